@@ -1,0 +1,3 @@
+from evalmill_cli.main import main
+
+main()

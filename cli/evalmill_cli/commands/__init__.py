@@ -1,0 +1,4 @@
+"""One module a command, or a family of them, each with `register(app)`.
+
+`--help` imports them all, so each imports the heavy libraries inside its functions.
+"""

@@ -1,0 +1,49 @@
+"""What an agent returns, and what it spent."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens and dollars. `None` means unknown, and a sum with an unknown part is unknown."""
+
+    prompt_tokens: int | None = 0
+    completion_tokens: int | None = 0
+    cost: float | None = 0.0
+
+    @property
+    def tokens(self) -> int | None:
+        if self.prompt_tokens is None or self.completion_tokens is None:
+            return None
+        return self.prompt_tokens + self.completion_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            _add_tokens(self.prompt_tokens, other.prompt_tokens),
+            _add_tokens(self.completion_tokens, other.completion_tokens),
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+def _add_tokens(left: int | None, right: int | None) -> int | None:
+    return None if left is None or right is None else left + right
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An agent's text, with whatever it knows of the call that made it."""
+
+    text: str
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    finish_reason: str | None = None
+    cost: float | None = None
+    transport_retries: int = 0
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.prompt_tokens, self.completion_tokens, self.cost)
+
+    @property
+    def truncated(self) -> bool:
+        return self.finish_reason == "length"

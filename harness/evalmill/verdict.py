@@ -1,0 +1,43 @@
+"""What a validator says about one answer."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["critical", "major", "minor"]
+
+
+@dataclass(frozen=True)
+class Issue:
+    """One thing that is wrong with an answer."""
+
+    severity: Severity
+    text: str
+
+
+@dataclass(frozen=True, init=False)
+class Verdict:
+    """Passed or not, the kind of error, a short reason, and the fraction of checks passed."""
+
+    passed: bool
+    kind: str
+    reason: str
+    score: float
+    issues: tuple[Issue, ...]
+
+    def __init__(
+        self,
+        passed: bool,
+        kind: str | None = None,
+        reason: str = "",
+        score: float | None = None,
+        issues: tuple[Issue, ...] = (),
+    ) -> None:
+        passed = bool(passed)
+        if score is not None and math.isnan(score):
+            raise ValueError("A verdict's score cannot be NaN: attempts are ranked by it.")
+        object.__setattr__(self, "passed", passed)
+        object.__setattr__(self, "kind", kind or ("passed" if passed else "rejected"))
+        object.__setattr__(self, "reason", reason)
+        object.__setattr__(self, "score", float(passed if score is None else score))
+        object.__setattr__(self, "issues", tuple(issues))

@@ -1,0 +1,22 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.needs import shared_file
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Tests share one cache folder, and never touch the user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EVALMILL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def datasets(monkeypatch):
+    """Point HumanEval+ and MBPP+ at the shared copies."""
+    monkeypatch.setenv("HUMANEVAL_OVERRIDE_PATH", str(shared_file("data/HumanEvalPlus.jsonl.gz")))
+    monkeypatch.setenv("MBPP_OVERRIDE_PATH", str(shared_file("data/MbppPlus.jsonl.gz")))
