@@ -1,0 +1,6 @@
+"""Estimates over problems, never over pooled samples. Loads neither numpy nor scipy."""
+
+from evalmill.statistics.estimates import Estimate, Gain, estimate_gain, estimate_rate
+from evalmill.statistics.pass_at_k import pass_at_k
+
+__all__ = ["Estimate", "Gain", "estimate_gain", "estimate_rate", "pass_at_k"]
