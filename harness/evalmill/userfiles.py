@@ -1,0 +1,127 @@
+"""Reading the text files that users bring, however their tools saved them."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO
+
+from evalmill.errors import InputError
+
+# UTF-32's marks come first: its little-endian one begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or a workbook",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"\xfd7zXZ\x00": "compressed with xz",
+    b"BZh91AY": "compressed with bzip2",
+    b"SQLite format 3": "an SQLite database",
+    b"PAR1": "a Parquet file",
+    b"%PDF-": "a PDF",
+}
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+def read_text(path: Path | str, *, what: str, max_bytes: int) -> str:
+    """The file's text, with "\\n" for line ends. `what` names it in errors: "samples file"."""
+    return "".join(read_lines(path, what=what, max_bytes=max_bytes))
+
+
+def read_lines(
+    path: Path | str, *, what: str, max_bytes: int, max_line_bytes: int | None = None
+) -> Iterator[str]:
+    """The file's lines, one at a time. The limits count text as UTF-8, after decompression."""
+    name = f"{what} {path}"
+    line_limit = max_line_bytes or max_bytes
+    total = number = 0
+    try:
+        with ExitStack() as stack:
+            text = _open(Path(path), name, max_bytes, stack)
+            while line := text.readline(line_limit + 1):
+                number += 1
+                size = len(line) if line.isascii() else _utf8_size(line, name, number)
+                total += size
+                if total > max_bytes:
+                    raise _too_large(name, max_bytes)
+                if size > line_limit:
+                    raise InputError(
+                        f"The {name}, line {number}: it is longer than the limit of "
+                        f"{size_text(line_limit)} a line. Shorten or remove it."
+                    )
+                yield line
+    except FileNotFoundError:
+        raise InputError(f"The {name} does not exist. Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"The {name} is a folder. Give the path of a file.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(
+            f"The {name} is a damaged or incomplete gzip file ({error}). Copy it again."
+        ) from None
+    except UnicodeError:
+        raise InputError(f"The {name} is not valid UTF-16 or UTF-32. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"The {name} cannot be read: {error.strerror or error}.") from None
+
+
+def size_text(size: int) -> str:
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if size >> shift:
+            return f"{size / (1 << shift):.4g} {unit}"
+    return f"{size} bytes"
+
+
+def _open(path: Path, name: str, max_bytes: int, stack: ExitStack) -> IO[str]:
+    if "\0" in str(path):
+        raise FileNotFoundError
+    file = stack.enter_context(path.open("rb"))
+    stream: io.BufferedReader | gzip.GzipFile = file
+    # Peeking, not seeking, so that a pipe works too.
+    if file.peek(2).startswith(b"\x1f\x8b"):
+        stream = stack.enter_context(gzip.GzipFile(fileobj=file))
+    head = stream.peek(16)[:16]
+    for magic, kind in _NOT_TEXT.items():
+        if head.startswith(magic):
+            raise InputError(f"The {name} is {kind}. Give it as plain text, or gzipped.")
+    if stream is file and path.stat().st_size > max_bytes:
+        raise _too_large(name, max_bytes)
+    encoding = _encoding(head)
+    errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
+    return stack.enter_context(io.TextIOWrapper(stream, encoding, errors))
+
+
+def _encoding(head: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows by the zero half of each ASCII character.
+    if re.match(rb"(?:[^\0]\0){2}", head):
+        return "utf-16-le"
+    if re.match(rb"(?:\0[^\0]){2}", head):
+        return "utf-16-be"
+    return "utf-8-sig"
+
+
+def _utf8_size(line: str, name: str, number: int) -> int:
+    # Guessing a code page would silently change string literals, and so verdicts.
+    if bad := _UNDECODED.search(line):
+        raise InputError(
+            f"The {name}, line {number}: byte 0x{ord(bad[0]) - 0xDC00:02X} is not valid UTF-8. "
+            "Save the file as UTF-8."
+        )
+    return len(line.encode())
+
+
+def _too_large(name: str, max_bytes: int) -> InputError:
+    return InputError(
+        f"The {name} is larger than the limit of {size_text(max_bytes)}. "
+        "Check that it is the right file, or split it."
+    )
