@@ -1,0 +1,104 @@
+"""The sweep file's format, and opening one."""
+
+import sqlite3
+from pathlib import Path
+
+from evalmill.errors import InputError
+
+FORMAT_VERSION = 1
+APPLICATION_ID = 0x45564D4C  # "EVML"
+
+_TABLES = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE cells (id INTEGER PRIMARY KEY, position INTEGER NOT NULL, description TEXT NOT NULL);
+CREATE TABLE problems (digest TEXT PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE cell_problems (
+    cell INTEGER, problem TEXT, digest TEXT NOT NULL, PRIMARY KEY (cell, problem)
+) WITHOUT ROWID;
+CREATE TABLE runs (
+    cell INTEGER, problem TEXT, sample INTEGER,
+    state TEXT NOT NULL CHECK (state IN ('waiting', 'dispatched', 'done', 'failed')),
+    token INTEGER NOT NULL DEFAULT 0, losses INTEGER NOT NULL DEFAULT 0,
+    baseline_plus INTEGER, harness_plus INTEGER, cause TEXT, detail TEXT,
+    PRIMARY KEY (cell, problem, sample)
+) WITHOUT ROWID;
+CREATE INDEX unfinished_runs ON runs (state) WHERE state != 'done';
+CREATE TABLE results (
+    cell INTEGER, problem TEXT, sample INTEGER,
+    chosen INTEGER NOT NULL, degraded INTEGER NOT NULL, stop_reason TEXT NOT NULL,
+    path TEXT NOT NULL,
+    PRIMARY KEY (cell, problem, sample)
+);
+CREATE TABLE attempts (
+    cell INTEGER, problem TEXT, sample INTEGER, number INTEGER,
+    base INTEGER NOT NULL, plus INTEGER NOT NULL, kind TEXT NOT NULL,
+    verdict_passed INTEGER, verdict_kind TEXT, verdict_score REAL,
+    prompt_tokens INTEGER, completion_tokens INTEGER, cost REAL, seconds REAL NOT NULL,
+    reply_prompt_tokens INTEGER, reply_completion_tokens INTEGER, reply_cost REAL,
+    finish_reason TEXT, transport_retries INTEGER NOT NULL,
+    prompt TEXT NOT NULL, reply TEXT NOT NULL, code TEXT NOT NULL, reason TEXT NOT NULL,
+    verdict_reason TEXT NOT NULL, verdict_issues TEXT NOT NULL,
+    PRIMARY KEY (cell, problem, sample, number)
+);
+CREATE TABLE checkpoints (
+    cell INTEGER, problem TEXT, sample INTEGER, key TEXT, entry TEXT NOT NULL,
+    PRIMARY KEY (cell, problem, sample, key)
+);
+CREATE TABLE totals (
+    cell INTEGER, name TEXT, value REAL NOT NULL, PRIMARY KEY (cell, name)
+) WITHOUT ROWID;
+"""
+
+
+def create_tables(db: sqlite3.Connection) -> None:
+    db.executescript(
+        f"BEGIN; {_TABLES} PRAGMA application_id = {APPLICATION_ID};"
+        f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+    )
+
+
+def connect(path: Path, *, write: bool) -> sqlite3.Connection:
+    """Open an existing sweep file, in autocommit mode."""
+    if not path.is_file():
+        found = "is not a file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {found}. Give the --out of `evalmill run` or `evalmill grade`.")
+    uri = f"{path.resolve().as_uri()}?mode={'rw' if write else 'ro'}"
+    try:
+        db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot open {path}: {error}. Check its permissions.") from error
+    try:
+        _check_format(db, path)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _check_format(db: sqlite3.Connection, path: Path) -> None:
+    not_ours = InputError(
+        f"{path} is not a sweep file. Those are written by `evalmill run --out`, "
+        "`grade --out`, `import` and `download`."
+    )
+    try:
+        db.execute("PRAGMA trusted_schema = OFF")
+        (application,) = db.execute("PRAGMA application_id").fetchone()
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+    except sqlite3.DatabaseError as error:
+        raise (
+            not_ours if error.sqlite_errorname == "SQLITE_NOTADB" else unreadable(path, error)
+        ) from error
+    if application != APPLICATION_ID:
+        raise not_ours
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this evalmill reads up to "
+            f"{FORMAT_VERSION}. Upgrade evalmill."
+        )
+
+
+def unreadable(path: Path, error: Exception) -> InputError:
+    return InputError(
+        f"Cannot read the sweep file {path}: {str(error).splitlines()[0]}. If it was cut short in "
+        "a copy, copy it again, along with any -wal file beside it."
+    )
