@@ -1,0 +1,23 @@
+import pytest
+
+from evalmill.model.server import ModelServer
+from evalmill.settings import ModelSettings
+from tests.support.scripted_model import ScriptedModel
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel("fine") as model:
+        yield model
+
+
+@pytest.fixture
+def ask(model):
+    """One request to the scripted server, which gives `outcome`."""
+
+    async def ask(outcome, prompt="Say it.", *, timeout=30, **settings):
+        model.script = outcome
+        async with ModelServer(model.url, timeout=timeout) as server:
+            return await server.ask(ModelSettings(**{"name": "scripted", **settings}), prompt, 7)
+
+    return ask
