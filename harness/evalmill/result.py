@@ -1,6 +1,7 @@
 """What a run leaves behind: its attempts, its path through the graph and its answer."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from evalmill.reply import Reply, Usage
 from evalmill.verdict import Verdict
@@ -24,16 +25,28 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Step:
-    """One visit to a node."""
+    """One visit to a node. `stage` is set in a pipeline."""
 
     node: str
     attempt: int
     seconds: float
     usage: Usage
+    stage: str = ""
 
     @property
     def tokens(self) -> int | None:
         return self.usage.tokens
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a person did about attempt `attempt`. `text` is their answer, note or reason."""
+
+    action: Literal["accept", "edit", "retry", "reject"]
+    attempt: int
+    text: str = ""
+    by: str = ""
+    at: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,7 +59,12 @@ class Result:
     path: tuple[Step, ...]
     chosen: int
     stop_reason: str
+    decisions: tuple[Decision, ...] = ()
 
     @property
     def usage(self) -> Usage:
         return sum((step.usage for step in self.path), Usage())
+
+    @property
+    def seconds(self) -> float:
+        return sum(step.seconds for step in self.path)

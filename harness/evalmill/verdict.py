@@ -1,8 +1,9 @@
 """What a validator says about one answer."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 Severity = Literal["critical", "major", "minor"]
 
@@ -13,6 +14,10 @@ class Issue:
 
     severity: Severity
     text: str
+
+    def __post_init__(self) -> None:
+        if self.severity not in get_args(Severity):
+            raise ValueError(f"A severity is critical, major or minor, not {self.severity!r}.")
 
 
 @dataclass(frozen=True, init=False)
@@ -31,13 +36,13 @@ class Verdict:
         kind: str | None = None,
         reason: str = "",
         score: float | None = None,
-        issues: tuple[Issue, ...] = (),
+        issues: Iterable[Issue] = (),
     ) -> None:
         passed = bool(passed)
         if score is not None and math.isnan(score):
             raise ValueError("A verdict's score cannot be NaN: attempts are ranked by it.")
         object.__setattr__(self, "passed", passed)
         object.__setattr__(self, "kind", kind or ("passed" if passed else "rejected"))
-        object.__setattr__(self, "reason", reason)
+        object.__setattr__(self, "reason", "" if reason is None else str(reason))
         object.__setattr__(self, "score", float(passed if score is None else score))
         object.__setattr__(self, "issues", tuple(issues))
