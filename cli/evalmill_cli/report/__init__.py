@@ -1,0 +1,20 @@
+"""Reports on a sweep file: its figures, and each way of seeing or exporting them."""
+
+from pathlib import Path
+
+from evalmill_cli.report.as_json import summary_json
+from evalmill_cli.report.as_text import print_document
+from evalmill_cli.report.layout import report_document
+from evalmill_cli.report.summary import summarise_file
+from evalmill_cli.terminal import print_json
+
+__all__ = ["print_report"]
+
+
+def print_report(path: Path, *, as_json: bool = False) -> None:
+    """The short report that a command ends with. The JSON is always whole."""
+    summary = summarise_file(path)
+    if as_json:
+        print_json(summary_json(summary))
+    else:
+        print_document(report_document(summary, brief=True))

@@ -1,0 +1,169 @@
+"""A cell's tables. Each fits 80 columns."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from evalmill.statistics import Estimate, Gain
+from evalmill_cli.report import wording
+from evalmill_cli.report.control import Control
+from evalmill_cli.report.document import Block, Paragraph, Row, Table, Tone
+from evalmill_cli.report.repairs import ACCEPTED_BUT_WRONG
+from evalmill_cli.report.results import SUITES, Suite
+from evalmill_cli.report.scores import Extremes, Figure
+from evalmill_cli.report.spend import Spend
+from evalmill_cli.report.summary import CellSummary, Findings, Scores
+
+MARK = "†"
+_ONE, _AGAIN, _REPAIR = "one attempt", f"asking again {MARK}", f"with repair {MARK}"
+_SUITE_TITLES = [f"{suite} tests" for suite in SUITES]
+
+
+def score_table(summary: CellSummary, findings: Findings) -> Table:
+    if not summary.repairs:
+        rows = [
+            row
+            for k in findings.baseline.pass_at["plus"]
+            for row in _figure_rows(f"pass@{k}", _at(findings.baseline, k), summary)
+        ]
+        return Table(["", *_SUITE_TITLES], rows)
+    control = findings.control
+    rows = _figure_rows(_ONE, _at(findings.baseline, 1), summary)
+    if isinstance(control, Control):
+        rows += _figure_rows(_AGAIN, [control.score[suite] for suite in SUITES], summary)
+    else:
+        rows.append(Row(["asking again", "unavailable", "unavailable"]))
+    rows += _figure_rows(_REPAIR, _at(findings.harness, 1), summary)
+    rows += _gain_rows("vs one attempt", findings.gain, summary, "plain")
+    if isinstance(control, Control):
+        rows += _gain_rows("vs asking again", control.gain, summary, "strong")
+    return Table(["pass@1", *_SUITE_TITLES], rows)
+
+
+def detail_blocks(summary: CellSummary) -> Iterator[Block]:
+    if (findings := summary.findings) is None:
+        return
+    sides = {_ONE: findings.baseline}
+    if summary.repairs:
+        sides["with repair"] = findings.harness
+        if len(findings.baseline.pass_at["plus"]) > 1:
+            yield from (_pass_at_k_table(summary, findings, suite) for suite in SUITES)
+        yield _by_attempt_table(findings)
+        if findings.repairs:
+            yield _repairs_table(findings.repairs)
+    yield _answers_table(sides)
+    if any(amount is not None for amount in vars(findings.baseline.spend).values()):
+        yield _spend_table(sides)
+    if isinstance(control := findings.control, Control):
+        yield Paragraph(
+            f"Tokens for a run: {wording.tokens(control.tokens)} asking again, "
+            f"{wording.tokens(control.repair_tokens)} with repair."
+        )
+
+
+def _at(scores: Scores, k: int) -> list[Figure[Estimate]]:
+    return [scores.pass_at[suite][k] for suite in SUITES]
+
+
+def _figure_rows(
+    title: str, figures: Sequence[Figure[Estimate]], summary: CellSummary, tone: Tone = "plain"
+) -> list[Row]:
+    """A row of figures, and under it what the runs and problems that they lack could do."""
+    first = figures[0]
+    sign = isinstance(first.estimate, Gain)
+    rows = [Row([title, *(wording.with_interval(each.estimate) for each in figures)], tone)]
+    if first.estimate.problems < summary.coverage.problems:
+        some = f"{first.estimate.problems:,} with enough samples"
+        rows.append(Row(["problems", *[some] * len(figures)], "quiet"))
+    if first.with_missing_runs:
+        cases = [_extremes(each.with_missing_runs, sign) for each in figures]
+        rows.append(Row(["missing runs", *cases], "quiet"))
+    if first.on_whole_benchmark:
+        cases = [_extremes(each.on_whole_benchmark, sign) for each in figures]
+        rows.append(Row([f"on all {summary.cell.benchmark_size:,}", *cases], "quiet"))
+    return rows
+
+
+def _extremes(extremes: Extremes | None, sign: bool) -> str:
+    show = wording.signed if sign else wording.rate
+    return f"worst {show(extremes.worst)}, best {show(extremes.best)}" if extremes else ""
+
+
+def _gain_rows(
+    title: str, gains: Mapping[Suite, Figure[Gain]], summary: CellSummary, tone: Tone
+) -> list[Row]:
+    figures = [gains[suite] for suite in SUITES]
+    first, *rest = _figure_rows(title, figures, summary, tone)
+    return [first, *evidence_rows([figure.estimate for figure in figures]), *rest]
+
+
+def evidence_rows(gains: Sequence[Gain]) -> list[Row]:
+    tests = [f"{wording.p_value(g.p_value)}, won {g.won:,}, lost {g.lost:,}" for g in gains]
+    return [
+        Row(["paired", *tests], "quiet"),
+        Row(["can detect", *(wording.rate(gain.detectable) for gain in gains)], "quiet"),
+    ]
+
+
+def _pass_at_k_table(summary: CellSummary, findings: Findings, suite: Suite) -> Table:
+    rows = []
+    for k, baseline in findings.baseline.pass_at[suite].items():
+        rows += _figure_rows(f"pass@{k}", [baseline, findings.harness.pass_at[suite][k]], summary)
+    return Table([f"{suite} tests", _ONE, _REPAIR], rows)
+
+
+def _by_attempt_table(findings: Findings) -> Table:
+    columns = zip(*(findings.by_attempt[suite] for suite in SUITES), strict=True)
+    rows = [
+        Row([f"attempt {number}", *map(wording.with_interval, rates)])
+        for number, rates in enumerate(columns, 1)
+    ]
+    return Table(["pass@1 after", *_SUITE_TITLES], rows)
+
+
+def _repairs_table(repairs: Mapping[str, Mapping[str, int]]) -> Table:
+    rows = []
+    for kind, into in repairs.items():
+        total, fixed = sum(into.values()), into.get("passed", 0)
+        rest = ", ".join(f"{name} {count:,}" for name, count in into.items() if name != "passed")
+        rows.append(Row([kind, wording.share(fixed, total), rest]))
+    return Table(["error sent back", "repaired", "else became"], rows)
+
+
+def _answers_table(sides: Mapping[str, Scores]) -> Table:
+    def row(title: str, cell: Callable[[Scores], str], tone: Tone = "plain") -> Row:
+        return Row([title, *map(cell, sides.values())], tone)
+
+    def with_outcome(kind: str) -> Row:
+        return row(kind, lambda s: wording.share(s.outcomes.get(kind, 0), sum(s.outcomes.values())))
+
+    def wrong(scores: Scores) -> str:
+        each = scores.accepted_but_wrong["plus"]
+        return f"{wording.share(each.runs, each.accepted)} accepted"
+
+    def truncated(scores: Scores) -> str:
+        known = scores.truncated is not None
+        return wording.share(scores.truncated or 0, scores.replies) if known else wording.UNKNOWN
+
+    kinds = dict.fromkeys(kind for scores in sides.values() for kind in scores.outcomes)
+    rows = [with_outcome(kind) for kind in kinds]
+    rows += [row(ACCEPTED_BUT_WRONG.replace("_", " "), wrong), row("replies truncated", truncated)]
+    return Table(["answers, plus tests", *sides], rows)
+
+
+def _spend_table(sides: Mapping[str, Scores]) -> Table:
+    rows = []
+    for title, scores in sides.items():
+        spend = scores.spend
+        rows.append(Row([f"a run, {title}", *_amounts(spend)]))
+        for suite in SUITES:
+            solved = scores.pass_at[suite][1].estimate.mean
+            amounts = _amounts(spend.for_each_solved(solved)) if solved else ["none solved"] * 3
+            rows.append(Row([f"a solved problem, {suite}", *amounts], "quiet"))
+    return Table(["spent on", "tokens", "cost", "time"], rows)
+
+
+def _amounts(spend: Spend) -> list[str]:
+    return [
+        wording.tokens(spend.tokens),
+        wording.dollars(spend.cost),
+        wording.seconds(spend.seconds),
+    ]
