@@ -1,0 +1,237 @@
+"""Keeping what the answer needs, and dropping demos and self-tests.
+
+In the answer's own block a statement stays unless it is a demo or serves only one. From any
+other block, a statement is taken only if the answer needs it.
+"""
+
+import ast
+import sys
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+
+from evalmill.extraction.definitions import is_main_guard
+from evalmill.extraction.statements import Statement, is_code
+
+_TALKS = frozenset({"print", "pprint", "input", "assert", "help", "display"})
+_TEST_TOOLS = frozenset({"unittest", "doctest", "pytest", "timeit", "argparse", "testmod"})
+
+
+def prune(found: Sequence[Statement], answer: Statement, entry_point: str) -> list[Statement]:
+    """The program's statements, in an order in which they can run."""
+    usable = [each for each in found if _is_usable(each, answer, entry_point)]
+    graph = _Graph(usable, answer, entry_point)
+    graph.need([answer, *filter(_is_standard_star_import, usable[: usable.index(answer)])])
+    graph.need(_bystanders(usable, answer, graph))
+    kept = [each for each in usable if each in graph.needed]
+    # "Remember to import it" may come last.
+    return sorted(kept, key=lambda each: not _goes_first(each, answer))
+
+
+def _is_usable(statement: Statement, answer: Statement, entry_point: str) -> bool:
+    if statement is answer:
+        return True
+    names = statement.names
+    if entry_point in names.binds:
+        # Besides the answer: a wrapper around it, or an earlier version that it may build on.
+        wraps = entry_point in names.reads - names.calls
+        at_home = statement.block == answer.block and not _is_import(statement)
+        if statement.node is None or entry_point in names.calls or not (wraps or at_home):
+            return False
+    if statement.block > answer.block and isinstance(statement.node, ast.ImportFrom):
+        # A usage example imports from the file in which it imagines the answer.
+        module = (statement.node.module or "").partition(".")[0]
+        return module in sys.stdlib_module_names or module in ("numpy", "sympy")
+    return not is_main_guard(statement)
+
+
+class _Graph:
+    """Follows names from statement to statement, and takes each link once."""
+
+    def __init__(self, found: Sequence[Statement], answer: Statement, entry_point: str) -> None:
+        self.needed: set[Statement] = set()
+        self._position = {statement: index for index, statement in enumerate(found)}
+        self.readers = _index(found, lambda each: each.names.reads | each.names.reads_later)
+        self.users = self._users_of(entry_point)
+        self._drivers = {entry_point}.union(
+            *(each.names.binds for each in self.users if entry_point in each.names.reads_later)
+        )
+        candidates = [
+            each
+            for each in found
+            if not self._is_plain_demo(each)
+            and not (entry_point in each.names.binds and self._replaces(each, answer, entry_point))
+        ]
+        self._writers = _current_writers(candidates, answer)
+        self._changers = _index(candidates, lambda each: each.names.changes_later)
+        self._followed: set[str] = set()
+
+    def need(self, roots: Iterable[Statement]) -> None:
+        pending = list(roots)
+        while pending:
+            statement = pending.pop()
+            if statement in self.needed:
+                continue
+            self.needed.add(statement)
+            names = statement.names
+            for name in names.reads | names.reads_later | names.binds:
+                # What is read at once can only have been written above.
+                lasting = name in names.reads_later or _is_definition(statement)
+                limit = len(self._position) if lasting else self._position[statement]
+                writers = self._writers.get(name)
+                while writers and (self._position[writers[0]] < limit or _is_import(writers[0])):
+                    pending.append(writers.popleft())
+                pending.extend(self._set_up_calls(name))
+
+    def _set_up_calls(self, name: str) -> list[Statement]:
+        """The statements that change `name` by way of a function, such as `fill_table()`."""
+        calls = []
+        functions = self._changers.pop(name, [])
+        while functions:
+            function = functions.pop()
+            if function in self.users:
+                continue
+            for called in function.names.binds - self._followed:
+                self._followed.add(called)
+                for reader in self.readers.get(called, ()):
+                    if called in reader.names.reads_later:
+                        functions.append(reader)
+                    elif reader not in self.users and not reader.names.calls & _TALKS:
+                        calls.append(reader)
+        return calls
+
+    def _users_of(self, entry_point: str) -> set[Statement]:
+        """The statements that lead to the entry point, or to a value that it computed."""
+        users: set[Statement] = set()
+        pending, seen = [entry_point], {entry_point}
+        while pending:
+            for reader in self.readers.get(pending.pop(), ()):
+                if reader not in users and reader.node is not None:
+                    users.add(reader)
+                    pending.extend(reader.names.binds - seen)
+                    seen.update(reader.names.binds)
+        return users
+
+    def _is_plain_demo(self, statement: Statement) -> bool:
+        """Runs the entry point only to show or check the result, whatever names it touches."""
+        names = statement.names
+        runs_it = not names.calls.isdisjoint(self._drivers)
+        return runs_it and bool(names.calls & _TALKS or not names.binds)
+
+    def _replaces(self, statement: Statement, answer: Statement, entry_point: str) -> bool:
+        below = self._position[statement] > self._position[answer]
+        return below and entry_point not in statement.names.reads
+
+
+def _current_writers(found: Sequence[Statement], answer: Statement) -> dict[str, deque[Statement]]:
+    """Who writes each name, less the drafts: a block that binds it anew replaces those before."""
+    writers: dict[str, deque[Statement]] = defaultdict(deque)
+    for statement in found:
+        names = statement.names
+        for name in names.binds | names.changes:
+            earlier = writers[name]
+            anew = name in names.binds and name not in names.reads
+            if anew and earlier and earlier[-1].block != statement.block:
+                if statement.node is None and statement.block != answer.block:
+                    continue
+                if earlier[-1].block < answer.block or earlier[-1].node is None:
+                    earlier.clear()
+            writers[name].append(statement)
+    return writers
+
+
+def _bystanders(found: Sequence[Statement], answer: Statement, graph: _Graph) -> list[Statement]:
+    """What the answer's block holds that is neither needed by name nor part of a demo.
+
+    It may still matter, as `sys.setrecursionlimit` does.
+    """
+    home = [each for each in found if each.block == answer.block and each not in graph.needed]
+    defined = {name for each in found if _is_definition(each) for name in each.names.binds}
+    demos = {each for each in home if each in graph.users or _is_demo(each, defined)}
+    below = found[found.index(answer) + 1 :]
+    first = next((index for index, each in enumerate(below) if each in demos), len(below))
+    demos.update(each for each in below[first:] if not _is_setting(each))
+
+    # A demo's variables go with it: those it reads, and whatever reads those it makes.
+    variables = _index(home, lambda each: () if _is_import(each) else each.names.binds)
+    readers = _index(home, lambda each: each.names.reads | each.names.reads_later)
+    pending = [each for each in home if each in demos]
+    while pending:
+        demo = pending.pop()
+        linked = [
+            each
+            for name in demo.names.reads
+            for each in variables.pop(name, ())
+            if not _is_definition(each)
+        ]
+        if not _is_import(demo):
+            linked += [each for name in demo.names.binds for each in readers.pop(name, ())]
+        pending.extend(set(linked) - demos)
+        demos.update(linked)
+
+    # An import that nothing uses is the model's own mistake; one that a demo uses goes with it.
+    shown = {
+        name
+        for each in found
+        if each in demos
+        for name in each.names.reads | each.names.reads_later
+    }
+    return [
+        each
+        for each in home
+        if each not in demos
+        and not (_is_import(each) and each.names.binds <= shown | _TEST_TOOLS)
+        and (each.node is not None or (is_code(each) and not each.names.binds))
+    ] + [each for each in found if each.block != answer.block and _is_setting(each)]
+
+
+def _is_demo(statement: Statement, defined: set[str]) -> bool:
+    names = statement.names
+    if statement.node is None:
+        return not statement.text.startswith("return")
+    if isinstance(statement.node, ast.Expr) and isinstance(statement.node.value, ast.Constant):
+        return False
+    return (
+        not is_code(statement)
+        or bool(names.calls & _TALKS or names.reads & _TEST_TOOLS)
+        or (not _is_definition(statement) and not names.calls.isdisjoint(defined))
+        or ("sys" in names.reads and any(map(statement.text.__contains__, (".argv", ".stdin"))))
+    )
+
+
+def _is_setting(statement: Statement) -> bool:
+    match statement.node:
+        case ast.Expr(value=ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name))):
+            return name in ("setrecursionlimit", "set_int_max_str_digits")
+    return "getcontext" in statement.names.changes
+
+
+def _is_definition(statement: Statement) -> bool:
+    return isinstance(statement.node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+
+
+def _is_import(statement: Statement) -> bool:
+    return isinstance(statement.node, ast.Import | ast.ImportFrom)
+
+
+def _is_standard_star_import(statement: Statement) -> bool:
+    node = statement.node
+    standard = isinstance(node, ast.ImportFrom) and node.module in sys.stdlib_module_names
+    return standard and "*" in statement.names.binds
+
+
+def is_future_import(statement: Statement) -> bool:
+    return isinstance(statement.node, ast.ImportFrom) and statement.node.module == "__future__"
+
+
+def _goes_first(statement: Statement, answer: Statement) -> bool:
+    return statement.block > answer.block and _is_import(statement)
+
+
+def _index(
+    found: Iterable[Statement], keys: Callable[[Statement], Iterable[str]]
+) -> dict[str, list[Statement]]:
+    index: dict[str, list[Statement]] = defaultdict(list)
+    for statement in found:
+        for key in keys(statement):
+            index[key].append(statement)
+    return index
