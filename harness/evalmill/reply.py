@@ -31,7 +31,10 @@ def _add_tokens(left: int | None, right: int | None) -> int | None:
 
 @dataclass(frozen=True)
 class Reply:
-    """An agent's text, with whatever it knows of the call that made it."""
+    """An agent's text, with whatever it knows of the call that made it.
+
+    `waited` is the time it spent queued or backing off, which a run does not count as its own.
+    """
 
     text: str
     prompt_tokens: int | None = None
@@ -39,6 +42,7 @@ class Reply:
     finish_reason: str | None = None
     cost: float | None = None
     transport_retries: int = 0
+    waited: float = 0.0
 
     @property
     def usage(self) -> Usage:

@@ -1,0 +1,109 @@
+"""Building a cell's harness from the names in a sweep file."""
+
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from evalmill.asking import Recorded
+from evalmill.budget import Budget
+from evalmill.context import Agent
+from evalmill.errors import InputError
+from evalmill.harness import Harness
+from evalmill.parts import build_part
+from evalmill.repair.named import check_repair_prompt
+from evalmill.settings import HarnessSettings, Part
+from evalmill.toolbox import Toolbox
+
+__all__ = [
+    "Toolbox",
+    "build_agent",
+    "build_harness",
+    "check_agent",
+    "check_harness",
+    "models_named",
+]
+
+_MOST_NESTING = 32
+
+
+class _CellHarness(Harness):
+    # A call may wait long for a busy server, and that must not change a score.
+    _cuts_off = False
+
+
+def build_harness(settings: HarnessSettings, toolbox: Toolbox) -> Harness:
+    if not settings.validators:
+        raise InputError('`validators` is empty. Name at least one, such as "base-tests".')
+    if settings.repair_prompt is not None:
+        toolbox = replace(toolbox, repair_prompt=settings.repair_prompt)
+    return _CellHarness(
+        toolbox.agent,
+        [toolbox.validator(part) for part in settings.validators],
+        settings.max_attempts,
+        repair=toolbox.strategy(settings.repair),
+        budget=Budget(**dict(settings.budget)),
+        stop_on_repeat=settings.stop_on_repeat,
+    )
+
+
+def build_agent(part: Part, model_agent: Agent) -> Agent:
+    agent: Agent = build_part("agents", part, Recorded(model_agent))
+    return agent
+
+
+def check_harness(settings: HarnessSettings) -> None:
+    models_named(settings)
+
+
+def check_agent(part: Part) -> None:
+    _check_nesting(part)
+    try:
+        build_agent(part, _never_called)
+    except (TypeError, ValueError) as error:
+        raise _as_input_error(error, "agent") from error
+
+
+def models_named(settings: HarnessSettings) -> set[str]:
+    """The labels that its parts ask for, found by building it for an empty problem."""
+    labels: set[str] = set()
+
+    def model(label: str) -> Agent:
+        labels.add(label)
+        return _never_called
+
+    _check_nesting([*settings.validators, settings.repair])
+    if settings.repair_prompt is not None:
+        check_repair_prompt(settings.repair_prompt)
+    toolbox = Toolbox(
+        task_id="",
+        prompt="",
+        entry_point="",
+        agent=_never_called,
+        model=model,
+        find_code=_never_called,
+        check_base=_never_called,
+        check_cases=_never_called,
+        run_script=_never_called,
+    )
+    try:
+        build_harness(settings, toolbox)
+    except (TypeError, ValueError) as error:
+        raise _as_input_error(error, "harness") from error
+    return labels
+
+
+def _as_input_error(error: Exception, what: str) -> InputError:
+    if isinstance(error, InputError):
+        return InputError(*error.args)
+    return InputError(f"The {what} could not be built: {type(error).__name__}: {error}")
+
+
+def _check_nesting(value: object, depth: int = 0) -> None:
+    if depth > _MOST_NESTING:
+        raise InputError(f"Options may be nested {_MOST_NESTING} deep at most.")
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_nesting(inner, depth + 1)
+
+
+def _never_called(*arguments: Any, **options: Any) -> NoReturn:
+    raise InputError("A plugin called a model or a check while it was being built.")

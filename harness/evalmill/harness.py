@@ -1,0 +1,149 @@
+"""An agent, a validator and a budget, run through the graph."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import get_args
+
+from evalmill.asking import in_scope
+from evalmill.budget import Budget
+from evalmill.calling import run_blocking
+from evalmill.context import Agent, Context, Validator
+from evalmill.decide import ReviewWhen, Rules
+from evalmill.errors import InputError
+from evalmill.graph import GRAPH, NEEDS_CHECKPOINT, Generate
+from evalmill.journal import Journal
+from evalmill.ledger import open_ledger
+from evalmill.repair import feedback
+from evalmill.repair.strategy import Plan, RepairStrategy
+from evalmill.reply import Reply
+from evalmill.result import Attempt, Result, Step
+from evalmill.run_state import RunState, Slots
+from evalmill.scope import Scope
+from evalmill.transient import Transient
+from evalmill.validators.combinators import all_of
+
+
+class Harness:
+    """Asks `agent` until `validator` passes its answer or the budget runs out.
+
+    A list of validators means `all_of`. `review` says when the run waits for a person: instead of
+    degrading, or always. Errors of the `transient` types are retried, with backoff. A harness holds
+    no state, so one can serve many runs at once, and it is itself an agent.
+    """
+
+    _cuts_off = True
+
+    def __init__(
+        self,
+        agent: Agent,
+        validator: Validator | Sequence[Validator],
+        max_attempts: int = 3,
+        *,
+        repair: RepairStrategy | None = None,
+        budget: Budget | None = None,
+        stop_on_repeat: bool = False,
+        review: ReviewWhen = "never",
+        transient: type[Exception] | Sequence[type[Exception]] = (),
+        transient_retries: int = 3,
+    ) -> None:
+        if isinstance(validator, list | tuple):
+            validator = all_of(*validator)
+        repair = feedback() if repair is None else repair
+        if not callable(agent) or not callable(validator) or not callable(repair):
+            raise InputError(
+                "A harness's agent, validator and repair must be functions or callable objects, "
+                "such as evalmill.validators.python_syntax() and evalmill.repair.resample()."
+            )
+        _check_count("max_attempts", max_attempts, least=1)
+        _check_count("transient_retries", transient_retries, least=0)
+        if review not in get_args(ReviewWhen):
+            raise InputError(f'review must be "never", "degraded" or "always", not {review!r}.')
+        errors = tuple(transient) if isinstance(transient, Sequence) else (transient,)
+        if not all(isinstance(each, type) and issubclass(each, Exception) for each in errors):
+            raise InputError("transient takes exception types, as in transient=ConnectionError.")
+        budget = budget or Budget()
+        budget = replace(budget, attempts=min(max_attempts, budget.attempts or max_attempts))
+        rules = Rules(budget, stop_on_repeat, review)
+        self._slots = Slots(agent, validator, repair, rules, self._cuts_off)
+        self._transient = Transient(errors, transient_retries)
+
+    async def run(
+        self,
+        task: str,
+        *,
+        seed: int = 0,
+        checkpoint: str | PathLike[str] | None = None,
+        journal: Journal | None = None,
+        on_step: Callable[[Step], None] | None = None,
+    ) -> Result:
+        """Run to the end, resuming from `checkpoint` (a file) or `journal` if it has anything.
+
+        `on_step` hears of each node that really runs. An agent's or a validator's exception is
+        raised as it is, with the attempts so far in its `attempts`.
+        """
+        if not isinstance(task, str):
+            raise InputError(f"A task is a str, not {type(task).__name__}.")
+        if checkpoint is not None and journal is not None:
+            raise InputError("Give a run a checkpoint or a journal, not both.")
+        async with open_ledger((task, seed), checkpoint=checkpoint, journal=journal) as ledger:
+            return await self._run_in(Scope(ledger, Context(task, seed=seed)), on_step=on_step)
+
+    def run_sync(
+        self,
+        task: str,
+        *,
+        seed: int = 0,
+        checkpoint: str | PathLike[str] | None = None,
+        journal: Journal | None = None,
+        on_step: Callable[[Step], None] | None = None,
+    ) -> Result:
+        return run_blocking(
+            self.run(task, seed=seed, checkpoint=checkpoint, journal=journal, on_step=on_step)
+        )
+
+    async def __call__(self, prompt: str, context: Context | None = None) -> Reply:
+        """Be an agent. The finish reason is "degraded" or "rejected" if the run ended so."""
+
+        async def nested(scope: Scope) -> Result:
+            name, inner = scope.next_call("harness", prompt)
+            return await self._run_in(scope.branch(name, Context(prompt, seed=inner.seed)))
+
+        result = await in_scope(context or Context(prompt), nested)
+        return Reply(result.output, finish_reason=finish_reason(result), **vars(result.usage))
+
+    async def _run_in(
+        self, scope: Scope, stage: str = "", on_step: Callable[[Step], None] | None = None
+    ) -> Result:
+        """Run the task of `scope`, which may be a pipeline's or another run's."""
+        if self._slots.rules.review != "never" and scope.ledger.checkpoint is None:
+            raise InputError(NEEDS_CHECKPOINT)
+        if self._transient.errors:
+            scope = replace(scope, transient=self._transient)
+        state = RunState(scope.context.task, scope.context.seed, scope, stage, on_step)
+        try:
+            return await GRAPH.run(state=state, deps=self._slots, inputs=Generate(Plan(state.task)))
+        except Exception as error:
+            _attach(error, tuple(state.attempts))
+            raise
+
+
+def finish_reason(result: Result) -> str:
+    if result.stop_reason == "rejected":
+        return "rejected"
+    return "degraded" if result.degraded else "stop"
+
+
+def _check_count(name: str, value: object, *, least: int) -> None:
+    if not isinstance(value, int) or isinstance(value, bool) or value < least:
+        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+
+
+def _attach(error: Exception, attempts: tuple[Attempt, ...]) -> None:
+    """An error that has an `attempts` of its own keeps it; `evalmill_attempts` is always ours."""
+    with contextlib.suppress(AttributeError):
+        fields = vars(error)
+        if not hasattr(error, "attempts") or error.attempts is fields.get("evalmill_attempts", ...):
+            fields["attempts"] = attempts
+        fields["evalmill_attempts"] = attempts

@@ -1,0 +1,55 @@
+"""What all the calls of one run or pipeline share."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+from evalmill.budget import Budget, Meter
+from evalmill.checkpoint import Checkpoint
+from evalmill.journal import Entry, Journal, MemoryJournal
+
+
+@dataclass
+class Ledger:
+    """`resources` holds what validators open, such as a sandbox, until the run ends."""
+
+    journal: Journal
+    resources: AsyncExitStack
+    checkpoint: Checkpoint | None = None
+    meter: Meter | None = None
+    loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+    given_up: list[Exception] = field(default_factory=list)
+
+    def admit(self, key: str) -> None:
+        if self.meter is not None:
+            self.meter.admit(key)
+
+    async def record(self, entry: Entry) -> None:
+        if self.meter is not None:
+            self.meter.charge(entry)
+        await self.journal.record(entry)
+
+
+@asynccontextmanager
+async def open_ledger(
+    identity: tuple[object, ...],
+    *,
+    checkpoint: str | PathLike[str] | None,
+    journal: Journal | None = None,
+    budget: Budget | None = None,
+) -> AsyncIterator[Ledger]:
+    """`identity` is what a checkpoint must have been made for: the task and the seed."""
+    async with AsyncExitStack() as resources:
+        file = None
+        if checkpoint is not None:
+            journal = file = await resources.enter_async_context(
+                Checkpoint.open(Path(checkpoint), identity)
+            )
+        ledger = Ledger(MemoryJournal() if journal is None else journal, resources, file)
+        if budget is not None:
+            entries, seconds = (file.entries.values(), file.seconds) if file else ((), 0.0)
+            ledger.meter = Meter(budget, entries, seconds)
+        yield ledger

@@ -1,0 +1,101 @@
+"""The built-in strategies as a sweep names them. pyproject.toml registers each."""
+
+import difflib
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from evalmill.errors import InputError
+from evalmill.model.templates import check_template, fill_template
+from evalmill.repair import prompting, routing
+from evalmill.repair.strategy import RepairRequest, RepairStrategy
+from evalmill.settings import Part
+from evalmill.toolbox import Toolbox
+
+_PLACEHOLDERS = (*prompting.PLACEHOLDERS, "prompt", "entry_point", "code")
+
+_CHAT = (
+    "{task}\n\nThis attempt did not pass:\n{fence}python\n{code}\n{fence}\n{feedback}\n\n"
+    "Find the mistake, then reply with the whole corrected program in one Markdown code block."
+)
+_COMPLETIONS = "An earlier attempt:\n{code}\nIt did not pass:\n{feedback}\nThe corrected version:"
+
+_KINDS = [
+    *("no_code", "syntax_error", "missing_entry_point", "runtime_error", "wrong_answer"),
+    *("timeout", "memory", "crash", "truncated", "lint", "type_error", "invalid_json", "schema"),
+    *("judge", "rejected"),
+]
+
+
+def check_repair_prompt(template: str) -> None:
+    check_template(template, what="The repair prompt", names=_PLACEHOLDERS)
+    if not any(f"{{{name}}}" in template for name in _PLACEHOLDERS):
+        known = ", ".join(f"{{{name}}}" for name in _PLACEHOLDERS)
+        raise InputError(f"The repair prompt is all that the model sees. Use some of {known}.")
+
+
+def feedback(toolbox: Toolbox, prompt: str | None = None) -> RepairStrategy:
+    if prompt is not None:
+        check_repair_prompt(prompt)
+    template = prompt or toolbox.repair_prompt or (_COMPLETIONS if toolbox.continues else _CHAT)
+
+    async def strategy(request: RepairRequest) -> str:
+        code = (await toolbox.code_in(request.attempt.output) or request.attempt.output).rstrip()
+        values = prompting.placeholders(request) | {
+            "prompt": toolbox.prompt.strip(),
+            "entry_point": toolbox.entry_point,
+            "code": code,
+            "fence": "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))]),
+        }
+        text = fill_template(template, values)
+        if not toolbox.continues:
+            return text
+        if template.rstrip().endswith(("{task}", "{prompt}")):
+            return text.rstrip()
+        # A base model continues a file, so the feedback is a comment above the task.
+        comment = "\n".join(f"# {line}".rstrip() for line in text.splitlines())
+        return f"{comment}\n\n{request.task}"
+
+    return strategy
+
+
+def resample(toolbox: Toolbox) -> RepairStrategy:
+    return prompting.resample()
+
+
+def route(toolbox: Toolbox, kinds: dict[str, Part], default: Part = "feedback") -> RepairStrategy:
+    _check_kinds(list(kinds))
+    table = {kind: toolbox.strategy(part) for kind, part in kinds.items()}
+    return routing.route(table, toolbox.strategy(default))
+
+
+def escalate(
+    toolbox: Toolbox,
+    model: str,
+    after: int = 1,
+    on: list[str] | None = None,
+    repair: Part = "feedback",
+) -> RepairStrategy:
+    _check_kinds(on or [])
+    return routing.escalate(
+        toolbox.model(model), after=after, on=on or (), repair=toolbox.strategy(repair)
+    )
+
+
+def best_of(
+    toolbox: Toolbox,
+    models: Annotated[list[str], Field(max_length=32)] | None = None,
+    own: Annotated[int, Field(ge=0, le=32)] = 0,
+    repair: Part = "feedback",
+) -> RepairStrategy:
+    agents = [toolbox.model(label) for label in models or ()]
+    return routing.best_of(*agents, own=own, repair=toolbox.strategy(repair))
+
+
+def _check_kinds(kinds: list[str]) -> None:
+    """A plugin's validator may have any kinds, so only a near miss of ours is refused."""
+    for kind in kinds:
+        near = difflib.get_close_matches(kind, _KINDS, n=1, cutoff=0.85)
+        if near and near[0] != kind:
+            raise InputError(f"{kind!r} is not a kind of error. Did you mean {near[0]!r}?")
