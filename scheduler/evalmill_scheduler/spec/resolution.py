@@ -1,0 +1,108 @@
+"""The scheduler's side: from a submission to the cells that it asks for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from evalmill.assembly import check_agent, check_harness, models_named
+from evalmill.errors import InputError
+from evalmill.model.prompts import check_model_settings
+from evalmill.settings import HarnessSettings
+from evalmill_scheduler.spec.grid import expand
+from evalmill_scheduler.spec.limits import MAX_RUNS
+from evalmill_scheduler.spec.selection import load_benchmarks, select_problems
+from evalmill_scheduler.spec.submission import Submission
+from evalmill_scheduler.spec.sweep import Sweep
+from evalmill_scheduler.spec.tables import Entry, ModelEntry, Tables, parse_tables
+from evalmill_scheduler.spec.wording import did_you_mean, quote
+
+
+def resolve(submission: Submission) -> Sweep:
+    """Check a sweep and expand its grid. Nothing that it names is opened as a path or imported."""
+    tables = parse_tables(submission.sweep)
+    top = tables.top
+    _check_parts(tables)
+    helpers = {harness.label: _helpers_of(harness, tables) for harness in tables.harnesses}
+    _check_prices(tables, helpers)
+    benchmarks = load_benchmarks(top.benchmark, submission.benchmarks)
+    problems = select_problems(benchmarks, top.limit, top.problems)
+    sweep = Sweep(
+        name=top.name,
+        seed=top.seed,
+        samples=top.samples,
+        grading=top.grading,
+        budget=top.budget,
+        cells=expand(tables, list(zip(benchmarks, problems, strict=True)), helpers),
+        warnings=tuple(_warnings(tables, helpers)),
+    )
+    if sweep.runs > MAX_RUNS:
+        raise InputError(
+            f"the sweep has {sweep.runs:,} runs (cells × problems × samples), and may have "
+            f"{MAX_RUNS:,}. Lower samples, set limit, or split the sweep."
+        )
+    return sweep
+
+
+@contextmanager
+def _within(table: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{table}: {error}") from None
+
+
+def _check_parts(tables: Tables) -> None:
+    for model in tables.models + tables.helpers:
+        with _within(model.place):
+            check_model_settings(model.settings)
+            if model.settings.agent is not None:
+                check_agent(model.settings.agent)
+    for harness in tables.harnesses:
+        with _within(harness.place):
+            check_harness(harness.settings)
+
+
+def _helpers_of(harness: Entry[HarnessSettings], tables: Tables) -> list[ModelEntry]:
+    models = {entry.label: entry for entry in tables.helpers + tables.models}
+    labels = sorted(models_named(harness.settings))
+    for label in labels:
+        if label not in models:
+            raise InputError(
+                f"{harness.place} names the model {quote(label)}, and none has that label."
+                f"{did_you_mean(label, models)} Add a [[helper]] table with label = {quote(label)}."
+            )
+        if models[label].axes:
+            raise InputError(
+                f"{harness.place} names the model {quote(label)}, which has several values of "
+                f"{' and '.join(models[label].axes)}. Name a [[helper]] with one value instead."
+            )
+    return [models[label] for label in labels]
+
+
+def _check_prices(tables: Tables, helpers: Mapping[str, Sequence[ModelEntry]]) -> None:
+    for harness in tables.harnesses:
+        if tables.top.budget.dollars is not None:
+            budget = "dollars in [budget]"
+        elif harness.settings.budget.dollars is not None:
+            budget = f"budget.dollars in {harness.place}"
+        else:
+            continue
+        for model in (*tables.models, *helpers[harness.label]):
+            if model.settings.prices is None:
+                raise InputError(
+                    f"{budget} needs every model's prices, and {model.place} has none. Add "
+                    "prices = { prompt = 0.1, completion = 0.4 }, in dollars for a million tokens."
+                )
+
+
+def _warnings(tables: Tables, helpers: Mapping[str, Sequence[ModelEntry]]) -> Iterator[str]:
+    for model in tables.models:
+        greedy = 0 in model.axes.get("temperature", (model.settings.temperature,))
+        if greedy and tables.top.samples > 1:
+            yield (
+                f"{model.place} takes {tables.top.samples} samples at temperature 0, where they "
+                "are all but identical. Set samples = 1, or raise the temperature."
+            )
+    used = {entry.label for named in helpers.values() for entry in named}
+    for helper in tables.helpers:
+        if helper.label not in used:
+            yield f"no harness names the helper {quote(helper.label)}, so it is never called."

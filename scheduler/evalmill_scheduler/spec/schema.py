@@ -1,0 +1,69 @@
+"""Every key of the sweep TOML, with its type."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field, JsonValue
+
+from evalmill.settings import (
+    GradingSettings,
+    HarnessSettings,
+    ModelSettings,
+    Prices,
+    RunBudget,
+    Settings,
+)
+from evalmill_scheduler.spec.limits import MAX_BENCHMARKS, MAX_NAME_LENGTH
+from evalmill_scheduler.spec.sweep import SweepBudget
+
+MODEL_AXES = ("temperature", "top_p", "max_tokens")
+HARNESS_AXES = ("max_attempts",)
+ATTEMPTS_WITH_A_HARNESS = 3
+
+
+def _one_line(text: str) -> str:
+    if not text.strip() or not text.isprintable() or len(text) > MAX_NAME_LENGTH:
+        raise ValueError(f"must be one line of 1 to {MAX_NAME_LENGTH} printable characters")
+    return text.strip()
+
+
+Name = Annotated[str, AfterValidator(_one_line)]
+
+
+class TopTable(Settings):
+    name: Name = "sweep"
+    benchmark: tuple[str, ...] = Field(min_length=1, max_length=MAX_BENCHMARKS)
+    samples: int = Field(default=1, ge=1)
+    seed: int = 0
+    limit: int | None = Field(default=None, ge=1)
+    problems: tuple[str, ...] | None = Field(default=None, min_length=1)
+    grading: GradingSettings = GradingSettings()
+    budget: SweepBudget = SweepBudget()
+    # One table or several, each checked by itself.
+    model: JsonValue = None
+    helper: JsonValue = None
+    harness: JsonValue = None
+
+
+class ModelTable(ModelSettings):
+    label: Name | None = None
+    url: str | None = None
+    endpoint: Name | None = None
+    api_key_env: str | None = None
+
+
+class HarnessTable(HarnessSettings):
+    label: Name | None = None
+
+
+# For a misplaced key, the first table that has it is suggested, sub-tables before others.
+TABLES: dict[tuple[str, ...], type[BaseModel]] = {
+    (): TopTable,
+    ("model",): ModelTable,
+    ("harness",): HarnessTable,
+    ("grading",): GradingSettings,
+    ("budget",): SweepBudget,
+    ("harness", "budget"): RunBudget,
+    ("model", "prices"): Prices,
+    ("helper",): ModelTable,
+    ("helper", "prices"): Prices,
+}

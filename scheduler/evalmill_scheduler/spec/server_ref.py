@@ -1,0 +1,89 @@
+"""Where a model is served. A wrong value may be a secret, so no message here repeats one."""
+
+import os
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from evalmill.errors import InputError
+
+EXAMPLE = 'url = "http://localhost:8000/v1"'
+KEY_ADVICE = (
+    "A sweep is stored and shared, so put the key in an environment variable and name that: "
+    'api_key_env = "MY_API_KEY".'
+)
+
+
+@dataclass(frozen=True)
+class ServerRef:
+    """A URL, or the name of an endpoint that the cluster's operator registered."""
+
+    url: str | None = None
+    endpoint: str | None = None
+    api_key_env: str | None = None
+
+    def read_key(self) -> str | None:
+        """The key from this process's environment. Only a local run may call this."""
+        if self.api_key_env is None:
+            return None
+        key = os.environ.get(self.api_key_env, "").strip()
+        if not key:
+            raise InputError(
+                f"api_key_env names the variable {self.api_key_env}, which is not set. "
+                f"Set it to the server's key: export {self.api_key_env}=..."
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(
+                f"the variable {self.api_key_env} has characters that no key has. "
+                "Set it to the key alone, on one line."
+            )
+        return key
+
+
+def parse_server(
+    table: str, url: str | None, endpoint: str | None, api_key_env: str | None
+) -> ServerRef:
+    if url is None and endpoint is None:
+        raise InputError(
+            f'{table} does not say where the model is served. Add {EXAMPLE}, or endpoint = "NAME" '
+            "for one that the cluster's operator registered."
+        )
+    if url is not None and endpoint is not None:
+        raise InputError(f"{table} has both url and endpoint. Keep one.")
+    if api_key_env is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", api_key_env):
+        raise InputError(
+            f"api_key_env in {table} must be the name of a variable, in capitals. {KEY_ADVICE}"
+        )
+    if url is not None:
+        return ServerRef(url=_checked_url(f"url in {table}", url), api_key_env=api_key_env)
+    if api_key_env is not None:
+        raise InputError(
+            f"{table} has api_key_env, but an endpoint's key is the operator's. Remove it."
+        )
+    if not re.fullmatch(r"[^\s@?]+", endpoint or "") or "://" in (endpoint or ""):
+        raise InputError(
+            f"endpoint in {table} must be the name of a registered endpoint. "
+            f"For an address, write {EXAMPLE}."
+        )
+    return ServerRef(endpoint=endpoint)
+
+
+def _checked_url(place: str, url: str) -> str:
+    url = url.strip().rstrip("/")
+    if "@" in url or "?" in url or "#" in url:
+        raise InputError(f"{place} may hold no user name, password or query. {KEY_ADVICE}")
+    if not _is_web_address(url):
+        raise InputError(f"{place} is not an http:// or https:// address. Write it as {EXAMPLE}.")
+    if route := re.search(r"(?<!/)/(chat/completions|completions|models)$", url):
+        raise InputError(f"{place} must be the root of the API. Remove {route[0]} from its end.")
+    return url
+
+
+def _is_web_address(url: str) -> bool:
+    if " " in url or not url.isprintable():
+        return False
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

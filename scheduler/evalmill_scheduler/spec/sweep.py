@@ -1,0 +1,67 @@
+"""A sweep once it is checked and its grid is expanded."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from evalmill.benchmarks.problem import Benchmark, Problem
+from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings, Settings
+from evalmill_scheduler.spec.server_ref import ServerRef
+from evalmill_scheduler.spec.token_bound import tokens_after_first_generation
+
+
+class SweepBudget(Settings):
+    """What the whole sweep may spend before it pauses."""
+
+    attempts: int | None = Field(default=None, ge=1)
+    tokens: int | None = Field(default=None, ge=1)
+    seconds: float | None = Field(default=None, gt=0)
+    dollars: float | None = Field(default=None, gt=0)
+
+
+@dataclass(frozen=True)
+class PlannedCell:
+    """One point of the grid.
+
+    `problems` are the ones selected, in the benchmark's order. `helpers` are the models that the
+    harness names, by label. `servers` has the same keys, and "" for the cell's own model.
+    """
+
+    label: str
+    benchmark: Benchmark
+    problems: tuple[Problem, ...]
+    model: ModelSettings
+    model_label: str
+    harness: HarnessSettings
+    helpers: dict[str, ModelSettings]
+    servers: dict[str, ServerRef]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str
+    seed: int
+    samples: int
+    grading: GradingSettings
+    budget: SweepBudget
+    cells: tuple[PlannedCell, ...]
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def runs(self) -> int:
+        return self.samples * sum(len(cell.problems) for cell in self.cells)
+
+    @property
+    def max_completion_tokens(self) -> int | None:
+        """The most that it can generate, or None where judges or plugins leave no bound."""
+        first: dict[tuple[str, str], int] = {}
+        later = 0
+        for cell in self.cells:
+            more = tokens_after_first_generation(cell.model, cell.harness, cell.helpers)
+            if more is None:
+                return None
+            later += more * len(cell.problems)
+            # Cells that differ only in their harness share their first generation.
+            shared = (cell.benchmark.name, cell.model.model_dump_json())
+            first[shared] = cell.model.max_tokens * len(cell.problems)
+        return self.samples * (sum(first.values()) + later)

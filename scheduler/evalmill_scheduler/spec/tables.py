@@ -1,0 +1,174 @@
+"""A sweep's tables, checked one by one, before any benchmark is loaded."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from evalmill.errors import InputError
+from evalmill.settings import HarnessSettings, ModelSettings
+from evalmill_scheduler.spec.limits import MAX_CELLS
+from evalmill_scheduler.spec.parts import named
+from evalmill_scheduler.spec.schema import (
+    ATTEMPTS_WITH_A_HARNESS,
+    HARNESS_AXES,
+    MODEL_AXES,
+    HarnessTable,
+    ModelTable,
+    TopTable,
+)
+from evalmill_scheduler.spec.server_ref import EXAMPLE, ServerRef, parse_server
+from evalmill_scheduler.spec.shape import check_shape
+from evalmill_scheduler.spec.validation import validate
+from evalmill_scheduler.spec.wording import Location, place, quote
+
+Point = TypeVar("Point", bound=BaseModel)
+Axes = dict[str, tuple[float, ...]]
+
+
+@dataclass(frozen=True)
+class Entry(Generic[Point]):
+    """One table. `settings` has the first value of each axis; an axis has at least two."""
+
+    place: str
+    label: str
+    settings: Point
+    axes: Axes
+
+    @property
+    def size(self) -> int:
+        return math.prod(len(values) for values in self.axes.values())
+
+    def points(self) -> Iterator[tuple[list[str], Point]]:
+        """Each point's settings, after the words that tell it from the others."""
+        for values in itertools.product(*self.axes.values()):
+            chosen = dict(zip(self.axes, values, strict=True))
+            words = [f"{key}={str(value).removesuffix('.0')}" for key, value in chosen.items()]
+            yield words, self.settings.model_copy(update=chosen)
+
+
+@dataclass(frozen=True)
+class ModelEntry(Entry[ModelSettings]):
+    server: ServerRef
+
+
+@dataclass(frozen=True)
+class Tables:
+    top: TopTable
+    models: tuple[ModelEntry, ...]
+    helpers: tuple[ModelEntry, ...]
+    harnesses: tuple[Entry[HarnessSettings], ...]
+
+
+def parse_tables(sweep: dict[str, Any]) -> Tables:
+    check_shape(sweep)
+    top = _top(sweep)
+    models = tuple(_model(table, at) for at, table in _repeated(sweep, "model"))
+    if not models:
+        raise InputError(f'the sweep has no model. Add [model], with name = "..." and {EXAMPLE}.')
+    helpers = tuple(_model(table, at) for at, table in _repeated(sweep, "helper"))
+    harnesses = tuple(_harness(table, at) for at, table in _repeated(sweep, "harness"))
+    harnesses = harnesses or (Entry("[harness]", "baseline", HarnessSettings(), {}),)
+    _check_labels(models + helpers)
+    _check_labels(harnesses)
+    sizes = [len(top.benchmark), sum(m.size for m in models), sum(h.size for h in harnesses)]
+    if math.prod(sizes) > MAX_CELLS:
+        raise InputError(
+            f"the grid has {math.prod(sizes):,} cells (benchmarks × models × harnesses = "
+            f"{' × '.join(map(str, sizes))}), and a sweep may have {MAX_CELLS:,}. "
+            "Shorten an axis, or split the sweep."
+        )
+    return Tables(top, models, helpers, harnesses)
+
+
+def _top(sweep: dict[str, Any]) -> TopTable:
+    if "benchmark" in sweep and not isinstance(sweep["benchmark"], list):
+        if not isinstance(sweep["benchmark"], str):
+            raise InputError('benchmark must be a name or a list of them: benchmark = "starter".')
+        sweep = {**sweep, "benchmark": [sweep["benchmark"]]}
+    top = validate(TopTable, sweep, ())
+    if top.limit is not None and top.problems is not None:
+        raise InputError("the sweep has both limit and problems. Keep one.")
+    _check_distinct(top.benchmark, ("benchmark",))
+    _check_distinct(top.problems or (), ("problems",))
+    return top
+
+
+def _repeated(sweep: dict[str, Any], key: str) -> list[tuple[Location, dict[str, Any]]]:
+    value = sweep.get(key, [])
+    if isinstance(value, dict):
+        return [((key,), value)]
+    if not isinstance(value, list) or not all(isinstance(table, dict) for table in value):
+        raise InputError(
+            f"{key} must be a table. Write [{key}] on a line of its own with its keys under it, "
+            f"or [[{key}]] above each of several."
+        )
+    if len(value) > MAX_CELLS:
+        raise InputError(f"a sweep may have {MAX_CELLS:,} [[{key}]] tables. Split it.")
+    return [((key, index), table) for index, table in enumerate(value)]
+
+
+def _model(table: dict[str, Any], at: Location) -> ModelEntry:
+    is_helper = at[0] == "helper"
+    parsed, axes = _with_axes(ModelTable, table, at, () if is_helper else MODEL_AXES)
+    if is_helper and parsed.label is None:
+        raise InputError(f'{place(at)} has no label. Add label = "...", for a harness to name.')
+    server = parse_server(place(at), parsed.url, parsed.endpoint, parsed.api_key_env)
+    settings = _narrow(parsed, ModelSettings)
+    return ModelEntry(place(at), parsed.label or parsed.name, settings, axes, server)
+
+
+def _harness(table: dict[str, Any], at: Location) -> Entry[HarnessSettings]:
+    table = {"max_attempts": ATTEMPTS_WITH_A_HARNESS, **table}
+    parsed, axes = _with_axes(HarnessTable, table, at, HARNESS_AXES)
+    repair, _ = named(parsed.repair)
+    return Entry(place(at), parsed.label or repair, _narrow(parsed, HarnessSettings), axes)
+
+
+def _with_axes(
+    schema: type[Point], table: dict[str, Any], at: Location, keys: Sequence[str]
+) -> tuple[Point, Axes]:
+    lists = {key: table[key] for key in keys if isinstance(table.get(key), list)}
+    for key, values in lists.items():
+        if not 1 <= len(values) <= MAX_CELLS:
+            raise InputError(
+                f"{place((*at, key))} has {len(values):,} values. Give it 1 to {MAX_CELLS:,}."
+            )
+        if any(isinstance(value, list) for value in values):
+            raise InputError(f"{place((*at, key))} has a list inside its list. Write one list.")
+    parsed = validate(schema, table | {key: values[0] for key, values in lists.items()}, at)
+    required = {
+        key: table[key] for key, field in schema.model_fields.items() if field.is_required()
+    }
+    axes = {}
+    for key, values in lists.items():
+        axes[key] = tuple(getattr(validate(schema, required | {key: v}, at), key) for v in values)
+        _check_distinct(axes[key], (*at, key))
+    return parsed, {key: values for key, values in axes.items() if len(values) > 1}
+
+
+def _narrow(table: BaseModel, settings: type[Point]) -> Point:
+    return settings(**{key: getattr(table, key) for key in settings.model_fields})
+
+
+def _check_distinct(values: Sequence[str | float], at: Location) -> None:
+    seen = set()
+    for value in values:
+        if value in seen:
+            shown = quote(value) if isinstance(value, str) else value
+            raise InputError(f"{place(at)} has {shown} twice. Remove one.")
+        seen.add(value)
+
+
+def _check_labels(entries: Sequence[Entry[Any]]) -> None:
+    places: dict[str, str] = {}
+    for entry in entries:
+        if entry.label in places:
+            raise InputError(
+                f"{places[entry.label]} and {entry.place} are both called {quote(entry.label)}. "
+                'Give each its own label = "...".'
+            )
+        places[entry.label] = entry.place
