@@ -53,8 +53,8 @@ class Gain(Estimate):
 def estimate_rate(values: Sequence[float]) -> Estimate:
     """The mean of one value from 0 to 1 for each problem."""
     mean, se = _mean_and_se(values, 0.0)
-    low, high = MeanTest(values, 0.0, 1.0).interval(ALPHA)
-    return Estimate(mean, se, max(low, 0.0), min(high, 1.0), len(values))
+    low, high = MeanTest(values, 0.0, scaled=False).interval(ALPHA)
+    return Estimate(mean, se, low, high, len(values))
 
 
 def estimate_gain(differences: Sequence[float], *, comparisons: int = 1) -> Gain:
@@ -63,7 +63,7 @@ def estimate_gain(differences: Sequence[float], *, comparisons: int = 1) -> Gain
         raise ValueError(f"comparisons must be at least 1, not {comparisons}.")
     values = [0.0 if abs(value) < _ROUNDING else value for value in differences]
     mean, se = _mean_and_se(values, -1.0)
-    test = MeanTest(values, -1.0, 1.0)
+    test = MeanTest(values, -1.0, scaled=True)
     low, high = test.interval(ALPHA)
     wide = (low, high) if comparisons == 1 else test.interval(ALPHA / comparisons)
     p_value = test.p_value(0.0)

@@ -1,80 +1,109 @@
 """The test behind every interval and p-value: could these problems have come from that mean?
 
 A t test judges a mean by the spread of the values seen, which is too small just when a few rare
-problems carry the result. This one judges it by the spread of the likeliest distribution that
-has that mean, as Wilson's interval does for a proportion and Tango's for paired ones.
-docs/statistics.md has the method and its measured coverage.
+problems carry the result. This score test judges it by the spread of the likeliest distribution
+that has that mean, as Wilson's interval does for a proportion and Tango's for paired ones.
+The constants were chosen with benchmarks/interval_coverage.py: run it after changing one.
 """
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
+from statistics import NormalDist, median
 
-from evalmill.statistics.student import critical_value, two_sided_p
-
-_HALVINGS = 40
+_ABOVE, _BELOW = 1, -1
+# Each end moves out by this much of one typical problem, as counts of rare problems are discrete.
 _CONTINUITY = 0.25
-_REACH = 200.0
+# An unseen problem may lie this many times as far from the mean as the farthest one seen ...
+_BEYOND_SEEN = 2.0
+# ... and farther still with fewer problems than this, until at the last it may lie anywhere.
+_ENOUGH_PROBLEMS = 160
+_FEW_PROBLEMS = 28
+_HALVINGS = 45
+_TINY = 1e-12
 
 
 class MeanTest:
-    """Values, one for each problem, that can lie anywhere from `lowest` to `highest`."""
+    """Values, one for each problem, from `lowest` to 1.
 
-    def __init__(self, values: Sequence[float], lowest: float, highest: float) -> None:
-        self._size = len(values)
-        self._mean = math.fsum(values) / self._size
-        self._degrees = max(self._size - 1, 1)
-        counts = Counter(round(value, 12) for value in values)
-        self._counts = [(value - self._mean, count) for value, count in sorted(counts.items())]
-        offsets = [offset for offset, _ in self._counts]
-        step = min((b - a for a, b in zip(offsets, offsets[1:])), default=0.0)
-        self._slack = _CONTINUITY * step / self._size
-        farthest = max(-offsets[0], offsets[-1]) if step else math.inf
-        reach = farthest * (1 + (_REACH / self._size) ** 2)
-        self._edges = {1: min(reach, highest - self._mean), -1: min(reach, self._mean - lowest)}
+    The likeliest distribution may put weight on a value that no problem showed, at an edge on
+    either side. The edges are the ends of the range, unless they are `scaled` to the values:
+    gains of hundredths, judged against an unseen loss of 1, would never be detected.
+    """
+
+    def __init__(self, values: Sequence[float], lowest: float, *, scaled: bool) -> None:
+        self._size = size = len(values)
+        self._mean = mean = math.fsum(values) / size
+        self._lowest = lowest
+        counts = sorted(Counter(round(value, 12) for value in values).items())
+        self._offsets = [(value - mean, count) for value, count in counts]
+        centre = median(values)
+        typical = _typical_distance(values, centre) if len(counts) > 1 else 1.0
+        self._slack = _CONTINUITY * typical / size
+        self._edges = {_ABOVE: 1 - mean, _BELOW: mean - lowest}
+        if scaled and len(counts) > 1:
+            for side, room in self._edges.items():
+                farthest = max(side * offset for offset, _ in self._offsets)
+                reach = max(
+                    farthest * _BEYOND_SEEN * max(1, _ENOUGH_PROBLEMS / size),
+                    typical + side * (centre - mean),
+                    (_FEW_PROBLEMS / size) ** 1.5,
+                )
+                self._edges[side] = min(reach, room)
 
     def interval(self, alpha: float) -> tuple[float, float]:
-        critical = critical_value(alpha, self._degrees)
-        below, above = (self._limit(side, critical) for side in (-1, 1))
-        return self._mean - below, self._mean + above
+        """The means whose p-value is at least alpha."""
+        critical = -NormalDist().inv_cdf(alpha / 2)
+        below, above = (self._farthest_mean(side, critical) for side in (_BELOW, _ABOVE))
+        return max(self._mean - below, self._lowest), min(self._mean + above, 1.0)
 
     def p_value(self, mean: float) -> float:
-        side = 1 if mean > self._mean else -1
-        distance = abs(mean - self._mean)
-        if distance < 1e-12:
+        """Two-sided."""
+        side = _ABOVE if mean > self._mean else _BELOW
+        distance = abs(mean - self._mean) - self._slack
+        if distance < _TINY:
             return 1.0
-        tilt = _first(lambda tilt: self._tilted(side, tilt)[0] >= distance)
-        return two_sided_p(self._tilted(side, tilt)[1], self._degrees)
+        tilt = _first_tilt(lambda tilt: self._tilted(side, tilt)[0] >= distance)
+        return max(math.erfc(self._tilted(side, tilt)[1] / math.sqrt(2)), sys.float_info.min)
 
-    def _limit(self, side: int, critical: float) -> float:
-        if self._edges[side] < 1e-12:
-            return 0.0
-        tilt = _first(lambda tilt: self._tilted(side, tilt)[1] >= critical)
-        return self._tilted(side, tilt)[0]
+    def _farthest_mean(self, side: int, critical: float) -> float:
+        if self._edges[side] < _TINY:
+            return self._slack
+        tilt = _first_tilt(lambda tilt: self._tilted(side, tilt)[1] >= critical)
+        return self._tilted(side, tilt)[0] + self._slack
 
     def _tilted(self, side: int, tilt: float) -> tuple[float, float]:
+        """How far one of the likeliest distributions moves the mean, and that distance's z score.
+
+        They form one family (Owen, 1988). Up to a tilt of 1, the values seen are weighted by
+        1 / (1 - pull × offset). From 1 to 2 the pull is at its limit, and weight moves to the edge.
+        """
         edge = self._edges[side]
-        pull = min(tilt, 1.0) / (edge * (1 + 1e-9))
-        moved = max(tilt - 1.0, 0.0)
-        total = first = second = logs = 0.0
-        for offset, count in self._counts:
+        pull = min(tilt, 1.0) / (edge + 2 * _TINY)
+        at_edge = max(tilt - 1.0, 0.0)
+        total = first = second = 0.0
+        for offset, count in self._offsets:
             offset *= side
-            divisor = 1 - pull * offset
-            weight = count / divisor
+            weight = count / (1 - pull * offset)
             total += weight
             first += weight * offset
             second += weight * offset * offset
-            logs += count * math.log(divisor)
-        kept = (1 - moved) / total
-        shift = kept * first + moved * edge
-        variance = kept * second + moved * edge * edge - shift * shift
-        score = max(shift - self._slack, 0.0) * math.sqrt(self._size / max(variance, 1e-300))
-        deviance = 2 * (logs - self._size * math.log(kept * self._size))
-        return shift, min(score, math.sqrt(max(deviance, 0.0)))
+        shift = (1 - at_edge) * first / total + at_edge * edge
+        variance = (1 - at_edge) * second / total + at_edge * edge * edge - shift * shift
+        if shift < _TINY:
+            return 0.0, 0.0
+        return shift, shift * math.sqrt(self._size / variance) if variance > 0 else math.inf
 
 
-def _first(holds: Callable[[float], bool]) -> float:
-    low, high = 0.0, 2.0 - 1e-12
+def _typical_distance(values: Sequence[float], centre: float) -> float:
+    """The mean distance from the centre, each problem weighted by its part in the variance."""
+    distances = [abs(value - centre) for value in values]
+    return math.fsum(d**3 for d in distances) / math.fsum(d**2 for d in distances)
+
+
+def _first_tilt(holds: Callable[[float], bool]) -> float:
+    low, high = 0.0, 2.0
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
         if holds(middle):
