@@ -46,11 +46,11 @@ def brief(value: object) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def read_records(lines: Iterable[str], source: str) -> Iterator[Record]:
+def read_records(lines: Iterable[str], source: str, *, first_line: int = 1) -> Iterator[Record]:
     """One object a line; or, as `json.dump` and `jq` write them, an array or indented objects."""
     remaining = iter(lines)
     first = True
-    for number, line in enumerate(remaining, 1):
+    for number, line in enumerate(remaining, first_line):
         text = line.strip(_PADDING)
         if not text:
             continue

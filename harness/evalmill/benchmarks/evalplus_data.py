@@ -33,11 +33,18 @@ class Dataset:
                     f"{self.release}.jsonl.gz, or unset it to download {self.title}."
                 )
             return path
+        url, cached = self._url_and_cache()
+        if not cached.exists():
+            self._download(url, cached)
+        return cached
+
+    def needs_download(self) -> bool:
+        return not os.environ.get(self.variable) and not self._url_and_cache()[1].exists()
+
+    def _url_and_cache(self) -> tuple[str, Path]:
         version = getattr(_module(self.module), f"{self.module.upper()}_PLUS_VERSION")
         url, cached = _module("utils").get_dataset_metadata(self.release, version, mini=False)
-        if not Path(cached).exists():
-            self._download(url, Path(cached))
-        return Path(cached)
+        return url, Path(cached)
 
     def _download(self, url: str, target: Path) -> None:
         """EvalPlus's own download has no timeout, prints on stdout, and can leave half a file."""

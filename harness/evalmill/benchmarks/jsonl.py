@@ -97,7 +97,7 @@ def _reference(record: Record, prompt: str, entry_point: str) -> str:
     whole = re.search(rf"^def[ \t]+{entry_point}[ \t]*\(", solution, re.MULTILINE)
     if whole and parse(prompt) is None:
         return solution
-    glued = prompt.endswith("\n") or solution.startswith("\n") or prompt.endswith((" ", "\t"))
+    glued = prompt.endswith(("\n", " ", "\t")) or solution.startswith("\n")
     program = prompt + ("" if glued else "\n") + solution
     if entry_point not in program:
         raise record.error(

@@ -1,6 +1,6 @@
 """From a benchmark's name or path to its problems."""
 
-import difflib
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +8,9 @@ from pathlib import Path
 from evalmill.benchmarks import builtin
 from evalmill.benchmarks.jsonl import read_benchmark
 from evalmill.benchmarks.problem import Benchmark
-from evalmill.errors import InputError
+from evalmill.errors import EvalmillError, InputError
 
+# These are entry points too. Naming them here saves a scan of every installed package.
 _BUILT_IN: dict[str, Callable[[], Benchmark | Path]] = {
     "humaneval+": builtin.humaneval_plus,
     "mbpp+": builtin.mbpp_plus,
@@ -19,14 +20,49 @@ NAMED = tuple(_BUILT_IN)
 
 
 def load_benchmark(name_or_path: str, *, relative_to: Path | None = None) -> Benchmark:
-    """A registered name comes before a file of that name; write `./starter` for the file."""
+    """A registered name comes before a file of that name: write `./starter` for the file."""
+    name, source = locate(name_or_path, relative_to=relative_to)
+    return source if isinstance(source, Benchmark) else read_benchmark(name, source)
+
+
+def locate(name_or_path: str, *, relative_to: Path | None = None) -> tuple[str, Benchmark | Path]:
+    """The benchmark's name, and the benchmark itself or the file that holds it."""
     if name_or_path in _BUILT_IN:
-        found = _BUILT_IN[name_or_path]()
-        if isinstance(found, Benchmark):
-            return replace(found, name=name_or_path)
-        return read_benchmark(name_or_path, found)
-    path = (relative_to or Path()) / Path(name_or_path).expanduser()
-    if not path.exists():
-        near = difflib.get_close_matches(name_or_path.lower(), NAMED, n=1)
-        raise InputError(f"No benchmark {name_or_path}. {near}")
-    return read_benchmark(path.name.removesuffix(".gz").removesuffix(".jsonl"), path)
+        return name_or_path, _BUILT_IN[name_or_path]()
+
+    from evalmill import plugins
+
+    installed = sorted({*NAMED, *plugins.names("benchmarks")})
+    if name_or_path in installed:
+        return name_or_path, _from_plugin(name_or_path, plugins.load("benchmarks", name_or_path))
+    # Unlike pathlib's, these two do not raise on an unknown user or an overlong name.
+    path = (relative_to or Path()) / os.path.expanduser(name_or_path)  # noqa: PTH111
+    if not name_or_path or not os.path.exists(path):  # noqa: PTH110
+        raise InputError(
+            f"There is no benchmark named {name_or_path!r}, and no file {path}."
+            f"{plugins.suggestion(name_or_path.lower(), installed)} "
+            f"Give one of {', '.join(installed)}, or the path of a JSONL file."
+        )
+    return Path(path.name.removesuffix(".gz")).stem, path
+
+
+def _from_plugin(name: str, make: Callable[[], object]) -> Benchmark | Path:
+    try:
+        made = make()
+    except EvalmillError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"The benchmark {name!r} failed to load: {type(error).__name__}: {error}. "
+            "Fix or reinstall its package."
+        ) from error
+    if isinstance(made, Path):
+        return made
+    if not isinstance(made, Benchmark):
+        raise InputError(
+            f"The entry point of the benchmark {name!r} returned a {type(made).__name__}. "
+            "It must return the Path of a JSONL file, or a Benchmark."
+        )
+    if not made.problems or len({each.task_id for each in made.problems}) < len(made.problems):
+        raise InputError(f"The benchmark {name!r} must have problems, each with its own task_id.")
+    return replace(made, name=name)

@@ -1,0 +1,1 @@
+"""Reading samples that were made elsewhere, and grading many of them at once."""
