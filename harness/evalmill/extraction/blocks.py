@@ -15,7 +15,7 @@ _FENCE = re.compile(
       (?: `{{3,}}+ | ^[ \t]*+~{{3,}}+(?=[ \t]*+\w*+[ \t]*+$) )
       (?: [ \t]*+ \{{?\.?(?P<python>{_PYTHON})\b (?: [ \t]++(?=def\b|import\b|from\b) | [^\n`]*+ )
         | [ \t]*+ (?P<other>[\w+\#-]++) [ \t]*+ $ )?
-    | (?P<opens> ^[ \t]*+ (?: (?:<{_TAG}(?:[ ][^<>\n]{{0,80}})?>)++ | \[(?-i:PYTHON|BEGIN|CODE)\]
+    | (?P<opens> ^[ \t]*+ (?: (?:<{_TAG}(?:[ ][^<>\n]{{0,80}})?>)+ | \[(?-i:PYTHON|BEGIN|CODE)\]
                             | \\begin\{{code\}} ) )
     | </{_TAG}> | \[/(?:PYTHON|CODE)\] | ^\[(?-i:DONE|END)\] | \\end\{{code\}}
     """,

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from evalmill.extraction.blocks import Block, blocks
 from evalmill.extraction.definitions import Standing, choose_definition
 from evalmill.extraction.literals import mask
-from evalmill.extraction.pruning import is_future_import, prune
+from evalmill.extraction.pruning import prune
+from evalmill.extraction.sorts import is_future_import
 from evalmill.extraction.statements import Statement, is_code, statements
 from evalmill.extraction.syntax import parse
-from evalmill.extraction.turns import turns, without_reasoning
+from evalmill.extraction.turns import ends_in_a_comment, turns, without_reasoning
 from evalmill.settings import GradingSettings
 
 _QUOTE_MARKS = re.compile(r"^[ \t]*+(?:>>>|\.\.\.|>)(?: |$)", re.MULTILINE)
@@ -62,7 +63,9 @@ def _extract(reply: str, prompt: str | None, entry_point: str) -> str:
 
 
 def _readings(reply: str, prompt: str | None, entry_point: str) -> Iterator[_Program]:
-    if tree := parse(whole := (prompt or "") + reply):
+    tree = parse(whole := (prompt or "") + reply)
+    # The parser lets a body that lost its indentation pass.
+    if tree and not any(map(_is_return, tree.body)) and not ends_in_a_comment(reply):
         if prompt is not None and not (_has_body(reply) or any(map(is_code, statements(reply)))):
             return
         if _is_bare_answer(whole, tree, entry_point):
@@ -80,6 +83,10 @@ def _readings(reply: str, prompt: str | None, entry_point: str) -> Iterator[_Pro
             yield _assemble(parts, entry_point)
         else:
             yield from _continuations(prompt, parts, entry_point)
+
+
+def _is_return(node: ast.stmt | None) -> bool:
+    return isinstance(node, ast.Return)
 
 
 def _is_bare_answer(text: str, tree: ast.Module, entry_point: str) -> bool:
@@ -171,7 +178,7 @@ def _assemble(parts: Sequence[Block], entry_point: str) -> _Program:
     text = "".join(each.text for each in sorted(kept, key=lambda each: not is_future_import(each)))
     if kept == [each for each in found if each.block == answer.block] and parse(home):
         text = home
-    parses = all(each.node and not isinstance(each.node, ast.Return) for each in kept)
+    parses = all(each.node and not _is_return(each.node) for each in kept)
     return _Program(text, standing, parses)
 
 
@@ -181,7 +188,7 @@ def _without_entry_point(parts: Sequence[Block], found: Sequence[Statement]) -> 
         each for each in found if is_code(each) and parts[each.block].language in ("", "python")
     ]
     for statement in code:
-        if statement.node is None or isinstance(statement.node, ast.Return):
+        if statement.node is None or _is_return(statement.node):
             return parts[statement.block].text
     if not code:
         labelled = (part.text for part in parts if part.language == "python" and part.text.strip())
@@ -189,7 +196,7 @@ def _without_entry_point(parts: Sequence[Block], found: Sequence[Statement]) -> 
     inert = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
     kept = [
         each.text
-        if isinstance(each.node, inert | ast.Assign) and not each.names.calls
+        if isinstance(each.node, inert) or (each.names.binds and not each.names.reads)
         else textwrap.indent(each.text, "# ")
         for each in code
     ]

@@ -3,20 +3,22 @@
 import re
 from itertools import pairwise
 
-# Every branch also matches when left open, so no text is ever scanned twice.
+# Every branch also matches when left open, so no text is ever scanned twice. No group here or in
+# the other patterns is possessive: Python before 3.11.5 matches those wrongly.
 _LITERAL = re.compile(
     r"""
-      (?P<long> \"\"\" (?: [^"\\]++ | \\.? | "(?!"") )*+ (?P<a>\"\"\")?
-              | '''    (?: [^'\\]++ | \\.? | '(?!'') )*+ (?P<b>''')? )
-    | " (?: [^"\\\n]++ | \\.? )*+ (?P<c>")?
+      (?P<long> \"\"\" (?: [^"\\]++ | \\.? | "(?!"") )* (?P<a>\"\"\")?
+              | '''    (?: [^'\\]++ | \\.? | '(?!'') )* (?P<b>''')? )
+    | " (?: [^"\\\n]++ | \\.? )* (?P<c>")?
     # After most letters, a quote is an apostrophe.
-    | (?: (?<!\w) | (?<=\b[rbfuRBFU]) | (?<=\b[rbfRBF]{2}) ) ' (?: [^'\\\n]++ | \\.? )*+ (?P<d>')?
+    | (?: (?<!\w) | (?<=\b[rbfuRBFU]) | (?<=\b[rbfRBF]{2}) ) ' (?: [^'\\\n]++ | \\.? )* (?P<d>')?
     # A comment ends at a token or a fence that is stuck to it.
-    | (?P<comment> \# (?: [^\n<`]++ | (?<=\s)[<`](?!``py) | <(?![|｜/]|eos>|end_) | `(?!``) )*+ )
+    | (?P<comment> \# (?: [^\n<`]++ | (?<=\s)[<`](?!``py) | `(?!``)
+                        | <(?![|｜/]|eos>|end_|file_sep) )* )
     """,
     re.VERBOSE | re.DOTALL,
 )
-_FENCE_LINE = re.compile(r"^[ \t]*+(?:```|~~~|</think)", re.MULTILINE)
+_FENCE_LINE = re.compile(r"^[ \t]*+(?:```|~~~)|</think", re.MULTILINE)
 
 
 def mask(text: str, *, fences_end_strings: bool = False) -> str:

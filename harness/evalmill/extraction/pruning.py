@@ -5,22 +5,38 @@ other block, a statement is taken only if the answer needs it.
 """
 
 import ast
+import builtins
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 
 from evalmill.extraction.definitions import is_main_guard
+from evalmill.extraction.sorts import (
+    TALKS,
+    TEST_TOOLS,
+    is_definition,
+    is_import,
+    is_plain,
+    is_setting,
+    is_standard_star_import,
+    talks,
+)
 from evalmill.extraction.statements import Statement, is_code
 
-_TALKS = frozenset({"print", "pprint", "input", "assert", "help", "display"})
-_TEST_TOOLS = frozenset({"unittest", "doctest", "pytest", "timeit", "argparse", "testmod"})
+_BUILT_INS = frozenset(dir(builtins))
 
 
 def prune(found: Sequence[Statement], answer: Statement, entry_point: str) -> list[Statement]:
     """The program's statements, in an order in which they can run."""
-    usable = [each for each in found if _is_usable(each, answer, entry_point)]
+    place = found.index(answer)
+    usable = [
+        each
+        for index, each in enumerate(found)
+        if _is_usable(each, answer, entry_point) or (index < place and _is_shadowed(each, answer))
+    ]
+    usable = _without_strays(usable, answer, entry_point)
     graph = _Graph(usable, answer, entry_point)
-    graph.need([answer, *filter(_is_standard_star_import, usable[: usable.index(answer)])])
+    graph.need([answer, *filter(is_standard_star_import, usable[: usable.index(answer)])])
     graph.need(_bystanders(usable, answer, graph))
     kept = [each for each in usable if each in graph.needed]
     # "Remember to import it" may come last.
@@ -34,7 +50,7 @@ def _is_usable(statement: Statement, answer: Statement, entry_point: str) -> boo
     if entry_point in names.binds:
         # Besides the answer: a wrapper around it, or an earlier version that it may build on.
         wraps = entry_point in names.reads - names.calls
-        at_home = statement.block == answer.block and not _is_import(statement)
+        at_home = statement.block == answer.block and not is_import(statement)
         if statement.node is None or entry_point in names.calls or not (wraps or at_home):
             return False
     if statement.block > answer.block and isinstance(statement.node, ast.ImportFrom):
@@ -42,6 +58,28 @@ def _is_usable(statement: Statement, answer: Statement, entry_point: str) -> boo
         module = (statement.node.module or "").partition(".")[0]
         return module in sys.stdlib_module_names or module in ("numpy", "sympy")
     return not is_main_guard(statement)
+
+
+def _is_shadowed(statement: Statement, answer: Statement) -> bool:
+    """An import of several names, one of which the answer then takes over."""
+    several = len(statement.names.binds) > 1
+    return statement.block == answer.block and is_import(statement) and several
+
+
+def _without_strays(
+    found: Sequence[Statement], answer: Statement, entry_point: str
+) -> list[Statement]:
+    """Less a usage example's own variables, where they have the names of the answer's."""
+    examples = {each.block for each in found if entry_point in each.names.calls}
+    taken = {name for each in found if each.block <= answer.block for name in each.names.binds}
+    return [
+        each
+        for each in found
+        if not (each.block > answer.block and each.block in examples)
+        or is_definition(each)
+        or is_import(each)
+        or taken.isdisjoint(each.names.binds - {entry_point})
+    ]
 
 
 class _Graph:
@@ -64,6 +102,16 @@ class _Graph:
         self._writers = _current_writers(candidates, answer)
         self._changers = _index(candidates, lambda each: each.names.changes_later)
         self._followed: set[str] = set()
+        self.strays = _strays(found)
+        variables = {name for each in found if is_plain(each) for name in each.names.binds}
+        quiet = [
+            each
+            for each in candidates
+            if each.block == answer.block and is_plain(each) and not talks(each)
+            if each not in self.users and each not in self.strays
+        ]
+        # Whatever reads a variable may change it, by way of an alias or a call.
+        self._handlers = _index(quiet, lambda each: each.names.reads & variables)
 
     def need(self, roots: Iterable[Statement]) -> None:
         pending = list(roots)
@@ -75,12 +123,13 @@ class _Graph:
             names = statement.names
             for name in names.reads | names.reads_later | names.binds:
                 # What is read at once can only have been written above.
-                lasting = name in names.reads_later or _is_definition(statement)
+                lasting = name in names.reads_later or is_definition(statement)
                 limit = len(self._position) if lasting else self._position[statement]
                 writers = self._writers.get(name)
-                while writers and (self._position[writers[0]] < limit or _is_import(writers[0])):
+                while writers and (self._position[writers[0]] < limit or is_import(writers[0])):
                     pending.append(writers.popleft())
                 pending.extend(self._set_up_calls(name))
+                pending.extend(self._handlers.pop(name, ()))
 
     def _set_up_calls(self, name: str) -> list[Statement]:
         """The statements that change `name` by way of a function, such as `fill_table()`."""
@@ -95,7 +144,7 @@ class _Graph:
                 for reader in self.readers.get(called, ()):
                     if called in reader.names.reads_later:
                         functions.append(reader)
-                    elif reader not in self.users and not reader.names.calls & _TALKS:
+                    elif reader not in self.users and not reader.names.calls & TALKS:
                         calls.append(reader)
         return calls
 
@@ -115,11 +164,22 @@ class _Graph:
         """Runs the entry point only to show or check the result, whatever names it touches."""
         names = statement.names
         runs_it = not names.calls.isdisjoint(self._drivers)
-        return runs_it and bool(names.calls & _TALKS or not names.binds)
+        if isinstance(statement.node, ast.Expr) and not names.changes.isdisjoint(self._drivers):
+            runs_it |= bool(names.calls - {"setattr"}) or talks(statement)  # check(candidate)
+        return runs_it and bool(names.calls & TALKS or not names.binds)
 
     def _replaces(self, statement: Statement, answer: Statement, entry_point: str) -> bool:
         below = self._position[statement] > self._position[answer]
         return below and entry_point not in statement.names.reads
+
+
+def _strays(found: Sequence[Statement]) -> set[Statement]:
+    """What uses a name that nothing defines: a formula in prose, or a call to absent tests."""
+    known = {*_BUILT_INS, *(name for each in found for name in each.names.binds)}
+    if "*" in known:
+        return set()
+    plain = (each for each in found if is_plain(each) and not isinstance(each.node, ast.Return))
+    return {each for each in plain if not each.names.reads <= known}
 
 
 def _current_writers(found: Sequence[Statement], answer: Statement) -> dict[str, deque[Statement]]:
@@ -145,14 +205,15 @@ def _bystanders(found: Sequence[Statement], answer: Statement, graph: _Graph) ->
     It may still matter, as `sys.setrecursionlimit` does.
     """
     home = [each for each in found if each.block == answer.block and each not in graph.needed]
-    defined = {name for each in found if _is_definition(each) for name in each.names.binds}
+    defined = {name for each in found if is_definition(each) for name in each.names.binds}
     demos = {each for each in home if each in graph.users or _is_demo(each, defined)}
+    demos |= graph.strays.intersection(home)
     below = found[found.index(answer) + 1 :]
     first = next((index for index, each in enumerate(below) if each in demos), len(below))
-    demos.update(each for each in below[first:] if not _is_setting(each))
+    demos.update(each for each in below[first:] if not is_setting(each))
 
     # A demo's variables go with it: those it reads, and whatever reads those it makes.
-    variables = _index(home, lambda each: () if _is_import(each) else each.names.binds)
+    variables = _index(home, lambda each: () if is_import(each) else each.names.binds)
     readers = _index(home, lambda each: each.names.reads | each.names.reads_later)
     pending = [each for each in home if each in demos]
     while pending:
@@ -161,27 +222,22 @@ def _bystanders(found: Sequence[Statement], answer: Statement, graph: _Graph) ->
             each
             for name in demo.names.reads
             for each in variables.pop(name, ())
-            if not _is_definition(each)
+            if not is_definition(each)
         ]
-        if not _is_import(demo):
+        if not is_import(demo):
             linked += [each for name in demo.names.binds for each in readers.pop(name, ())]
         pending.extend(set(linked) - demos)
         demos.update(linked)
 
     # An import that nothing uses is the model's own mistake; one that a demo uses goes with it.
-    shown = {
-        name
-        for each in found
-        if each in demos
-        for name in each.names.reads | each.names.reads_later
-    }
+    shown = TEST_TOOLS.union(*(each.names.reads | each.names.reads_later for each in demos))
     return [
         each
         for each in home
         if each not in demos
-        and not (_is_import(each) and each.names.binds <= shown | _TEST_TOOLS)
+        and not (is_import(each) and each.names.binds <= shown)
         and (each.node is not None or (is_code(each) and not each.names.binds))
-    ] + [each for each in found if each.block != answer.block and _is_setting(each)]
+    ] + [each for each in found if each.block != answer.block and is_setting(each)]
 
 
 def _is_demo(statement: Statement, defined: set[str]) -> bool:
@@ -192,39 +248,13 @@ def _is_demo(statement: Statement, defined: set[str]) -> bool:
         return False
     return (
         not is_code(statement)
-        or bool(names.calls & _TALKS or names.reads & _TEST_TOOLS)
-        or (not _is_definition(statement) and not names.calls.isdisjoint(defined))
-        or ("sys" in names.reads and any(map(statement.text.__contains__, (".argv", ".stdin"))))
+        or talks(statement)
+        or (not is_definition(statement) and not names.calls.isdisjoint(defined))
     )
 
 
-def _is_setting(statement: Statement) -> bool:
-    match statement.node:
-        case ast.Expr(value=ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name))):
-            return name in ("setrecursionlimit", "set_int_max_str_digits")
-    return "getcontext" in statement.names.changes
-
-
-def _is_definition(statement: Statement) -> bool:
-    return isinstance(statement.node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-
-
-def _is_import(statement: Statement) -> bool:
-    return isinstance(statement.node, ast.Import | ast.ImportFrom)
-
-
-def _is_standard_star_import(statement: Statement) -> bool:
-    node = statement.node
-    standard = isinstance(node, ast.ImportFrom) and node.module in sys.stdlib_module_names
-    return standard and "*" in statement.names.binds
-
-
-def is_future_import(statement: Statement) -> bool:
-    return isinstance(statement.node, ast.ImportFrom) and statement.node.module == "__future__"
-
-
 def _goes_first(statement: Statement, answer: Statement) -> bool:
-    return statement.block > answer.block and _is_import(statement)
+    return statement.block > answer.block and is_import(statement)
 
 
 def _index(

@@ -11,7 +11,7 @@ from evalmill.extraction.literals import mask
 from evalmill.extraction.names import Names, names_of
 from evalmill.extraction.syntax import parse
 
-_DEFINES = re.compile(r"(?:@.*+\n\s*+)*+(?:(?:async[ \t]++)?def|class)[ \t]++(\w++)")
+_DEFINES = re.compile(r"(?:@.*+\n\s*+)*(?:(?:async[ \t]++)?def|class)[ \t]++(\w++)(?! \w)")
 _ASSIGNS = re.compile(r"(\w++)(?:\[.{0,80}?\]|:[^=\n]{1,80}+)?[ \t]*+=(?!=)")
 _IMPORTS = re.compile(r"from[ \t]++[\w.]++[ \t]++import\b|import(?:[ \t]++[\w.]++)?[ \t]*+(?:,|$)")
 _NEVER_IN_BRACKETS = re.compile(r"(?:def|class|import)[ \t]")
@@ -48,6 +48,8 @@ def is_code(statement: Statement) -> bool:
     match statement.node:
         case None:
             start = statement.text.lstrip()
+            if start.startswith(("return ", "assert ")) and _is_prose(start.partition(" ")[2]):
+                return False
             return bool(statement.names.binds or re.match(r"return\b|print\(|assert\b", start))
         case ast.Expr(value=value):
             return isinstance(value, ast.Call | ast.Lambda)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from evalmill.extraction.literals import mask
+
 _THOUGHT = r"(?:seed:)?think(?:ing)?|thoughts?|reasoning|scratchpad|analysis"
 _REASONING = re.compile(
     rf"""
@@ -29,12 +31,8 @@ def without_reasoning(text: str, masked: str) -> str:
     start: int | None = 0
     opened = False
     for mark in _REASONING.finditer(masked):
-        if (
-            start is not None
-            and masked[mark.start() - 1 : mark.start()]
-            == "`"
-            != (masked[mark.start() - 2 : mark.start() - 1])
-        ):
+        before = masked[max(mark.start() - 2, 0) : mark.start()]
+        if start is not None and before.endswith("`") and before != "``":
             continue  # Prose that quotes the tag.
         if mark["opens"]:
             if start is not None:
@@ -46,6 +44,14 @@ def without_reasoning(text: str, masked: str) -> str:
     if start is not None:
         kept.append(text[start:])
     return "\n".join(kept)
+
+
+def ends_in_a_comment(text: str) -> bool:
+    """Whether a special token is stuck to a comment, where Python's parser cannot object to it."""
+    if not _TOKEN.search(text):
+        return False
+    masked = mask(text)
+    return any(masked.endswith("#", 0, token.start()) for token in _TOKEN.finditer(masked))
 
 
 def turns(text: str, masked: str) -> Iterator[str]:
