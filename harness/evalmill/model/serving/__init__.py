@@ -1,0 +1,1 @@
+"""What `evalmill serve` starts: vLLM, or llama.cpp on a model converted from safetensors."""
