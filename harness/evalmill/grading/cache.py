@@ -1,0 +1,102 @@
+"""Verdicts and reference outputs that need not be computed again."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Protocol
+
+from evalmill.cache_folder import cache_folder
+from evalmill.grading.disk import Disk
+from evalmill.grading.recent import Recent
+from evalmill.grading.single_flight import SingleFlight
+from evalmill.grading.suite import Suite
+from evalmill.verdict import Verdict
+
+_VERDICTS_IN_MEMORY = 4 << 20
+_SUITES_IN_MEMORY = 96 << 20
+_ENTRY_BYTES = 400
+
+
+class SharedVerdicts(Protocol):
+    """Where the workers of a cluster meet, so that one of them computes each verdict."""
+
+    async def once(self, key: str, compute: Callable[[], Awaitable[str]]) -> str: ...
+
+
+class GradingCache:
+    """In memory, then on disk, then `shared`. With `max_bytes=0` nothing goes to disk.
+
+    `misses` counts the verdicts computed here, and `hits` those that did not have to be.
+    """
+
+    def __init__(
+        self,
+        folder: Path | None = None,
+        *,
+        shared: SharedVerdicts | None = None,
+        max_bytes: int = 512 << 20,
+    ) -> None:
+        self.hits = 0
+        self.misses = 0
+        self._shared = shared
+        self._verdicts: Recent[Verdict] = Recent(_VERDICTS_IN_MEMORY)
+        self._suites: Recent[Suite] = Recent(_SUITES_IN_MEMORY)
+        self._judging: SingleFlight[Verdict] = SingleFlight()
+        self._preparing: SingleFlight[Suite] = SingleFlight()
+        # Apart, so that a flood of verdicts does not push out what is dear to compute.
+        self._verdict_file = self._suite_file = None
+        if max_bytes:
+            folder = folder or cache_folder()
+            self._verdict_file = Disk(folder / "verdicts-1.db", max_bytes // 2)
+            self._suite_file = Disk(folder / "references-1.db", max_bytes // 2)
+
+    def close(self) -> None:
+        """Finish writing to disk."""
+        for file in (self._verdict_file, self._suite_file):
+            if file is not None:
+                file.close()
+
+    def recent_verdict(self, key: str) -> Verdict | None:
+        return self._verdicts.get(key)
+
+    async def verdict(self, key: str, compute: Callable[[], Awaitable[Verdict]]) -> Verdict:
+        computed = False
+
+        async def compute_text() -> str:
+            nonlocal computed
+            computed = True
+            verdict = await compute()
+            return json.dumps([verdict.passed, verdict.kind, verdict.reason, verdict.score])
+
+        async def fetch() -> Verdict:
+            text = self._verdict_file and self._verdict_file.get(key)
+            if text is None:
+                making = self._shared.once(key, compute_text) if self._shared else compute_text()
+                text = (await making).encode()
+                if self._verdict_file:
+                    self._verdict_file.put(key, text)
+            verdict = Verdict(*json.loads(text))
+            self._verdicts.put(key, verdict, _ENTRY_BYTES + len(text))
+            return verdict
+
+        verdict = self._verdicts.get(key) or await self._judging.run(key, fetch)
+        self.misses += computed
+        self.hits += not computed
+        return verdict
+
+    async def suite(self, key: str, compute: Callable[[], Awaitable[Suite]]) -> Suite:
+        def read() -> Suite | None:
+            data = self._suite_file and self._suite_file.get(key)
+            return Suite.from_bytes(data) if data else None
+
+        async def fetch() -> Suite:
+            suite = await asyncio.to_thread(read)
+            if suite is None:
+                suite = await compute()
+                if self._suite_file:
+                    self._suite_file.put(key, suite.to_bytes())
+            self._suites.put(key, suite, suite.size)
+            return suite
+
+        return self._suites.get(key) or await self._preparing.run(key, fetch)

@@ -1,0 +1,98 @@
+"""What a sandbox is asked to do, and how that ended. No answer is part of a job."""
+
+import marshal
+import signal
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from evalmill_sandbox.runner import wire
+
+# Takes the next records, and says whether the job should go on.
+OnRecords = Callable[[list[bytes]], Awaitable[bool]]
+
+
+def pack_arguments(arguments: Sequence[Any]) -> bytes:
+    """One call's arguments. Raises ValueError unless they are plain data."""
+    return marshal.dumps(tuple(arguments), wire.FORMAT)
+
+
+@dataclass(frozen=True)
+class Job:
+    """Load `source`, then call `entry_point` (or run `script`) once for each of `inputs`.
+
+    The first record says how loading went, and one follows for each call.
+    """
+
+    source: str
+    entry_point: str = ""
+    script: str = ""
+    inputs: Sequence[bytes] = ()
+    # A reference solution never shares a box with candidates.
+    role: Literal["candidate", "reference"] = "candidate"
+    # In a box that was never used, and never will be again.
+    fresh: bool = False
+    keep_going: bool = False
+    timed: bool = False
+    # Read a returned iterator into a list.
+    drain: bool = False
+    memory_mb: int = 4096
+    load_seconds: float = 10.0
+    call_seconds: float = 1.0
+    slow_calls: Mapping[int, float] = field(default_factory=dict)
+    total_seconds: float = 60.0
+    # A value comes whole up to `whole_bytes`, while `spare_bytes` last; otherwise as a digest.
+    whole_bytes: int = wire.NOTE_BYTES
+    spare_bytes: int = 0
+    max_value_bytes: int = 1 << 20
+
+    @property
+    def log_bytes(self) -> int:
+        return (len(self.inputs) + 2) * (wire.NOTE_BYTES + 32) + self.spare_bytes
+
+    def message(self) -> bytes:
+        """The limits, which the supervisor reads, then the program, which it does not."""
+        limits = {
+            "memory_bytes": self.memory_mb << 20,
+            "log_bytes": self.log_bytes,
+            "load_seconds": self.load_seconds,
+            "call_seconds": self.call_seconds,
+            "slow_calls": dict(self.slow_calls),
+            "pack_seconds": 2.0 + self.max_value_bytes / 2e6,
+            "total_seconds": self.total_seconds,
+        }
+        program = {
+            "source": str.__str__(self.source),
+            "entry_point": self.entry_point,
+            "script": self.script,
+            "inputs": tuple(self.inputs),
+            "keep_going": self.keep_going,
+            "timed": self.timed,
+            "drain": self.drain,
+            "whole_bytes": self.whole_bytes,
+            "max_value_bytes": self.max_value_bytes,
+        }
+        parts = []
+        for kind, content in ((wire.JOB, limits), (wire.PROGRAM, program)):
+            body = marshal.dumps(content, wire.FORMAT)
+            parts += [wire.HEADER.pack(kind, len(body)), body]
+        return b"".join(parts)
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a job ended. Whichever step has no record yet is the one that it ended on.
+
+    `close`: that step ended soon after its limit. `timeout`: it was still running well after it.
+    `out_of_time`: the job used up `total_seconds`. `status` is negative for a signal.
+    """
+
+    why: Literal["finished", "stopped", "close", "timeout", "out_of_time", "died"]
+    seconds: float
+    status: int
+    peak_bytes: int
+
+    @property
+    def killed(self) -> bool:
+        """By the program itself, or by a machine that is short of memory."""
+        return self.why == "died" and self.status == -signal.SIGKILL

@@ -1,0 +1,201 @@
+"""A sandbox: a number of slots, and the warm boxes that serve them."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from evalmill_sandbox.box import Box, Launcher
+from evalmill_sandbox.errors import SandboxError
+from evalmill_sandbox.job import Ending, Job, OnRecords
+
+T = TypeVar("T")
+
+
+class Sandbox:
+    """Made by `open_sandbox`, for use on the event loop that opened it.
+
+    `fingerprint` is the same wherever the runner, Python and the packages are. `replaced` counts
+    the boxes that died or were in doubt. `on_wait` is told how long each job waited for a slot.
+    """
+
+    def __init__(self, launcher: Launcher, slots: int) -> None:
+        self.kind = launcher.kind
+        self.slots = slots
+        self.fingerprint = ""
+        self.busy = 0
+        self.replaced = 0
+        self.on_wait: Callable[[float], None] | None = None
+        self._launcher = launcher
+        self._free = asyncio.Semaphore(slots)
+        self._idle: list[Box] = []
+        self._boxes: set[Box] = set()
+        self._spares: list[asyncio.Task[Box]] = []
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._threads = ThreadPoolExecutor(2 * slots + 2, thread_name_prefix="sandbox")
+        self._closed = False
+
+    async def open(self) -> None:
+        """Returns once a box has run a program. A second starts beside it, for a reference."""
+        first = self._spawn(self._start_box(Job.memory_mb))
+        self._spares.append(self._spawn(self._start_box(Job.memory_mb)))
+        self._idle.append(await asyncio.shield(first))
+
+    async def run(self, job: Job, on_records: OnRecords) -> Ending:
+        """Run a job when a slot is free. If the caller is cancelled, the job is stopped."""
+        asked = time.monotonic()
+        await self._free.acquire()
+        self.busy += 1
+        turn = _Turn(on_records)
+        # A task of its own, so that a cancellation never leaves a box half used.
+        task = self._spawn(self._serve(job, turn))
+        try:
+            if self.on_wait is not None:
+                self.on_wait(time.monotonic() - asked)
+            return await asyncio.shield(task)
+        finally:
+            turn.abandon()
+
+    async def close(self) -> None:
+        self._closed = True
+        for box in self._boxes:
+            box.disconnect()
+        while self._idle or self._spares or self._tasks:
+            while self._idle:
+                self._retire(self._idle.pop())
+            while self._spares:
+                self._spawn(self._retire_spare(self._spares.pop()))
+            await asyncio.wait(self._tasks)
+        self._threads.shutdown(wait=False)
+
+    async def _serve(self, job: Job, turn: "_Turn") -> Ending:
+        try:
+            box = await self._box_for(job)
+            try:
+                return await turn.run(box, job)
+            finally:
+                if not box.usable:
+                    self.replaced += not self._closed
+                if box.usable and not job.fresh:
+                    self._idle.append(box)
+                else:
+                    self._retire(box)
+        finally:
+            self.busy -= 1
+            self._free.release()
+
+    async def _box_for(self, job: Job) -> Box:
+        self._refuse_if_closed()
+        roles = (None,) if job.fresh else (None, job.role)
+        while True:
+            fitting = [box for box in self._idle if box.role in roles]
+            if fitting:
+                box = fitting[-1]
+                self._idle.remove(box)
+            elif self._spares:
+                try:
+                    box = await self._spares.pop()
+                except SandboxError:
+                    continue
+            else:
+                box = await self._start_box_again(job.memory_mb)
+            if box.usable and box.memory_mb >= job.memory_mb:
+                box.role = job.role
+                return box
+            self.replaced += not box.usable
+            self._retire(box)
+
+    async def _start_box_again(self, memory_mb: int) -> Box:
+        """This worked before, so a failure may be a passing one."""
+        memory_mb = max(memory_mb, Job.memory_mb)
+        for pause in (0.1, 1.0):
+            try:
+                return await self._start_box(memory_mb)
+            except SandboxError:
+                self._refuse_if_closed()
+                await asyncio.sleep(pause)
+        return await self._start_box(memory_mb)
+
+    async def _start_box(self, memory_mb: int) -> Box:
+        self._refuse_if_closed()
+        launching = self._in_thread(self._launcher.launch, memory_mb)
+        try:
+            box = Box(await asyncio.shield(launching), memory_mb)
+        except asyncio.CancelledError:
+            # The loop is shutting down, but the thread goes on and leaves a box.
+            self._retire(Box(await launching, memory_mb))
+            raise
+        self._boxes.add(box)
+        try:
+            self._refuse_if_closed()
+            await box.start()
+            self.fingerprint = self.fingerprint or box.fingerprint
+            if box.fingerprint != self.fingerprint:
+                raise SandboxError("Its Python or packages changed while evalmill was running.")
+        except SandboxError as error:
+            said = await self._retire(box)
+            message = f"The {self.kind} sandbox did not start. {error} {said}"
+            raise SandboxError(message.strip()) from error
+        except BaseException:
+            self._retire(box)
+            raise
+        return box
+
+    def _refuse_if_closed(self) -> None:
+        if self._closed:
+            raise SandboxError("The sandbox is closed.")
+
+    def _retire(self, box: Box) -> "asyncio.Task[str]":
+        self._boxes.discard(box)
+        box.disconnect()
+        removal = self._in_thread(box.remove)
+
+        async def removed() -> str:
+            return await asyncio.shield(removal)
+
+        return self._spawn(removed())
+
+    async def _retire_spare(self, spare: "asyncio.Task[Box]") -> None:
+        self._retire(await spare)
+
+    def _in_thread(self, function: Callable[..., T], *arguments: Any) -> "asyncio.Future[T]":
+        return asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+
+    def _spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._forget)
+        return task
+
+    def _forget(self, task: "asyncio.Task[Any]") -> None:
+        self._tasks.discard(task)
+        # Whoever waited for it has the error; if nobody did, nobody needs it.
+        if not task.cancelled():
+            task.exception()
+
+
+class _Turn:
+    """One caller's use of a box, which the caller may walk away from at any time."""
+
+    def __init__(self, on_records: OnRecords) -> None:
+        self._on_records = on_records
+        self._box: Box | None = None
+        self._abandoned = False
+
+    async def run(self, box: Box, job: Job) -> Ending:
+        if self._abandoned:
+            raise SandboxError("The job was cancelled.")
+        self._box = box
+        try:
+            return await box.run(job, self._deliver)
+        finally:
+            self._box = None
+
+    def abandon(self) -> None:
+        self._abandoned = True
+        if self._box is not None:
+            self._box.stop()
+
+    async def _deliver(self, records: list[bytes]) -> bool:
+        return not self._abandoned and await self._on_records(records)

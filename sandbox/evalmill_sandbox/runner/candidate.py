@@ -1,0 +1,140 @@
+"""The forked process that loads a program and calls it. Nothing here is trusted once that runs."""
+
+import contextlib
+import importlib
+import mmap
+import os
+import random
+import sys
+import types
+from collections.abc import Callable, Iterable
+from itertools import islice
+from marshal import dumps, loads
+from time import process_time
+from typing import Any, NoReturn
+
+from evalmill_sandbox.runner import wire
+from evalmill_sandbox.runner.lockdown import Lockdown
+from evalmill_sandbox.runner.records import (
+    PROGRAM_FILE,
+    SCRIPT_FILE,
+    describe,
+    error_record,
+    fault_record,
+    value_record,
+)
+from evalmill_sandbox.runner.wire import FORMAT, LENGTH, NOTE_BYTES, STEP, WRITTEN
+
+_LOADED = dumps(None, FORMAT)
+_SIMPLE = frozenset({type(None), bool, int, float})
+
+
+def run(
+    job: dict[str, Any], payload: mmap.mmap, log: mmap.mmap, lifeline: int, lockdown: Lockdown
+) -> NoReturn:
+    """The first record says how loading went, and one follows for each call."""
+    leave = os._exit
+    try:
+        counters = memoryview(log)[: wire.COUNTERS_BYTES].cast("Q")
+        log.seek(wire.COUNTERS_BYTES)
+        try:
+            program = loads(payload)
+            payload.close()
+            lockdown.become_candidate()
+            _import_slow_packages(program)
+            random.seed(0)
+            lockdown.confine(job["memory_bytes"] + len(log), 3 * job["total_seconds"] + 60)
+        except BaseException as error:
+            log.write(describe(error)[:500].encode("ascii", "replace"))
+            raise
+        # The program could set the counter back, but it cannot take back a byte.
+        os.write(lifeline, b".")
+        function, record = _load(program)
+        log.write(LENGTH.pack(len(record)) + record)
+        counters[WRITTEN] = log.tell()
+        if function is not None:
+            _call_all(function, program, log, counters)
+        counters[wire.FINISHED] = 1
+    finally:
+        leave(0)
+
+
+def _import_slow_packages(program: dict[str, Any]) -> None:
+    """Off the clock: an import inside the function would be charged to its first test."""
+    for package in ("numpy", "sympy"):
+        for text in (program["source"], program["script"]):
+            if f"import {package}" in text or f"from {package}" in text:
+                with contextlib.suppress(ModuleNotFoundError):
+                    importlib.import_module(package)
+
+
+def _load(program: dict[str, Any]) -> tuple[Callable[..., Any] | None, bytes]:
+    try:
+        code = compile(program["source"], PROGRAM_FILE, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError) as error:
+        return None, fault_record("syntax", describe(error), getattr(error, "lineno", 0) or 0)
+    module = sys.modules["solution"] = types.ModuleType("solution")
+    try:
+        exec(code, vars(module))
+    except BaseException as error:
+        return None, error_record(error)
+    if program["script"]:
+        return lambda: _run_script(program["script"], module), _LOADED
+    if not program["entry_point"]:
+        return None, _LOADED
+    function = vars(module).get(program["entry_point"])
+    return (function, _LOADED) if callable(function) else (None, fault_record("missing"))
+
+
+def _run_script(script: str, module: types.ModuleType) -> None:
+    module.__name__ = "__main__"
+    sys.modules["__main__"] = module
+    try:
+        exec(compile(script, SCRIPT_FILE, "exec", dont_inherit=True), vars(module))
+    except SystemExit as ending:
+        # unittest.main() ends so. The program under test does not get to.
+        trace = ending.__traceback__
+        while trace and trace.tb_frame.f_code.co_filename != PROGRAM_FILE:
+            trace = trace.tb_next
+        if ending.code or trace:
+            raise
+
+
+def _call_all(
+    function: Callable[..., Any], program: dict[str, Any], log: mmap.mmap, counters: memoryview
+) -> None:
+    whole_bytes, max_bytes = program["whole_bytes"], program["max_value_bytes"]
+    timed, drain, keep_going = program["timed"], program["drain"], program["keep_going"]
+    write, tell, pack = log.write, log.tell, LENGTH.pack
+    # Whole values may use the log only so far that every later call still has room for a note.
+    end = len(log) - len(program["inputs"]) * (NOTE_BYTES + 32)
+    step = wire.FIRST_CALL
+    for packed in program["inputs"]:
+        failed = False
+        began = process_time() if timed else 0.0
+        counters[STEP] = step
+        try:
+            value = function(*loads(packed))
+            if drain and isinstance(value, Iterable) and not hasattr(value, "__len__"):
+                value = list(islice(value, max_bytes // 8))
+            counters[STEP] = step + 1
+            seconds = process_time() - began if timed else 0.0
+            kind = type(value)
+            record = b""
+            if kind in _SIMPLE or (kind is str and len(value) < whole_bytes):
+                record = dumps(value, FORMAT)
+            if not 0 < len(record) <= NOTE_BYTES:
+                room = max(NOTE_BYTES, min(whole_bytes, end - tell()))
+                record = value_record(value, room, max_bytes)
+            value = None
+            if timed:
+                record = wire.SECONDS + dumps(seconds, FORMAT) + record
+        except BaseException as error:
+            value = None
+            record, failed = error_record(error), True
+        write(pack(len(record)))
+        write(record)
+        counters[WRITTEN] = tell()
+        if failed and not keep_going:
+            return
+        step += 2

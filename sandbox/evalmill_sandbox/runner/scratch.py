@@ -1,0 +1,65 @@
+"""The folders that a candidate can write to, and their return to how they began."""
+
+# Importing pathlib would make every fork slower.
+# ruff: noqa: PTH
+
+import contextlib
+import os
+import stat
+
+from evalmill_sandbox.runner.lockdown import Lockdown
+
+
+class Scratch:
+    def __init__(self, folders: list[str], lockdown: Lockdown) -> None:
+        self._lockdown = lockdown
+        self._modes = {path: os.stat(path).st_mode for path in folders if os.path.isdir(path)}
+        self._marks = {path: _marks(path) for path in self._modes}
+
+    def wipe(self) -> bool:
+        """Whether nothing is left, after removing what could be removed."""
+        if self._is_clean():
+            return True
+        # In a child: the files are the candidate's, and their names must stay out of our memory.
+        pid = os.fork()
+        if pid == 0:
+            try:
+                self._lockdown.become_candidate()
+                for path, mode in self._modes.items():
+                    _empty(path, mode)
+            finally:
+                os._exit(0)
+        os.waitpid(pid, 0)
+        return self._is_clean()
+
+    def _is_clean(self) -> bool:
+        try:
+            return all(
+                os.stat(path).st_mode == mode and _marks(path) == self._marks[path]
+                for path, mode in self._modes.items()
+            )
+        except OSError:
+            return False
+
+
+def _marks(path: str) -> tuple[object, ...]:
+    """What changes when a folder gains an entry or an attribute."""
+    attributes: list[str] = []
+    with contextlib.suppress(OSError, AttributeError):
+        attributes = os.listxattr(path)
+    usage = os.statvfs(path)
+    # On a file system of its own, counting inodes spares us reading the names.
+    if os.path.ismount(path) and usage.f_files:
+        return usage.f_ffree, attributes
+    return os.listdir(path), attributes
+
+
+def _empty(path: str, mode: int) -> None:
+    with contextlib.suppress(OSError):
+        os.chmod(path, stat.S_IMODE(mode))
+    for entry in list(os.scandir(path)):
+        if entry.is_dir(follow_symlinks=False):
+            _empty(entry.path, 0o700)
+            os.rmdir(entry.path)
+        else:
+            os.unlink(entry.path)

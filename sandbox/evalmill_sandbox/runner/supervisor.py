@@ -1,0 +1,197 @@
+"""The fork server: process 1 of a sandbox, which runs one job at a time until its input ends.
+
+Programs, inputs and results pass only through mappings that are unmapped after each job. The heap
+that the next candidate inherits never holds any of them.
+"""
+
+# Importing pathlib would make every fork slower.
+# ruff: noqa: PTH
+
+import contextlib
+import gc
+import importlib
+import json
+import marshal
+import mmap
+import os
+import select
+import signal
+import site
+import sys
+import time
+import warnings
+from typing import Any
+
+from evalmill_sandbox.runner import candidate, wire
+from evalmill_sandbox.runner.lockdown import Lockdown
+from evalmill_sandbox.runner.scratch import Scratch
+from evalmill_sandbox.runner.stopwatch import Stopwatch
+from evalmill_sandbox.runner.wire import HEADER
+
+# What answers often import: loaded once, it costs a candidate nothing.
+_PRELOADED = "bisect cmath copy decimal fractions functools math re statistics string typing"
+_TICK_SECONDS = 0.01
+_HEARTBEAT_SECONDS = 1.0
+_MESSAGE_BYTES = 1 << 18
+
+
+class Supervisor:
+    def __init__(self, setup: dict[str, Any], folder: str) -> None:
+        self._input, self._output = os.dup(0), os.dup(1)
+        self._lockdown = Lockdown(
+            user=setup["user"], threads=setup["threads"], strict=setup["isolated"]
+        )
+        self._scratch = Scratch([folder, *setup["also_writable"]], self._lockdown)
+        self._nowhere = os.open(os.devnull, os.O_RDWR)
+        os.dup2(self._nowhere, 0)
+        os.dup2(self._nowhere, 1)
+
+    def serve(self) -> None:
+        hello = {"python": ".".join(map(str, sys.version_info[:3])), "packages": _versions()}
+        self._send(wire.HELLO, json.dumps(hello).encode())
+        gc.collect()
+        gc.freeze()
+        while True:
+            kind, length = self._header()
+            # A STOP may cross the end of the job that it was meant for.
+            if kind == wire.JOB:
+                job = marshal.loads(self._fill(bytearray(length)))
+                try:
+                    ending = self._run(job)
+                finally:
+                    clean = self._scratch.wipe()
+                self._send(wire.END, json.dumps({**ending, "clean": clean}).encode())
+
+    def _run(self, job: dict[str, Any]) -> dict[str, Any]:
+        with mmap.mmap(-1, job["log_bytes"]) as log:
+            with mmap.mmap(-1, self._header()[1], flags=mmap.MAP_PRIVATE) as payload:
+                self._fill(payload)
+                lifeline, held = os.pipe()
+                pid = os.fork()
+                if pid == 0:
+                    os.dup2(self._nowhere, 2)
+                    for descriptor in (self._input, self._output, lifeline):
+                        os.close(descriptor)
+                    candidate.run(job, payload, log, held, self._lockdown)
+            os.close(held)
+            try:
+                with memoryview(log) as view, view[: wire.COUNTERS_BYTES].cast("Q") as counters:
+                    return self._watch(pid, job, lifeline, view, counters)
+            finally:
+                os.close(lifeline)
+
+    def _watch(
+        self, pid: int, job: dict[str, Any], lifeline: int, log: memoryview, counters: memoryview
+    ) -> dict[str, Any]:
+        stopwatch = Stopwatch(pid, job)
+        sent, heard = wire.COUNTERS_BYTES, time.monotonic()
+        sources = [self._input, lifeline]
+        why, ended = None, 0
+        try:
+            while why is None:
+                ready = select.select(sources, [], [], _TICK_SECONDS)[0]
+                if self._input in ready:
+                    self._header()
+                    why = "stopped"
+                    break
+                if lifeline in ready:
+                    # One byte as the program begins, then nothing until the process ends.
+                    if stopwatch.step == wire.SETTING_UP and os.read(lifeline, 1):
+                        stopwatch.look(wire.LOADING)
+                    else:
+                        sources.remove(lifeline)
+                # In this order, a record is sent only after the time that it took was judged.
+                finished, written = counters[wire.FINISHED], counters[wire.WRITTEN]
+                why = stopwatch.look(counters[wire.STEP])
+                if not finished and why is None:
+                    ended, status, usage = os.wait4(pid, os.WNOHANG)
+                if ended:
+                    finished, written = counters[wire.FINISHED], counters[wire.WRITTEN]
+                    why = "died"
+                if finished and why in (None, "died"):
+                    why = "close" if stopwatch.overdue else "finished"
+                if stopwatch.overdue:
+                    written = sent
+                if written > sent or time.monotonic() - heard > _HEARTBEAT_SECONDS:
+                    sent, heard = self._forward(log, sent, written), time.monotonic()
+        finally:
+            if not ended:
+                os.kill(pid, signal.SIGKILL)
+                _, status, usage = os.wait4(pid, 0)
+        # Until the first step, only our own code ran, and the log holds its complaint.
+        began = stopwatch.step != wire.SETTING_UP or why == "stopped" or os.read(lifeline, 1)
+        complaint = b"" if began else bytes(log[wire.COUNTERS_BYTES :][:500]).rstrip(b"\0")
+        return {
+            "why": why if began else "broken",
+            "complaint": complaint.decode("ascii", "replace"),
+            "seconds": stopwatch.total,
+            "status": os.waitstatus_to_exitcode(status),
+            "peak_bytes": usage.ru_maxrss * (1024 if sys.platform == "linux" else 1),
+        }
+
+    def _forward(self, log: memoryview, sent: int, written: int) -> int:
+        end = max(sent, min(written, len(log)))
+        for start in range(sent, end, _MESSAGE_BYTES) or [sent]:
+            with log[start : min(end, start + _MESSAGE_BYTES)] as piece:
+                self._send(wire.RECORDS, piece)
+        return end
+
+    def _header(self) -> tuple[bytes, int]:
+        return HEADER.unpack(self._fill(bytearray(HEADER.size)))
+
+    def _fill(self, buffer: Any) -> Any:
+        with memoryview(buffer) as view:
+            filled = 0
+            while filled < len(view):
+                with view[filled:] as rest:
+                    count = os.readv(self._input, [rest])
+                if not count:
+                    raise EOFError
+                filled += count
+        return buffer
+
+    def _send(self, kind: bytes, body: bytes | memoryview) -> None:
+        header = HEADER.pack(kind, len(body))
+        done = os.writev(self._output, [header, body]) - len(header)
+        while done < len(body):
+            with memoryview(body)[max(done, 0) :] as rest:
+                done += os.writev(self._output, [header[done:] if done < 0 else b"", rest])
+
+
+def _versions() -> dict[str, str]:
+    """Read off folder names: importlib.metadata would make every fork slower."""
+    versions: dict[str, str] = {}
+    for folder in filter(os.path.isdir, sys.path):
+        for entry in sorted(os.listdir(folder)):
+            name, _, version = os.path.splitext(entry)[0].partition("-")
+            if entry.endswith((".dist-info", ".egg-info")) and name in wire.PACKAGES:
+                versions.setdefault(name, version)
+    return versions
+
+
+def main(setup: dict[str, Any]) -> None:
+    folder = "/tmp"
+    if not setup["isolated"]:
+        import tempfile
+
+        folder = tempfile.tempdir = tempfile.mkdtemp(prefix="evalmill-", dir=setup["temporary"])
+    elif os.getpid() != 1:
+        raise OSError("the supervisor is not process 1, so a candidate could signal it")
+    # The kernel gives process 1 only the signals that it has a handler for.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(HOME=folder, TMPDIR=folder, OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    sys.path[:] = [*filter(None, sys.path), *setup["packages"]]
+    sys.argv[:] = ["solution"]
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    site.setquit()
+    warnings.simplefilter("ignore")
+    for name in _PRELOADED.split():
+        importlib.import_module(name)
+    try:
+        with contextlib.suppress(EOFError, ConnectionError):
+            Supervisor(setup, folder).serve()
+    finally:
+        if not setup["isolated"]:
+            os.rmdir(folder)

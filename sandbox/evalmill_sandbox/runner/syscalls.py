@@ -1,0 +1,113 @@
+"""Seccomp filters: the system calls that a candidate has no honest use for."""
+
+import ctypes
+import errno
+import os
+import struct
+import sys
+
+_ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+
+# Each call's number on x86-64 and on Arm.
+_DENIED = {
+    # Other programs, and the network (some socket families cross namespaces).
+    "execve": (59, 221),
+    "execveat": (322, 281),
+    "socket": (41, 198),
+    # State or memory that would outlive the candidate, or escape its limit.
+    "shmget": (29, 194),
+    "semget": (64, 190),
+    "msgget": (68, 186),
+    "mq_open": (240, 180),
+    "add_key": (248, 217),
+    "request_key": (249, 218),
+    "keyctl": (250, 219),
+    "memfd_create": (319, 279),
+    "memfd_secret": (447, 447),
+    # Ways to reach a supervisor that runs as the same user.
+    "ptrace": (101, 117),
+    "process_vm_readv": (310, 270),
+    "process_vm_writev": (311, 271),
+    "pidfd_getfd": (438, 438),
+    "setpriority": (141, 140),
+    "sched_setparam": (142, 118),
+    "sched_setscheduler": (144, 119),
+    "sched_setaffinity": (203, 122),
+    "sched_setattr": (314, 274),
+    "ioprio_set": (251, 30),
+    # The parts of the kernel that escapes usually start from.
+    "unshare": (272, 97),
+    "setns": (308, 268),
+    "mount": (165, 40),
+    "bpf": (321, 280),
+    "perf_event_open": (298, 241),
+    "userfaultfd": (323, 282),
+    "io_uring_setup": (425, 425),
+}
+_FORKS = ((57, 58), ())
+_CLONE, _CLONE3, _PRLIMIT = (56, 220), (435, 435), (302, 261)
+_CLONE_THREAD, _X32 = 0x10000, 0x40000000
+
+_LOAD, _IF_EQUAL, _IF_BITS, _RETURN = 0x20, 0x15, 0x45, 0x06
+_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
+_ALLOW = (_RETURN, 0, 0, 0x7FFF0000)
+_DENY = (_RETURN, 0, 0, 0x50000 | errno.EPERM)
+_UNKNOWN = (_RETURN, 0, 0, 0x50000 | errno.ENOSYS)
+_PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 4, 22, 38
+
+_Instruction = tuple[int, int, int, int]
+
+
+class Filters:
+    """Made once in the supervisor, which takes on all but the ban on new processes."""
+
+    def __init__(self) -> None:
+        machine = os.uname().machine
+        if sys.platform != "linux" or machine not in _ARCHITECTURES:
+            raise OSError(f"system calls cannot be filtered on {sys.platform} {machine}")
+        column, architecture = _ARCHITECTURES[machine]
+        self._libc_prctl = ctypes.CDLL(None, use_errno=True).prctl
+        self._libc_prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
+        self._buffers: list[ctypes.Array[ctypes.c_char]] = []
+        self._no_forks = self._assemble(_no_forks(column))
+        self._prctl(_PR_SET_DUMPABLE, 0)
+        self._prctl(_PR_SET_NO_NEW_PRIVS, 1)
+        self._prctl(_PR_SET_SECCOMP, 2, self._assemble(_for_all(column, architecture)))
+
+    def forbid_new_processes(self) -> None:
+        self._prctl(_PR_SET_SECCOMP, 2, self._no_forks)
+
+    def _prctl(self, option: int, first: int, second: int = 0) -> None:
+        if self._libc_prctl(option, first, second, 0, 0):
+            raise OSError(ctypes.get_errno(), f"prctl({option}) was refused")
+
+    def _assemble(self, program: list[_Instruction]) -> int:
+        code = self._keep(b"".join(struct.pack("HBBI", *line) for line in program))
+        return self._keep(struct.pack("HP", len(program), code))
+
+    def _keep(self, data: bytes) -> int:
+        self._buffers.append(ctypes.create_string_buffer(data))
+        return ctypes.addressof(self._buffers[-1])
+
+
+def _on(number: int, *then: _Instruction) -> list[_Instruction]:
+    return [(_IF_EQUAL, 0, len(then), number), *then]
+
+
+def _for_all(column: int, architecture: int) -> list[_Instruction]:
+    program = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, architecture), _DENY]
+    program += [(_LOAD, 0, 0, _NUMBER), (_IF_BITS, 0, 1, _X32), _DENY]
+    for numbers in _DENIED.values():
+        program += _on(numbers[column], _DENY)
+    # A filter cannot see clone3's flags. Told that there is none, libc uses clone.
+    program += _on(_CLONE3[column], _UNKNOWN)
+    own_limits = (_LOAD, 0, 0, _FIRST_ARGUMENT), (_IF_EQUAL, 1, 0, 0), _DENY
+    return [*program, *_on(_PRLIMIT[column], *own_limits), _ALLOW]
+
+
+def _no_forks(column: int) -> list[_Instruction]:
+    program = [(_LOAD, 0, 0, _NUMBER)]
+    for number in _FORKS[column]:
+        program += _on(number, _DENY)
+    threads = (_LOAD, 0, 0, _FIRST_ARGUMENT), (_IF_BITS, 1, 0, _CLONE_THREAD), _DENY
+    return [*program, *_on(_CLONE[column], *threads), _ALLOW]
