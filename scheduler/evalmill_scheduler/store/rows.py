@@ -12,7 +12,7 @@ from evalmill.reply import Reply, Usage
 from evalmill.result import Step
 from evalmill.verdict import Issue, Verdict
 from evalmill_scheduler.encoding import Json, storable
-from evalmill_scheduler.store.records import AttemptRecord, Cell, RunRecord, SweepInfo
+from evalmill_scheduler.store.records import AttemptRecord, Cell, Failure, RunRecord, SweepInfo
 
 _INFO = Json[SweepInfo](SweepInfo)
 _CELL = Json[Cell](Cell)
@@ -80,6 +80,14 @@ def put_run(db: sqlite3.Connection, cell: int, run: RunRecord) -> None:
     db.executemany(
         f"INSERT INTO attempts VALUES ({', '.join('?' * 25)})",
         [(*key, *_attempt_row(attempt)) for attempt in run.attempts],
+    )
+
+
+def put_failures(db: sqlite3.Connection, cell: int, failures: Iterable[Failure]) -> None:
+    db.executemany(
+        "INSERT INTO runs (cell, problem, sample, state, cause, detail)"
+        " VALUES (?, ?, ?, 'failed', ?, ?)",
+        ((cell, each.problem, each.sample, each.cause, each.detail) for each in failures),
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import EvalmillError, InputError
 from evalmill_scheduler.store import rows
-from evalmill_scheduler.store.records import Cell, RunRecord, SweepInfo
+from evalmill_scheduler.store.records import Cell, Failure, RunRecord, SweepInfo
 from evalmill_scheduler.store.schema import create_tables
 
 
@@ -20,8 +20,10 @@ def write_sweep(
     cells: Sequence[Cell],
     runs: Iterable[tuple[int, RunRecord]],
     problems: Mapping[int, Iterable[Problem]] | None = None,
+    *,
+    failures: Mapping[int, Iterable[Failure]] | None = None,
 ) -> None:
-    """Write the whole file or none of it. `runs` and `problems` go by cell id."""
+    """Write the whole file or none of it. `runs`, `problems` and `failures` go by cell id."""
     if path.exists():
         raise InputError(f"{path} already exists. Choose another name, or remove it first.")
     if not path.parent.is_dir():
@@ -38,6 +40,8 @@ def write_sweep(
                 rows.put_problems(db, cell, its_problems)
             for cell, run in runs:
                 rows.put_run(db, cell, run)
+            for cell, its_failures in (failures or {}).items():
+                rows.put_failures(db, cell, its_failures)
             db.execute("COMMIT")
         with draft.open("rb") as file:
             os.fsync(file.fileno())
