@@ -114,7 +114,8 @@ def _fit(use: _Use, served: dict[str, ServedModel], url: str) -> Finding:
             "model",
             "warning",
             f"max_tokens = {max_tokens} and the prompt of {use.problem.task_id} (about "
-            f"{prompt_tokens:,} tokens) may not fit, and such runs fail: {room}. {fix}",
+            f"{prompt_tokens:,} tokens) may not fit, and such runs are cut short or fail: "
+            f"{room}. {fix}",
         )
     return Finding("model", "ok", f"{name} at {url}, with a context of {context:,} tokens")
 

@@ -11,6 +11,7 @@ from evalmill.model.address import parse_address
 from evalmill.model.faults import TransportFault
 from evalmill.model.refusals import fault_for
 from evalmill.model.wire import (
+    ABORTED,
     MalformedReply,
     ServedModel,
     parse_json,
@@ -30,7 +31,7 @@ _MAX_ERROR_BYTES = 64 << 10
 _CONNECT_SECONDS = 30.0
 _MODELS_SECONDS = 30.0
 # vLLM and llama.cpp close an idle connection after five seconds. Reusing one just then would fail.
-_KEEPALIVE_SECONDS = 4.0
+KEEPALIVE_SECONDS = 4.0
 
 
 class ModelServer:
@@ -61,7 +62,7 @@ class ModelServer:
             lambda body: read_reply(body, settings, prompt),
             self._timeout,
         )
-        if reply.finish_reason in ("abort", "error"):
+        if reply.finish_reason in ABORTED:
             raise TransportFault(
                 f'The model server at {self.url} ended a reply with "{reply.finish_reason}".',
                 "aborted",
@@ -104,7 +105,7 @@ class ModelServer:
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         if self._session is None:
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS),
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEPALIVE_SECONDS),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"Content-Type": "application/json", **self._address.headers},
             )

@@ -10,6 +10,8 @@ from evalmill.reply import Reply
 from evalmill.settings import ModelSettings
 
 SERVER_STOP_LIMIT = 4
+# The finish reasons that are the server's doing, not the model's.
+ABORTED = ("abort", "error")
 
 # Left unset, vLLM takes these from the model's generation_config.json and llama.cpp from its own
 # defaults, and the sweep file would not say how its replies were sampled.
@@ -79,7 +81,7 @@ def read_reply(body: dict[str, Any], settings: ModelSettings, prompt: str) -> Re
     if not (isinstance(choices, list) and choices and isinstance(choices[0], dict)):
         raise MalformedReply("has no choices")
     finish_reason = _short_text(choices[0].get("finish_reason"))
-    if finish_reason in ("abort", "error"):
+    if finish_reason in ABORTED:
         return Reply("", finish_reason=finish_reason)
 
     text = _text_of(choices[0], settings.api)

@@ -11,6 +11,8 @@ from typing import NoReturn
 from evalmill.errors import InputError
 from evalmill.model.serving.launch import Launch
 
+VLLM_MODULE = "vllm.entrypoints.cli.main"
+
 
 def has_gpu() -> bool:
     program = shutil.which("nvidia-smi")
@@ -24,14 +26,19 @@ def has_gpu() -> bool:
 
 
 def vllm_command(launch: Launch, more: Sequence[str] = ()) -> list[str]:
-    command = [*_program(), "serve", launch.model, "--host", launch.host]
-    # Without the last flag, a model's generation_config.json fills in what a request leaves out.
+    return [*_program(), *vllm_arguments(launch), *more]
+
+
+def vllm_arguments(launch: Launch) -> list[str]:
+    command = ["serve", launch.model, "--host", launch.host]
+    # Without the last flag, a model's generation_config.json fills in what a request leaves
+    # out, and its max_new_tokens caps every reply.
     command += ["--port", str(launch.port), "--generation-config", "vllm"]
     if launch.context is not None:
         command += ["--max-model-len", str(launch.context)]
     if launch.slots is not None:
         command += ["--max-num-seqs", str(launch.slots)]
-    return [*command, *more]
+    return command
 
 
 def become(command: list[str]) -> NoReturn:
@@ -41,7 +48,7 @@ def become(command: list[str]) -> NoReturn:
 def _program() -> list[str]:
     if importlib.util.find_spec("vllm"):
         # -P: a vllm folder in the working directory is not the one that we just found.
-        return [sys.executable, "-P", "-m", "vllm.entrypoints.cli.main"]
+        return [sys.executable, "-P", "-m", VLLM_MODULE]
     if program := shutil.which("vllm"):
         return [program]
     raise InputError(
