@@ -16,6 +16,9 @@ from evalmill.context import Context
 
 T = TypeVar("T")
 
+# Reading a shorter text takes about as long as starting a thread.
+_SHORT_TEXT = 4000
+
 
 async def call(function: Callable[..., Any], argument: object, context: Context | None) -> Any:
     """`function(argument)`, with the context too if it asks for one."""
@@ -54,6 +57,10 @@ def _context_parameter(function: Callable[..., Any]) -> inspect.Parameter | None
 async def in_thread(function: Callable[[], T]) -> T:
     """Each call gets a thread: a pool would cap the runs in flight, and deadlock nested ones."""
     return await asyncio.wrap_future(_start_thread(function))
+
+
+async def off_loop_if_long(read: Callable[[str], T], text: str) -> T:
+    return read(text) if len(text) <= _SHORT_TEXT else await in_thread(lambda: read(text))
 
 
 def _start_thread(function: Callable[[], T]) -> concurrent.futures.Future[T]:

@@ -1,15 +1,18 @@
 """What all the calls of one run or pipeline share."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Hashable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import Any, TypeVar
 
 from evalmill.budget import Budget, Meter
 from evalmill.checkpoint import Checkpoint
 from evalmill.journal import Entry, Journal, MemoryJournal
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -22,6 +25,18 @@ class Ledger:
     meter: Meter | None = None
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
     given_up: list[Exception] = field(default_factory=list)
+    _opened: dict[Hashable, Any] = field(default_factory=dict)
+    _opening: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def shared(
+        self, key: Hashable, opener: Callable[[], AbstractAsyncContextManager[T]]
+    ) -> T:
+        """Opened for the first who asks, and closed when the run ends."""
+        async with self._opening:
+            if key not in self._opened:
+                self._opened[key] = await self.resources.enter_async_context(opener())
+        resource: T = self._opened[key]
+        return resource
 
     def admit(self, key: str) -> None:
         if self.meter is not None:

@@ -4,15 +4,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from evalmill.calling import in_thread
+from evalmill.calling import off_loop_if_long
 from evalmill.context import Agent, Validator
 from evalmill.parts import build_part
 from evalmill.repair.strategy import RepairStrategy
 from evalmill.settings import Part
 from evalmill.verdict import Verdict
-
-# Finding the code in a shorter reply takes about as long as starting a thread.
-_SHORT_REPLY = 4000
 
 
 class CheckCases(Protocol):
@@ -49,11 +46,7 @@ class Toolbox:
     async def code_in(self, reply: str) -> str:
         """The program in a reply, as it will be graded; empty if there is none."""
         if reply not in self._found:
-            self._found[reply] = (
-                self.find_code(reply)
-                if len(reply) <= _SHORT_REPLY
-                else await in_thread(lambda: self.find_code(reply))
-            )
+            self._found[reply] = await off_loop_if_long(self.find_code, reply)
         return self._found[reply]
 
     def validator(self, part: Part) -> Validator:

@@ -1,14 +1,125 @@
 """The built-in validators as a sweep names them. pyproject.toml registers each."""
 
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from pydantic import Field, JsonValue
+
 from evalmill.context import Validator
+from evalmill.errors import InputError
 from evalmill.scope import Scope
+from evalmill.settings import Part
 from evalmill.toolbox import Toolbox
+from evalmill.validators import combinators, static
+from evalmill.validators import schema as schemas
 from evalmill.validators.combinators import Check, Cost
-from evalmill.verdict import Verdict
+from evalmill.validators.examples import find_examples
+from evalmill.validators.executing import check_examples
+from evalmill.validators.judging import Judge
+from evalmill.validators.program import NO_CODE, compiled, of_code
+from evalmill.validators.scripts import runnable
+from evalmill.verdict import Severity, Verdict
+
+_Members = Annotated[list[Part], Field(min_length=1, max_length=32)]
 
 
 def base_tests(toolbox: Toolbox) -> Validator:
+    return _in_sandbox(toolbox, toolbox.check_base)
+
+
+def prompt_examples(toolbox: Toolbox) -> Validator:
+    """Where a prompt has no example, the code must still load and define its function."""
+
+    async def check(code: str) -> Verdict:
+        examples = find_examples(toolbox.prompt, toolbox.entry_point)
+        return await check_examples(toolbox.check_cases, code, toolbox.entry_point, examples)
+
+    return _in_sandbox(toolbox, check)
+
+
+def python_syntax(toolbox: Toolbox) -> Validator:
+    return of_code(compiled, Cost.PARSE, toolbox.code_in)
+
+
+def lint(
+    toolbox: Toolbox, select: list[str] | None = None, ignore: list[str] | None = None
+) -> Validator:
+    check = static.ruff_check(static.DEFAULT_RULES if select is None else select, ignore or ())
+    return of_code(check, Cost.LINT, toolbox.code_in)
+
+
+def type_check(toolbox: Toolbox, strict: bool = False) -> Validator:
+    return of_code(static.mypy_check(strict), Cost.TYPES, toolbox.code_in)
+
+
+def runs(toolbox: Toolbox) -> Validator:
+    return _script(toolbox, "")
+
+
+def own_tests(toolbox: Toolbox, code: str | dict[str, str]) -> Validator:
+    """One script for every problem, or a script for each task id. The others only have to run."""
+    if not toolbox.task_id:
+        # The sweep is being checked, so every script is.
+        for each in [code] if isinstance(code, str) else code.values() or [""]:
+            runnable(each, "candidate")
+    tests = code if isinstance(code, str) else code.get(toolbox.task_id)
+    if tests is None:
+        return runs(toolbox)
+    entry_point = toolbox.entry_point or "candidate"
+    return _script(toolbox, runnable(tests, "candidate"), f"\n\ncandidate = {entry_point}\n")
+
+
+def json_schema(toolbox: Toolbox, schema: dict[str, JsonValue] | None = None) -> Validator:
+    return schemas.json_schema(schema)
+
+
+def judge(
+    toolbox: Toolbox,
+    rubric: str,
+    model: str | None = None,
+    fail_on: Severity = "major",
+    retries: int = 2,
+) -> Validator:
+    """It sees the problem and the code that would be graded, without the author's prose."""
+    if model is None and toolbox.continues:
+        raise InputError("A base model cannot judge. Give the judge a chat `model`.")
+    judgement = Judge(
+        toolbox.agent if model is None else toolbox.model(model), rubric, fail_on, retries
+    )
+
     async def work(output: str, scope: Scope) -> Verdict:
-        return await toolbox.check_base(await toolbox.code_in(output))
+        code = await toolbox.code_in(output)
+        return await judgement(toolbox.prompt.strip(), code, scope) if code.strip() else NO_CODE
+
+    return Check(work, Cost.MODEL)
+
+
+def all_of(toolbox: Toolbox, validators: _Members) -> Validator:
+    return combinators.all_of(*map(toolbox.validator, validators))
+
+
+def any_of(toolbox: Toolbox, validators: _Members) -> Validator:
+    return combinators.any_of(*map(toolbox.validator, validators))
+
+
+def vote(toolbox: Toolbox, validators: _Members, needed: int | None = None) -> Validator:
+    return combinators.vote(*map(toolbox.validator, validators), needed=needed)
+
+
+def _script(toolbox: Toolbox, script: str, binding: str = "") -> Validator:
+    async def check(code: str, scope: Scope) -> Verdict:
+        if (
+            binding
+            and not (loaded := await toolbox.check_cases(code, toolbox.entry_point, [])).passed
+        ):
+            return loaded
+        return await toolbox.run_script(code + binding, script)
+
+    return of_code(check, Cost.SANDBOX, toolbox.code_in)
+
+
+def _in_sandbox(toolbox: Toolbox, check: Callable[[str], Awaitable[Verdict]]) -> Validator:
+    async def work(output: str, scope: Scope) -> Verdict:
+        return await check(await toolbox.code_in(output))
 
     return Check(work, Cost.SANDBOX)
