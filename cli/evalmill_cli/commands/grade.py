@@ -1,0 +1,114 @@
+"""`evalmill grade`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+class SandboxChoice(StrEnum):
+    auto = "auto"
+    docker = "docker"
+    local = "local"
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Evaluate")(grade)
+
+
+def _setting(*names: str, help: str, default: str | bool = False) -> Any:
+    panel = "Grading (a sweep file keeps its own values unless these are given)"
+    return typer.Option(*names, help=help, show_default=default, rich_help_panel=panel)
+
+
+def grade(
+    samples: Annotated[
+        Path,
+        typer.Argument(
+            help="A JSONL file of samples, a folder in EvalPlus's layout, or a sweep file.",
+            show_default=False,
+        ),
+    ],
+    benchmark: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="humaneval+, mbpp+, starter or a JSONL file. May be repeated.",
+            show_default="told by the task ids",
+        ),
+    ] = None,
+    verdicts: Annotated[
+        Path | None, typer.Option(help="Write a JSON line for each sample, in the input's order.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Write a new sweep file, which `report` reads.")
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, max=1024, help="Programs run at once.", show_default="one a core"),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+    skip_unknown: Annotated[
+        bool, typer.Option("--skip-unknown", help="Leave out samples of unknown problems.")
+    ] = False,
+    sandbox: Annotated[
+        SandboxChoice,
+        typer.Option(envvar="EVALMILL_SANDBOX", help="auto is Docker, or else bubblewrap."),
+    ] = SandboxChoice.auto,
+    unsafe_no_sandbox: Annotated[
+        bool,
+        typer.Option("--unsafe-no-sandbox", help="Run the samples with your files and network."),
+    ] = False,
+    as_is: Annotated[
+        bool | None, _setting("--as-is/--no-as-is", help="Do not look for the code in a reply.")
+    ] = None,
+    with_prompt: Annotated[
+        bool | None,
+        _setting(
+            "--with-prompt/--no-with-prompt",
+            help="Put the prompt's imports and helpers before each solution.",
+        ),
+    ] = None,
+    min_test_seconds: Annotated[
+        float | None, _setting(help="The least CPU time that a test is allowed.", default="1")
+    ] = None,
+    reference_factor: Annotated[
+        float | None, _setting(help="A test may take this many times the reference.", default="4")
+    ] = None,
+    task_seconds: Annotated[
+        float | None, _setting(help="CPU time for all of a sample's tests.", default="60")
+    ] = None,
+    memory_mb: Annotated[int | None, _setting(help="A sample's memory.", default="4096")] = None,
+    fresh: Annotated[
+        bool | None, _setting("--fresh/--no-fresh", help="A new container for each sample.")
+    ] = None,
+) -> None:
+    """Grade samples made anywhere, or a sweep's replies again, and print pass@k."""
+    from evalmill.errors import InputError
+    from evalmill_cli.grade.request import Request
+    from evalmill_cli.grade.running import run
+
+    if unsafe_no_sandbox and sandbox is not SandboxChoice.auto:
+        raise InputError(f"Give --sandbox {sandbox} or --unsafe-no-sandbox, not both.")
+    settings = {
+        "as_is": as_is,
+        "with_prompt": with_prompt,
+        "min_test_seconds": min_test_seconds,
+        "reference_factor": reference_factor,
+        "task_seconds": task_seconds,
+        "memory_mb": memory_mb,
+        "fresh": fresh,
+    }
+    run(
+        Request(
+            samples=samples,
+            benchmarks=tuple(benchmark or ()),
+            skip_unknown=skip_unknown,
+            verdicts=verdicts,
+            out=out,
+            as_json=as_json,
+            jobs=jobs,
+            sandbox="unsafe" if unsafe_no_sandbox else sandbox.value,
+            settings={key: value for key, value in settings.items() if value is not None},
+        )
+    )

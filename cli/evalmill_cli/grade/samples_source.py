@@ -1,0 +1,106 @@
+"""A samples file or folder, as a sweep with one cell for each benchmark."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+from evalmill.benchmarks.catalogue import Catalogue
+from evalmill.benchmarks.problem import Problem
+from evalmill.errors import InputError
+from evalmill.reply import Reply, Usage
+from evalmill.samples.batch import Job
+from evalmill.samples.matching import Matcher
+from evalmill.samples.reading import read_samples
+from evalmill.samples.spool import Spool
+from evalmill.settings import GradingSettings
+from evalmill_cli.grade.request import Request
+from evalmill_cli.terminal import warn
+from evalmill_scheduler.store.records import AttemptRecord, Cell, Failure, RunRecord, SweepInfo
+
+_UNKNOWN = Usage(None, None, None)
+
+
+class SamplesSource:
+    """Reads and checks every sample at once, so that a bad line stops the command before work."""
+
+    def __init__(self, request: Request, spool: Spool) -> None:
+        self._spool = spool
+        self._digests_wanted = request.as_json or request.out is not None
+        name = Path(request.samples.absolute().name.removesuffix(".gz"))
+        name_text = name.name if request.samples.is_dir() else name.stem
+        self.info = SweepInfo(
+            name=name_text.encode(errors="replace").decode(),
+            origin="graded",
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            grading=request.grading(GradingSettings()),
+        )
+        self.failures: Mapping[int, Sequence[Failure]] = {}
+        self.jobs: list[Job] = []
+        matcher = Matcher(request.benchmarks)
+        self._read(request, matcher)
+        self.benchmark_files = [each.path for each in matcher.catalogues if each.path]
+        self._covered = {job.problem.task_id for job in self.jobs}
+        self._catalogues = [
+            each for each in matcher.catalogues if not self._covered.isdisjoint(each.problems)
+        ]
+
+    def _read(self, request: Request, matcher: Matcher) -> None:
+        skipped: Counter[str] = Counter()
+        for sample in read_samples(request.samples):
+            if match := matcher.match(sample.task_id):
+                catalogue, task_id = match
+                problem = catalogue.problems[task_id]()
+                self.jobs.append(Job(problem, self._spool.put(sample.reply), sample.continues))
+            elif request.skip_unknown:
+                skipped[sample.task_id] += 1
+            else:
+                raise matcher.unknown(sample)
+        examples = ", ".join(list(skipped)[:3]) + (", ..." if len(skipped) > 3 else "")
+        if not self.jobs:
+            raise InputError(f"No sample is of a known problem ({examples}). Check --benchmark.")
+        if skipped:
+            warn(f"Samples of unknown problems left out: {skipped.total():,} ({examples}).")
+
+    def cells(self) -> list[Cell]:
+        return [self._cell(number, each) for number, each in enumerate(self._catalogues)]
+
+    def _cell(self, number: int, catalogue: Catalogue) -> Cell:
+        several = len(self._catalogues) > 1
+        return Cell(
+            id=number,
+            label=f"{self.info.name} {catalogue.name}" if several else self.info.name,
+            benchmark=catalogue.name,
+            # It takes parsing every problem, and the printed report does not show it.
+            benchmark_digest=catalogue.whole().digest if self._digests_wanted else "",
+            benchmark_size=len(catalogue.problems),
+            problems=tuple(each for each in catalogue.problems if each in self._covered),
+        )
+
+    def problems(self, cell: Cell) -> list[Problem]:
+        return [self._catalogues[cell.id].problems[task_id]() for task_id in cell.problems]
+
+    def runs(self, cell: Cell, *, texts: bool) -> Iterator[RunRecord]:
+        counts = dict.fromkeys(cell.problems, 0)
+        for job in self.jobs:
+            task_id = job.problem.task_id
+            if task_id in counts:
+                yield RunRecord(task_id, counts[task_id], (self._attempt(job, texts),))
+                counts[task_id] += 1
+
+    def _attempt(self, job: Job, texts: bool) -> AttemptRecord:
+        return AttemptRecord(
+            number=1,
+            # What a solution's model was asked is unknown. Regrading tells the two apart by this.
+            prompt=job.problem.prompt if job.continues else "",
+            reply=Reply(self._spool.get(job.reply) if texts else ""),
+            code=self._spool.get(job.code) if texts else "",
+            verdict=None,
+            grade=job.result,
+            usage=_UNKNOWN,
+            seconds=0.0,
+        )
+
+    def verdict_lines(self) -> Iterator[dict[str, object]]:
+        return ({"task_id": job.problem.task_id, **asdict(job.result)} for job in self.jobs)

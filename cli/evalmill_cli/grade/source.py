@@ -1,0 +1,33 @@
+"""What `grade` needs from a file of replies, whatever its kind."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from evalmill.benchmarks.problem import Problem
+from evalmill.samples.batch import Job
+from evalmill_scheduler.store.records import Cell, Failure, RunRecord, SweepInfo
+
+
+class Source(Protocol):
+    """`runs` and `verdict_lines` may be asked for once every job is graded."""
+
+    @property
+    def info(self) -> SweepInfo: ...
+
+    @property
+    def jobs(self) -> Sequence[Job]: ...
+
+    @property
+    def benchmark_files(self) -> Sequence[Path]: ...
+
+    @property
+    def failures(self) -> Mapping[int, Sequence[Failure]]: ...
+
+    def cells(self) -> list[Cell]: ...
+
+    def problems(self, cell: Cell) -> list[Problem]: ...
+
+    def runs(self, cell: Cell, *, texts: bool) -> Iterator[RunRecord]: ...
+
+    def verdict_lines(self) -> Iterator[dict[str, object]]: ...
