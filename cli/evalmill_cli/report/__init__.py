@@ -1,4 +1,4 @@
-"""Reports on a sweep file: its figures, and each way of seeing or exporting them."""
+"""Reports on a sweep file: its figures, as text, Markdown or JSON."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from evalmill_cli.report.layout import report_document
 from evalmill_cli.report.summary import summarise_file
 from evalmill_cli.terminal import print_json
 
-__all__ = ["print_report"]
+__all__ = ["print_document", "print_report", "report_document", "summary_json"]
 
 
 def print_report(path: Path, *, as_json: bool = False) -> None:

@@ -76,7 +76,7 @@ def _findings(findings: Findings) -> Json:
     return {
         **{
             side: {
-                suite: {f"pass@{k}": _figure(figure) for k, figure in by_k.items()}
+                suite: {f"pass@{k}": figure_json(figure) for k, figure in by_k.items()}
                 for suite, by_k in scores.pass_at.items()
             }
             for side, scores in sides.items()
@@ -119,14 +119,14 @@ def _blank(kind: type[Estimate]) -> Json:
     return dict.fromkeys([*names, "with_missing_runs", "on_whole_benchmark"]) | {"problems": 0}
 
 
-def _figure(figure: Figure[Estimate]) -> Json:
+def figure_json(figure: Figure[Estimate]) -> Json:
     value = asdict(figure)
     estimate: Json = value.pop("estimate")
     return estimate | value
 
 
 def _by_suite(figures: Mapping[Suite, Figure[Estimate]]) -> Json:
-    return {suite: _figure(figure) for suite, figure in figures.items()}
+    return {suite: figure_json(figure) for suite, figure in figures.items()}
 
 
 def _control(control: Control | Unavailable) -> Json:

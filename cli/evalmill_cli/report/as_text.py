@@ -1,11 +1,13 @@
 """A document in the terminal, or as Markdown. In both, a name is only ever text."""
 
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from evalmill.errors import InputError
 from evalmill_cli.report.document import Block, Heading, Paragraph, Table, Tone
 from evalmill_cli.terminal import plain, stdout
 
@@ -13,12 +15,19 @@ _STYLES: dict[Tone, str] = {"plain": "", "strong": "bold", "quiet": "dim", "warn
 
 # Markup, and what makes a link or a mention. An underscore inside a word is none of them.
 _MARKUP = re.compile(
-    r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|(?<!pass)@|^[-+=]|(?<=\d)[.)](?= )"
+    r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|(?<!pass)@"
+    r"|^[-+=](?![\d.])|(?<=\d)[.)](?= )"
 )
 
 
 def one_line(text: str) -> str:
     return plain(text).replace("\n", "\\n").replace("\t", " ")
+
+
+def choose_printer(*, as_json: bool, as_markdown: bool) -> Callable[[Iterable[Block]], object]:
+    if as_json and as_markdown:
+        raise InputError("Give --json or --markdown, not both.")
+    return (lambda blocks: sys.stdout.write(markdown(blocks))) if as_markdown else print_document
 
 
 def print_document(blocks: Iterable[Block]) -> None:

@@ -82,16 +82,20 @@ def caveats(summary: CellSummary) -> list[str]:
     return notes
 
 
+def missing_runs(coverage: Coverage) -> str | None:
+    if not coverage.missing:
+        return None
+    causes = ", ".join(f"{cause} {count:,}" for cause, count in coverage.failure_causes.items())
+    parts = [f"{coverage.failed:,} failed ({causes})"] if coverage.failed else []
+    parts += [f"{coverage.unfinished:,} not finished"] if coverage.unfinished else []
+    return (
+        f"Missing {coverage.missing:,} of {wording.counted(coverage.planned, 'run')}: "
+        f"{' and '.join(parts)}. They are left out, never counted as wrong."
+    )
+
+
 def coverage_caveats(cell: Cell, coverage: Coverage) -> list[str]:
-    notes = []
-    if coverage.missing:
-        causes = ", ".join(f"{cause} {count:,}" for cause, count in coverage.failure_causes.items())
-        parts = [f"{coverage.failed:,} failed ({causes})"] if coverage.failed else []
-        parts += [f"{coverage.unfinished:,} not finished"] if coverage.unfinished else []
-        notes.append(
-            f"Missing {coverage.missing:,} of {wording.counted(coverage.planned, 'run')}: "
-            f"{' and '.join(parts)}. They are left out, never counted as wrong."
-        )
+    notes = [missing] if (missing := missing_runs(coverage)) else []
     if coverage.problems and coverage.problems < cell.benchmark_size:
         notes.append(
             f"Covers {coverage.problems:,} of the {cell.benchmark_size:,} problems of "

@@ -10,6 +10,7 @@ from evalmill_cli.report.summary import CellSummary, Summary
 from evalmill_cli.report.tables import MARK, detail_blocks, score_table
 
 LEGEND = "Figures are mean ±standard error [95% interval], over problems."
+SIDES = "The baseline is one attempt, and the harness is with repair."
 
 
 def report_document(summary: Summary, *, brief: bool = False) -> list[Block]:
@@ -32,6 +33,8 @@ def sweep_notes(summary: Summary) -> Iterator[Block]:
         yield Paragraph(f"This sweep {state}{reason}.", "warning")
     if info.origin == "imported":
         yield Paragraph("These verdicts were imported, not graded by evalmill.", "quiet")
+    if any(cell.repairs for cell in summary.cells):
+        yield Paragraph(SIDES, "quiet")
     yield Paragraph(LEGEND, "quiet")
 
 

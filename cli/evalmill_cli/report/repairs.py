@@ -24,7 +24,7 @@ def accepted_but_wrong(results: CellResults, side: Side, suite: Suite) -> Accept
     wrong = accepted = 0
     shares = []
     for runs in results.runs.values():
-        answers = [each for run in runs if _accepted(each := answer(run, side))]
+        answers = [each for run in runs if is_accepted(each := answer(run, side))]
         count = sum(not solves(each, suite) for each in answers)
         wrong, accepted = wrong + count, accepted + len(answers)
         shares.append(count / len(runs))
@@ -54,13 +54,13 @@ def repairs_by_kind(results: CellResults) -> dict[str, dict[str, int]]:
     return {kind: dict(into.most_common()) for kind, into in ranked}
 
 
-def _accepted(attempt: AttemptRecord) -> bool:
+def is_accepted(attempt: AttemptRecord) -> bool:
     """Where no harness ran, the base tests stand for the visible checks."""
     return attempt.grade.base if attempt.verdict is None else attempt.verdict.passed
 
 
 def _kind(attempt: AttemptRecord) -> str:
-    if _accepted(attempt):
+    if is_accepted(attempt):
         return "passed" if attempt.grade.plus else ACCEPTED_BUT_WRONG
     return (attempt.verdict or attempt.grade).kind
 

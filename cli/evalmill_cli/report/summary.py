@@ -89,8 +89,11 @@ class Summary:
 
 def summarise_file(path: Path, ks: Sequence[int] = ()) -> Summary:
     with SweepReader(path) as reader:
-        cells = [CellResults.read(reader, cell) for cell in reader.cells()]
-        return summarise(reader.info, cells, ks)
+        return summarise(reader.info, read_cells(reader), ks)
+
+
+def read_cells(reader: SweepReader) -> list[CellResults]:
+    return [CellResults.read(reader, cell) for cell in reader.cells()]
 
 
 def summarise(info: SweepInfo, cells: Sequence[CellResults], ks: Sequence[int] = ()) -> Summary:

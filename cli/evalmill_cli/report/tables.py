@@ -14,7 +14,7 @@ from evalmill_cli.report.summary import CellSummary, Findings, Scores
 
 MARK = "†"
 _ONE, _AGAIN, _REPAIR = "one attempt", f"asking again {MARK}", f"with repair {MARK}"
-_SUITE_TITLES = [f"{suite} tests" for suite in SUITES]
+SUITE_TITLES = [f"{suite} tests" for suite in SUITES]
 
 
 def score_table(summary: CellSummary, findings: Findings) -> Table:
@@ -24,7 +24,7 @@ def score_table(summary: CellSummary, findings: Findings) -> Table:
             for k in findings.baseline.pass_at["plus"]
             for row in _figure_rows(f"pass@{k}", _at(findings.baseline, k), summary)
         ]
-        return Table(["", *_SUITE_TITLES], rows)
+        return Table(["", *SUITE_TITLES], rows)
     control = findings.control
     rows = _figure_rows(_ONE, _at(findings.baseline, 1), summary)
     if isinstance(control, Control):
@@ -35,7 +35,7 @@ def score_table(summary: CellSummary, findings: Findings) -> Table:
     rows += _gain_rows("vs one attempt", findings.gain, summary, "plain")
     if isinstance(control, Control):
         rows += _gain_rows("vs asking again", control.gain, summary, "strong")
-    return Table(["pass@1", *_SUITE_TITLES], rows)
+    return Table(["pass@1", *SUITE_TITLES], rows)
 
 
 def detail_blocks(summary: CellSummary) -> Iterator[Block]:
@@ -74,15 +74,15 @@ def _figure_rows(
         some = f"{first.estimate.problems:,} with enough samples"
         rows.append(Row(["problems", *[some] * len(figures)], "quiet"))
     if first.with_missing_runs:
-        cases = [_extremes(each.with_missing_runs, sign) for each in figures]
+        cases = [extremes_text(each.with_missing_runs, sign) for each in figures]
         rows.append(Row(["missing runs", *cases], "quiet"))
     if first.on_whole_benchmark:
-        cases = [_extremes(each.on_whole_benchmark, sign) for each in figures]
+        cases = [extremes_text(each.on_whole_benchmark, sign) for each in figures]
         rows.append(Row([f"on all {summary.cell.benchmark_size:,}", *cases], "quiet"))
     return rows
 
 
-def _extremes(extremes: Extremes | None, sign: bool) -> str:
+def extremes_text(extremes: Extremes | None, sign: bool) -> str:
     show = wording.signed if sign else wording.rate
     return f"worst {show(extremes.worst)}, best {show(extremes.best)}" if extremes else ""
 
@@ -116,7 +116,7 @@ def _by_attempt_table(findings: Findings) -> Table:
         Row([f"attempt {number}", *map(wording.with_interval, rates)])
         for number, rates in enumerate(columns, 1)
     ]
-    return Table(["pass@1 after", *_SUITE_TITLES], rows)
+    return Table(["pass@1 after", *SUITE_TITLES], rows)
 
 
 def _repairs_table(repairs: Mapping[str, Mapping[str, int]]) -> Table:

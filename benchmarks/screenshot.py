@@ -1,0 +1,44 @@
+"""The README's picture of a sweep's page: `python -m benchmarks.screenshot FILE docs/report.png`."""
+
+import argparse
+import io
+import tempfile
+from pathlib import Path
+from urllib.parse import urlencode
+
+from PIL import Image
+
+from evalmill_cli.page import write_page
+from tests.support.browser import chromium
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sweep", type=Path)
+    parser.add_argument("png", type=Path)
+    parser.add_argument("--dark", action="store_true")
+    parser.add_argument("--cell", type=int, default=1)
+    parser.add_argument("--problem", default="", help="default: the first that was repaired")
+    parser.add_argument("--sample", type=int, default=0)
+    parser.add_argument("--runs-height", type=int, default=620, help="pixels of grid and trace")
+    options = parser.parse_args()
+    link = urlencode({key: vars(options)[key] for key in ("cell", "problem", "sample")})
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        path = Path(folder, "report.html")
+        write_page(options.sweep, path)
+        page = browser.new_page(
+            viewport={"width": 1280, "height": options.runs_height + 24},
+            color_scheme="dark" if options.dark else "light",
+        )
+        page.goto(f"{path.as_uri()}#{link}")
+        page.wait_for_selector("#trace h2")
+        height = page.evaluate("runs.offsetTop + runs.offsetHeight + 12")
+        clip = {"x": 0, "y": 0, "width": 1280, "height": height}
+        shot = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip)))
+    # A palette makes it a third of the size.
+    shot.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(options.png, optimize=True)
+    print(f"Wrote {options.png} ({options.png.stat().st_size // 1000} kB).")
+
+
+if __name__ == "__main__":
+    main()

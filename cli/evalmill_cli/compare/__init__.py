@@ -1,0 +1,1 @@
+"""Two cells, paired on their common problems."""

@@ -1,0 +1,1 @@
+"""Results out to other tools, and EvalPlus's verdicts in."""

@@ -1,0 +1,141 @@
+const SIDES = { baseline: "one attempt", control: "asking again", harness: "with repair" };
+const WIDTH = 420;
+const HEIGHT = 230;
+const PLOT = { left: 42, right: WIDTH - 18, top: 12, bottom: HEIGHT - 38 };
+
+// A linear scale whose ends and ticks are round numbers.
+function scale(values, from, to) {
+  const low = values.reduce((a, b) => Math.min(a, b));
+  const span = values.reduce((a, b) => Math.max(a, b)) - low || 1;
+  const power = 10 ** Math.floor(Math.log10(span / 5));
+  const step = power * [1, 2, 5, 10].find((factor) => power * factor >= span / 5 - 1e-12);
+  const first = Math.floor(low / step + 1e-9);
+  const last = Math.ceil((low + span) / step - 1e-9);
+  const place = (value) => from + ((value / step - first) / (last - first)) * (to - from);
+  place.ticks = Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
+  place.text = (value) => (Math.abs(value) < 1e-12 ? "0" : value.toLocaleString("en", {
+    minimumFractionDigits: Math.max(0, -Math.floor(Math.log10(step) + 1e-9)),
+  }));
+  return place;
+}
+
+const line = (x1, y1, x2, y2, name = null) => svg("line", { x1, y1, x2, y2, class: name });
+const label = (x, y, anchor, text, name = null) =>
+  svg("text", { x, y, "text-anchor": anchor, class: name }, text);
+const ends = (figures) => figures.flatMap(({ low, high }) => [low, high]);
+const described = (figure) => `${figure.text} (95% interval ${figure.interval})`;
+const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+// Shape as well as colour tells the three apart.
+function marker(side, x, y) {
+  if (side === "baseline") return svg("circle", { cx: x, cy: y, r: 4.5, class: "mark" });
+  const d = side === "control" ? `M${x} ${y - 6}l6 6-6 6-6-6z` : `M${x - 4.5} ${y - 4.5}h9v9h-9z`;
+  return svg("path", { d, class: "mark" });
+}
+
+function key(side) {
+  const attributes = { viewBox: "0 0 14 14", class: `key ${side}`, "aria-hidden": true };
+  return svg("svg", attributes, marker(side, 7, 7));
+}
+
+function chart(id, title, note, sides, height, ...marks) {
+  const drawing = svg("svg", { viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": title });
+  return h("figure", { class: "card", id },
+    h("figcaption", {}, h("h2", {}, title), h("p", { class: "quiet" }, note)),
+    h("div", { class: "plot" }, fill(drawing, marks)),
+    h("p", { class: "legend" }, sides.map((side) => h("span", {}, key(side), SIDES[side]))));
+}
+
+function axes(x, y, title) {
+  return [
+    y.ticks.map((tick) => [
+      line(PLOT.left, y(tick), PLOT.right, y(tick), "rule"),
+      label(PLOT.left - 7, y(tick) + 4, "end", y.text(tick)),
+    ]),
+    x.ticks.map((tick) => label(x(tick), PLOT.bottom + 16, "middle", x.text(tick))),
+    label((PLOT.left + PLOT.right) / 2, HEIGHT - 4, "middle", title),
+  ];
+}
+
+function point(side, x, y, figure, name) {
+  return svg("g", { class: `point ${side}` },
+    svg("title", {}, `${name}: ${described(figure)}`),
+    line(x, y(figure.low), x, y(figure.high), "whisker"),
+    marker(side, x, y(figure.mean)));
+}
+
+function passAtKChart({ curves }) {
+  const sides = Object.keys(curves);
+  const ticks = curves.baseline.map(({ k }) => k);
+  const most = Math.log(ticks.at(-1));
+  const place = (k) =>
+    PLOT.left + 20 + (most ? Math.log(k) / most : 0.5) * (PLOT.right - PLOT.left - 40);
+  const x = Object.assign(place, { ticks, text: String });
+  const y = scale(ends(Object.values(curves).flat()), PLOT.bottom, PLOT.top);
+  const curve = (side, index) => {
+    const at = (k) => x(k) + (index - (sides.length - 1) / 2) * 8;
+    const points = curves[side].map(({ k, mean }) => `${at(k)},${y(mean)}`).join(" ");
+    return [
+      svg("polyline", { points, class: side }),
+      curves[side].map((each) => point(side, at(each.k), y, each, `pass@${each.k}, ${SIDES[side]}`)),
+    ];
+  };
+  return chart("pass-at-k", "pass@k", "Any of k runs passes. Bars are 95% intervals.",
+    sides, HEIGHT, axes(x, y, "k"), sides.map(curve));
+}
+
+function gainsChart(cells, chosen) {
+  const gains = cells.flatMap((cell) => Object.values(cell.gains));
+  if (!gains.length) return null;
+  const x = scale([0, ...ends(gains)], 122, WIDTH - 64);
+  const groups = cells.filter((cell) => cell.gains.baseline);
+  const several = cells.length > 1;
+  const pitch = Math.max(21, Math.min(70, 190 / (gains.length + (several ? groups.length : 0))));
+  let top = 4;
+  const row = (against, gain) => {
+    const y = (top += pitch) - pitch / 2;
+    const tone = ["worse", "unclear", "better"][gain.direction + 1];
+    return svg("g", { class: `point ${tone}` },
+      svg("title", {}, `${gain.text}, ${gain.evidence}`),
+      label(several ? 8 : 0, y + 4, "start", `vs ${SIDES[against]}`),
+      line(x(gain.low), y, x(gain.high), y, "interval"),
+      svg("circle", { cx: x(gain.mean), cy: y, r: 5, class: "mark" }),
+      label(WIDTH, y + 4, "end", gain.text, "value"));
+  };
+  const rows = groups.map((cell) => svg("g", { class: cell.label === chosen ? null : "other" },
+    several && label(0, (top += pitch) - 5, "start", shortened(cell.label, 56), "value"),
+    Object.entries(cell.gains).map(([against, gain]) => row(against, gain))));
+  const rules = x.ticks.map((tick) => [
+    line(x(tick), 4, x(tick), top, x.text(tick) === "0" ? "zero" : "rule"),
+    label(x(tick), top + 16, "middle", x.text(tick)),
+  ]);
+  const note = "Paired by problem. A bar that crosses 0 is no detectable difference.";
+  const unit = groups.length > 1 ? `corrected for ${groups.length} comparisons` : "95% interval";
+  return chart("gains", "What repair gains", note, [], top + 38, rules, rows,
+    label(WIDTH / 2, top + 34, "middle", `pass@1 gained, ${unit}`));
+}
+
+function tokensChart(cells, chosen) {
+  const known = (cell) => Object.keys(SIDES).filter((side) => cell.scores[side]?.tokens);
+  const scores = cells.flatMap((cell) => known(cell).map((side) => cell.scores[side]));
+  if (!scores.length) return null;
+  const x = scale([0, ...scores.map(({ tokens }) => tokens * 1.03)], PLOT.left, PLOT.right);
+  const y = scale(ends(scores), PLOT.bottom, PLOT.top);
+  const group = (cell) => {
+    const { baseline } = cell.scores;
+    return svg("g", { class: cell.label === chosen ? null : "other" }, known(cell).map((side) => {
+      const score = cell.scores[side];
+      const name = `${cell.label}, ${SIDES[side]}, ${count(Math.round(score.tokens))} tokens`;
+      return [
+        baseline.tokens &&
+          line(x(baseline.tokens), y(baseline.mean), x(score.tokens), y(score.mean), "link"),
+        point(side, x(score.tokens), y, score, name),
+      ];
+    }));
+  };
+  const sides = Object.keys(SIDES).filter((side) => cells.some((cell) => known(cell).includes(side)));
+  const note = `Up and left is better.${cells.length > 1 ? " Other cells are pale." : ""}`;
+  const chosenLast = cells.toSorted((a, b) => (a.label === chosen) - (b.label === chosen));
+  return chart("tokens", "pass@1 against tokens", note, sides, HEIGHT,
+    axes(x, y, "tokens a run"), chosenLast.map(group));
+}

@@ -1,0 +1,123 @@
+const data = JSON.parse(byId("data").textContent);
+const state = { cell: 0, suite: "plus", ready: false };
+const grid = new Grid(data.fates, showTrace);
+const MOST_TELLING = ["repaired", "broken", "wrong", "accepted"];
+
+function tile(title, figure, ...notes) {
+  return h("div", { class: "tile" },
+    h("p", { class: "name" }, title),
+    h("p", { class: "number" }, figure?.text ?? "unavailable"),
+    present([figure && `95%: ${figure.interval}`, notes, figure?.notes])
+      .map((note) => h("p", { class: "quiet" }, note)));
+}
+
+function tiles({ scores, curves, noControl, acceptedButWrong }) {
+  const spent = (score) => score?.tokens && `${count(Math.round(score.tokens))} tokens a run`;
+  const shown = scores.harness
+    ? Object.entries(SIDES).map(([side, name]) => tile(
+      [key(side), `pass@1, ${name}${side === "baseline" ? "" : " †"}`],
+      scores[side], scores[side] ? spent(scores[side]) : noControl))
+    : curves.baseline.map((each) => tile(`pass@${each.k}`, each, each.k === 1 && spent(scores.baseline)));
+  return h("div", { class: "tiles" }, shown, tile("accepted but wrong", acceptedButWrong));
+}
+
+function showScores() {
+  const cell = data.cells[state.cell];
+  const figures = cell.suites?.[state.suite];
+  const direction = cell.suites?.plus.gains.control?.direction ?? 0;
+  press(byId("suites"), state.suite);
+  byId("summary").dataset.direction = direction;
+  fill(byId("summary"),
+    h("p", { class: "quiet" }, `${cell.label} · ${cell.facts}`),
+    h("p", { id: "conclusion" }, cell.conclusion),
+    figures && tiles(figures),
+    cell.notComparable && h("p", { class: "quiet" }, `† ${cell.notComparable}`),
+    data.notes.filter(({ tone }) => tone === "warning").map(block),
+    cell.caveats.map((text) => block({ text, tone: "warning" })));
+  const scored = data.cells.filter(({ suites }) => suites)
+    .map(({ label, suites }) => ({ label, ...suites[state.suite] }));
+  fill(byId("charts"),
+    figures && passAtKChart(figures), gainsChart(scored, cell.label), tokensChart(scored, cell.label));
+}
+
+// `wanted` is the problem and sample to open, if this cell has them.
+function showCell(index, wanted) {
+  state.cell = index;
+  const cell = data.cells[index];
+  press(byId("cells"), index);
+  showScores();
+  fill(byId("tables"), [...cell.tables, ...data.overview].map(block));
+  fill(byId("trace"));
+  grid.show(cell);
+  let place = [cell.problems.indexOf(wanted?.problem), wanted?.sample];
+  if (!grid.markOf(...place)) {
+    const having = (fate) => grid.find(0, -1, 1, (...at) => grid.markOf(...at)[0] === fate);
+    place = MOST_TELLING.map(having).find(Boolean) ?? grid.find(0, -1, 1);
+  }
+  if (place) grid.choose(...place);
+}
+
+async function showTrace(row, sample) {
+  const cell = data.cells[state.cell];
+  const [fate] = grid.markOf(row, sample);
+  const isFinished = (mark) => !["failed", "unfinished"].includes(cell.marks[mark][0]);
+  const chosen = (state.chosen = { problem: cell.problems[row], sample });
+  if (state.ready) history.replaceState(null, "", `#${new URLSearchParams({ cell: state.cell + 1, ...chosen })}`);
+  let body = h("p", { class: "warning" }, cell.failures[`${row}-${sample}`] ?? "This run has no result yet.");
+  if (isFinished(cell.rows[row][sample])) {
+    const place = cell.rows[row].slice(0, sample).filter(isFinished).length;
+    body = await loadRun(state.cell, row, place, data.runsInAPack).then(runView, () =>
+      h("p", { class: "warning" }, "This trace cannot be read. If the file was cut short, copy it again."));
+  }
+  if (state.chosen !== chosen) return;
+  fill(byId("trace"),
+    h("div", { class: "title" },
+      h("h2", {}, `${chosen.problem}, sample ${sample}`),
+      h("p", {}, h("i", { class: fate }), data.fates[fate])),
+    body).scrollTop = 0;
+}
+
+function followLink() {
+  const link = new URLSearchParams(location.hash.slice(1));
+  if (!data.cells[link.get("cell") - 1]) return false;
+  showCell(link.get("cell") - 1, { problem: link.get("problem"), sample: Number(link.get("sample")) });
+  byId("runs").scrollIntoView();
+  return true;
+}
+
+function setUpTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const root = document.documentElement;
+  const apply = (dark) => {
+    root.dataset.theme = dark ? "dark" : "light";
+    fill(byId("theme"), dark ? "Light theme" : "Dark theme");
+  };
+  system.addEventListener("change", () => apply(system.matches));
+  byId("theme").addEventListener("click", () => apply(root.dataset.theme === "light"));
+  apply(system.matches);
+}
+
+setUpTheme();
+fill(byId("name"), data.name);
+fill(byId("footer"),
+  data.notes.filter(({ tone }) => tone !== "warning").map(block),
+  h("p", {}, [data.created, ...Object.entries(data.versions).map((each) => each.join(" "))].join(" · ")));
+toggles(byId("suites"), [["plus", "plus tests"], ["base", "base tests"]], (suite) => {
+  state.suite = suite;
+  showScores();
+});
+if (data.cells.length > 1) {
+  toggles(byId("cells"), data.cells.map(({ label }, index) => [index, label]),
+    (index) => showCell(index, state.chosen));
+}
+addEventListener("hashchange", followLink);
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && byId("runs").contains(event.target)) grid.element.focus();
+  if (event.key === "/" && event.target !== byId("search")) {
+    event.preventDefault();
+    byId("search").select();
+    byId("search").focus();
+  }
+});
+if (data.cells.length && !followLink()) showCell(0);
+state.ready = true;
