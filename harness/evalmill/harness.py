@@ -68,6 +68,7 @@ class Harness:
         rules = Rules(budget, stop_on_repeat, review)
         self._slots = Slots(agent, validator, repair, rules, self._cuts_off)
         self._transient = Transient(errors, transient_retries)
+        self._waits = review != "never"
 
     async def run(
         self,
@@ -117,7 +118,7 @@ class Harness:
         self, scope: Scope, stage: str = "", on_step: Callable[[Step], None] | None = None
     ) -> Result:
         """Run the task of `scope`, which may be a pipeline's or another run's."""
-        if self._slots.rules.review != "never" and scope.ledger.checkpoint is None:
+        if self._waits and scope.ledger.checkpoint is None:
             raise InputError(NEEDS_CHECKPOINT)
         if self._transient.errors:
             scope = replace(scope, transient=self._transient)

@@ -13,7 +13,7 @@ from evalmill.scope import Scope
 from evalmill.settings import GradingSettings
 from evalmill.validators.combinators import Check, Cost
 from evalmill.validators.examples import Example, find_examples
-from evalmill.validators.program import NO_CODE, of_code
+from evalmill.validators.program import of_code, syntax_verdict
 from evalmill.validators.scripts import runnable
 from evalmill.verdict import Verdict
 
@@ -79,16 +79,25 @@ def base_tests(problem: "Problem", *, sandbox: SandboxChoice = "auto") -> Valida
 async def check_examples(
     check_cases: "CheckCases", code: str, entry_point: str, examples: Sequence[Example]
 ) -> Verdict:
-    if not code.strip():
-        return NO_CODE
     plain = [(each.arguments, each.expected) for each in examples if each.arguments is not None]
-    if len(plain) == len(examples):
+    if plain and len(plain) == len(examples):
         return await check_cases(code, entry_point, plain, _TOLERANCE)
-    loaded = await check_cases(code, entry_point, plain, _TOLERANCE)
-    if loaded.kind in ("syntax_error", "missing_entry_point"):
+    loaded = await check_defined(check_cases, code, entry_point)
+    if not loaded.passed or not examples:
         return loaded
     cases = [((each.source,), each.expected) for each in examples]
     return await check_cases(code + _EVALUATOR, "the_example", cases, _TOLERANCE)
+
+
+async def check_defined(check_cases: "CheckCases", code: str, entry_point: str) -> Verdict:
+    """The code loads, and has the function."""
+    if not (syntax := await off_loop_if_long(syntax_verdict, code)).passed:
+        return syntax
+    case = ((f"callable(globals().get({entry_point!r}))",), True)
+    verdict = await check_cases(code + _EVALUATOR, "the_example", [case])
+    if verdict.kind != "wrong_answer":
+        return verdict
+    return Verdict(False, "missing_entry_point", f"The program defines no function {entry_point}")
 
 
 def _script(script: str, sandbox: SandboxChoice) -> Validator:
@@ -121,12 +130,11 @@ async def _grader(choice: SandboxChoice, scope: Scope) -> "Grader":
 
 @contextlib.asynccontextmanager
 async def _open_grader(choice: SandboxChoice) -> AsyncIterator["Grader"]:
-    from evalmill.grading import Grader, GradingCache
+    from evalmill.grading import Grader
     from evalmill_sandbox import open_sandbox
 
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(choice, str):
             notify = logging.getLogger("evalmill").warning
             choice = await stack.enter_async_context(open_sandbox(choice, notify=notify))
-        cache = stack.enter_context(contextlib.closing(GradingCache()))
-        yield Grader(choice, GradingSettings(), cache=cache)
+        yield Grader(choice)

@@ -14,7 +14,7 @@ from evalmill.validators import combinators, static
 from evalmill.validators import schema as schemas
 from evalmill.validators.combinators import Check, Cost
 from evalmill.validators.examples import find_examples
-from evalmill.validators.executing import check_examples
+from evalmill.validators.executing import check_defined, check_examples
 from evalmill.validators.judging import Judge
 from evalmill.validators.program import NO_CODE, compiled, of_code
 from evalmill.validators.scripts import runnable
@@ -53,7 +53,7 @@ def type_check(toolbox: Toolbox, strict: bool = False) -> Validator:
 
 
 def runs(toolbox: Toolbox) -> Validator:
-    return _script(toolbox, "")
+    return of_code(lambda code, scope: toolbox.run_script(code), Cost.SANDBOX, toolbox.code_in)
 
 
 def own_tests(toolbox: Toolbox, code: str | dict[str, str]) -> Validator:
@@ -65,8 +65,15 @@ def own_tests(toolbox: Toolbox, code: str | dict[str, str]) -> Validator:
     tests = code if isinstance(code, str) else code.get(toolbox.task_id)
     if tests is None:
         return runs(toolbox)
-    entry_point = toolbox.entry_point or "candidate"
-    return _script(toolbox, runnable(tests, "candidate"), f"\n\ncandidate = {entry_point}\n")
+    script, name = runnable(tests, "candidate"), toolbox.entry_point
+
+    async def check(program: str) -> Verdict:
+        loaded = await check_defined(toolbox.check_cases, program, name)
+        if not loaded.passed:
+            return loaded
+        return await toolbox.run_script(f"{program}\n\ncandidate = {name}\n", script)
+
+    return _in_sandbox(toolbox, check)
 
 
 def json_schema(toolbox: Toolbox, schema: dict[str, JsonValue] | None = None) -> Validator:
@@ -104,18 +111,6 @@ def any_of(toolbox: Toolbox, validators: _Members) -> Validator:
 
 def vote(toolbox: Toolbox, validators: _Members, needed: int | None = None) -> Validator:
     return combinators.vote(*map(toolbox.validator, validators), needed=needed)
-
-
-def _script(toolbox: Toolbox, script: str, binding: str = "") -> Validator:
-    async def check(code: str, scope: Scope) -> Verdict:
-        if (
-            binding
-            and not (loaded := await toolbox.check_cases(code, toolbox.entry_point, [])).passed
-        ):
-            return loaded
-        return await toolbox.run_script(code + binding, script)
-
-    return of_code(check, Cost.SANDBOX, toolbox.code_in)
 
 
 def _in_sandbox(toolbox: Toolbox, check: Callable[[str], Awaitable[Verdict]]) -> Validator:

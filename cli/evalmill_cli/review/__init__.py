@@ -1,0 +1,1 @@
+"""Showing a waiting run to a person, and recording what they decide."""
