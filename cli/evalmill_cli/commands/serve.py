@@ -63,8 +63,9 @@ def serve(
         engine = "vllm" if not model.lower().endswith(".gguf") and gpu.has_gpu() else "cpu"
     if engine == "cpu" and more:
         raise InputError(f"The CPU engine takes one model and no vLLM flags. Remove {more[0]}.")
-    if engine == "vllm" and threads is not None:
-        raise InputError("--threads is for the CPU engine. Remove it, or add --engine cpu.")
+    if engine == "vllm" and (threads is not None or not quantize):
+        flag = "--threads" if quantize else "--no-quantize"
+        raise InputError(f"{flag} is for the CPU engine. Remove it, or add --engine cpu.")
 
     key = os.environ.get(KEY_VARIABLE) or None
     launch = with_free_address(Launch(model, host, port, context, slots, key))

@@ -74,15 +74,15 @@ def read_architecture(config: dict[str, Any]) -> Architecture:
     rope_base = float(rope.get("rope_theta") or config.get("rope_theta") or 10_000)
     return Architecture(
         family=_FAMILIES[name],
-        layers=config["num_hidden_layers"],
-        width=config["hidden_size"],
-        feed_forward=config["intermediate_size"],
+        layers=int(config["num_hidden_layers"]),
+        width=int(config["hidden_size"]),
+        feed_forward=int(config["intermediate_size"]),
         heads=heads,
         kv_heads=config.get("num_key_value_heads") or heads,
         head_size=head_size,
-        vocabulary=config["vocab_size"],
-        context=config["max_position_embeddings"],
-        epsilon=config["rms_norm_eps"],
+        vocabulary=int(config["vocab_size"]),
+        context=int(config["max_position_embeddings"]),
+        epsilon=float(config["rms_norm_eps"]),
         rope_base=rope_base,
         rope_factors=_rope_factors(_FAMILIES[name], rope, rope_base, head_size),
     )

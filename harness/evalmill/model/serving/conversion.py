@@ -76,7 +76,7 @@ def _describe(folder: Path) -> tuple[Architecture, Vocabulary]:
         return architecture, read_vocabulary(folder, architecture.vocabulary)
     except InputError:
         raise
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
+    except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError) as error:
         raise InputError(
             f"The config or the tokenizer in {folder} is incomplete or damaged ({error!r}). "
             "Download the model again."

@@ -27,14 +27,14 @@ def serve_on_cpu(
     launch: Launch, *, threads: int | None, quantize: bool, notify: Callable[[str], None]
 ) -> NoReturn:
     """Takes over the process, and ends it on SIGINT or SIGTERM."""
-    if not all(map(importlib.util.find_spec, _LIBRARIES)):
-        raise InputError("The CPU engine is not installed. Run `pip install 'evalmill[cpu]'`.")
     slots = launch.slots or SLOTS
     if slots > _MOST_SLOTS or slots * (launch.context or CONTEXT) > _MOST_TOKENS:
         raise InputError(
             f"The CPU engine takes at most {_MOST_SLOTS} slots, and {_MOST_TOKENS:,} tokens of "
             "context in all. Lower --slots or --context."
         )
+    if not all(map(importlib.util.find_spec, _LIBRARIES)):
+        raise InputError("The CPU engine is not installed. Run `pip install 'evalmill[cpu]'`.")
     from evalmill.model.serving.conversion import find_model, gguf_file
 
     # An exception would wait for the threads that download.
