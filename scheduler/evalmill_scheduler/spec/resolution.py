@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from evalmill.assembly import check_agent, check_harness, models_named
 from evalmill.errors import InputError
 from evalmill.model.prompts import check_model_settings
 from evalmill.settings import HarnessSettings
+from evalmill_scheduler.spec.cautions import cautions
 from evalmill_scheduler.spec.grid import expand
 from evalmill_scheduler.spec.limits import MAX_RUNS
 from evalmill_scheduler.spec.selection import load_benchmarks, select_problems
@@ -32,14 +34,13 @@ def resolve(submission: Submission) -> Sweep:
         grading=top.grading,
         budget=top.budget,
         cells=expand(tables, list(zip(benchmarks, problems, strict=True)), helpers),
-        warnings=tuple(_warnings(tables, helpers)),
     )
     if sweep.runs > MAX_RUNS:
         raise InputError(
             f"the sweep has {sweep.runs:,} runs (cells × problems × samples), and may have "
             f"{MAX_RUNS:,}. Lower samples, set limit, or split the sweep."
         )
-    return sweep
+    return replace(sweep, warnings=tuple(cautions(tables, sweep.cells)))
 
 
 @contextmanager
@@ -59,6 +60,7 @@ def _check_parts(tables: Tables) -> None:
     for harness in tables.harnesses:
         with _within(harness.place):
             check_harness(harness.settings)
+        _check_repair_apis(harness, tables)
 
 
 def _helpers_of(harness: Entry[HarnessSettings], tables: Tables) -> list[ModelEntry]:
@@ -94,15 +96,13 @@ def _check_prices(tables: Tables, helpers: Mapping[str, Sequence[ModelEntry]]) -
                 )
 
 
-def _warnings(tables: Tables, helpers: Mapping[str, Sequence[ModelEntry]]) -> Iterator[str]:
-    for model in tables.models:
-        greedy = 0 in model.axes.get("temperature", (model.settings.temperature,))
-        if greedy and tables.top.samples > 1:
-            yield (
-                f"{model.place} takes {tables.top.samples} samples at temperature 0, where they "
-                "are all but identical. Set samples = 1, or raise the temperature."
-            )
-    used = {entry.label for named in helpers.values() for entry in named}
-    for helper in tables.helpers:
-        if helper.label not in used:
-            yield f"no harness names the helper {quote(helper.label)}, so it is never called."
+def _check_repair_apis(harness: Entry[HarnessSettings], tables: Tables) -> None:
+    """A repair prompt is written for the cell's own API, whichever model then gets it."""
+    repair_alone = HarnessSettings(repair=harness.settings.repair)
+    for helper in _helpers_of(replace(harness, settings=repair_alone), tables):
+        for model in tables.models:
+            if helper.settings.api != model.settings.api:
+                raise InputError(
+                    f"{harness.place} hands repairs from {model.place} ({model.settings.api}) to "
+                    f"{helper.place} ({helper.settings.api}). Give both the same api."
+                )

@@ -1,5 +1,6 @@
 """Every key of the sweep TOML, with its type."""
 
+import re
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field, JsonValue
@@ -18,11 +19,15 @@ from evalmill_scheduler.spec.sweep import SweepBudget
 MODEL_AXES = ("temperature", "top_p", "max_tokens")
 HARNESS_AXES = ("max_attempts",)
 ATTEMPTS_WITH_A_HARNESS = 3
+# Controls, line separators and bidirectional overrides. Joiners stay: scripts and emoji need them.
+_NOT_IN_A_NAME = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def _one_line(text: str) -> str:
-    if not text.strip() or not text.isprintable() or len(text) > MAX_NAME_LENGTH:
-        raise ValueError(f"must be one line of 1 to {MAX_NAME_LENGTH} printable characters")
+    if not text.strip() or _NOT_IN_A_NAME.search(text) or len(text) > MAX_NAME_LENGTH:
+        raise ValueError(
+            f"must be one line of 1 to {MAX_NAME_LENGTH} characters, with no control characters"
+        )
     return text.strip()
 
 
@@ -45,6 +50,7 @@ class TopTable(Settings):
 
 
 class ModelTable(ModelSettings):
+    name: Name
     label: Name | None = None
     url: str | None = None
     endpoint: Name | None = None

@@ -26,6 +26,7 @@ _ENDLESS_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{2 * MAX_NESTING}}
 _SYNTAX_FIXES = (
     (r"[“”‘’]", 'Use straight quotes ("), not curly ones.'),
     (r"[\xa0\u200b\u3000]", "It has an invisible or non-breaking space: type the line again."),
+    (r"^\s*(```|~~~)", "Remove the Markdown fence above and below the text."),
     (r"^\s*\{", "It looks like JSON, and a sweep is TOML: key = value."),
     (r"^\s*[\w-]+\s*:", "Write key = value, not key: value."),
     (r"^\s*\[\s*(model|harness|helper)\s*\]\s*$", r"For several, write [[\1]] above each."),
@@ -67,7 +68,7 @@ def _default_name(path: Path) -> str:
 
 def _benchmark_file(name: str, folder: Path) -> Path | None:
     """None for a bare word that is no file: the cluster may have a plugin of that name."""
-    if name in installed_benchmarks() or not name.isprintable():
+    if name in installed_benchmarks() or "\0" in name:
         return None
     file = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
     return file if re.search(r"[/\\]|\.(jsonl?|gz)$", name) or os.path.isfile(file) else None  # noqa: PTH113

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import unicodedata
 from collections.abc import Iterable
 
 # Keys and list positions, from the top of the file down.
@@ -35,7 +36,8 @@ def quote(text: str) -> str:
 
 def nearest(wrong: str, choices: Iterable[str], *, cutoff: float = 0.6) -> str | None:
     folded = {choice.casefold(): choice for choice in choices}
-    found = difflib.get_close_matches(cut(wrong).casefold(), folded, n=1, cutoff=cutoff)
+    typed = unicodedata.normalize("NFKC", cut(wrong)).casefold()
+    found = difflib.get_close_matches(typed, folded, n=1, cutoff=cutoff)
     return folded[found[0]] if found else None
 
 

@@ -4,6 +4,13 @@ from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings
 from evalmill_scheduler.spec import ServerRef
 from tests.support.sweep_text import TOP, URL, benchmark_text, helper, model, sweep_of
 
+JUDGE = '{ name = "judge", rubric = "Right?" }'
+ROUTED = """
+[harness.repair]
+name = "route"
+kinds.timeout = { name = "escalate", model = "big", repair = { name = "best-of", own = 3 } }
+"""
+
 
 def labels(text, **uploads):
     return [cell.label for cell in sweep_of(text, **uploads).cells]
@@ -129,7 +136,11 @@ def test_the_most_runs_and_the_most_cells_are_allowed():
         ("[harness]\nmax_attempts = [1, 2, 4]", 100 + 100 + 300),
         ('[harness]\nrepair = { name = "escalate", model = "big" }', 100 + 2 * 1000),
         ('[harness]\nrepair = { name = "best-of", models = ["big", "tiny"] }', 100 + 2 * 1010),
-        ('[harness]\nvalidators = [{ name = "judge", model = "big", rubric = "Right?" }]', None),
+        ('[harness]\nrepair = { name = "best-of", own = 4 }', 100 + 2 * 400),
+        (ROUTED, 100 + 2 * 3000),
+        (f"[harness]\nvalidators = [{JUDGE}]", None),
+        (f'[harness]\nvalidators = [{{ name = "any", validators = ["syntax", {JUDGE}] }}]', None),
+        ('[harness]\nvalidators = [{ name = "any", validators = ["syntax", "runs"] }]', 300),
     ],
 )
 def test_the_token_bound_counts_a_shared_first_generation_once(harness, tokens_a_sample):
@@ -151,3 +162,16 @@ def test_an_unused_helper_warns():
     assert sweep_of(TOP + model() + helper("critic")).warnings == (
         'no harness names the helper "critic", so it is never called.',
     )
+
+
+def test_resampling_at_temperature_zero_warns():
+    text = TOP + model(more="temperature = 0") + '[harness]\nrepair = "resample"\n'
+    assert "repeats its answer" in sweep_of(text).warnings[0]
+    assert sweep_of(text + "max_attempts = 1").warnings == ()
+
+
+def test_the_problems_that_have_examples_are_counted():
+    mine = benchmark_text("Mine", 3).replace("Return x.", r"\n    >>> same(1)\n    1\n    ", 1)
+    text = f'benchmark = "mine"\n{model()}[harness]\nvalidators = ["prompt-examples"]'
+    (warning,) = sweep_of(text, mine=mine).warnings
+    assert "examples in 1 of the 3 problems from mine" in warning

@@ -96,6 +96,7 @@ def below(lines):
         (below(helper("big", "top_p = [1]")), "A helper has no axes"),
         (below(helper("bigg") + ESCALATE), 'none has that label. Did you mean "bigg"?'),
         (below("label = 'big'\ntop_p = [0.5, 1]\n" + ESCALATE), "several values of top_p"),
+        (below(helper("big", "api = 'completions'") + ESCALATE), "Give both the same api"),
         (below("[budget]\ndollars = 1"), "dollars in [budget] needs every model's prices"),
         (
             TOP + PRICED + helper("big") + ESCALATE + "budget = { dollars = 1 }",

@@ -21,6 +21,11 @@ def test_a_sweep_is_named_after_its_file_by_default(tmp_path):
     assert resolve(read(tmp_path, f"name = 'n'\n{SWEEP}")).name == "n"
 
 
+def test_a_name_may_be_in_any_script(tmp_path):
+    name = "نیم\u200cفاصله\xa0👩\u200d💻"
+    assert resolve(read(tmp_path, f"name = '{name}'\n{SWEEP}")).name == name
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_file_saved_on_windows_is_the_same_sweep(tmp_path, encoding):
     assert read(tmp_path, SWEEP.replace("\n", "\r\n").encode(encoding)) == read(tmp_path, SWEEP)
@@ -59,6 +64,7 @@ def test_the_uploads_together_have_a_limit(tmp_path, monkeypatch):
         (f"benchmark = 'gone.jsonl'\n{model()}", "gone.jsonl does not exist"),
         ("samples = 1\nname = “a”", "line 2, column 8). Use straight quotes"),
         ("name = llama", 'Put text in "quotes"'),
+        (f"```toml\n{SWEEP}```", "Markdown fence"),
         ("name: llama", "not key: value"),
         ("fresh = True", "lower case"),
         ("top_p = 0,5", "as 0.5"),

@@ -1,0 +1,46 @@
+"""What is allowed in a sweep, but probably not what its author expects."""
+
+from collections.abc import Iterator, Sequence
+
+from evalmill_scheduler.spec.parts import named, validator_names
+from evalmill_scheduler.spec.sweep import PlannedCell
+from evalmill_scheduler.spec.tables import Tables
+from evalmill_scheduler.spec.wording import quote
+
+
+def cautions(tables: Tables, cells: Sequence[PlannedCell]) -> Iterator[str]:
+    yield from _greedy_repeats(tables)
+    used = {label for cell in cells for label in cell.helpers}
+    for helper in tables.helpers:
+        if helper.label not in used:
+            yield f"no harness names the helper {quote(helper.label)}, so it is never called."
+    if any("prompt-examples" in validator_names(h.settings.validators) for h in tables.harnesses):
+        from evalmill.validators.examples import has_examples
+
+        for name, problems in {cell.benchmark.name: cell.problems for cell in cells}.items():
+            count = sum(has_examples(problem.prompt, problem.entry_point) for problem in problems)
+            yield (
+                f"prompt-examples finds examples in {count:,} of the {len(problems):,} problems "
+                f"from {name}{'' if count == len(problems) else ', and none to check the others'}."
+            )
+
+
+def _greedy_repeats(tables: Tables) -> Iterator[str]:
+    resamples = any(
+        named(harness.settings.repair)[0] == "resample"
+        and any(settings.max_attempts > 1 for _, settings in harness.points())
+        for harness in tables.harnesses
+    )
+    for model in tables.models:
+        if 0 not in model.axes.get("temperature", (model.settings.temperature,)):
+            continue
+        if tables.top.samples > 1:
+            yield (
+                f"{model.place} takes {tables.top.samples} samples at temperature 0, where they "
+                "are all but identical. Set samples = 1, or raise the temperature."
+            )
+        if resamples:
+            yield (
+                f"resample asks {model.place} again at temperature 0, where it repeats its answer. "
+                "Raise the temperature."
+            )
