@@ -1,0 +1,53 @@
+"""`evalmill doctor`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from evalmill_cli.terminal import plain, print_json, stdout
+
+_STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Evaluate")(doctor)
+
+
+def doctor(
+    sweep: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="SWEEP.toml", help="Also check this sweep, its benchmarks and its models."
+        ),
+    ] = None,
+    redis: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            envvar="EVALMILL_REDIS_URL",
+            help="Check this Redis instead of starting a private one.",
+        ),
+    ] = None,
+    sandbox: Annotated[
+        Literal["auto", "docker", "local"],
+        typer.Option(envvar="EVALMILL_SANDBOX", help="auto is Docker, or else bubblewrap."),
+    ] = "auto",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Check Redis, the sandbox, the datasets and the model servers, and say how to fix each."""
+    from evalmill_cli.setup_check import inspect_setup
+    from evalmill_scheduler.spec import read_submission
+
+    findings = []
+    for finding in inspect_setup(read_submission(sweep) if sweep else None, redis, sandbox):
+        findings.append(finding)
+        if not as_json:
+            stdout.print(f"{finding.status:9}", style=_STYLES[finding.status], end="")
+            stdout.print(plain(f"{finding.check:9}{finding.detail}"), soft_wrap=True)
+    failed = {finding.check for finding in findings if finding.status == "failed"}
+    if as_json:
+        print_json({"ok": not failed, "checks": [asdict(finding) for finding in findings]})
+    if failed:
+        raise typer.Exit(2 if "sweep" in failed else 1)
