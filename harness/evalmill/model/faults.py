@@ -10,13 +10,20 @@ Cause = Literal["rate_limited", "server_error", "connection", "timeout", "bad_re
 class TransportFault(EvalmillError):
     """The same request may well succeed later. `retry_after` is the server's wish, in seconds."""
 
-    def __init__(self, message: str, cause: Cause, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        cause: Cause,
+        retry_after: float | None = None,
+        status: int | None = None,
+    ) -> None:
         super().__init__(message)
         self.cause = cause
         self.retry_after = retry_after
+        self.status = status
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (str(self), self.cause, self.retry_after)
+        return type(self), (str(self), self.cause, self.retry_after, self.status)
 
 
 class RequestRefused(EvalmillError):

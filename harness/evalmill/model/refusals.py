@@ -33,7 +33,7 @@ def fault_for(
 
     if status in _RETRIED or status >= 500 or status < 300:
         cause = _RETRIED.get(status, "server_error")
-        return TransportFault(message, cause, _retry_after(headers.get("Retry-After")))
+        return TransportFault(message, cause, _retry_after(headers.get("Retry-After")), status)
     if status in (400, 413, 422) and _OVERFLOW.search(evidence):
         return ContextOverflow(message)
     missing = status in (400, 404) and bool(_NO_SUCH_MODEL.search(evidence))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from evalmill.model.prompts import DEFAULT_SYSTEM, RESERVED_FIELDS, stop_strings
@@ -33,6 +33,7 @@ class ServedModel:
     name: str
     max_model_len: int | None = None
     root: str | None = None
+    engine: str | None = field(default=None, compare=False)
 
 
 class MalformedReply(Exception):
@@ -110,7 +111,8 @@ def read_models(body: dict[str, Any]) -> list[ServedModel]:
         # vLLM says max_model_len, and llama.cpp meta.n_ctx.
         meta = card.get("meta")
         length = card.get("max_model_len") or (isinstance(meta, dict) and meta.get("n_ctx"))
-        models.append(ServedModel(name, _count(length) or None, _short_text(card.get("root"))))
+        root, engine = _short_text(card.get("root")), _short_text(card.get("owned_by"))
+        models.append(ServedModel(name, _count(length) or None, root, engine))
     return models
 
 
