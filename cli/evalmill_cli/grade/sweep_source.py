@@ -14,7 +14,7 @@ from evalmill.samples.batch import Job
 from evalmill.samples.spool import Spool
 from evalmill_cli.grade.request import Request
 from evalmill_scheduler.store import SweepReader
-from evalmill_scheduler.store.records import AttemptRecord, Cell, RunRecord
+from evalmill_scheduler.store.records import AttemptRecord, Cell, Origin, RunRecord
 
 
 def is_sweep_file(path: Path) -> bool:
@@ -34,7 +34,7 @@ class SweepSource:
     def __init__(self, request: Request, reader: SweepReader, spool: Spool) -> None:
         self._reader, self._spool = reader, spool
         old = reader.info
-        origin = "imported" if old.origin == "imported" else "graded"
+        origin: Origin = "imported" if old.origin == "imported" else "graded"
         self.info = replace(old, origin=origin, grading=request.grading(old.grading))
         self._given = [open_catalogue(name) for name in request.benchmarks]
         self.benchmark_files = [each.path for each in self._given if each.path]
@@ -56,11 +56,10 @@ class SweepSource:
 
     def _read(self, cell: Cell) -> Cell:
         catalogue = next((each for each in self._given if _fits(each, cell)), None)
-        if catalogue is None:
-            found = (self._reader.problem(cell, task_id) for task_id in cell.problems)
-            problems = {each.task_id: self._shared(each) for each in found if each}
-            if len(problems) < len(cell.problems):
-                catalogue = self._named_by(cell)
+        found = (self._reader.problem(cell, task_id) for task_id in cell.problems)
+        problems = stored = {each.task_id: self._shared(each) for each in found if each}
+        if catalogue is None and len(stored) < len(cell.problems):
+            catalogue = self._named_by(cell)
         if catalogue is not None:
             problems = {task_id: catalogue.problems[task_id]() for task_id in cell.problems}
             cell = replace(
@@ -75,7 +74,8 @@ class SweepSource:
             problem = problems[run.problem]
             for attempt in run.attempts:
                 reply = self._spool.put(attempt.reply.text)
-                self.jobs.append(Job(problem, reply, _continues(cell, attempt, problem)))
+                continues = _continues(cell, attempt, stored.get(run.problem, problem))
+                self.jobs.append(Job(problem, reply, continues))
         return cell
 
     def _shared(self, problem: Problem) -> Problem:

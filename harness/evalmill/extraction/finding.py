@@ -1,6 +1,7 @@
 """From a reply to the program that is graded."""
 
 import ast
+import html
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,7 @@ from evalmill.extraction.turns import ends_in_a_comment, turns, without_reasonin
 from evalmill.settings import GradingSettings
 
 _QUOTE_MARKS = re.compile(r"^[ \t]*+(?:>>>|\.\.\.|>)(?: |$)", re.MULTILINE)
+_QUOTE_FENCE = re.compile(r"^('{3}|\"{3})python$", re.MULTILINE)
 _RETURN_LINE = re.compile(r"\breturn\b")
 
 
@@ -65,7 +67,8 @@ def _extract(reply: str, prompt: str | None, entry_point: str) -> str:
 def _readings(reply: str, prompt: str | None, entry_point: str) -> Iterator[_Program]:
     tree = parse(whole := (prompt or "") + reply)
     # The parser lets a body that lost its indentation pass.
-    if tree and not any(map(_is_return, tree.body)) and not ends_in_a_comment(reply):
+    is_program = tree and not any(map(_is_return, tree.body))
+    if tree and is_program and not (ends_in_a_comment(reply) or _QUOTE_FENCE.search(reply)):
         if prompt is not None and not (_has_body(reply) or any(map(is_code, statements(reply)))):
             return
         if _is_bare_answer(whole, tree, entry_point):
@@ -108,6 +111,10 @@ def _is_bare_answer(text: str, tree: ast.Module, entry_point: str) -> bool:
 def _spellings(reply: str, entry_point: str) -> Iterator[tuple[str, bool]]:
     yield reply, False
     yield reply, True
+    if opening := _QUOTE_FENCE.search(reply):
+        yield re.sub(rf"(?m)^{opening[1]}(?=(?:python)?$)", "```", reply), False
+    if "<code" in reply:
+        yield html.unescape(reply), False
     # A block quote or an interpreter's transcript.
     yield _QUOTE_MARKS.sub("", reply), False
     # Code inside a sentence, with or without backticks.

@@ -34,7 +34,7 @@ def prune(found: Sequence[Statement], answer: Statement, entry_point: str) -> li
         for index, each in enumerate(found)
         if _is_usable(each, answer, entry_point) or (index < place and _is_shadowed(each, answer))
     ]
-    usable = _without_strays(usable, answer, entry_point)
+    usable = _without_clobbering(usable, answer, entry_point)
     graph = _Graph(usable, answer, entry_point)
     graph.need([answer, *filter(is_standard_star_import, usable[: usable.index(answer)])])
     graph.need(_bystanders(usable, answer, graph))
@@ -66,20 +66,29 @@ def _is_shadowed(statement: Statement, answer: Statement) -> bool:
     return statement.block == answer.block and is_import(statement) and several
 
 
-def _without_strays(
+def _without_clobbering(
     found: Sequence[Statement], answer: Statement, entry_point: str
 ) -> list[Statement]:
-    """Less a usage example's own variables, where they have the names of the answer's."""
-    examples = {each.block for each in found if entry_point in each.names.calls}
-    taken = {name for each in found if each.block <= answer.block for name in each.names.binds}
-    return [
-        each
-        for each in found
-        if not (each.block > answer.block and each.block in examples)
-        or is_definition(each)
-        or is_import(each)
-        or taken.isdisjoint(each.names.binds - {entry_point})
-    ]
+    """Less a demo's variables that would replace a name of the answer's, or `sum` or `list`."""
+    calls = [each for each in found if entry_point in each.names.calls]
+    examples = {each.block for each in calls}
+    arguments = {name for each in calls for name in each.names.reads | each.names.binds}
+    kept: list[Statement] = []
+    taken = arguments & _BUILT_INS
+    below = in_demo = False
+    for each in found:
+        names = each.names
+        in_demo = in_demo or (below and entry_point in names.calls and talks(each))
+        replaces = names.binds - names.reads - {entry_point}
+        if below and is_plain(each):
+            shown = in_demo or (each.block > answer.block and each.block in examples)
+            if not taken.isdisjoint(replaces if shown else replaces & _BUILT_INS):
+                continue
+        if not in_demo and each.block <= answer.block:
+            taken |= names.binds
+        below = below or each is answer
+        kept.append(each)
+    return kept
 
 
 class _Graph:

@@ -13,6 +13,14 @@ pytestmark = pytest.mark.slow
 
 PROBLEM = load_benchmark("starter").problems[3]
 RIGHT = "def clamp(value, low, high):\n    return sorted([value, low, high])[1]\n"
+HARDER = {
+    "task_id": PROBLEM.task_id,
+    "prompt": "def clamp(value, low, high):\n",
+    "entry_point": "clamp",
+    "canonical_solution": "    return max(low, min(value, high))",
+    "base_input": [[1, 2, 3]],
+    "plus_input": [[2, 3, 1]],
+}
 FAILURE = Failure(PROBLEM.task_id, 1, "model", "refused")
 
 
@@ -61,17 +69,9 @@ def test_a_sweep_keeps_its_own_settings(sweep, grade):
 
 
 def test_a_benchmark_replaces_the_stored_problems(sweep, save, grade):
-    problem = {
-        "task_id": PROBLEM.task_id,
-        "prompt": PROBLEM.prompt,
-        "entry_point": "clamp",
-        "canonical_solution": "    return max(low, min(value, high))",
-        "base_input": [[1, 2, 3]],
-        "plus_input": [[2, 3, 1]],
-    }
-    last = grade(sweep, "--benchmark", save(problem, name="harder.jsonl")).verdicts[-1]
+    last = grade(sweep, "--benchmark", save(HARDER, name="harder.jsonl")).verdicts[-1]
     assert (last["base"], last["plus"]) == (True, False)
-    other = save(problem | {"task_id": "Other/0"}, name="other.jsonl")
+    other = save(HARDER | {"task_id": "Other/0"}, name="other.jsonl")
     assert "does not have" in evalmill("grade", sweep, "--benchmark", other, status=2).stderr
 
 
@@ -79,4 +79,5 @@ def test_graded_samples_grade_the_same_from_their_sweep_file(save, grade):
     body = "    return max(low, min(value, high))"
     samples = save(*({"task_id": "Starter/3", key: body} for key in ("completion", "solution")))
     assert grade(samples, "--out", "first.db").kinds == ["passed", "syntax_error"]
-    assert grade("first.db").kinds == ["passed", "syntax_error"]
+    harder = save(HARDER, name="harder.jsonl")
+    assert grade("first.db", "--benchmark", harder).kinds == ["passed", "syntax_error"]

@@ -99,6 +99,8 @@ def test_any_fence_with_any_label_holds_code(fence, label, line_end):
     transcript=">>> def add(x, y):\n...     return x + y\n...\n>>> add(1, 2)\n3\n",
     python_tags="[PYTHON]\n" + RIGHT + "[/PYTHON]\n[TESTS]\nassert add(1, 1) == 3\n[/TESTS]",
     html_tags="<pre><code>" + RIGHT.rstrip() + "</code></pre>",
+    html_entities="<pre><code>def add(x, y):\n    return x + y * (x &lt; y)</code></pre>",
+    quotes_for_backticks="'''python\n" + RIGHT + "'''",
     answer_tags="<answer>" + RIGHT.rstrip() + "</answer>",
     after_a_shell_block=fenced("pip install numpy\n", "bash") + fenced(RIGHT),
     before_an_output_block=fenced(RIGHT) + "Output:\n" + fenced("add(1, 2) = 3\n", ""),
@@ -270,6 +272,20 @@ def test_what_the_function_needs_stays(set_up, layout):
     assert kind(found(fenced(program + demo))) == "passed"
     if demo not in program:
         assert found(program) == program
+
+
+@pytest.mark.parametrize("gap", ["", "```\nFor example:\n```python\n"])
+@pytest.mark.parametrize(
+    "demo",
+    [
+        "sum = add(1, 2)\nprint(sum)",
+        "list = [1, 2]\nprint(add(*list))",
+        "print(add(1, 2))\nK = 5\nprint(add(1, 2))",
+    ],
+)
+def test_a_demo_does_not_replace_a_name_that_the_function_uses(demo, gap):
+    answer = "K = 0\ndef add(x, y):\n    return sum(list((x, y, K)))\n"
+    assert found(fenced(answer + gap + demo + "\n")) == answer
 
 
 def test_a_function_may_be_registered_on_the_entry_point():

@@ -1,0 +1,31 @@
+import re
+
+from evalmill.benchmarks import parse_benchmark
+from evalmill.benchmarks.inputs import decode_inputs
+from evalmill.benchmarks.jsonl import MAX_BYTES
+from evalmill.samples.reading import MAX_FILE_BYTES, MAX_SAMPLE_BYTES, MAX_SAMPLES
+from evalmill.userfiles import size_text
+from evalmill.userjson import MAX_DEPTH, MAX_DOCUMENT_BYTES
+from tests.support.needs import ROOT
+
+PAGE = (ROOT / "docs" / "benchmarks.md").read_text()
+
+
+def test_the_example_is_a_benchmark():
+    [problem] = parse_benchmark("mine", re.search(r"```json\n(.*)", PAGE)[1]).problems
+    assert decode_inputs(problem.plus_inputs) == [[("a", None)]]
+
+
+def test_each_tag_gives_the_value_beside_it():
+    rows = re.findall(r"^\| `(\{.*)` \| `(.*)` \|$", PAGE, re.MULTILINE)
+    assert rows
+    for written, value in rows:
+        assert repr(decode_inputs(written)) == repr(eval(value))
+
+
+def test_the_limits_stated_are_the_limits_enforced():
+    assert f"up to {size_text(MAX_BYTES)}" in PAGE
+    grading = (ROOT / "docs" / "grading.md").read_text()
+    sizes = map(size_text, (MAX_FILE_BYTES, MAX_SAMPLE_BYTES, MAX_DOCUMENT_BYTES))
+    for limit in (*sizes, f"{MAX_SAMPLES:,}", f"{MAX_DEPTH} levels"):
+        assert f"| {limit} |" in grading
