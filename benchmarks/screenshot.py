@@ -1,4 +1,4 @@
-"""The README's picture of a sweep's page: `python -m benchmarks.screenshot FILE docs/report.png`."""
+"""The README's picture of a page: `python -m benchmarks.screenshot FILE docs/report.png`."""
 
 import argparse
 import io

@@ -119,7 +119,8 @@ def make_info(name="made-up", **fields):
 
 def save(path, *cells, **info):
     runs = [(results.cell.id, run) for results in cells for run in results.all_runs()]
-    write_sweep(path, make_info(**info), [results.cell for results in cells], runs)
+    failures = {results.cell.id: results.failures for results in cells}
+    write_sweep(path, make_info(**info), [each.cell for each in cells], runs, failures=failures)
     return path
 
 

@@ -41,6 +41,8 @@ def show(path: Path, wanted: str, cell: str | None, samples: Sequence[int], ever
         span = f"They go from {min(present)} to {max(present)}." if present else "None has ended."
         raise InputError(f"{problem} has no finished sample {min(absent)}. {span}")
     for label, runs, failures in found:
+        if samples and not any(each.sample in samples for each in (*runs, *failures)):
+            continue
         print_document([Heading(f"{problem} · {label}", 1), _overview(runs, failures, samples)])
         if every or samples:
             traced = [run for run in runs if every or run.sample in samples]

@@ -109,7 +109,7 @@ function gainsChart(cells, chosen) {
     line(x(tick), 4, x(tick), top, x.text(tick) === "0" ? "zero" : "rule"),
     label(x(tick), top + 16, "middle", x.text(tick)),
   ]);
-  const note = "Paired by problem. A bar that crosses 0 is no detectable difference.";
+  const note = "Paired by problem. A bar across 0 is undecided.";
   const unit = groups.length > 1 ? `corrected for ${groups.length} comparisons` : "95% interval";
   return chart("gains", "What repair gains", note, [], top + 38, rules, rows,
     label(WIDTH / 2, top + 34, "middle", `pass@1 gained, ${unit}`));

@@ -18,7 +18,7 @@ function tiles({ scores, curves, noControl, acceptedButWrong }) {
       [key(side), `pass@1, ${name}${side === "baseline" ? "" : " †"}`],
       scores[side], scores[side] ? spent(scores[side]) : noControl))
     : curves.baseline.map((each) => tile(`pass@${each.k}`, each, each.k === 1 && spent(scores.baseline)));
-  return h("div", { class: "tiles" }, shown, tile("accepted but wrong", acceptedButWrong));
+  return h("div", { class: "tiles" }, shown, tile("accepted but wrong, of all runs", acceptedButWrong));
 }
 
 function showScores() {

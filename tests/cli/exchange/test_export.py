@@ -1,0 +1,103 @@
+import csv
+import io
+import json
+
+import pytest
+from pyarrow import parquet
+
+from evalmill.reply import Usage
+from tests.support.in_process import evalmill, report_json
+from tests.support.made_sweeps import HOSTILE, make_results, save
+
+TABLE = ["P rP", "B wrs"]
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    return save(tmp_path / "a.db", make_results(TABLE))
+
+
+def lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def test_there_is_a_row_for_each_attempt(sweep):
+    rows = lines(evalmill("export", sweep).stdout)
+    keys = ("task_id", "sample", "attempt", "chosen", "base", "plus", "verdict_kind")
+    assert [tuple(row[key] for key in keys) for row in rows] == [
+        ("T/0", 0, 1, True, True, True, "passed"),
+        ("T/0", 1, 1, False, False, False, "runtime_error"),
+        ("T/0", 1, 2, True, True, True, "passed"),
+        ("T/1", 0, 1, True, True, False, "passed"),
+        ("T/1", 1, 1, True, False, False, "wrong_answer"),
+        ("T/1", 1, 2, False, False, False, "runtime_error"),
+        ("T/1", 1, 3, False, False, False, "syntax_error"),
+    ]
+
+
+def test_parquet_and_jsonl_hold_the_same_exact_values(tmp_path):
+    results = make_results(TABLE, text=f"={HOSTILE}\r\n\0é", usage=Usage(None, 3, None))
+    sweep = save(tmp_path / "a.db", results)
+    for name in ("rows.parquet", "rows.jsonl"):
+        evalmill("export", sweep, "--out", tmp_path / name)
+    rows = parquet.read_table(tmp_path / "rows.parquet").to_pylist()
+    assert rows == lines((tmp_path / "rows.jsonl").read_text())
+    assert (rows[0]["reply"], rows[0]["prompt_tokens"]) == (f"={HOSTILE}\r\n\0é", None)
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", " \n=1", "＝1"])
+def test_a_formula_stays_text_in_csv(tmp_path, text):
+    sweep = save(tmp_path / "a.db", make_results(["w"], text=text, label=text))
+    (row,) = csv.DictReader(io.StringIO(evalmill("export", sweep, "--format", "csv").stdout))
+    assert {row[key] for key in ("cell", "prompt", "reply", "code", "reason")} == {f"'{text}"}
+    assert (row["plus"], row["verdict_score"]) == ("false", "0.5")
+
+
+def test_csv_spells_out_terminal_escapes(tmp_path):
+    sweep = save(tmp_path / "a.db", make_results(["w"], text='a,"b"\n\x1b[2J'))
+    (row,) = csv.DictReader(io.StringIO(evalmill("export", sweep, "--format", "csv").stdout))
+    assert row["reply"] == 'a,"b"\n\\x1b[2J'
+
+
+def test_samples_are_the_chosen_attempts_or_the_first(sweep):
+    def letters(*flags):
+        done = evalmill("export", sweep, "--format", "evalplus-samples", *flags)
+        return "".join(each["solution"].strip()[-1] for each in lines(done.stdout)), done.stderr
+
+    chosen, warning = letters()
+    assert chosen == "PPBw"
+    assert "Not comparable with leaderboards" in warning
+    assert letters("--baseline") == ("PrBw", "")
+
+
+def test_exported_results_import_to_the_same_scores(sweep, tmp_path):
+    evalmill("export", sweep, "--format", "evalplus-results", "--out", tmp_path / "results.json")
+    evalmill("import", tmp_path / "results.json", "--out", tmp_path / "b.db")
+    (before,), (after,) = (report_json(path)["cells"] for path in (sweep, tmp_path / "b.db"))
+    assert after["baseline"] == before["harness"]
+    assert after["benchmark_digest"] == before["benchmark_digest"]
+
+
+def test_what_the_file_lacks_is_warned_of(tmp_path):
+    sweep = save(tmp_path / "a.db", make_results(["P P", "P"], attempts=1, benchmark_size=5))
+    warnings = evalmill("export", sweep, "--format", "evalplus-samples").stderr
+    assert "Missing 1 of 4 runs" in warnings
+    assert "covers 2 of 5 problems" in warnings
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--format", "evalplus-samples"], "Choose with --cell: 1 'x', 2 'y'."),
+        (["--out", "rows.xlsx"], "does not tell the format"),
+        (["--out", "a.db", "--format", "csv"], "would overwrite a sweep file"),
+        (["--baseline"], "the rows whose attempt is 1"),
+    ],
+)
+def test_a_bad_request_writes_nothing(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    cells = [make_results(TABLE, id=n, label=label) for n, label in enumerate("xy")]
+    sweep = save(tmp_path / "a.db", *cells)
+    assert message in evalmill("export", sweep, *arguments, status=2).stderr
+    assert list(tmp_path.iterdir()) == [sweep]
+    assert len(lines(evalmill("export", sweep, "--cell", "y").stdout)) == 7
