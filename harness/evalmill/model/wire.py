@@ -1,8 +1,9 @@
 """The bodies of the OpenAI-compatible API: what we send, and what we make of a reply."""
 
+import dataclasses
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from evalmill.model.prompts import DEFAULT_SYSTEM, RESERVED_FIELDS, stop_strings
@@ -33,7 +34,7 @@ class ServedModel:
     name: str
     max_model_len: int | None = None
     root: str | None = None
-    engine: str | None = field(default=None, compare=False)
+    engine: str | None = dataclasses.field(default=None, compare=False)
 
 
 class MalformedReply(Exception):
