@@ -65,7 +65,7 @@ def _sources() -> list[tuple[str, str]]:
 class Box:
     def __init__(self, launch: Launch, memory_mb: int) -> None:
         self.memory_mb = memory_mb
-        self.fingerprint = ""
+        self.fingerprint = self.python = ""
         self.role: str | None = None
         self._launch = launch
         self._channel = Channel(multiplexed=launch.multiplexed)
@@ -85,6 +85,7 @@ class Box:
         kind, hello = await self._channel.receive()
         if kind != wire.HELLO:
             raise SandboxError("Something other than the supervisor answered.")
+        self.python = json.loads(hello)["python"]
         identity = json.dumps([_sources(), json.loads(hello)], sort_keys=True)
         self.fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
         seen: list[bytes] = []

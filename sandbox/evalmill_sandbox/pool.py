@@ -16,14 +16,15 @@ T = TypeVar("T")
 class Sandbox:
     """Made by `open_sandbox`, for use on the event loop that opened it.
 
-    `fingerprint` is the same wherever the runner, Python and the packages are. `replaced` counts
-    the boxes that died or were in doubt. `on_wait` is told how long each job waited for a slot.
+    `fingerprint` is the same wherever the runner, the `python` version and the packages are.
+    `replaced` counts the boxes that died or were in doubt. `on_wait` is told how long each job
+    waited for a slot.
     """
 
     def __init__(self, launcher: Launcher, slots: int) -> None:
         self.kind = launcher.kind
         self.slots = slots
-        self.fingerprint = ""
+        self.fingerprint = self.python = ""
         self.busy = 0
         self.replaced = 0
         self.on_wait: Callable[[float], None] | None = None
@@ -131,6 +132,7 @@ class Sandbox:
             self._refuse_if_closed()
             await box.start()
             self.fingerprint = self.fingerprint or box.fingerprint
+            self.python = self.python or box.python
             if box.fingerprint != self.fingerprint:
                 raise SandboxError("Its Python or packages changed while evalmill was running.")
         except SandboxError as error:

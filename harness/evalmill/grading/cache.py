@@ -60,7 +60,9 @@ class GradingCache:
     def recent_verdict(self, key: str) -> Verdict | None:
         return self._verdicts.get(key)
 
-    async def verdict(self, key: str, compute: Callable[[], Awaitable[Verdict]]) -> Verdict:
+    async def verdict(
+        self, key: str, compute: Callable[[], Awaitable[Verdict]], *, counted: bool = True
+    ) -> Verdict:
         computed = False
 
         async def compute_text() -> str:
@@ -81,8 +83,8 @@ class GradingCache:
             return verdict
 
         verdict = self._verdicts.get(key) or await self._judging.run(key, fetch)
-        self.misses += computed
-        self.hits += not computed
+        self.misses += counted and computed
+        self.hits += counted and not computed
         return verdict
 
     async def suite(self, key: str, compute: Callable[[], Awaitable[Suite]]) -> Suite:

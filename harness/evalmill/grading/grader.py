@@ -1,5 +1,6 @@
 """Grades and verdicts for programs, from a sandbox and by way of the cache."""
 
+import ast
 import asyncio
 import functools
 import hashlib
@@ -10,6 +11,7 @@ from typing import Any
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import InputError
+from evalmill.extraction.syntax import parse
 from evalmill.grading.cache import GradingCache
 from evalmill.grading.grade import Grade
 from evalmill.grading.references import collect, compute_suite, reference_job
@@ -23,6 +25,8 @@ from evalmill_sandbox.reading import is_fault
 from evalmill_sandbox.runner.records import value_record
 from evalmill_sandbox.runner.wire import NOTE_BYTES
 
+_SLOW_SUITE_SECONDS = 0.1
+_LONGEST_PARSED = 20_000
 _NO_CODE = Verdict(False, "no_code", "The reply holds no code")
 _SCRIPT_SUITE = Suite("", [pack_arguments([])], [value_record(None, NOTE_BYTES, NOTE_BYTES)])
 
@@ -71,8 +75,6 @@ class Grader:
         atol: float = 0.0,
     ) -> Verdict:
         """Each case is a call's arguments and what it should return, both plain data."""
-        if not cases:
-            return await self.run_script(code)
         suite = await asyncio.to_thread(_suite_of_cases, entry_point, cases, atol)
 
         async def whole_expected(index: int, room: int) -> bytes:
@@ -118,10 +120,30 @@ class Grader:
 
         async def compute() -> Verdict:
             keep_going = stage not in ("base", "plus")
-            trial = Trial(self._sandbox, self._settings, await tests(), code, keep_going)
-            return await trial.verdict()
+            ready = await tests()
+            trial = Trial(self._sandbox, self._settings, ready, code, keep_going)
+            if sum(ready.suite.seconds.values()) < _SLOW_SUITE_SECONDS:
+                return await trial.verdict()
+            return await self._once_a_tree(_key(self._how, name, stage), code, trial)
 
         return await self._cache.verdict(_key(self._how, name, stage, code), compute)
+
+    async def _once_a_tree(self, tests_key: str, code: str, trial: Trial) -> Verdict:
+        """Programs that differ only in comments, quotes and layout share a slow verdict."""
+        tree = await asyncio.to_thread(_syntax_tree, code, self._sandbox.python)
+        ours = False
+
+        async def compute() -> Verdict:
+            nonlocal ours
+            ours = True
+            return await trial.verdict()
+
+        if tree is not None:
+            verdict = await self._cache.verdict(_key(tests_key, tree), compute, counted=False)
+            # The other kinds quote a line of the program that ran.
+            if ours or verdict.kind in ("passed", "wrong_answer", "timeout"):
+                return verdict
+        return await trial.verdict()
 
     async def _whole_expected(self, problem: Problem, suite: Suite, index: int, room: int) -> bytes:
         job = whole_value_job(reference_job(problem, self._settings), suite.inputs[index], room)
@@ -145,6 +167,15 @@ def _suite_of_cases(
         return Suite.of(entry_point, inputs, expected, atol)
     except Incomparable as error:
         raise InputError(f"What case {error.index + 1} expects is not plain data.") from None
+
+
+def _syntax_tree(code: str, python: str) -> str | None:
+    same_grammar = python.split(".")[:2] == list(map(str, sys.version_info[:2]))
+    tree = parse(code) if same_grammar and len(code) < _LONGEST_PARSED else None
+    try:
+        return None if tree is None else ast.dump(tree)
+    except (RecursionError, ValueError):
+        return None
 
 
 def _key(*parts: str) -> str:

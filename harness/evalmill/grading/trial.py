@@ -19,8 +19,8 @@ from evalmill_sandbox.job import Ending, Job
 from evalmill_sandbox.reading import Fault, Summary, Value, read_record
 from evalmill_sandbox.runner.wire import NOTE_BYTES
 
-# How often a step is run again, for each kind of ending that need not be the program's doing.
-_RERUNS = {"close": 2, "out_of_time": 1, "killed": 1, "lost": 2}
+# How often a program is run again, for each kind of ending that need not be the program's doing.
+_RERUNS = {"close": 2, "nearly_done": 1, "killed": 1, "lost": 2}
 # A program that hangs or dies on this many tests is not asked the rest.
 _MOST_STOPS = 3
 # Values larger than this are never moved, so they must be exactly equal.
@@ -48,11 +48,7 @@ class Trial:
         self._tests = tests
         self._suite = tests.suite
         self._job = _job(settings, tests, code, keep_going)
-        self._next = 0
-        self._loaded = self._over = False
-        self._passed = 0
-        self._first: tuple[int, Failure] | None = None
-        self._undecided: list[tuple[int, Result, Result]] = []
+        self._start_over()
 
     async def verdict(self) -> Verdict:
         await self._run_all()
@@ -61,51 +57,65 @@ class Trial:
                 await self._decide(index, actual, expected)
         if self._first is None:
             return Verdict(True)
-        failure = self._first[1]
-        return Verdict(False, failure.kind, failure.reason, self._passed / len(self._suite.inputs))
+        failure, score = self._first[1], self._passed / max(len(self._suite.inputs), 1)
+        return Verdict(False, failure.kind, failure.reason, score)
 
     async def _run_all(self) -> None:
         reruns: Counter[tuple[str, int]] = Counter()
-        count, stops = len(self._suite.inputs), 0
-        seconds = self._job.total_seconds
+        count = len(self._suite.inputs)
         while True:
-            ending, lost = None, None
-            try:
-                ending = await self._run_rest(seconds)
-            except SandboxLost as error:
-                lost = error
-            if self._over or self._next == count:
+            ending = await self._run_rest()
+            if self._over or (self._loaded and self._next == count):
                 return
-            doubt = "lost" if ending is None else "killed" if ending.killed else ending.why
-            # A sandbox's death and the total time are no one call's.
-            occasion = (doubt, 0 if doubt in ("lost", "out_of_time") else self._next)
+            doubt = self._doubt(ending)
+            occasion = (doubt, self._next if doubt == "close" else 0)
             reruns[occasion] += 1
-            seconds -= ending.seconds if ending else 0.0
-            again = reruns[occasion] <= _RERUNS.get(doubt, 0)
-            if doubt == "out_of_time" and again and self._next >= 0.8 * count:
-                self._next, self._passed, self._first, self._undecided = 0, 0, None, []
-                seconds = self._job.total_seconds
+            if reruns[occasion] <= _RERUNS.get(doubt, 0):
+                if doubt == "close":
+                    self._seconds += self._limit(self._next)
+                else:
+                    self._start_over()
                 continue
-            if doubt != "out_of_time" and again:
-                seconds += self._limit(self._next) if doubt == "close" else 0.0
-                continue
-            if lost is not None and not lost.program_began:
-                raise lost
+            if isinstance(ending, SandboxLost):
+                if not ending.program_began:
+                    raise ending
+                self._fail(self._next, lambda: feedback.SANDBOX_LOST)
+                return
             subject = self._subject(self._next) if self._loaded else feedback.LOADING
             self._fail(self._next, partial(feedback.ended, subject, ending, self._job.memory_mb))
             self._next += 1
-            stops += 1
-            hopeless = not self._loaded or doubt in ("lost", "out_of_time") or stops == _MOST_STOPS
+            self._stops += 1
+            hopeless = not self._loaded or ending.why == "out_of_time" or self._stops == _MOST_STOPS
             if self._over or hopeless or self._next == count:
                 return
 
-    async def _run_rest(self, seconds: float) -> Ending:
+    def _start_over(self) -> None:
+        self._next = self._passed = self._stops = 0
+        self._loaded = self._over = False
+        self._seconds = self._job.total_seconds
+        self._first: tuple[int, Failure] | None = None
+        self._undecided: list[tuple[int, Result, Result]] = []
+
+    def _doubt(self, ending: Ending | SandboxLost) -> str:
+        if isinstance(ending, SandboxLost):
+            return "lost"
+        if ending.why == "out_of_time" and self._next >= 0.8 * len(self._suite.inputs):
+            return "nearly_done"
+        return "killed" if ending.killed else ending.why
+
+    async def _run_rest(self) -> Ending | SandboxLost:
         job, start = self._job, self._next
-        if start or seconds != job.total_seconds:
+        if start:
             slow = {index - start: limit for index, limit in job.slow_calls.items()}
-            job = replace(job, inputs=job.inputs[start:], slow_calls=slow, total_seconds=seconds)
+            inputs = job.inputs[start:]
+            job = replace(job, inputs=inputs, slow_calls=slow, total_seconds=self._seconds)
         self._loaded = False
-        return await self._sandbox.run(job, self._take)
+        try:
+            ending = await self._sandbox.run(job, self._take)
+        except SandboxLost as error:
+            return error
+        self._seconds -= ending.seconds
+        return ending
 
     async def _take(self, records: list[bytes]) -> bool:
         if not self._loaded:

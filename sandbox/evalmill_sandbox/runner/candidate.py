@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 from evalmill_sandbox.runner import wire
 from evalmill_sandbox.runner.lockdown import Lockdown
+from evalmill_sandbox.runner.plain import SCALARS
 from evalmill_sandbox.runner.records import (
     PROGRAM_FILE,
     SCRIPT_FILE,
@@ -27,6 +28,8 @@ from evalmill_sandbox.runner.wire import FORMAT, LENGTH, NOTE_BYTES, STEP, WRITT
 
 _LOADED = dumps(None, FORMAT)
 _SIMPLE = frozenset({type(None), bool, int, float})
+_ROWS = frozenset({list, tuple})
+_are_scalars = SCALARS.issuperset
 
 
 def run(
@@ -121,7 +124,12 @@ def _call_all(
             seconds = process_time() - began if timed else 0.0
             kind = type(value)
             record = b""
-            if kind in _SIMPLE or (kind is str and len(value) < whole_bytes):
+            # What most calls return goes the short way.
+            if (
+                kind in _SIMPLE
+                or (kind is str and len(value) < NOTE_BYTES)
+                or (kind in _ROWS and len(value) < 512 and _are_scalars(map(type, value)))
+            ):
                 record = dumps(value, FORMAT)
             if not 0 < len(record) <= NOTE_BYTES:
                 room = max(NOTE_BYTES, min(whole_bytes, end - tell()))
@@ -132,8 +140,7 @@ def _call_all(
         except BaseException as error:
             value = None
             record, failed = error_record(error), True
-        write(pack(len(record)))
-        write(record)
+        write(pack(len(record)) + record)
         counters[WRITTEN] = tell()
         if failed and not keep_going:
             return

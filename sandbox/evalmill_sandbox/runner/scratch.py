@@ -1,7 +1,7 @@
 """The folders that a candidate can write to, and their return to how they began."""
 
 # Importing pathlib would make every fork slower.
-# ruff: noqa: PTH
+# ruff: noqa: PTH101, PTH106, PTH108, PTH112, PTH116, PTH208
 
 import contextlib
 import os
@@ -14,7 +14,8 @@ class Scratch:
     def __init__(self, folders: list[str], lockdown: Lockdown) -> None:
         self._lockdown = lockdown
         self._modes = {path: os.stat(path).st_mode for path in folders if os.path.isdir(path)}
-        self._marks = {path: _marks(path) for path in self._modes}
+        self._mounts = set(filter(os.path.ismount, self._modes))
+        self._at_first = {path: self._marks(path) for path in self._modes}
 
     def wipe(self) -> bool:
         """Whether nothing is left, after removing what could be removed."""
@@ -35,23 +36,21 @@ class Scratch:
     def _is_clean(self) -> bool:
         try:
             return all(
-                os.stat(path).st_mode == mode and _marks(path) == self._marks[path]
+                os.stat(path).st_mode == mode and self._marks(path) == self._at_first[path]
                 for path, mode in self._modes.items()
             )
         except OSError:
             return False
 
-
-def _marks(path: str) -> tuple[object, ...]:
-    """What changes when a folder gains an entry or an attribute."""
-    attributes: list[str] = []
-    with contextlib.suppress(OSError, AttributeError):
-        attributes = os.listxattr(path)
-    usage = os.statvfs(path)
-    # On a file system of its own, counting inodes spares us reading the names.
-    if os.path.ismount(path) and usage.f_files:
-        return usage.f_ffree, attributes
-    return os.listdir(path), attributes
+    def _marks(self, path: str) -> tuple[object, ...]:
+        """What changes when a folder gains an entry or an attribute."""
+        attributes: list[str] = []
+        with contextlib.suppress(OSError, AttributeError):
+            attributes = os.listxattr(path)
+        # On a file system of its own, counting inodes spares us reading the names.
+        if path in self._mounts and (usage := os.statvfs(path)).f_files:
+            return usage.f_ffree, attributes
+        return os.listdir(path), attributes
 
 
 def _empty(path: str, mode: int) -> None:

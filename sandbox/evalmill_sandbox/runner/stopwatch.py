@@ -4,7 +4,7 @@ Its time is CPU time plus time asleep. Waiting for a core is free, so load chang
 """
 
 # Importing pathlib would make every fork slower.
-# ruff: noqa: PTH
+# ruff: noqa: PTH208
 
 import os
 import time
@@ -14,8 +14,9 @@ from evalmill_sandbox.runner.wire import FIRST_CALL, LOADING, SETTING_UP
 
 # A step that ends before this multiple of its limit was close, and is worth measuring again.
 GRACE = 1.25
-# The backstop: a wall-clock second always counts as at least this much.
-_WALL_WEIGHT = 1 / 40
+# The backstop: what a wall-clock second counts for in the queue for a core, and in the kernel.
+_WAITING_WEIGHT = 1 / 1000
+_STUCK_WEIGHT = 1 / 40
 _SETUP_SECONDS = 60.0
 # A longer gap between two looks means that the supervisor was stopped too.
 _LONGEST_GAP = 0.5
@@ -74,17 +75,26 @@ class Stopwatch:
         except OSError:
             return wall
         cpu, self._cpu = reading - self._cpu, reading
-        if cpu < wall / 2 and _is_asleep(self._pid):
-            return wall
-        return max(cpu, wall * _WALL_WEIGHT)
+        if cpu >= wall / 2:
+            return cpu
+        return max(cpu, wall * _wall_weight(self._pid))
 
 
-def _is_asleep(pid: int) -> bool:
+def _wall_weight(pid: int) -> float:
     try:
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            with open(f"/proc/{pid}/task/{thread}/stat", "rb", buffering=0) as status:
-                if status.read(100).rpartition(b") ")[2][:1] in (b"R", b"D"):
-                    return False
+        if _state(pid, str(pid)) == b"R":
+            return _WAITING_WEIGHT
+        states = {_state(pid, thread) for thread in os.listdir(f"/proc/{pid}/task")}
     except OSError:
-        return False
-    return True
+        return _STUCK_WEIGHT
+    if b"R" in states:
+        return _WAITING_WEIGHT
+    return _STUCK_WEIGHT if b"D" in states or states == {b"Z"} else 1.0
+
+
+def _state(pid: int, thread: str) -> bytes:
+    status = os.open(f"/proc/{pid}/task/{thread}/stat", os.O_RDONLY)
+    try:
+        return os.read(status, 100).rpartition(b") ")[2][:1]
+    finally:
+        os.close(status)

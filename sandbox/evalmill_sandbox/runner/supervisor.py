@@ -5,7 +5,7 @@ that the next candidate inherits never holds any of them.
 """
 
 # Importing pathlib would make every fork slower.
-# ruff: noqa: PTH
+# ruff: noqa: PTH106, PTH122, PTH208
 
 import contextlib
 import gc
@@ -51,6 +51,8 @@ class Supervisor:
         self._send(wire.HELLO, json.dumps(hello).encode())
         gc.collect()
         gc.freeze()
+        # A program that builds millions of lists would spend half its time looking for cycles.
+        gc.set_threshold(50_000)
         while True:
             kind, length = self._header()
             # A STOP may cross the end of the job that it was meant for.
