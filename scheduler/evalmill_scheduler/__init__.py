@@ -1,0 +1,1 @@
+"""The scheduler: sweeps, their files, dispatch, and the HTTP API with its `client`."""

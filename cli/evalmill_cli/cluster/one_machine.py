@@ -1,0 +1,157 @@
+"""A cluster of one machine: a Redis, the scheduler in this process, and one worker."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalmill.errors import EvalmillError
+from evalmill.hashing import content_hash
+from evalmill_cli.child_process import child_process
+from evalmill_cli.cluster.live_progress import live_progress
+from evalmill_cli.private_redis import private_redis
+from evalmill_cli.terminal import warn
+from evalmill_sandbox.opening import Kind
+from evalmill_scheduler.broker import Broker
+from evalmill_scheduler.describing import status_of
+from evalmill_scheduler.endpoints import Endpoints
+from evalmill_scheduler.live_sweep import LiveSweep
+from evalmill_scheduler.metrics import scheduler_registry
+from evalmill_scheduler.scheduler import LEASE_SECONDS, Scheduler
+from evalmill_workers.exposing import exposed
+
+_SHOW_SECONDS = 0.25
+_STOP_SECONDS = 15.0
+# A run that kills its worker is found by the fourth death.
+_MOST_DEATHS = 6
+
+
+@dataclass(frozen=True)
+class Machine:
+    """How to run here. Without `redis`, a private one is started."""
+
+    redis: str | None = None
+    endpoints: Path | None = None
+    concurrency: int | None = None
+    sandbox: Kind = "auto"
+    runtime: str | None = None
+    jobs: int | None = None
+    metrics_port: int | None = None
+    lease: float = LEASE_SECONDS
+
+
+@contextmanager
+def local_scheduler(file: Path, endpoints: Endpoints, machine: Machine) -> Iterator["Local"]:
+    # The progress display tells what the scheduler would log.
+    logging.getLogger("evalmill_scheduler").addHandler(logging.NullHandler())
+    with ExitStack() as stack:
+        url = machine.redis or stack.enter_context(private_redis(Path(tempfile.gettempdir())))
+        # Named for the file, so that the next run clears what a killed one left in a shared Redis.
+        name = f"evalmill-{content_hash(socket.gethostname(), str(file.resolve()))[:12]}"
+        broker = Broker(url, name)
+        scheduler = Scheduler(broker, endpoints, name, machine.lease)
+        stack.callback(scheduler.close, erase=True)
+        if machine.metrics_port is not None:
+            registry = scheduler_registry(scheduler)
+            stack.enter_context(exposed(registry, "127.0.0.1", machine.metrics_port))
+        yield Local(scheduler, broker, machine)
+
+
+@dataclass(frozen=True)
+class Local:
+    scheduler: Scheduler
+    broker: Broker
+    machine: Machine
+
+    def drive(self, sweep: LiveSweep, sandbox: str) -> bool:
+        """Work until the sweep stops. False if the user stopped it first."""
+        deaths, ended, shown = 0, -1, 0.0
+        with _interruption() as interrupted, live_progress() as show:
+            while _has_work(sweep) and not interrupted.is_set():
+                with self._worker(sandbox) as (worker, log):
+                    while _has_work(sweep) and worker.poll() is None and not interrupted.is_set():
+                        self.scheduler.turn()
+                        self._raise_if_stuck()
+                        if time.monotonic() - shown > _SHOW_SECONDS:
+                            shown, status = time.monotonic(), status_of(self.scheduler, sweep)
+                            others = [o for o in status.obstacles if o.cause != "no_workers"]
+                            show(status.model_copy(update={"obstacles": others}))
+                    if (code := worker.poll()) is None:
+                        self._stop(worker)
+                        continue
+                    now = sweep.progress.done + sweep.progress.failed
+                    deaths, ended = 1 if now > ended else deaths + 1, now
+                    if code > 0 or deaths == _MOST_DEATHS:
+                        said = "\n".join(log.read_text(errors="replace").splitlines()[-5:])
+                        raise EvalmillError(f"The worker stopped. What is done is kept.\n{said}")
+                    warn("the worker died. Starting another.")
+        return not _has_work(sweep)
+
+    def _raise_if_stuck(self) -> None:
+        troubles = self.scheduler.troubles
+        own_redis = None if self.machine.redis else troubles.get("redis_down")
+        if own_redis:
+            raise EvalmillError(f"{own_redis} The same command goes on from here.")
+
+    def _stop(self, worker: subprocess.Popen[bytes]) -> None:
+        """Go on recording while it hands in what it has."""
+        worker.terminate()
+        deadline = time.monotonic() + _STOP_SECONDS
+        while worker.poll() is None and time.monotonic() < deadline:
+            self.scheduler.turn()
+
+    @contextmanager
+    def _worker(self, sandbox: str) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
+        machine = self.machine
+        at_once = sum(endpoint.max_concurrent for endpoint in self.scheduler.endpoints.all)
+        flags = {
+            "--namespace": self.broker.namespace,
+            "--runs": min(4096, 2 * at_once + 4 * (machine.jobs or os.cpu_count() or 1)),
+            "--sandbox": "auto" if sandbox == "unsafe" else sandbox,
+            "--runtime": machine.runtime,
+            "--jobs": machine.jobs,
+            "--drain-seconds": 0,
+            "--metrics-host": "127.0.0.1",
+            "--metrics-port": None if machine.metrics_port is None else machine.metrics_port + 1,
+            "--log-level": "warning",
+        }
+        argv = [sys.executable, "-P", "-m", "evalmill_cli", "worker"]
+        argv += [f"{flag}={value}" for flag, value in flags.items() if value is not None]
+        argv += ["--unsafe-no-sandbox"] * (sandbox == "unsafe")
+        argv += ["--no-metrics"] * (machine.metrics_port is None)
+        env = {**os.environ, "EVALMILL_REDIS_URL": self.broker.url}
+        with tempfile.TemporaryDirectory(prefix="evalmill-worker-") as name:
+            folder = Path(name)
+            log = folder / "log"
+            with child_process(
+                argv, env=env, log=log, grace=_STOP_SECONDS, scratch=folder
+            ) as child:
+                yield child, log
+
+
+def _has_work(sweep: LiveSweep) -> bool:
+    return sweep.running or bool(sweep.dispatches)
+
+
+@contextmanager
+def _interruption() -> Iterator[threading.Event]:
+    """Ctrl-C sets the event, and so never lands in the middle of a write."""
+    event = threading.Event()
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, lambda *_: event.set()) for number in numbers}
+    try:
+        yield event
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

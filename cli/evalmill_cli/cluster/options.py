@@ -1,0 +1,87 @@
+"""The flags that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+
+class SandboxChoice(StrEnum):
+    auto = "auto"
+    docker = "docker"
+    local = "local"
+
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+SweepId = Annotated[str, typer.Argument(metavar="ID", help="A sweep's id.", show_default=False)]
+SweepToml = Annotated[Path, typer.Argument(help="A sweep's TOML file.", show_default=False)]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Show the cells, runs and most tokens, and start nothing.")
+]
+Url = Annotated[
+    str | None,
+    typer.Option(
+        envvar="EVALMILL_URL",
+        help="The scheduler. Its token is read from EVALMILL_TOKEN.",
+        show_default="http://localhost:8642",
+    ),
+]
+ClusterRedis = Annotated[
+    str,
+    typer.Option(
+        envvar="EVALMILL_REDIS_URL", help="The cluster's Redis. Keep a password in the variable."
+    ),
+]
+Namespace = Annotated[
+    str, typer.Option(envvar="EVALMILL_NAMESPACE", help="Keeps clusters on one Redis apart.")
+]
+Lease = Annotated[
+    float,
+    typer.Option(
+        envvar="EVALMILL_LEASE_SECONDS",
+        min=0.5,
+        max=3600,
+        help="How long a silent worker keeps its runs.",
+    ),
+]
+SandboxKind = Annotated[
+    SandboxChoice,
+    typer.Option(envvar="EVALMILL_SANDBOX", help="auto is Docker, or else bubblewrap."),
+]
+Unsafe = Annotated[
+    bool, typer.Option("--unsafe-no-sandbox", help="Run models' code with your files and network.")
+]
+Runtime = Annotated[
+    str | None,
+    typer.Option(envvar="EVALMILL_SANDBOX_RUNTIME", help="A Docker runtime, such as runsc."),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        envvar="EVALMILL_JOBS",
+        min=1,
+        max=1024,
+        help="Programs run at once.",
+        show_default="one a core",
+    ),
+]
+
+
+class LogLevel(StrEnum):
+    info = "info"
+    warning = "warning"
+    error = "error"
+
+
+Logging = Annotated[LogLevel, typer.Option(envvar="EVALMILL_LOG_LEVEL", help="The least logged.")]
+
+
+def sandbox_kind(
+    choice: SandboxChoice, unsafe: bool
+) -> Literal["auto", "docker", "local", "unsafe"]:
+    from evalmill.errors import InputError
+
+    if unsafe and choice is not SandboxChoice.auto:
+        raise InputError(f"Give --sandbox {choice} or --unsafe-no-sandbox, not both.")
+    return "unsafe" if unsafe else choice.value

@@ -1,0 +1,71 @@
+"""What the commands that talk to a scheduler have in common."""
+
+import shlex
+import time
+from collections.abc import Iterable
+
+import typer
+from pydantic import ValidationError
+
+from evalmill.errors import InputError
+from evalmill_cli.cluster.live_progress import live_progress
+from evalmill_cli.cluster.showing import exit_status, headline, status_page
+from evalmill_cli.terminal import print_json, say, stdout, warn
+from evalmill_scheduler.client import Client, SchedulerUnreachable, default_url
+from evalmill_scheduler.spec import SweepBudget
+from evalmill_scheduler.status import SweepStatus
+
+_POLL_SECONDS = 0.5
+_PATIENCE_SECONDS = 300.0
+
+
+def print_status(
+    client: Client, status: SweepStatus, *, as_json: bool, every_shard: bool = False
+) -> None:
+    if as_json:
+        print_json(status.model_dump(mode="json"))
+        return
+    elsewhere = [] if client.url == default_url().rstrip("/") else ["--url", client.url]
+    rerun = shlex.join(["evalmill", "rerun", status.id, *elsewhere])
+    stdout.print(status_page(status, rerun, every_shard=every_shard))
+
+
+def print_change(status: SweepStatus, *, as_json: bool) -> None:
+    if as_json:
+        print_json(status.model_dump(mode="json"))
+    else:
+        say(f"{status.id} is {status.state}: {headline(status)}")
+
+
+def parse_budget(limits: Iterable[str]) -> SweepBudget:
+    pairs = (limit.partition("=")[::2] for limit in limits)
+    try:
+        return SweepBudget.model_validate({k: None if v == "none" else v for k, v in pairs})
+    except ValidationError:
+        raise InputError(
+            "Write a limit as --budget tokens=2000000, with attempts, tokens, seconds or dollars, "
+            "and a number above 0 or the word none."
+        ) from None
+
+
+def follow(client: Client, sweep_id: str, *, as_json: bool) -> None:
+    """Show progress until the sweep stops, and exit with its status. A restart is waited out."""
+    status, heard, missed = client.status(sweep_id), time.monotonic(), False
+    try:
+        with live_progress() as show:
+            while status.state == "running":
+                show(status)
+                time.sleep(_POLL_SECONDS)
+                try:
+                    status, heard, missed = client.status(sweep_id), time.monotonic(), False
+                except SchedulerUnreachable:
+                    if time.monotonic() - heard > _PATIENCE_SECONDS:
+                        raise
+                    if not missed:
+                        warn("the scheduler does not answer. Waiting for it.")
+                    missed = True
+    except KeyboardInterrupt:
+        say(f"The sweep goes on. `evalmill watch {status.id}` shows it again.")
+        raise typer.Exit(130) from None
+    print_status(client, status, as_json=as_json)
+    raise typer.Exit(exit_status(status))

@@ -1,0 +1,123 @@
+"""`evalmill run` and `evalmill rerun`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalmill_cli.cluster.options import (
+    AsJson,
+    DryRun,
+    Jobs,
+    Lease,
+    Runtime,
+    SandboxChoice,
+    SandboxKind,
+    SweepToml,
+    Unsafe,
+    Url,
+    sandbox_kind,
+)
+
+Redis = Annotated[
+    str | None,
+    typer.Option(envvar="EVALMILL_REDIS_URL", help="A Redis to use.", show_default="a private one"),
+]
+Concurrency = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        max=2048,
+        help="Requests at once to each model server.",
+        show_default="256, and 8 for llama.cpp",
+    ),
+]
+EndpointsFile = Annotated[
+    Path | None, typer.Option(help="Take the servers and their limits from an endpoints file.")
+]
+MetricsPort = Annotated[
+    int | None,
+    typer.Option(
+        min=1, max=65534, help="Serve the scheduler's metrics here, and the worker's on the next."
+    ),
+]
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Evaluate")(run)
+    app.command(rich_help_panel="Cluster")(rerun)
+
+
+def run(
+    sweep: SweepToml,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The sweep file to write, or to resume.", show_default="SWEEP.db"),
+    ] = None,
+    as_json: AsJson = False,
+    dry_run: DryRun = False,
+    concurrency: Concurrency = None,
+    jobs: Jobs = None,
+    sandbox: SandboxKind = SandboxChoice.auto,
+    runtime: Runtime = None,
+    unsafe_no_sandbox: Unsafe = False,
+    redis: Redis = None,
+    endpoints: EndpointsFile = None,
+    metrics_port: MetricsPort = None,
+    lease_seconds: Lease = 10,
+) -> None:
+    """Run a sweep on this machine, and print the result. The same command again resumes."""
+    from evalmill_cli.cluster import running
+    from evalmill_cli.cluster.one_machine import Machine
+
+    kind = sandbox_kind(sandbox, unsafe_no_sandbox)
+    machine = Machine(
+        redis, endpoints, concurrency, kind, runtime, jobs, metrics_port, lease_seconds
+    )
+    running.run(sweep, out, machine, dry_run=dry_run, as_json=as_json)
+
+
+def rerun(
+    sweep: Annotated[
+        str,
+        typer.Argument(
+            metavar="ID|FILE", help="A sweep's id, or a sweep file here.", show_default=False
+        ),
+    ],
+    shard: Annotated[
+        list[int] | None, typer.Option(help="Only this shard. May be repeated.", show_default="all")
+    ] = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Follow it to the end.")] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+    concurrency: Concurrency = None,
+    jobs: Jobs = None,
+    sandbox: SandboxKind = SandboxChoice.auto,
+    runtime: Runtime = None,
+    unsafe_no_sandbox: Unsafe = False,
+    redis: Redis = None,
+    endpoints: EndpointsFile = None,
+) -> None:
+    """Make the failed runs again, from their checkpoints. A file is rerun here, as by `run`."""
+    if "." in sweep or "/" in sweep or Path(sweep).is_file():
+        from evalmill_cli.cluster import running
+        from evalmill_cli.cluster.one_machine import Machine
+
+        kind = sandbox_kind(sandbox, unsafe_no_sandbox)
+        machine = Machine(redis, endpoints, concurrency, kind, runtime, jobs)
+        running.rerun(Path(sweep), shard or (), machine, as_json=as_json)
+        return
+
+    from evalmill_cli.cluster.remote import follow
+    from evalmill_cli.cluster.showing import counted
+    from evalmill_cli.terminal import print_json, say
+    from evalmill_scheduler.client import Client
+
+    with Client(url) as client:
+        answer = client.rerun(sweep, shard or ())
+        if as_json and not watch:
+            print_json(answer.model_dump())
+            return
+        say(f"Rerunning {counted(answer.runs, 'failed run')}.")
+        if watch:
+            follow(client, sweep, as_json=as_json)

@@ -1,0 +1,139 @@
+"""`evalmill scheduler` and `evalmill worker`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalmill_cli.cluster.options import (
+    ClusterRedis,
+    Jobs,
+    Lease,
+    Logging,
+    LogLevel,
+    Namespace,
+    Runtime,
+    SandboxChoice,
+    SandboxKind,
+    Unsafe,
+    sandbox_kind,
+)
+
+_REDIS = "redis://localhost:6379/0"
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Cluster")(scheduler)
+    app.command(rich_help_panel="Cluster")(worker)
+
+
+def scheduler(
+    endpoints: Annotated[
+        Path,
+        typer.Option(envvar="EVALMILL_ENDPOINTS", help="The model servers that sweeps may use."),
+    ],
+    data: Annotated[
+        Path, typer.Option(envvar="EVALMILL_DATA", help="The folder of the sweep files.")
+    ] = Path("sweeps"),
+    redis: ClusterRedis = _REDIS,
+    host: Annotated[
+        str,
+        typer.Option(envvar="EVALMILL_HOST", help="Any but loopback needs EVALMILL_TOKEN."),
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(envvar="EVALMILL_PORT", min=0, max=65535, help="The API's port.")
+    ] = 8642,
+    lease_seconds: Lease = 10,
+    namespace: Namespace = "evalmill",
+    log_level: Logging = LogLevel.info,
+) -> None:
+    """Take sweeps over HTTP, hand their runs to workers, and keep the results."""
+    import os
+    import signal
+    import threading
+
+    from evalmill_cli.cluster.reaching import check_cluster_redis
+    from evalmill_scheduler.broker import Broker
+    from evalmill_scheduler.endpoints import read_endpoints
+    from evalmill_scheduler.logs import log_to_stderr
+    from evalmill_scheduler.service import serve
+
+    broker, registered = Broker(redis, namespace), read_endpoints(endpoints)
+    log_to_stderr(log_level)
+    check_cluster_redis(redis)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    serve(
+        broker=broker,
+        endpoints=registered,
+        folder=data,
+        host=host,
+        port=port,
+        token=os.environ.get("EVALMILL_TOKEN", "").strip() or None,
+        lease=lease_seconds,
+        stop=stop,
+    )
+
+
+def worker(
+    redis: ClusterRedis = _REDIS,
+    runs: Annotated[
+        int,
+        typer.Option(
+            envvar="EVALMILL_RUNS", min=1, max=4096, help="Runs held at once. Most only wait."
+        ),
+    ] = 512,
+    jobs: Jobs = None,
+    sandbox: SandboxKind = SandboxChoice.auto,
+    runtime: Runtime = None,
+    unsafe_no_sandbox: Unsafe = False,
+    drain_seconds: Annotated[
+        float,
+        typer.Option(
+            envvar="EVALMILL_DRAIN_SECONDS",
+            min=0,
+            help="How long SIGTERM waits for the replies on their way.",
+        ),
+    ] = 120,
+    metrics: Annotated[bool, typer.Option(help="Serve metrics for Prometheus.")] = True,
+    metrics_host: Annotated[
+        str, typer.Option(envvar="EVALMILL_METRICS_HOST", help="Where the metrics listen.")
+    ] = "127.0.0.1",
+    metrics_port: Annotated[
+        int,
+        typer.Option(envvar="EVALMILL_METRICS_PORT", min=0, max=65535, help="0 is any free port."),
+    ] = 0,
+    advertise: Annotated[
+        str | None,
+        typer.Option(
+            envvar="EVALMILL_ADVERTISE",
+            help="HOST:PORT at which Prometheus finds the metrics.",
+            show_default="where they listen",
+        ),
+    ] = None,
+    namespace: Namespace = "evalmill",
+    log_level: Logging = LogLevel.info,
+) -> None:
+    """Take runs from the cluster: ask the model, and run its code in sandboxes here."""
+    import asyncio
+
+    from evalmill_cli.cluster.reaching import check_cluster_redis
+    from evalmill_scheduler.broker import Broker
+    from evalmill_scheduler.logs import log_to_stderr
+    from evalmill_workers.worker import WorkerOptions, work
+
+    broker = Broker(redis, namespace)
+    options = WorkerOptions(
+        runs=runs,
+        slots=jobs,
+        sandbox=sandbox_kind(sandbox, unsafe_no_sandbox),
+        runtime=runtime,
+        drain_seconds=drain_seconds,
+        metrics_host=metrics_host,
+        metrics_port=metrics_port if metrics else None,
+        advertise=advertise,
+    )
+    log_to_stderr(log_level)
+    check_cluster_redis(redis)
+    asyncio.run(work(broker, options))

@@ -1,0 +1,147 @@
+"""The commands that talk to a scheduler."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalmill_cli.cluster.options import AsJson, DryRun, SweepId, SweepToml, Url
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Cluster")(submit)
+    app.command("list", rich_help_panel="Cluster")(list_sweeps)
+    for command in (status, watch, pause, resume, cancel, download):
+        app.command(rich_help_panel="Cluster")(command)
+
+
+def submit(
+    sweep: SweepToml,
+    watch: Annotated[bool, typer.Option("--watch", help="Follow it to the end.")] = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Send a sweep to the cluster, and print its id."""
+    from evalmill_cli.cluster.remote import follow
+    from evalmill_cli.cluster.showing import receipt_page
+    from evalmill_cli.terminal import plain, print_json, say, stdout, warn
+    from evalmill_scheduler.client import Client
+
+    with Client(url) as client:
+        receipt = client.submit(sweep, dry_run=dry_run)
+        for warning in receipt.warnings:
+            warn(warning)
+        if not receipt.new:
+            say(f"This is the sweep {receipt.id} again. For a second, change its name or seed.")
+        watching = watch and not dry_run
+        if not as_json:
+            stdout.print(receipt_page(receipt) if dry_run else plain(receipt.id), soft_wrap=True)
+        elif not watching:
+            print_json(receipt.model_dump(mode="json"))
+        if watching:
+            follow(client, receipt.id, as_json=as_json)
+
+
+def list_sweeps(as_json: AsJson = False, url: Url = None) -> None:
+    """Show the cluster's sweeps and workers."""
+    from evalmill_cli.cluster.showing import sweep_table, worker_table
+    from evalmill_cli.terminal import print_json, stdout
+    from evalmill_scheduler.client import Client
+
+    with Client(url) as client:
+        sweeps = client.sweeps()
+        if as_json:
+            print_json([sweep.model_dump(mode="json") for sweep in sweeps])
+            return
+        workers = client.workers()
+    stdout.print(sweep_table(sweeps) if sweeps else "No sweeps yet: `evalmill submit` sends one.")
+    stdout.print()
+    stdout.print(worker_table(workers) if workers else "No workers: `evalmill worker` starts one.")
+
+
+def status(
+    sweep: SweepId,
+    shards: Annotated[bool, typer.Option("--shards", help="Show every shard.")] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Show a sweep's progress. Exits with 3 if runs failed, and 4 if it is paused or cancelled."""
+    from evalmill_cli.cluster.remote import print_status
+    from evalmill_cli.cluster.showing import exit_status
+    from evalmill_scheduler.client import Client
+
+    with Client(url) as client:
+        found = client.status(sweep)
+    print_status(client, found, as_json=as_json, every_shard=shards)
+    raise typer.Exit(exit_status(found))
+
+
+def watch(sweep: SweepId, as_json: AsJson = False, url: Url = None) -> None:
+    """Follow a sweep until it stops, then do as `status` does."""
+    from evalmill_cli.cluster.remote import follow
+    from evalmill_scheduler.client import Client
+
+    with Client(url) as client:
+        follow(client, sweep, as_json=as_json)
+
+
+def pause(sweep: SweepId, as_json: AsJson = False, url: Url = None) -> None:
+    """Stop asking the model. Replies on their way are kept."""
+    from evalmill_cli.cluster.remote import print_change
+    from evalmill_scheduler.client import Client
+
+    with Client(url) as client:
+        print_change(client.pause(sweep), as_json=as_json)
+
+
+def resume(
+    sweep: SweepId,
+    budget: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LIMIT=VALUE",
+            help="A new limit on attempts, tokens, seconds or dollars, or none. May be repeated.",
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Go on with a paused sweep."""
+    from evalmill_cli.cluster.remote import parse_budget, print_change
+    from evalmill_scheduler.client import Client
+
+    with Client(url) as client:
+        print_change(client.resume(sweep, parse_budget(budget or ())), as_json=as_json)
+
+
+def cancel(sweep: SweepId, as_json: AsJson = False, url: Url = None) -> None:
+    """Stop a sweep for good. What is finished can still be downloaded."""
+    from evalmill_cli.cluster.remote import print_change
+    from evalmill_scheduler.client import Client
+
+    with Client(url) as client:
+        print_change(client.cancel(sweep), as_json=as_json)
+
+
+def download(
+    sweep: SweepId,
+    out: Annotated[Path | None, typer.Option(help="Where to put it.", show_default="ID.db")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace a file that is there.")] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Fetch a sweep's file as it is now, for `report`."""
+    from evalmill.errors import InputError
+    from evalmill_cli.terminal import plain, print_json, stdout
+    from evalmill_scheduler.client import Client
+
+    path = out or Path(f"{sweep}.db")
+    if path.exists() and not force:
+        raise InputError(f"{path} already exists. Replace it with --force, or choose an --out.")
+    with Client(url) as client:
+        client.download(sweep, path)
+    if as_json:
+        print_json({"id": sweep, "path": str(path), "bytes": path.stat().st_size})
+    else:
+        stdout.print(plain(str(path)), soft_wrap=True)

@@ -1,0 +1,118 @@
+"""What the HTTP API and the client return."""
+
+from pydantic import BaseModel, ConfigDict
+
+from evalmill_scheduler.spec import SweepBudget
+from evalmill_scheduler.store.records import SweepState
+
+
+class _Answer(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class RunCounts(_Answer):
+    """`running` includes the runs in the queue. A `failed` run is missing, not wrong."""
+
+    total: int
+    done: int
+    failed: int
+    running: int
+    waiting: int
+
+
+class CellStatus(_Answer):
+    """The rates are pass@1 on the plus tests so far: a mean over problems."""
+
+    label: str
+    model: str
+    runs: RunCounts
+    baseline_pass_rate: float | None
+    harness_pass_rate: float | None
+
+
+class ShardStatus(_Answer):
+    number: int
+    cell: str
+    first_problem: str
+    last_problem: str
+    runs: RunCounts
+
+
+class FailureGroup(_Answer):
+    cause: str
+    runs: int
+    shards: list[int]
+    example: str
+
+
+class Spend(_Answer):
+    """A figure is null if some reply did not report it."""
+
+    attempts: int
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    dollars: float | None
+    seconds: float
+
+
+class Obstacle(_Answer):
+    """Why a sweep is not moving."""
+
+    cause: str
+    detail: str
+
+
+class WorkerStatus(_Answer):
+    """A worker with a `refusal` gets no work."""
+
+    id: str
+    version: str
+    sandbox: str
+    fingerprint: str
+    capacity: int
+    runs: int
+    draining: bool
+    refusal: str | None
+
+
+class SweepSummary(_Answer):
+    id: str
+    name: str
+    created: str
+    state: SweepState
+    runs: RunCounts
+    seconds_left: float | None
+
+
+class SweepStatus(SweepSummary):
+    cells: list[CellStatus]
+    shards: list[ShardStatus]
+    failures: list[FailureGroup]
+    spend: Spend
+    budget: SweepBudget
+    tokens_per_second: float | None
+    obstacles: list[Obstacle]
+    workers: list[WorkerStatus]
+
+
+class CellSize(_Answer):
+    label: str
+    problems: int
+    runs: int
+
+
+class Receipt(_Answer):
+    """`new` is false if this request was sent before. A dry run makes no sweep."""
+
+    id: str
+    new: bool
+    dry_run: bool
+    cells: list[CellSize]
+    runs: int
+    max_completion_tokens: int | None
+    warnings: list[str]
+
+
+class Rerun(_Answer):
+    id: str
+    runs: int

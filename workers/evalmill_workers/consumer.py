@@ -1,0 +1,54 @@
+"""Celery's side of a worker: a thread for each run, which waits while the event loop drives it."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from typing import Any
+
+from celery.worker import state
+
+from evalmill_scheduler.broker import RUN_TASK, Broker
+
+
+class Consumer:
+    """Celery keeps global state, so a process has one of these, once."""
+
+    def __init__(
+        self,
+        broker: Broker,
+        name: str,
+        threads: int,
+        take: Callable[[str], Coroutine[Any, Any, None]],
+    ) -> None:
+        loop = asyncio.get_running_loop()
+        app = broker.celery()
+        # The pool's threads look tasks up in the default app.
+        app.set_default()
+
+        def run(dispatch: str) -> None:
+            with suppress(CancelledError):
+                asyncio.run_coroutine_threadsafe(take(dispatch), loop).result()
+
+        app.task(name=RUN_TASK, shared=False)(run)
+        self._controller = app.WorkController(
+            hostname=f"evalmill@{name}",
+            pool_cls="threads",
+            concurrency=threads,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+        self._thread = threading.Thread(target=self._controller.start, name="celery", daemon=True)
+        self._thread.start()
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def stop(self) -> None:
+        """Take no more messages. Returns at once."""
+        state.should_stop = 0
+        if hub := self._controller.hub:
+            hub.call_soon(lambda: None)

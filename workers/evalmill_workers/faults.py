@@ -1,0 +1,37 @@
+"""Why a worker gives up on a run. None of these is ever a wrong answer."""
+
+from evalmill.errors import ContextOverflow, EvalmillError
+from evalmill.model.faults import RequestRefused, TransportFault
+from evalmill_sandbox.errors import SandboxError
+from evalmill_scheduler.messages import FailureCause
+
+_LONGEST_DETAIL = 1000
+
+
+class ServerDown(EvalmillError):
+    """No replica has answered for as long as the endpoint allows."""
+
+
+class ModelChanged(EvalmillError):
+    """The server no longer has the weights that the sweep began with."""
+
+
+class BrokenProblem(EvalmillError):
+    """The problem's reference solution or its tests are at fault."""
+
+
+_CAUSES: tuple[tuple[type[Exception], FailureCause], ...] = (
+    (ServerDown, "server_down"),
+    (TransportFault, "retries_exhausted"),
+    (RequestRefused, "refused"),
+    (ContextOverflow, "context_overflow"),
+    (SandboxError, "sandbox"),
+    (BrokenProblem, "benchmark"),
+)
+
+
+def explain(error: Exception) -> tuple[FailureCause, str]:
+    cause = next((cause for kind, cause in _CAUSES if isinstance(error, kind)), None)
+    ours = cause is not None or isinstance(error, EvalmillError)
+    detail = str(error) if ours else f"{type(error).__name__}: {error}"
+    return cause or "exception", detail[:_LONGEST_DETAIL]

@@ -1,0 +1,94 @@
+"""A worker's metrics. No label names a sweep, so none has to be removed when one ends."""
+
+from collections.abc import Callable, Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily
+from prometheus_client.metrics_core import Metric
+from prometheus_client.registry import Collector
+
+from evalmill.grading import GradingCache
+from evalmill.reply import Reply
+from evalmill.result import Step
+from evalmill_sandbox import Sandbox
+
+_MICROSECONDS = (1e-5, 2.5e-5, 1e-4, 2.5e-4)
+_MILLISECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05)
+_SECONDS = (0.1, 0.25, 0.5, 1, 2, 3, 5, 7.5, 10, 15, 20, 30, 60)
+_MINUTES = (120, 300, 600, 1800)
+_NODES = ("Generate", "Validate", "Decide", "Repair", "Fallback")
+
+
+class WorkerMetrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self._node = Histogram(
+            "evalmill_node_duration_seconds",
+            "Time in each node. Generate leaves out the wait for a turn at the model server.",
+            ["node"],
+            buckets=_MICROSECONDS + _MILLISECONDS + _SECONDS + _MINUTES[:3],
+            registry=self.registry,
+        )
+        for node in _NODES:
+            self._node.labels(node)
+        waits = _MILLISECONDS + _SECONDS + _MINUTES
+        self.queue_wait = self._histogram("queue_wait", "From dispatch to a worker.", waits)
+        self.model_wait = self._histogram("model_wait", "Waiting for a turn at a server.", waits)
+        self.slot_wait = self._histogram("sandbox_wait", "Waiting for a slot.", waits[:-3])
+        self.grading = self._histogram("grade_duration", "Grading one attempt.", waits[:-3])
+        self.run = self._histogram("run_duration", "A whole run, waits included.", waits[4:])
+        self._tokens = self._counter("worker_tokens", "Tokens reported.", "model", "type")
+        self.transport_retries = self._counter(
+            "worker_transport_retries", "Model requests sent again.", "model", "cause"
+        )
+        self._repairs = self._counter("worker_repair_attempts", "Attempts after a run's first.")
+        self.sandbox_faults = self._counter("sandbox_faults", "Jobs that a sandbox could not run.")
+        self.requests = self._gauge("requests_in_flight", "Requests at a server.", "endpoint")
+        self.waiting = self._gauge("requests_waiting", "Requests awaiting a turn.", "endpoint")
+        self.limit = self._gauge(
+            "endpoint_concurrency_limit", "The cluster's limit, after backing off.", "endpoint"
+        )
+
+    def watch(self, sandbox: Sandbox, cache: GradingCache, runs: Callable[[], int]) -> None:
+        sandbox.on_wait = self.slot_wait.observe
+        self._gauge("worker_runs", "Runs that the worker holds.").set_function(runs)
+        self._gauge("sandbox_slots", "Programs that can run at once.").set(sandbox.slots)
+        self._gauge("sandbox_slots_busy", "Slots in use.").set_function(lambda: sandbox.busy)
+        self.registry.register(_Counts(sandbox, cache))
+
+    def count_step(self, step: Step) -> None:
+        self._node.labels(step.node).observe(step.seconds)
+        if step.node == "Generate" and step.attempt > 1:
+            self._repairs.inc()
+
+    def count_reply(self, model: str, reply: Reply) -> None:
+        self._tokens.labels(model, "prompt").inc(reply.prompt_tokens or 0)
+        self._tokens.labels(model, "completion").inc(reply.completion_tokens or 0)
+
+    def _histogram(self, name: str, meaning: str, buckets: tuple[float, ...]) -> Histogram:
+        name = f"evalmill_{name}_seconds"
+        return Histogram(name, meaning, buckets=buckets, registry=self.registry)
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"evalmill_{name}", meaning, labels, registry=self.registry)
+
+    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"evalmill_{name}", meaning, labels, registry=self.registry)
+
+
+class _Counts(Collector):
+    def __init__(self, sandbox: Sandbox, cache: GradingCache) -> None:
+        self._sandbox, self._cache = sandbox, cache
+
+    def collect(self) -> Iterator[Metric]:
+        for name, meaning, value in (
+            (
+                "sandbox_replacements",
+                "Containers that died or were in doubt.",
+                self._sandbox.replaced,
+            ),
+            ("verdict_cache_hits", "Verdicts that needed no sandbox.", self._cache.hits),
+            ("verdict_cache_misses", "Verdicts that needed one.", self._cache.misses),
+        ):
+            yield CounterMetricFamily(f"evalmill_{name}", meaning, value)

@@ -1,0 +1,228 @@
+"""A worker: one process and one event loop, from joining a cluster to leaving it."""
+
+import asyncio
+import logging
+import secrets
+import signal
+import socket
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any, Literal
+
+from redis.asyncio import BlockingConnectionPool, Redis
+
+from evalmill.errors import EvalmillError
+from evalmill.grading import GradingCache
+from evalmill.reply import Reply
+from evalmill_sandbox import Sandbox, open_sandbox
+from evalmill_sandbox.opening import Kind
+from evalmill_scheduler.broker import REDIS_FAULTS, Broker
+from evalmill_scheduler.endpoints import Endpoint
+from evalmill_scheduler.messages import Briefing, Heartbeat, Route
+from evalmill_workers.asking import Asker
+from evalmill_workers.consumer import Consumer
+from evalmill_workers.contact import Contact
+from evalmill_workers.exposing import exposed
+from evalmill_workers.gate import Gate
+from evalmill_workers.held_run import HeldRun
+from evalmill_workers.metrics import WorkerMetrics
+from evalmill_workers.outbox import Outbox
+from evalmill_workers.runs import Runs
+from evalmill_workers.verdicts import RedisVerdicts
+
+log = logging.getLogger(__name__)
+
+_CONNECTIONS = 16
+_LAST_WORDS_SECONDS = 2.0
+# Past this, the worker stops rather than fail every run of a sweep.
+_MOST_SANDBOX_FAILURES = 8
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    """`advertise` is the HOST:PORT at which Prometheus finds the metrics, if not the usual one."""
+
+    runs: int
+    slots: int | None
+    sandbox: Kind
+    runtime: str | None
+    drain_seconds: float
+    metrics_host: str
+    metrics_port: int | None
+    advertise: str | None
+
+
+async def work(broker: Broker, options: WorkerOptions) -> None:
+    """Until SIGTERM or SIGINT. The first lets requests in flight end; a second does not."""
+    signals, main, worker = asyncio.Semaphore(0), asyncio.current_task(), None
+    assert main is not None
+    for each in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(
+            each, lambda: signals.release() if worker else main.cancel()
+        )
+    with suppress(asyncio.CancelledError):
+        async with AsyncExitStack() as stack:
+            metrics, address = WorkerMetrics(), ""
+            if options.metrics_port is not None:
+                place = (options.metrics_host, options.metrics_port)
+                address = stack.enter_context(exposed(metrics.registry, *place))
+            opening = open_sandbox(
+                options.sandbox, slots=options.slots, runtime=options.runtime, notify=log.warning
+            )
+            sandbox = await stack.enter_async_context(opening)
+            limits = broker.client_options | {"max_connections": _CONNECTIONS, "timeout": None}
+            redis = Redis.from_pool(BlockingConnectionPool.from_url(broker.url, **limits))
+            stack.push_async_callback(redis.aclose)
+            worker = _Worker(broker, redis, sandbox, metrics, options, options.advertise or address)
+            stack.push_async_callback(worker.close)
+            await worker.serve(signals)
+
+
+class _Worker:
+    def __init__(
+        self,
+        broker: Broker,
+        redis: Any,
+        sandbox: Sandbox,
+        metrics: WorkerMetrics,
+        options: WorkerOptions,
+        address: str,
+    ) -> None:
+        self._id = f"{socket.gethostname()[:40]}-{secrets.token_hex(3)}"
+        self._version = version("evalmill")
+        self._broker, self._redis, self._sandbox = broker, redis, sandbox
+        self._metrics, self._options, self._address = metrics, options, address
+        self._phase: Literal["working", "draining", "gone"] = "working"
+        self._outbox = Outbox(redis, broker, self._id)
+        self._contact = Contact(redis, broker, self._id, self._describe, self._obey)
+        self._cache = GradingCache(shared=RedisVerdicts(redis, broker, self._contact))
+        self._runs = Runs(redis, broker, self._outbox, sandbox, self._cache, self._ask, metrics)
+        metrics.watch(sandbox, self._cache, lambda: len(self._runs.held))
+        self._askers: dict[str, Asker] = {}
+        self._consumer: Consumer | None = None
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def serve(self, signals: asyncio.Semaphore) -> None:
+        for loop in (self._contact.listen_forever, self._contact.beat_forever):
+            self._start(loop())
+        self._start(self._outbox.send_forever())
+        while signals.locked() and not (trouble := self._trouble()):
+            if self._consumer is None and self._contact.in_touch:
+                runs = self._options.runs
+                self._consumer = Consumer(self._broker, self._id, runs, self._runs.take)
+                log.info("taking runs", extra={"worker": self._id})
+            await asyncio.sleep(0.05)
+        if not signals.locked():
+            trouble = ""
+            await signals.acquire()
+        await self._drain(lambda: not signals.locked())
+        if trouble:
+            raise EvalmillError(trouble)
+
+    def _trouble(self) -> str:
+        for task in self._tasks:
+            if task.done():
+                task.result()
+        if refusal := self._contact.briefing.refusal:
+            return f"The scheduler refused this worker. {refusal}"
+        if self._runs.sandbox_failures >= _MOST_SANDBOX_FAILURES:
+            return "The sandbox keeps failing on this machine. Run `evalmill doctor` here."
+        if self._consumer and not self._consumer.alive:
+            return "Celery stopped taking runs. The log above says why."
+        return ""
+
+    async def _drain(self, hurried: Callable[[], bool]) -> None:
+        runs = self._runs
+        self._phase, runs.draining = "draining", True
+        if self._consumer:
+            self._consumer.stop()
+        for run in runs.held.values():
+            run.hand_back()
+        await self._tell()
+        await _until(lambda: not runs.held or hurried(), self._options.drain_seconds)
+        for run in runs.held.values():
+            run.stop()
+        await _until(lambda: not runs.held, _LAST_WORDS_SECONDS)
+        self._phase = "gone"
+        await self._tell()
+
+    async def _tell(self) -> None:
+        with suppress(TimeoutError, *REDIS_FAULTS):
+            async with asyncio.timeout(_LAST_WORDS_SECONDS / 2):
+                await self._contact.beat()
+                if self._phase == "gone":
+                    for asker in self._askers.values():
+                        await asker.gate.report()
+
+    async def close(self) -> None:
+        if self._consumer:
+            self._consumer.stop()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        for asker in self._askers.values():
+            await asker.replicas.close()
+        self._cache.close()
+
+    def _describe(self, beat: int) -> Heartbeat:
+        outages = {name: asker.replicas.outage for name, asker in self._askers.items()}
+        return Heartbeat(
+            worker=self._id,
+            version=self._version,
+            fingerprint=self._sandbox.fingerprint,
+            beat=beat,
+            capacity=self._options.runs,
+            sandbox=self._sandbox.kind,
+            slots=self._sandbox.slots,
+            held=tuple(self._runs.held),
+            outages={name: why for name, why in outages.items() if why},
+            metrics=self._address,
+            phase=self._phase,
+        )
+
+    def _obey(self, briefing: Briefing) -> None:
+        if briefing.refusal:
+            return
+        for endpoint in briefing.endpoints:
+            known = self._askers.get(endpoint.name)
+            if known is None or known.endpoint != endpoint:
+                self._askers[endpoint.name] = self._asker_for(endpoint, known)
+        self._runs.obey(briefing)
+        self._outbox.acknowledge(briefing.recorded)
+        if briefing.epoch != self._contact.briefing.epoch:
+            self._outbox.send_again()
+
+    def _asker_for(self, endpoint: Endpoint, before: Asker | None) -> Asker:
+        """After the operator changed an endpoint, requests in flight still count at its gate."""
+        if before:
+            gate, gate.endpoint = before.gate, endpoint
+            for run in self._runs.held.values():
+                run.hand_back()
+        else:
+            gate = Gate(self._redis, self._broker, self._id, endpoint, self._contact)
+            self._start(gate.keep_forever())
+            self._metrics.requests.labels(endpoint.name).set_function(lambda: gate.held)
+            self._metrics.waiting.labels(endpoint.name).set_function(lambda: gate.wanted)
+            self._metrics.limit.labels(endpoint.name).set_function(lambda: gate.limit)
+        asker = Asker(gate, self._contact, self._outbox, self._metrics)
+        self._start(asker.replicas.watch_forever())
+        return asker
+
+    async def _ask(self, run: HeldRun, route: Route, prompt: str, seed: int) -> Reply:
+        if route.endpoint not in self._askers:
+            # The scheduler restarted with a new endpoint, and its briefing is on the way.
+            with run.waiting():
+                await _until(lambda: route.endpoint in self._askers, float("inf"))
+        return await self._askers[route.endpoint].ask(run, route, prompt, seed)
+
+    def _start(self, loop: Coroutine[Any, Any, None]) -> None:
+        self._tasks.append(asyncio.create_task(loop))
+
+
+async def _until(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        await asyncio.sleep(0.02)
