@@ -58,7 +58,7 @@ def check_agent(part: Part) -> None:
     _check_nesting(part)
     try:
         build_agent(part, _never_called)
-    except (TypeError, ValueError) as error:
+    except Exception as error:
         raise _as_input_error(error, "agent") from error
 
 
@@ -86,7 +86,7 @@ def models_named(settings: HarnessSettings) -> set[str]:
     )
     try:
         build_harness(settings, toolbox)
-    except (TypeError, ValueError) as error:
+    except Exception as error:
         raise _as_input_error(error, "harness") from error
     return labels
 

@@ -50,6 +50,12 @@ class Budget:
         return None
 
 
+def checked_budget(budget: Budget | None) -> Budget | None:
+    if budget is not None and not isinstance(budget, Budget):
+        raise InputError(f"budget takes a Budget, such as Budget(dollars=1), not {budget!r:.80}.")
+    return budget
+
+
 class BudgetReached(EvalmillError):
     """A pipeline paused at its `limit`. With a checkpoint and a higher limit, it resumes."""
 

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import anyio
 
 from evalmill.context import Context
+from evalmill.errors import InputError
 
 T = TypeVar("T")
 
@@ -30,6 +31,17 @@ async def call(function: Callable[..., Any], argument: object, context: Context 
             bound = partial(bound, **{parameter.name: context})
     value = bound() if _is_async(function) else await in_thread(bound)
     return await value if inspect.isawaitable(value) else value
+
+
+def check_made(*parts: object) -> None:
+    """Refuse `python_syntax` in place of `python_syntax()`, before a model call is paid for."""
+    for part in parts:
+        if (
+            inspect.isfunction(part)
+            and str(part.__module__).startswith(("evalmill.validators.", "evalmill.repair."))
+            and "<locals>" not in part.__qualname__
+        ):
+            raise InputError(f"{part.__name__} has to be called: {part.__name__}(...).")
 
 
 def _is_async(function: Callable[..., Any]) -> bool:

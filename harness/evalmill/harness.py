@@ -7,8 +7,8 @@ from os import PathLike
 from typing import get_args
 
 from evalmill.asking import in_scope
-from evalmill.budget import Budget
-from evalmill.calling import run_blocking
+from evalmill.budget import Budget, checked_budget
+from evalmill.calling import check_made, run_blocking
 from evalmill.context import Agent, Context, Validator
 from evalmill.decide import ReviewWhen, Rules
 from evalmill.errors import InputError
@@ -56,6 +56,7 @@ class Harness:
                 "A harness's agent, validator and repair must be functions or callable objects, "
                 "such as evalmill.validators.python_syntax() and evalmill.repair.resample()."
             )
+        check_made(validator, repair)
         _check_count("max_attempts", max_attempts, least=1)
         _check_count("transient_retries", transient_retries, least=0)
         if review not in get_args(ReviewWhen):
@@ -63,7 +64,7 @@ class Harness:
         errors = tuple(transient) if isinstance(transient, Sequence) else (transient,)
         if not all(isinstance(each, type) and issubclass(each, Exception) for each in errors):
             raise InputError("transient takes exception types, as in transient=ConnectionError.")
-        budget = budget or Budget()
+        budget = checked_budget(budget) or Budget()
         budget = replace(budget, attempts=min(max_attempts, budget.attempts or max_attempts))
         rules = Rules(budget, stop_on_repeat, review)
         self._slots = Slots(agent, validator, repair, rules, self._cuts_off)

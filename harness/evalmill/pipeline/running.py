@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any, Generic, TypeVar
 
 from evalmill.asking import in_scope
-from evalmill.budget import Budget
+from evalmill.budget import Budget, checked_budget
 from evalmill.calling import run_blocking
 from evalmill.context import Agent, Context
 from evalmill.errors import InputError
@@ -31,7 +31,7 @@ class Pipeline(Generic[S]):
     """Runs `stages` in order over a dataclass. At its `budget` it raises `BudgetReached`."""
 
     def __init__(self, state_type: type[S], *stages: Flow, budget: Budget | None = None) -> None:
-        self._type, self._flow, self._budget = state_type, stages, budget
+        self._type, self._flow, self._budget = state_type, stages, checked_budget(budget)
         self._fields = Fields(state_type)
         check_wiring(stages, self._fields)
 

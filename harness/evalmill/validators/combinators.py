@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from evalmill.asking import in_scope
-from evalmill.calling import together
+from evalmill.calling import check_made, together
 from evalmill.context import Context, Validator
 from evalmill.decide import rank
 from evalmill.errors import InputError
@@ -118,4 +118,5 @@ def _fraction(verdict: Verdict) -> float:
 def _cheapest_first(name: str, validators: Sequence[Validator]) -> list[Validator]:
     if not validators or not all(callable(each) for each in validators):
         raise InputError(f"`{name}` takes one or more validators.")
+    check_made(*validators)
     return sorted(validators, key=cost_of)

@@ -15,6 +15,7 @@ from evalmill.extraction.syntax import parse
 from evalmill.validators.literals import bracket_end, expression, result_at, value_at, value_of
 
 _STATEMENT = re.compile(r"^[ \t]*+(>>>|assert\b)[ \t]*+(.++)(?=\n?[ \t]*+(.*+))", re.MULTILINE)
+_MORE_OUTPUT = re.compile(r"""\n[ \t]*+(?:-?\d[\d.]*+$|[\[({]|'(?!'')|"(?!""))""", re.MULTILINE)
 _GIVES = re.compile(
     r"[ \t`]*+(?:#[ \t]*+)?(?:==>|=>|-->|->|➞|→|⇒|==|(?P<weak>=)"
     r"|(?:should |must |will )?(?:returns?|be|gives?)\b:?)[ \t`]*+"
@@ -46,10 +47,16 @@ def find_examples(prompt: str, entry_point: str) -> tuple[Example, ...]:
         return ()
     prompt = prompt.replace("\r\n", "\n")
     found: dict[str, Example] = {}
-    for form in (_statements, _calls, _inputs_and_outputs):
-        for example in form(prompt, entry_point):
+    prose = _STATEMENT.sub(_without_comparison, prompt)
+    for form, text in (_statements, prompt), (_calls, prose), (_inputs_and_outputs, prose):
+        for example in form(text, entry_point):
             found.setdefault(example.source, example)
     return tuple(found.values())
+
+
+def _without_comparison(statement: re.Match[str]) -> str:
+    """Python's `==` is no arrow: the doctest may go on to say False."""
+    return "" if isinstance(expression(statement[2]), ast.Compare) else statement[0]
 
 
 def _statements(prompt: str, entry_point: str) -> Iterator[Example]:
@@ -71,6 +78,9 @@ def _statements(prompt: str, entry_point: str) -> Iterator[Example]:
                     yield _example(ast.Call(ast.Name("bool"), [node], []), True, entry_point)
                 # One with no output may only show how to call the function, so it is left out.
                 case _ if not following.startswith(('"""', "'''")):
+                    # Several lines of output were printed, not returned.
+                    if expression(following) and _MORE_OUTPUT.match(prompt, statement.end(3)):
+                        continue
                     yield _example(node, result_at(prompt, statement.start(3)), entry_point)
 
 

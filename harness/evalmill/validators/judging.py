@@ -21,6 +21,7 @@ _FORM = (
     'the rubric) or "minor" (it could be better).'
 )
 _WEIGHTS = {"critical": 9, "major": 3, "minor": 1}
+_PASS_KEYS = ("pass", "passed", "approved", "correct", "valid")
 _TEXT_KEYS = ("text", "description", "issue", "message")
 
 
@@ -101,6 +102,8 @@ def _issues(reply: str, answer: str) -> list[Issue]:
     for judgement in map(strict_json, spans):
         if not isinstance(judgement, dict) or not isinstance(judgement.get("issues"), list):
             raise ValueError('Its "issues" was not a list.')
+        if not judgement["issues"] and any(judgement.get(key) is False for key in _PASS_KEYS):
+            raise ValueError('It failed the answer, but had nothing under "issues".')
         issues += map(_issue, judgement["issues"])
     return list(dict.fromkeys(issues))
 

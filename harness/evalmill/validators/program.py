@@ -52,6 +52,10 @@ def _fenced(text: str) -> Iterator[tuple[str, str]]:
             indent = len(inner) - len(inner.lstrip())
             if inner.lstrip().startswith(opening["fence"]) and indent <= len(opening["before"]):
                 break
+            code = inner.rstrip().removesuffix(opening["fence"])
+            if code.strip() and code != inner.rstrip() and not re.search("```|~~~|#", code):
+                body.append(code)
+                break
             body.append(inner)
         yield opening["language"], textwrap.dedent("\n".join(body)) + "\n"
 

@@ -75,12 +75,23 @@ def json_schema(schema: Mapping[str, Any] | type | None = None) -> JsonCheck:
 def strict_json(text: str) -> Any:
     """Raises ValueError, also for what only Python's reader accepts."""
     try:
-        return json.loads(text, parse_constant=_no_constant, parse_float=_finite)
+        return json.loads(
+            text, object_pairs_hook=_object, parse_constant=_no_constant, parse_float=_finite
+        )
     except json.JSONDecodeError as error:
         near = text[max(0, error.pos - 30) : error.pos + 30]
         raise ValueError(f"{error.msg} (line {error.lineno}, near {near!r}).") from None
     except RecursionError:
         raise ValueError("It is nested too deeply.") from None
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise ValueError(f"An object has the key {key[:80]!r} twice.")
+        fields[key] = value
+    return fields
 
 
 def _no_constant(name: str) -> NoReturn:

@@ -33,7 +33,7 @@ def _validator(text: str) -> Validator:
         raise InputError(
             f"The JSON Schema is not valid at {error.json_path}: {error.message[:300]}."
         ) from None
-    keywords = [*draft.VALIDATORS, "$schema", "$id", "title", "description"]
+    keywords = list(draft.VALIDATORS)
     if schema and not any(key in keywords for key in schema):
         first = next(iter(schema))
         raise InputError(

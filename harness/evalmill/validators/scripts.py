@@ -12,8 +12,11 @@ _RUNNERS = ("unittest.main", "pytest.main")
 # `debug` lets a failure through as the exception that it is, with its line.
 _RUN_CLASS = """\
 import unittest as _unittest
+_skipped = lambda test: getattr(test, "__unittest_skip__", False)
 if issubclass({name}, _unittest.TestCase):
-    _unittest.defaultTestLoader.loadTestsFromTestCase({name}).debug()
+    _cases = _unittest.defaultTestLoader.loadTestsFromTestCase({name})
+    _cases = [c for c in _cases if not _skipped(c) and not _skipped(getattr(c, c._testMethodName))]
+    _unittest.TestSuite(_cases).debug()
 else:
     for _test in dir({name}):
         if _test.startswith("test"):
@@ -37,12 +40,17 @@ def runnable(tests: str, entry_point: str = "") -> str:
             )
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     calls = [call for node in tree.body if (call := _call_of(node, used, entry_point))]
-    inert = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
-    if not calls and all(isinstance(node, inert) for node in tree.body):
+    if not calls and not any(map(_can_fail, tree.body)):
         raise InputError(
             "The test code checks nothing. Give it asserts, or functions named test_something."
         )
     return "\n".join([*lines, *calls, ""])
+
+
+def _can_fail(node: ast.stmt) -> bool:
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return False
+    return any(isinstance(each, ast.Assert | ast.Raise | ast.Call) for each in ast.walk(node))
 
 
 def _call_of(node: ast.stmt, used: set[str], entry_point: str) -> str:

@@ -1,0 +1,31 @@
+import re
+import tomllib
+
+import pytest
+
+from evalmill.assembly import check_harness
+from evalmill.settings import HarnessSettings
+from tests.support.needs import ROOT, need_program
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["library.md", "validators.md", "pipelines.md"])
+def test_the_python_examples_hold(page, tmp_path, monkeypatch):
+    need_program("bwrap")
+    monkeypatch.chdir(tmp_path)
+    assert blocks(page, "python")
+    for code in blocks(page, "python"):
+        assert "\nassert " in code
+        exec(compile(code, page, "exec"), {"__name__": "__main__"})
+
+
+def test_the_sweep_example_is_accepted():
+    (text,) = blocks("validators.md", "toml")
+    settings = HarnessSettings(**tomllib.loads(text))
+    check_harness(settings)
+    assert len(settings.validators) == 4
