@@ -1,6 +1,7 @@
 """The `evalmill` command."""
 
 import importlib
+import io
 import pkgutil
 import sys
 from typing import Annotated
@@ -36,6 +37,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()()
     except Exception as error:

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(BIN)/uv
+
+.PHONY: install demo test quick lint pin
+
+install: .venv/installed
+
+$(UV):
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements/dev.txt uv
+
+.venv/installed: pyproject.toml requirements/dev.txt | $(UV)
+	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode \
+		--requirement requirements/dev.txt --editable .
+	touch $@
+
+demo: install
+	deploy/ready-base.sh
+	$(BIN)/python examples/demo.py
+
+test: install
+	deploy/ready-base.sh
+	$(BIN)/pytest
+
+quick: install
+	$(BIN)/pytest -q -m "not slow"
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Run this after changing a dependency in pyproject.toml.
+COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+pin: | $(UV)
+	$(COMPILE) pyproject.toml --extra dev --output-file requirements/dev.txt
+	$(COMPILE) pyproject.toml --constraint requirements/dev.txt --output-file requirements/runtime.txt
