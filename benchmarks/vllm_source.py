@@ -38,7 +38,7 @@ REPLY_FIELDS = {
     "CompletionResponseChoice": ("text", "finish_reason"),
     "UsageInfo": ("prompt_tokens", "completion_tokens"),
     "ModelList": ("data",),
-    "ModelCard": ("id", "root", "max_model_len"),
+    "ModelCard": ("id", "root", "max_model_len", "owned_by"),
     "ErrorResponse": ("error",),
     "ErrorInfo": ("message", "type"),
 }
@@ -151,6 +151,11 @@ def errors(source: Source) -> Checks:
             ]
             overflows = [isinstance(our_reading(400, m), ContextOverflow) for m in messages]
             yield f"{function} reads as an overflow", bool(overflows) and all(overflows)
+
+    refusals = raised(ast.parse(source.text("renderers/params.py")))
+    too_many = [text.replace("1", "max_tokens", 1) for text in refusals if "fewer output" in text]
+    advice = [str(our_reading(400, text)) for text in too_many]
+    yield "too high a max_tokens is no overflow", any("Lower `max_tokens`" in a for a in advice)
 
     serving = source.nodes("entrypoints/serve/engine/serving.py")
     texts = [words(node) for node in serving if isinstance(node, ast.JoinedStr)]

@@ -17,6 +17,8 @@ _OVERFLOW = re.compile(
     r"|context_length_exceeded|model's context length",  # OpenAI, SGLang
     re.IGNORECASE,
 )
+# vLLM names max_model_len here too, but no shorter prompt would help.
+_REPLY_TOO_LONG = re.compile(r"max_(completion_)?tokens=\d+ cannot be greater than")
 _NO_SUCH_MODEL = re.compile(
     r"model_not_found|\bmodel\b.{0,300}(does not exist|not found)", re.IGNORECASE
 )
@@ -34,7 +36,8 @@ def fault_for(
     if status in _RETRIED or status >= 500 or status < 300:
         cause = _RETRIED.get(status, "server_error")
         return TransportFault(message, cause, _retry_after(headers.get("Retry-After")), status)
-    if status in (400, 413, 422) and _OVERFLOW.search(evidence):
+    overflows = _OVERFLOW.search(evidence) and not _REPLY_TOO_LONG.search(evidence)
+    if status in (400, 413, 422) and overflows:
         return ContextOverflow(message)
     missing = status in (400, 404) and bool(_NO_SUCH_MODEL.search(evidence))
     advice = "Check the model's `name`." if missing else _advice(status, evidence)
@@ -67,6 +70,8 @@ def _advice(status: int, evidence: str) -> str:
         return "Check the URL, which usually ends in /v1, and the model's `api`."
     if re.search("system role|roles must alternate", evidence, re.IGNORECASE):
         return 'For a model that takes no system message, set system = "".'
+    if _REPLY_TOO_LONG.search(evidence):
+        return "Lower `max_tokens`, or serve the model with a longer context."
     if "chat template" in evidence:
         return 'For a base model, set api = "completions".'
     if field := re.search(r"\b(top_k|min_p|repetition_penalty)\b", evidence):

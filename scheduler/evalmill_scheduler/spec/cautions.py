@@ -7,9 +7,18 @@ from evalmill_scheduler.spec.sweep import PlannedCell
 from evalmill_scheduler.spec.tables import Tables
 from evalmill_scheduler.spec.wording import quote
 
+_HOTTEST = 2
+
 
 def cautions(tables: Tables, cells: Sequence[PlannedCell]) -> Iterator[str]:
     yield from _greedy_repeats(tables)
+    for model in tables.models + tables.helpers:
+        hottest = max(model.axes.get("temperature", (model.settings.temperature,)))
+        if hottest > _HOTTEST:
+            yield (
+                f"{model.place} has temperature {hottest:g}. vLLM refuses more than "
+                f"{_HOTTEST}, and such runs fail. Lower it."
+            )
     used = {label for cell in cells for label in cell.helpers}
     for helper in tables.helpers:
         if helper.label not in used:

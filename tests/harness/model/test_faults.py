@@ -117,6 +117,7 @@ async def test_a_context_overflow_is_told_apart(ask, outcome):
         (Status(400, message="System role not supported"), 'system = ""'),
         (Status(400, message="You must provide a chat template"), 'api = "completions"'),
         (Status(400, message="Unknown parameter: 'top_k'."), "top_k = false"),
+        (Status(400, message="max_tokens=9 cannot be greater than max_model_len=8."), "Lower `max"),
     ],
 )
 async def test_a_refusal_names_the_fix(ask, outcome, advice):

@@ -158,6 +158,11 @@ def test_several_samples_at_temperature_zero_warn(samples, temperature, warned):
     assert ["2 samples at temperature 0" in text for text in sweep.warnings] == [True] * warned
 
 
+def test_a_temperature_that_servers_refuse_warns():
+    assert sweep_of(TOP + model(more="temperature = 2")).warnings == ()
+    assert "temperature 8" in sweep_of(TOP + model(more="temperature = [0.2, 8]")).warnings[0]
+
+
 def test_an_unused_helper_warns():
     assert sweep_of(TOP + model() + helper("critic")).warnings == (
         'no harness names the helper "critic", so it is never called.',
