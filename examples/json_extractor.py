@@ -81,7 +81,10 @@ def main() -> None:
     results = asyncio.run(extract_all(harness, MESSAGES))
 
     for message, result in zip(MESSAGES, results, strict=True):
-        found = "no valid answer" if result.degraded else repr(is_order.parse(result.output))
+        if result.degraded:
+            found = f"no valid answer: {result.attempts[result.chosen - 1].verdict.reason!r}"
+        else:
+            found = repr(is_order.parse(result.output))
         print(f"{message}\n    {found} (attempts: {len(result.attempts)})")
     # A run's first attempt is what the model gives with no harness.
     alone = sum(result.attempts[0].verdict.passed for result in results)

@@ -82,7 +82,7 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
 
 def damaged(path: Path, number: int) -> InputError:
     return InputError(
-        f"Line {number} of {path} is damaged. Delete it and the lines after it to resume from there."
+        f"Line {number} of {path} is damaged. Delete it and all after it to resume from there."
     )
 
 

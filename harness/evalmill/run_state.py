@@ -63,7 +63,7 @@ class RunState:
         *,
         measured: float | None = None,
     ) -> Step:
-        """The path holds only recorded seconds, so that it replays exactly. Metrics get `measured`."""
+        """The path holds only recorded seconds, to replay exactly. Metrics get `measured`."""
         step = Step(node, attempt, seconds, usage or Usage(), self.stage)
         self.path.append(step)
         if self.live and self.on_step is not None:

@@ -148,7 +148,7 @@ class Scope:
     async def within(
         self, name: str, context: Context, calls: Calls, work: Callable[[], Awaitable[T]]
     ) -> tuple[T, int, float]:
-        """Do a user's work, noting in `calls` what it asks. Also gives the retries and their wait."""
+        """Do a user's work, noting in `calls` what it asks. Also gives its retries and wait."""
 
         async def once() -> T:
             # A new scope for each try, so that the calls of a failed one are found again.

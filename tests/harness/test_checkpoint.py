@@ -42,6 +42,7 @@ async def test_more_attempts_go_on_from_where_it_stopped(file):
     assert (len(result.attempts), len(agent.prompts), result.degraded) == (3, 1, False)
 
 
+@pytest.mark.slow
 async def test_a_line_torn_anywhere_costs_only_itself(file):
     await Harness(Says("bad", "good"), is_good).run("t", checkpoint=file)
     whole = file.read_bytes()

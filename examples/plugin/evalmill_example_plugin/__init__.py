@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from evalmill import Agent, Toolbox, Validator, Verdict, ask
+from evalmill import Agent, Reply, Toolbox, Validator, Verdict, ask
 from evalmill.repair import RepairRequest, RepairStrategy
 
 
 def plan_first(model: Agent, steps: int = 3) -> Agent:
     """Two calls of the sweep's model as one agent: a plan, then the code."""
 
-    async def agent(prompt: str) -> str:
+    async def agent(prompt: str) -> Reply:
         plan = await ask(model, f"Plan this in {steps} steps, with no code.\n\n{prompt}")
-        return (await ask(model, f"{prompt}\n\nFollow this plan:\n{plan.text}")).text
+        return await ask(model, f"{prompt}\n\nFollow this plan:\n{plan.text}")
 
     return agent
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from evalmill.calling import check_made
 from evalmill.context import Agent
 from evalmill.errors import InputError
 from evalmill.repair.prompting import feedback
@@ -14,6 +15,7 @@ def route(
 ) -> RepairStrategy:
     """A strategy for each kind of error, and `default` (feedback) for the others."""
     table, otherwise = dict(kinds), default or feedback()
+    check_made(otherwise, *table.values())
 
     async def strategy(request: RepairRequest) -> Plan:
         return await plan_of(table.get(request.attempt.verdict.kind, otherwise), request)
@@ -32,6 +34,7 @@ def escalate(
     if after < 1:
         raise InputError(f"escalate's `after` must be 1 or more, not {after}.")
     kinds, prompting = {on} if isinstance(on, str) else set(on), repair or feedback()
+    check_made(prompting)
 
     async def strategy(request: RepairRequest) -> Plan:
         plan = await plan_of(prompting, request)
@@ -48,6 +51,7 @@ def best_of(*agents: Agent, own: int = 0, repair: RepairStrategy | None = None) 
     if own < 0 or own + len(agents) < 1:
         raise InputError("best-of needs candidates: name some models, or set `own` to 1 or more.")
     candidates, prompting = (None,) * own + agents, repair or feedback()
+    check_made(prompting)
 
     async def strategy(request: RepairRequest) -> Plan:
         return replace(await plan_of(prompting, request), agents=candidates)

@@ -80,7 +80,12 @@ async def test_a_strategys_own_calls_are_counted():
 
 @pytest.mark.parametrize(
     "make",
-    [repair.best_of, lambda: repair.escalate(str, after=0), lambda: repair.feedback("{feedbak}")],
+    [
+        repair.best_of,
+        lambda: repair.route({"timeout": repair.resample}),
+        lambda: repair.escalate(str, after=0),
+        lambda: repair.feedback("{feedbak}"),
+    ],
 )
 def test_a_strategy_that_cannot_work_is_refused(make):
     with pytest.raises(InputError):
