@@ -1,7 +1,8 @@
 """The scheduler's metrics. Counters come from the sweep files, so no restart bends them."""
 
+import re
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import get_args
 
@@ -12,11 +13,15 @@ from prometheus_client.registry import Collector
 from evalmill.model.faults import Cause
 from evalmill_scheduler.describing import summary_of
 from evalmill_scheduler.live_sweep import LiveSweep
+from evalmill_scheduler.messages import FailureCause
 from evalmill_scheduler.scheduler import Scheduler
+from evalmill_scheduler.store.records import SweepState
 
 # A sweep that has ended stays for this long, so that its last figures are scraped.
 LINGER_SECONDS = 300.0
-_MOST_ATTEMPTS_SHOWN = 10
+# One digit, so that the labels sort as the numbers do.
+_MOST_ATTEMPTS_SHOWN = 9
+_LONGEST_CELL_NAME = 64
 _OUTCOMES = ("first_try", "repaired", "degraded", "failed")
 _TROUBLES = ("redis_down", "redis_full", "disk")
 
@@ -26,15 +31,17 @@ _HELP = {
     "queue_depth": "Runs in Redis that no worker has taken.",
     "scheduler_trouble": "1 while this cause keeps every sweep from moving.",
     "endpoint_up": "0 while a worker finds every replica of the endpoint down.",
-    "sweep_state": "1 for the state that the sweep is in.",
+    "endpoint_runs_left": "Runs of running sweeps that have not ended, by their model's endpoint.",
+    "sweep_state": "1 for the state that the sweep is in, and 0 for the others.",
     "sweep_runs": "Runs in each state.",
+    "sweep_failed_runs": "Runs that failed and have not been rerun, by cause.",
     "sweep_failed_shards": "Shards with a failed run.",
     "sweep_time_left_seconds": "The time left at the last minute's pace.",
     "sweep_pass_ratio": "pass@1 on the plus tests so far, as a mean over problems.",
     "tokens_total": "Tokens that model servers reported.",
     "cost_dollars_total": "Cost, for models with prices.",
     "replies_without_usage_total": "Replies whose tokens the server did not report.",
-    "runs_total": "Runs that ended, by outcome.",
+    "runs_total": "Runs that ended, by outcome. One that fails and is rerun ends twice.",
     "runs_by_attempts_total": "Finished runs, by their number of attempts.",
     "verdicts_total": "Graded attempts, by kind.",
     "repair_attempts_total": "Attempts after a run's first.",
@@ -78,28 +85,52 @@ class _SchedulerCollector(Collector):
             yield "scheduler_trouble", {"cause": cause}, cause in scheduler.troubles
         for endpoint in scheduler.endpoints.all:
             yield "endpoint_up", {"endpoint": endpoint.name}, endpoint.name not in roster.outages
+            yield "endpoint_runs_left", {"endpoint": endpoint.name}, 0
         recently = time.monotonic() - LINGER_SECONDS
         for sweep in scheduler.sweeps.values():
+            if sweep.running and not sweep.unroutable:
+                yield from _runs_left(sweep)
             if sweep.info.state in ("running", "paused") or sweep.changed > recently:
                 for name, labels, value in (*_gauges(sweep), *_counters(sweep)):
                     yield name, {"sweep": sweep.id, **labels}, value
 
 
+def _runs_left(sweep: LiveSweep) -> Iterator[_Sample]:
+    statuses = zip(sweep.cells, sweep.progress.cell_statuses(()), strict=True)
+    left = {cell.id: status.runs.waiting for cell, status in statuses}
+    for lane in sweep.lanes:
+        yield "endpoint_runs_left", {"endpoint": lane.endpoint}, sum(left[c.id] for c in lane.cells)
+
+
 def _gauges(sweep: LiveSweep) -> Iterator[_Sample]:
-    yield "sweep_state", {"state": sweep.info.state}, 1
-    if (left := summary_of(sweep).seconds_left) is not None:
+    for state in get_args(SweepState):
+        yield "sweep_state", {"state": state}, state == sweep.info.state
+    left = 0 if sweep.info.state == "finished" else summary_of(sweep).seconds_left
+    if left is not None:
         yield "sweep_time_left_seconds", {}, left
-    failed = {shard for group in sweep.progress.failures() for shard in group.shards}
-    yield "sweep_failed_shards", {}, len(failed)
+    failures = sweep.progress.failures()
+    by_cause = {group.cause: group.runs for group in failures}
+    for cause in get_args(FailureCause):
+        yield "sweep_failed_runs", {"cause": cause}, by_cause.get(cause, 0)
+    failed = {number for group in failures for number in group.shards}
+    shards = Counter(shard.cell.label for shard in sweep.progress.shards if shard.number in failed)
     cells = sweep.progress.cell_statuses(dispatch.run for dispatch in sweep.dispatches)
     for number, cell in enumerate(cells, 1):
+        own = {"model": cell.model}
+        yield "sweep_failed_shards", own, shards[cell.label]
         for state in ("done", "failed", "running", "waiting"):
-            yield "sweep_runs", {"model": cell.model, "state": state}, getattr(cell.runs, state)
+            yield "sweep_runs", {**own, "state": state}, getattr(cell.runs, state)
+        name = _cell_name(number, len(cells), cell.label)
         rates = {"baseline": cell.baseline_pass_rate, "harness": cell.harness_pass_rate}
         for arm, rate in rates.items():
             if rate is not None:
-                labels = {"model": cell.model, "cell": str(number), "arm": arm}
-                yield "sweep_pass_ratio", labels, rate
+                yield "sweep_pass_ratio", {**own, "cell": name, "arm": arm}, rate
+
+
+def _cell_name(number: int, cells: int, label: str) -> str:
+    """The words tell a reader which cell it is. The number keeps it apart from the others."""
+    words = re.findall(r"[a-z0-9=.+_]+", label.lower())
+    return "-".join([str(number).zfill(len(str(cells))), *words])[:_LONGEST_CELL_NAME]
 
 
 def _counters(sweep: LiveSweep) -> Iterator[_Sample]:
@@ -110,11 +141,11 @@ def _counters(sweep: LiveSweep) -> Iterator[_Sample]:
         *(f"transport_retries:{cause}" for cause in get_args(Cause)),
         *("repair_attempts", "redeliveries", "unknown_completion_tokens"),
     ]
-    amounts = {
-        (cell, name): 0.0
-        for cell, model in models.items()
-        for name in (*zeros, f"prompt_tokens:{model}", f"completion_tokens:{model}")
-    }
+    amounts = {(cell, name): 0.0 for cell in models for name in zeros}
+    for each in sweep.cells:
+        for model in filter(None, (each.model, *each.helpers.values())):
+            spent = ["prompt_tokens", "completion_tokens", *(["cost"] if model.prices else [])]
+            amounts |= {(each.id, f"{name}:{model.name}"): 0.0 for name in spent}
     for (cell, key), amount in (amounts | sweep.totals.amounts).items():
         if cell not in models:
             continue

@@ -38,11 +38,10 @@ class WorkerMetrics:
         self.slot_wait = self._histogram("sandbox_wait", "Waiting for a slot.", waits[:-3])
         self.grading = self._histogram("grade_duration", "Grading one attempt.", waits[:-3])
         self.run = self._histogram("run_duration", "A whole run, waits included.", waits[4:])
-        self._tokens = self._counter("worker_tokens", "Tokens reported.", "model", "type")
+        self._tokens = self._counter("worker_tokens", "Tokens of all replies.", "model", "type")
         self.transport_retries = self._counter(
             "worker_transport_retries", "Model requests sent again.", "model", "cause"
         )
-        self._repairs = self._counter("worker_repair_attempts", "Attempts after a run's first.")
         self.sandbox_faults = self._counter("sandbox_faults", "Jobs that a sandbox could not run.")
         self.requests = self._gauge("requests_in_flight", "Requests at a server.", "endpoint")
         self.waiting = self._gauge("requests_waiting", "Requests awaiting a turn.", "endpoint")
@@ -59,8 +58,6 @@ class WorkerMetrics:
 
     def count_step(self, step: Step) -> None:
         self._node.labels(step.node).observe(step.seconds)
-        if step.node == "Generate" and step.attempt > 1:
-            self._repairs.inc()
 
     def count_reply(self, model: str, reply: Reply) -> None:
         self._tokens.labels(model, "prompt").inc(reply.prompt_tokens or 0)
