@@ -8,7 +8,8 @@ from typing import Generic, TypeVar
 from evalmill.statistics import Estimate, Gain, estimate_gain, estimate_rate, pass_at_k
 from evalmill_cli.report.results import CellResults, Side, Suite, answer, solves
 
-Measured = TypeVar("Measured", bound=Estimate, covariant=True)
+Measured = TypeVar("Measured", bound=Estimate)
+Measured_co = TypeVar("Measured_co", bound=Estimate, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,10 @@ class Extremes:
 
 
 @dataclass(frozen=True)
-class Figure(Generic[Measured]):
+class Figure(Generic[Measured_co]):
     """An estimate from the finished runs, and where the rest could put it, if there is any."""
 
-    estimate: Measured
+    estimate: Measured_co
     with_missing_runs: Extremes | None = None
     on_whole_benchmark: Extremes | None = None
 

@@ -35,13 +35,12 @@ def show(path: Path, wanted: str, cell: str | None, samples: Sequence[int], ever
             for each in cells
             if problem in each.problems
         ]
-    present = {run.sample for _, runs, _ in found for run in runs}
-    present |= {failure.sample for _, _, failures in found for failure in failures}
+    present = {sample for _, runs, failures in found for sample in _ended(runs, failures)}
     if absent := set(samples) - present:
         span = f"They go from {min(present)} to {max(present)}." if present else "None has ended."
         raise InputError(f"{problem} has no finished sample {min(absent)}. {span}")
     for label, runs, failures in found:
-        if samples and not any(each.sample in samples for each in (*runs, *failures)):
+        if samples and _ended(runs, failures).isdisjoint(samples):
             continue
         print_document([Heading(f"{problem} · {label}", 1), _overview(runs, failures, samples)])
         if every or samples:
@@ -53,6 +52,10 @@ def show(path: Path, wanted: str, cell: str | None, samples: Sequence[int], ever
         if len(traced) < len(runs) and not samples:
             stdout.print(Text("\nFor the other traces, add --sample N or --all.", "dim"))
         stdout.print()
+
+
+def _ended(runs: Sequence[RunRecord], failures: Sequence[Failure]) -> set[int]:
+    return {run.sample for run in runs} | {failure.sample for failure in failures}
 
 
 def _overview(

@@ -15,8 +15,9 @@ from statistics import NormalDist, median
 _ABOVE, _BELOW = 1, -1
 # Each end moves out by this much of one typical problem, as counts of rare problems are discrete.
 _CONTINUITY = 0.25
-# An unseen problem may lie this many times as far from the mean as the farthest one seen ...
-_BEYOND_SEEN = 2.0
+# An unseen problem may lie this many times the root of the farthest seen distance from the mean
+# (the root, as small gains often hide a rare large one) ...
+_BEYOND_SEEN = 1.15
 # ... and farther still with fewer problems than this, until at the last it may lie anywhere.
 _ENOUGH_PROBLEMS = 160
 _FEW_PROBLEMS = 28
@@ -44,9 +45,9 @@ class MeanTest:
         self._edges = {_ABOVE: 1 - mean, _BELOW: mean - lowest}
         if scaled and len(counts) > 1:
             for side, room in self._edges.items():
-                farthest = max(side * offset for offset, _ in self._offsets)
+                farthest = max(0.0, *(side * offset for offset, _ in self._offsets))
                 reach = max(
-                    farthest * _BEYOND_SEEN * max(1, _ENOUGH_PROBLEMS / size),
+                    math.sqrt(farthest) * _BEYOND_SEEN * max(1, _ENOUGH_PROBLEMS / size),
                     typical + side * (centre - mean),
                     (_FEW_PROBLEMS / size) ** 1.5,
                 )

@@ -35,6 +35,7 @@ def test_there_is_a_row_for_each_attempt(sweep):
     ]
 
 
+@pytest.mark.slow
 def test_parquet_and_jsonl_hold_the_same_exact_values(tmp_path):
     results = make_results(TABLE, text=f"={HOSTILE}\r\n\0é", usage=Usage(None, 3, None))
     sweep = save(tmp_path / "a.db", results)

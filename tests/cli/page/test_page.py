@@ -141,6 +141,12 @@ def test_a_link_opens_a_run_and_another_cell_keeps_it(open_page):
     assert page.url.endswith("#cell=1&problem=T%2F2&sample=1")
 
 
+def test_a_linked_run_far_down_a_large_grid_is_in_sight(open_page):
+    page = open_page(make_results(["P " * 60] * 100), link="#cell=1&problem=T%2F90&sample=59")
+    traced(page, "T/90, sample 59")
+    expect(page.locator("#run-90-59")).to_be_in_viewport()
+
+
 def test_the_theme_follows_the_system_and_the_button(open_page):
     page = open_page(make_results(TABLE))
     light, dark = "rgb(244, 245, 247)", "rgb(15, 18, 23)"

@@ -107,5 +107,10 @@ def test_intervals_cover_at_least_93_percent_in_small_sweeps(problems, samples):
 
 
 @pytest.mark.slow
+def test_a_rare_large_gain_among_small_ones_is_allowed_for():
+    assert coverage("30% gain 0.03, 1% gain 0.8", 164, 20, 2000)[0] >= 0.93
+
+
+@pytest.mark.slow
 def test_the_simulation_can_tell_a_bad_interval():
     assert coverage("10% gain 0.15, skewed", 164, 20, 1000)[1] < 0.93

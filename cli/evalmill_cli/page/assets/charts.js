@@ -87,10 +87,11 @@ function passAtKChart({ curves }) {
 function gainsChart(cells, chosen) {
   const gains = cells.flatMap((cell) => Object.values(cell.gains));
   if (!gains.length) return null;
-  const x = scale([0, ...ends(gains)], 122, WIDTH - 64);
+  const [left, right] = [122, WIDTH - 64];
+  const x = scale([0, ...ends(gains)], left, right);
   const groups = cells.filter((cell) => cell.gains.baseline);
   const several = cells.length > 1;
-  const pitch = Math.max(21, Math.min(70, 190 / (gains.length + (several ? groups.length : 0))));
+  const pitch = Math.max(21, Math.min(95, 190 / (gains.length + (several ? groups.length : 0))));
   let top = 4;
   const row = (against, gain) => {
     const y = (top += pitch) - pitch / 2;
@@ -112,7 +113,7 @@ function gainsChart(cells, chosen) {
   const note = "Paired by problem. A bar across 0 is undecided.";
   const unit = groups.length > 1 ? `corrected for ${groups.length} comparisons` : "95% interval";
   return chart("gains", "What repair gains", note, [], top + 38, rules, rows,
-    label(WIDTH / 2, top + 34, "middle", `pass@1 gained, ${unit}`));
+    label((left + right) / 2, top + 34, "middle", `pass@1 gained, ${unit}`));
 }
 
 function tokensChart(cells, chosen) {

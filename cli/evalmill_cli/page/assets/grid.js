@@ -92,7 +92,7 @@ class Grid {
     this.filter();
     if (this.at && this.matches(...this.at)) return;
     const first = this.find(0, -1, 1);
-    if (first) this.choose(...first);
+    if (first) this.reveal(...first);
   }
 
   markOf = (row, sample) => this.cell.marks[this.cell.rows[row]?.[sample]];
@@ -146,6 +146,13 @@ class Grid {
     event.preventDefault();
     const next = move();
     if (next) this.choose(...next).scrollIntoView({ block: "nearest" });
+  }
+
+  // Scrolls the rows alone: scrollIntoView would move the page too.
+  reveal(row, sample) {
+    const holder = this.element.parentElement;
+    const { top } = this.choose(row, sample).getBoundingClientRect();
+    holder.scrollTop += top - holder.getBoundingClientRect().top - holder.clientHeight / 2;
   }
 
   choose(row, sample) {

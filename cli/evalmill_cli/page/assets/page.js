@@ -6,7 +6,7 @@ const MOST_TELLING = ["repaired", "broken", "wrong", "accepted"];
 function tile(title, figure, ...notes) {
   return h("div", { class: "tile" },
     h("p", { class: "name" }, title),
-    h("p", { class: "number" }, figure?.text ?? "unavailable"),
+    h("p", { class: figure ? "number" : "number absent" }, figure?.text ?? "unavailable"),
     present([figure && `95%: ${figure.interval}`, notes, figure?.notes])
       .map((note) => h("p", { class: "quiet" }, note)));
 }
@@ -54,7 +54,7 @@ function showCell(index, wanted) {
     const having = (fate) => grid.find(0, -1, 1, (...at) => grid.markOf(...at)[0] === fate);
     place = MOST_TELLING.map(having).find(Boolean) ?? grid.find(0, -1, 1);
   }
-  if (place) grid.choose(...place);
+  if (place) grid.reveal(...place);
 }
 
 async function showTrace(row, sample) {
