@@ -28,10 +28,10 @@ _DOWNLOADED = {"humaneval+": HUMANEVAL, "mbpp+": MBPP}
 
 
 def inspect_setup(
-    submission: Submission | None, redis_url: str | None, sandbox: SandboxKind
+    submission: Submission | None, redis_url: str | None, sandbox: SandboxKind, runtime: str | None
 ) -> Iterator[Finding]:
     yield inspect_redis(redis_url) if redis_url else _inspect_private_redis()
-    yield asyncio.run(_inspect_sandbox(sandbox))
+    yield asyncio.run(_inspect_sandbox(sandbox, runtime))
     yield from _inspect_machine() if submission is None else _inspect_sweep(submission)
 
 
@@ -46,12 +46,12 @@ def _inspect_private_redis() -> Finding:
     return Finding("redis", "ok", f"a private one starts, from {redis_program()}")
 
 
-async def _inspect_sandbox(kind: SandboxKind) -> Finding:
+async def _inspect_sandbox(kind: SandboxKind, runtime: str | None) -> Finding:
     # A program never seen before, so that no cached verdict can stand in for the sandbox.
     word = uuid.uuid4().hex
     program = f"def backwards():\n    return {word!r}[::-1]\n"
     try:
-        async with open_sandbox(kind, slots=1, notify=say) as sandbox:
+        async with open_sandbox(kind, slots=1, runtime=runtime, notify=say) as sandbox:
             verdict = await Grader(sandbox).check_cases(program, "backwards", [((), word[::-1])])
     except (SandboxError, EvalmillError, OSError) as error:
         return Finding("sandbox", "failed", str(error))

@@ -85,6 +85,14 @@ def test_it_runs_a_program_in_docker(sweep):
     assert "a program ran in the docker sandbox" in details
 
 
+def test_a_runtime_that_docker_lacks_fails_the_sandbox(sweep):
+    need_docker()
+    path = sweep(TOP + "[model]\nname = 'm'\nendpoint = 'gpu'")
+    code, statuses, details = doctor(path, "--sandbox", "docker", "--runtime", "no-such-runtime")
+    assert (code, statuses[1]) == (1, "sandbox failed")
+    assert "no-such-runtime" in details
+
+
 def test_one_fault_hides_no_other(sweep, monkeypatch):
     def no_sandbox(*_, **__):
         raise SandboxError("Install Docker.")

@@ -2,10 +2,11 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
+from evalmill_cli.cluster.options import AsJson, Runtime, SandboxChoice, SandboxKind
 from evalmill_cli.terminal import plain, print_json, stdout
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
@@ -30,18 +31,17 @@ def doctor(
             help="Check this Redis instead of starting a private one.",
         ),
     ] = None,
-    sandbox: Annotated[
-        Literal["auto", "docker", "local"],
-        typer.Option(envvar="EVALMILL_SANDBOX", help="auto is Docker, or else bubblewrap."),
-    ] = "auto",
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    sandbox: SandboxKind = SandboxChoice.auto,
+    runtime: Runtime = None,
+    as_json: AsJson = False,
 ) -> None:
     """Check Redis, the sandbox, the datasets and the model servers, and say how to fix each."""
     from evalmill_cli.setup_check import inspect_setup
     from evalmill_scheduler.spec import read_submission
 
+    submission = read_submission(sweep) if sweep else None
     findings = []
-    for finding in inspect_setup(read_submission(sweep) if sweep else None, redis, sandbox):
+    for finding in inspect_setup(submission, redis, sandbox.value, runtime):
         findings.append(finding)
         if not as_json:
             stdout.print(f"{finding.status:9}", style=_STYLES[finding.status], end="")

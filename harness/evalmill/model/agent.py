@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, Protocol
 
@@ -68,7 +68,9 @@ class ModelAgent:
             raise InputError(f"ModelAgent's `{first['loc'][0]}`: {first['msg']}.") from None
         check_model_settings(self._settings)
         # A connection for each call: one agent serves many event loops, and needs no closing.
-        self._connect = lambda: ModelServer(url, api_key, timeout=timeout)
+        self._connect: Callable[[], ModelServer] = lambda: ModelServer(
+            url, api_key, timeout=timeout
+        )
         self._url = self._connect().url
         self._retries = retries
 
