@@ -66,7 +66,8 @@ class Box:
     def __init__(self, launch: Launch, memory_mb: int) -> None:
         self.memory_mb = memory_mb
         self.fingerprint = self.python = ""
-        self.role: str | None = None
+        self.role: tuple[str, ...] | None = None
+        self._imported: set[str] = set()
         self._launch = launch
         self._channel = Channel(multiplexed=launch.multiplexed)
         self._connected = False
@@ -102,6 +103,9 @@ class Box:
 
     async def run(self, job: Job, on_records: OnRecords) -> Ending:
         self._in_doubt = True
+        for package in job.slow_packages:
+            if package not in self._imported:
+                await self._import(package)
         self._channel.send(job.message())
         log, wanted, listening = bytearray(), len(job.inputs) + 1, True
         while True:
@@ -123,6 +127,14 @@ class Box:
             raise SandboxLost(message.strip(), program_began=False)
         self._in_doubt = not end["clean"]
         return Ending(end["why"], end["seconds"], end["status"], end["peak_bytes"])
+
+    async def _import(self, package: str) -> None:
+        self._channel.send(wire.HEADER.pack(wire.IMPORT, len(package)) + package.encode())
+        try:
+            await self._channel.receive(patience=5)
+        except SandboxLost as error:
+            raise SandboxLost(f"{error} It was importing {package}.", program_began=False) from None
+        self._imported.add(package)
 
     def stop(self) -> None:
         """End the running job early."""

@@ -56,10 +56,10 @@ class Channel(asyncio.Protocol):
         if not self.closed:
             self._transport.write(data)
 
-    async def receive(self) -> tuple[bytes, bytes]:
+    async def receive(self, patience: int = 1) -> tuple[bytes, bytes]:
         loop = asyncio.get_running_loop()
         # In two halves: if it was this process that was frozen, the second finds the message.
-        for _ in range(2):
+        for _ in range(2 * patience):
             if self._messages or self.closed:
                 break
             self._transport.resume_reading()

@@ -1,24 +1,29 @@
 """Finding the sandbox's image, or building it on first use."""
 
+import contextlib
 import fcntl
 import hashlib
+import importlib.util
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
 import tempfile
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import docker
-from docker.errors import APIError, NotFound
+from docker.errors import DockerException, NotFound
 
 from evalmill_sandbox.errors import SandboxError
 
 CONTEXT = Path(__file__).with_name("image")
 PUBLIC_BASE = "python:3.11-slim-bookworm"
 STANDIN_BASE = "evalmill-standin:bookworm"
+REGISTRY_SECONDS = 10.0
 _RECIPE = (CONTEXT / "Dockerfile", CONTEXT / "requirements.txt")
 _ASK_PLATFORM = "import os, sys; print('%d.%d' % sys.version_info[:2], os.uname().machine)"
 
@@ -35,12 +40,13 @@ def ready_image(api: docker.APIClient, notify: Callable[[str], None]) -> str:
     bases = [chosen] if chosen else [PUBLIC_BASE, STANDIN_BASE]
     if image := _built(api, bases):
         return image
+    base = _first_available(api, bases)
     notify("Building the sandbox's image. This happens once, and takes a minute or two.")
     # One build at a time on this machine. The recipe is the lock, so no file is left behind.
     with _RECIPE[0].open("rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if _built(api, bases) is None:
-            _build_somehow(api, _first_available(api, bases))
+            _build_somehow(api, base)
     if image := _built(api, bases):
         return image
     raise SandboxError("The sandbox's image was removed as soon as it was built.")
@@ -63,18 +69,32 @@ def _find(api: docker.APIClient, name: str) -> str | None:
 
 
 def _pull(api: docker.APIClient, name: str) -> str | None:
-    try:
-        api.pull(name)
-    except APIError:
+    """A download may take as long as it needs, but the registry must answer soon."""
+    answered = threading.Event()
+
+    def download() -> None:
+        try:
+            with contextlib.suppress(DockerException, OSError):
+                for _ in api.pull(name, stream=True):
+                    answered.set()
+        finally:
+            answered.set()
+
+    downloading = threading.Thread(target=download, name="sandbox-pull", daemon=True)
+    downloading.start()
+    if not answered.wait(REGISTRY_SECONDS):
         return None
+    downloading.join()
     return _find(api, name)
 
 
 def _first_available(api: docker.APIClient, bases: Sequence[str]) -> str:
     for base in bases:
-        # The stand-in is made here. A registry's image of that name would be a stranger's.
-        if _find(api, base) or (base != STANDIN_BASE and _pull(api, base)):
+        if _find(api, base):
             return base
+    # The stand-in is made here. A registry's image of that name would be a stranger's.
+    if bases[0] != STANDIN_BASE and _pull(api, bases[0]):
+        return bases[0]
     raise SandboxError(
         f"Docker cannot pull {bases[0]}. Set EVALMILL_SANDBOX_BASE to an image that it has, "
         "with Python 3.11 or newer and pip."
@@ -134,9 +154,18 @@ def _platform(api: docker.APIClient, base: str) -> tuple[str, str]:
     return words[0], words[1]
 
 
+def _pip() -> list[str]:
+    """An environment that uv or pipx made has none of its own."""
+    if importlib.util.find_spec("pip") is not None:
+        return [sys.executable, "-m", "pip"]
+    if program := shutil.which("pip3") or shutil.which("pip"):
+        return [program]
+    raise SandboxError("Downloading the sandbox's packages needs pip, and there is none on PATH.")
+
+
 def _download_wheels(platform: tuple[str, str], folder: str) -> None:
     python, machine = platform
-    command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
+    command = [*_pip(), "download", "--quiet", "--only-binary=:all:"]
     command += ["--python-version", python, "--dest", folder, "-r", str(_RECIPE[1])]
     for tag in ("manylinux_2_28", "manylinux2014"):
         command += ["--platform", f"{tag}_{machine}"]

@@ -47,6 +47,12 @@ class Job:
     max_value_bytes: int = 1 << 20
 
     @property
+    def slow_packages(self) -> tuple[str, ...]:
+        """Imported ahead of the fork: once a box, and not on the first test's clock."""
+        texts = (self.source, self.script)
+        return tuple(name for name in wire.SLOW_PACKAGES if any(name in text for text in texts))
+
+    @property
     def log_bytes(self) -> int:
         return (len(self.inputs) + 2) * (wire.NOTE_BYTES + 32) + self.spare_bytes
 

@@ -99,7 +99,7 @@ def _start(command: list[str], setup: dict[str, Any]) -> Launch:
 def _walls(bwrap: str, other_user: bool) -> list[str]:
     arguments = ["--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts"]
     arguments += ["--unshare-cgroup-try", "--hostname", "sandbox", "--as-pid-1"]
-    arguments += ["--die-with-parent", "--cap-drop", "ALL"]
+    arguments += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     if other_user:
         for capability in ("CAP_SETUID", "CAP_SETGID", "CAP_KILL"):
             arguments += ["--cap-add", capability]

@@ -82,13 +82,17 @@ class Sandbox:
                     self._idle.append(box)
                 else:
                     self._retire(box)
+                if len(self._idle) > 2 * self.slots + 4:
+                    self._retire(self._idle.pop(0))
         finally:
             self.busy -= 1
             self._free.release()
 
     async def _box_for(self, job: Job) -> Box:
         self._refuse_if_closed()
-        roles = (None,) if job.fresh else (None, job.role)
+        # A box that has imported a slow package forks slowly, so it is kept for those that use it.
+        role = (job.role, *job.slow_packages) if job.role == "candidate" else (job.role,)
+        roles = (None,) if job.fresh else (None, role)
         while True:
             fitting = [box for box in self._idle if box.role in roles]
             if fitting:
@@ -102,7 +106,7 @@ class Sandbox:
             else:
                 box = await self._start_box_again(job.memory_mb)
             if box.usable and box.memory_mb >= job.memory_mb:
-                box.role = job.role
+                box.role = role
                 return box
             self.replaced += not box.usable
             self._retire(box)

@@ -74,7 +74,11 @@ class GradingCache:
         async def fetch() -> Verdict:
             text = self._verdict_file and self._verdict_file.get(key)
             if text is None:
-                making = self._shared.once(key, compute_text) if self._shared else compute_text()
+                making = (
+                    self._shared.once(key, compute_text)
+                    if self._shared is not None
+                    else compute_text()
+                )
                 text = (await making).encode()
                 if self._verdict_file:
                     self._verdict_file.put(key, text)

@@ -1,7 +1,5 @@
 """The forked process that loads a program and calls it. Nothing here is trusted once that runs."""
 
-import contextlib
-import importlib
 import mmap
 import os
 import random
@@ -44,7 +42,6 @@ def run(
             program = loads(payload)
             payload.close()
             lockdown.become_candidate()
-            _import_slow_packages(program)
             random.seed(0)
             lockdown.confine(job["memory_bytes"] + len(log), 3 * job["total_seconds"] + 60)
         except BaseException as error:
@@ -60,15 +57,6 @@ def run(
         counters[wire.FINISHED] = 1
     finally:
         leave(0)
-
-
-def _import_slow_packages(program: dict[str, Any]) -> None:
-    """Off the clock: an import inside the function would be charged to its first test."""
-    for package in ("numpy", "sympy"):
-        for text in (program["source"], program["script"]):
-            if f"import {package}" in text or f"from {package}" in text:
-                with contextlib.suppress(ModuleNotFoundError):
-                    importlib.import_module(package)
 
 
 def _load(program: dict[str, Any]) -> tuple[Callable[..., Any] | None, bytes]:
@@ -98,9 +86,22 @@ def _run_script(script: str, module: types.ModuleType) -> None:
         # unittest.main() ends so. The program under test does not get to.
         trace = ending.__traceback__
         while trace and trace.tb_frame.f_code.co_filename != PROGRAM_FILE:
+            if failure := _unittest_failure(trace.tb_frame):
+                raise AssertionError(failure).with_traceback(ending.__traceback__) from None
             trace = trace.tb_next
         if ending.code or trace:
             raise
+
+
+def _unittest_failure(frame: types.FrameType) -> str:
+    """What unittest printed is gone, but the frame that exits still has the results."""
+    if frame.f_globals.get("__name__") != "unittest.main":
+        return ""
+    result = getattr(frame.f_locals.get("self"), "result", None)
+    for test, report in result.failures + result.errors if result else ():
+        lines = (line for line in report.splitlines()[1:] if not line.startswith(" "))
+        return f"{test.id().rpartition('.')[2]} failed with {next(lines, '')}"
+    return ""
 
 
 def _call_all(

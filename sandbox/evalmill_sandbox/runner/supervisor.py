@@ -55,6 +55,8 @@ class Supervisor:
         gc.set_threshold(50_000)
         while True:
             kind, length = self._header()
+            if kind == wire.IMPORT:
+                self._import(self._fill(bytearray(length)).decode())
             # A STOP may cross the end of the job that it was meant for.
             if kind == wire.JOB:
                 job = marshal.loads(self._fill(bytearray(length)))
@@ -63,6 +65,13 @@ class Supervisor:
                 finally:
                     clean = self._scratch.wipe()
                 self._send(wire.END, json.dumps({**ending, "clean": clean}).encode())
+
+    def _import(self, package: str) -> None:
+        # An image of the user's own may lack it. The program then fails at its own import.
+        with contextlib.suppress(ModuleNotFoundError):
+            importlib.import_module(package)
+        gc.freeze()
+        self._send(wire.IMPORT, b"")
 
     def _run(self, job: dict[str, Any]) -> dict[str, Any]:
         with mmap.mmap(-1, job["log_bytes"]) as log:

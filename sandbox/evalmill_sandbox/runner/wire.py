@@ -4,7 +4,7 @@ import struct
 
 # A message is its kind, its length and its body.
 HEADER = struct.Struct("<cI")
-JOB, PROGRAM, STOP = b"J", b"P", b"S"
+JOB, PROGRAM, STOP, IMPORT = b"J", b"P", b"S", b"I"
 HELLO, RECORDS, END = b"H", b"R", b"E"
 
 # A candidate has no descriptor to write to. It appends records, each behind its length, to memory
@@ -26,3 +26,4 @@ CONVERTED, DIGEST, FAULT, SECONDS = b"~", b"#", b"!", b"@"
 NOTE_BYTES = 4096
 
 PACKAGES = ("mpmath", "numpy", "sympy", "typing_extensions")
+SLOW_PACKAGES = ("numpy", "sympy")

@@ -1,0 +1,128 @@
+"""What the machine does to a program is not held against it."""
+
+import asyncio
+import contextlib
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from evalmill.grading import Grader, GradingCache
+from evalmill.settings import GradingSettings
+from evalmill_sandbox import SandboxError
+from evalmill_sandbox.errors import SandboxLost
+from tests.harness.grading.made_problems import DOUBLE, Watched, problem
+from tests.sandbox.boxes import KINDS, box_ids, kill_boxes, opened
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+ONE_TEST = problem(DOUBLE.reference, base=[(1,)], plus=[])
+HALF_A_SECOND = GradingSettings(min_test_seconds=0.5)
+
+
+def burning(seconds):
+    return (
+        "from time import process_time\n"
+        "def f(x):\n"
+        f"    end = process_time() + {seconds}\n"
+        "    while process_time() < end: pass\n"
+        "    return 2 * x"
+    )
+
+
+def first_times(count, source):
+    """Swaps the first few runs of a program for another, as a bad moment would change them."""
+    left = iter(range(count, 0, -1))
+
+    async def before(job):
+        return replace(job, source=source) if next(left, 0) else None
+
+    return before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("seconds", "bad_runs", "kind", "runs"),
+    [(0.56, 1, "passed", 2), (0.56, 9, "timeout", 3), (60, 1, "timeout", 1)],
+)
+async def test_only_a_timeout_close_to_the_limit_is_measured_again(
+    sandbox, seconds, bad_runs, kind, runs
+):
+    watched = Watched(sandbox, first_times(bad_runs, burning(seconds)))
+    grade = await Grader(watched, HALF_A_SECOND).grade(ONE_TEST, DOUBLE.reference)
+    assert (grade.kind, watched.count()) == (kind, runs)
+
+
+@pytest.mark.slow
+async def test_a_slow_reference_earns_a_longer_limit(sandbox):
+    grader = Grader(sandbox, GradingSettings(min_test_seconds=0.05))
+    slow = problem(burning(0.1), base=[(1,)], plus=[])
+    assert (await grader.grade(slow, burning(0.2))).kind == "passed"
+    assert (await grader.grade(ONE_TEST, burning(0.2))).kind == "timeout"
+
+
+@pytest.mark.slow
+async def test_waiting_for_a_core_is_not_charged():
+    spin = "import time\nend = time.time() + 60\nwhile time.time() < end: pass"
+    cores = os.sched_getaffinity(0)
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.sched_setaffinity, 0, cores)
+        os.sched_setaffinity(0, {min(cores)})
+        async with opened("local") as crowded:
+            for _ in range(4):
+                busy = subprocess.Popen([sys.executable, "-c", spin], start_new_session=True)
+                stack.enter_context(busy)
+                stack.callback(busy.kill)
+            grade = await Grader(crowded, HALF_A_SECOND).grade(ONE_TEST, burning(0.3))
+    assert grade.kind == "passed"
+
+
+async def test_a_program_killed_from_outside_is_run_again(sandbox):
+    killed = first_times(1, "import os\ndef f(x): return 2 if x == 1 else os.kill(os.getpid(), 9)")
+    verdict = await Grader(Watched(sandbox, killed)).check(DOUBLE, DOUBLE.reference)
+    assert (verdict.passed, verdict.score) == (True, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+async def test_a_box_killed_under_a_program_changes_no_verdict(kind):
+    others = box_ids(kind)
+    started = asyncio.Event()
+    hang = first_times(1, "import time\ntime.sleep(600)")
+
+    async def before(job):
+        started.set()
+        return await hang(job)
+
+    async with opened(kind) as sandbox:
+        grader = Grader(Watched(sandbox, before), GradingSettings(min_test_seconds=60))
+        grading = asyncio.create_task(grader.grade(DOUBLE, DOUBLE.reference))
+        await started.wait()
+        await asyncio.sleep(0.1)
+        kill_boxes(kind, box_ids(kind) - others)
+        assert (await grading).plus
+        assert sandbox.replaced
+
+
+async def test_a_program_that_brings_down_every_box_has_crashed(sandbox):
+    async def die(job):
+        raise SandboxLost("The sandbox died.")
+
+    watched = Watched(sandbox, die)
+    assert (await Grader(watched).grade(DOUBLE, DOUBLE.reference)).kind == "crash"
+    assert watched.count() == 3
+
+
+@pytest.mark.parametrize(
+    "error", [SandboxError("No engine."), SandboxLost("No fork.", program_began=False)]
+)
+async def test_a_broken_sandbox_is_an_error_and_is_not_remembered(sandbox, error):
+    async def fail(job):
+        raise error
+
+    cache = GradingCache(max_bytes=0)
+    with pytest.raises(SandboxError):
+        await Grader(Watched(sandbox, fail), cache=cache).grade(DOUBLE, DOUBLE.reference)
+    assert (await Grader(sandbox, cache=cache).grade(DOUBLE, DOUBLE.reference)).plus

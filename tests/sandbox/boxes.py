@@ -1,0 +1,82 @@
+"""Opening each kind of sandbox in a test, and finding the boxes that it started."""
+
+import contextlib
+import os
+
+import docker
+import psutil
+import pytest
+
+from evalmill_sandbox import Sandbox, open_sandbox
+from evalmill_sandbox.job import Job, pack_arguments
+from evalmill_sandbox.local import LocalLauncher
+from evalmill_sandbox.owners import PID_LABEL
+from evalmill_sandbox.reading import read_record
+from tests.support.needs import need_docker, need_program
+
+# Only root's local sandbox has a second user for candidates. "same-user" is everyone else's.
+KINDS = [pytest.param("docker", marks=pytest.mark.slow), "local"]
+EVERY_KIND = [*KINDS, pytest.param("same-user", marks=pytest.mark.slow)]
+
+
+@contextlib.asynccontextmanager
+async def opened(kind, slots=1):
+    need_docker() if kind == "docker" else need_program("bwrap")
+    if kind != "same-user":
+        async with open_sandbox(kind, slots=slots) as sandbox:
+            yield sandbox
+        return
+    sandbox = Sandbox(LocalLauncher(other_user=False), slots)
+    try:
+        await sandbox.open()
+        yield sandbox
+    finally:
+        await sandbox.close()
+
+
+async def run(sandbox, source, *calls, **options):
+    """The result of each call of `f`, or of loading if that failed, and the ending."""
+    records = []
+
+    async def keep(more):
+        records.extend(more)
+        return True
+
+    inputs = [pack_arguments(call) for call in calls or [()]]
+    ending = await sandbox.run(Job(source, "f", inputs=inputs, **options), keep)
+    results = [read_record(record) for record in records]
+    return results[1:] if results[:1] == [read_record(b"N")] else results, ending
+
+
+async def value(sandbox, source, *arguments, **options):
+    (result,), _ = await run(sandbox, source, arguments, **options)
+    return result.data
+
+
+def containers(pid=None):
+    with contextlib.closing(docker.from_env()) as client:
+        label = f"{PID_LABEL}={pid or os.getpid()}"
+        return client.api.containers(all=True, filters={"label": label})
+
+
+def jails(pid=None):
+    return [child for child in psutil.Process(pid).children() if child.name() == "bwrap"]
+
+
+def box_ids(kind):
+    if kind == "docker":
+        return {container["Id"] for container in containers()}
+    return {jail.pid for jail in jails()}
+
+
+def kill_boxes(kind, ids):
+    for one in ids:
+        if kind == "docker":
+            with (
+                contextlib.closing(docker.from_env()) as client,
+                contextlib.suppress(docker.errors.APIError),
+            ):
+                client.api.kill(one)
+        else:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                psutil.Process(one).kill()

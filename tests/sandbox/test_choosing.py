@@ -1,0 +1,101 @@
+"""Which sandbox is opened, and what the user hears."""
+
+import socket
+
+import pytest
+
+from evalmill_sandbox import SandboxError, images, open_sandbox
+from tests.sandbox.boxes import value
+from tests.support.needs import need_docker, need_program
+
+
+@pytest.fixture
+def no_docker(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
+    monkeypatch.delenv("EVALMILL_SANDBOX_IMAGE", raising=False)
+
+
+@pytest.fixture
+def silent_registry(monkeypatch):
+    """The name of an image in a registry that takes connections and never answers."""
+    need_docker()
+    monkeypatch.delenv("EVALMILL_SANDBOX_IMAGE", raising=False)
+    monkeypatch.setattr(images, "REGISTRY_SECONDS", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield f"127.0.0.1:{listener.getsockname()[1]}/python:3"
+
+
+async def refusal(*arguments, **options):
+    with pytest.raises(SandboxError) as caught:
+        async with open_sandbox(*arguments, **options):
+            pass
+    return str(caught.value)
+
+
+async def test_without_docker_the_local_sandbox_is_used_and_that_is_said(no_docker):
+    need_program("bwrap")
+    said = []
+    async with open_sandbox(notify=said.append) as sandbox:
+        assert sandbox.kind == "local"
+    (notice,) = said
+    assert "local sandbox" in notice and "No Docker engine answers" in notice
+
+
+@pytest.mark.slow
+async def test_without_a_base_image_the_local_sandbox_is_used(silent_registry, monkeypatch):
+    need_program("bwrap")
+    monkeypatch.setenv("EVALMILL_SANDBOX_BASE", silent_registry)
+    said = []
+    async with open_sandbox(notify=said.append) as sandbox:
+        assert sandbox.kind == "local"
+    (notice,) = said
+    assert f"cannot pull {silent_registry}" in notice
+
+
+@pytest.mark.slow
+async def test_an_image_that_was_named_is_not_replaced_by_another(silent_registry, monkeypatch):
+    monkeypatch.setenv("EVALMILL_SANDBOX_IMAGE", silent_registry)
+    assert "neither has nor can pull" in await refusal()
+
+
+async def test_docker_that_was_asked_for_is_not_replaced(no_docker):
+    assert "No Docker engine answers" in await refusal("docker")
+    assert "No Docker engine answers" in await refusal(runtime="runsc")
+
+
+async def test_an_unknown_runtime_is_refused_with_those_there_are():
+    need_docker()
+    assert "runc" in await refusal(runtime="no-such-runtime")
+
+
+async def test_with_neither_it_refuses_and_names_the_fixes(no_docker, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "Start Docker, or install bubblewrap" in await refusal()
+
+
+async def test_a_bubblewrap_that_fails_is_quoted(monkeypatch, tmp_path):
+    program = tmp_path / "bwrap"
+    program.write_text("#!/bin/sh\necho 'bwrap: no user namespaces' >&2\nexit 1\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "no user namespaces" in await refusal("local")
+
+
+async def test_the_unsafe_sandbox_runs_code_and_leaves_no_folder(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    async with open_sandbox("unsafe") as sandbox:
+        assert await value(sandbox, "def f(): return open('note', 'w').write('hi')") == 2
+        assert list(tmp_path.iterdir())
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"kind": "dokcer"}, "choose auto, docker"),
+        ({"slots": 0}, "at least one slot"),
+        ({"kind": "local", "runtime": "runsc"}, "needs the Docker sandbox"),
+    ],
+)
+async def test_wrong_options_are_refused(options, words):
+    assert words in await refusal(**options)

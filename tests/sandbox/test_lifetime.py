@@ -1,0 +1,102 @@
+"""Boxes come and go with their owner, and one that dies is replaced."""
+
+import asyncio
+import contextlib
+import subprocess
+import sys
+import time
+
+import docker
+import psutil
+import pytest
+
+from evalmill_sandbox import SandboxError
+from evalmill_sandbox.errors import SandboxLost
+from tests.sandbox.boxes import KINDS, box_ids, containers, kill_boxes, opened, run, value
+from tests.support.needs import need_docker, need_program
+
+SLEEPER = "import time\ndef f(): time.sleep(120)"
+OWNER = """
+import asyncio, sys
+from evalmill_sandbox import open_sandbox
+from evalmill_sandbox.job import Job, pack_arguments
+
+async def say_so(records):
+    print("running", flush=True)
+    return True
+
+async def main():
+    job = Job("def f():\\n  while True: pass", "f", inputs=[pack_arguments([])], call_seconds=50)
+    async with open_sandbox(sys.argv[1]) as sandbox:
+        await sandbox.run(Job("", role="reference"), lambda records: asyncio.sleep(0, True))
+        await sandbox.run(job, say_so)
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_closing_leaves_no_box_even_in_the_middle_of_a_job(kind):
+    async with opened(kind) as sandbox:
+        job = asyncio.create_task(run(sandbox, SLEEPER, call_seconds=600.0))
+        await asyncio.sleep(0.05)
+        assert box_ids(kind)
+    assert not box_ids(kind)
+    with pytest.raises(SandboxError):
+        await job
+    with pytest.raises(SandboxError, match="closed"):
+        await run(sandbox, SLEEPER)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_a_box_that_dies_is_an_error_and_the_next_job_gets_a_new_one(kind):
+    async with opened(kind) as sandbox:
+        await run(sandbox, "def f(): pass", role="reference")
+        job = asyncio.create_task(run(sandbox, SLEEPER, call_seconds=600.0))
+        await asyncio.sleep(0.05)
+        kill_boxes(kind, box_ids(kind))
+        with pytest.raises(SandboxLost):
+            await job
+        assert await value(sandbox, "def f(): return 7") == 7
+        assert sandbox.replaced == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["docker", "local"])
+def test_boxes_vanish_when_their_owner_is_killed(kind):
+    need_docker() if kind == "docker" else need_program("bwrap")
+    with subprocess.Popen([sys.executable, "-c", OWNER, kind], stdout=subprocess.PIPE) as owner:
+        try:
+            assert owner.stdout.readline() == b"running\n"
+            processes = psutil.Process(owner.pid).children(recursive=True)
+
+            def left():
+                if kind == "docker":
+                    return containers(owner.pid)
+                return [process for process in processes if _runs(process)]
+
+            assert left()
+        finally:
+            owner.kill()
+    deadline = time.monotonic() + 30
+    while left() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not left()
+
+
+def _runs(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.mark.slow
+async def test_a_container_is_locked_down_and_mounts_nothing_of_the_host():
+    async with opened("docker"):
+        with contextlib.closing(docker.from_env()) as client:
+            details = client.api.inspect_container(containers()[0]["Id"])
+    limits = details["HostConfig"]
+    assert not details["Mounts"]
+    assert (limits["NetworkMode"], limits["ReadonlyRootfs"]) == ("none", True)
+    assert limits["CapDrop"] == ["ALL"]
+    assert limits["PidsLimit"] and limits["Memory"] == limits["MemorySwap"] > 0
