@@ -1,16 +1,19 @@
 """`evalmill grade`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-
-class SandboxChoice(StrEnum):
-    auto = "auto"
-    docker = "docker"
-    local = "local"
+from evalmill_cli.cluster.options import (
+    AsJson,
+    Jobs,
+    Runtime,
+    SandboxChoice,
+    SandboxKind,
+    Unsafe,
+    sandbox_kind,
+)
 
 
 def register(app: typer.Typer) -> None:
@@ -43,22 +46,14 @@ def grade(
     out: Annotated[
         Path | None, typer.Option(help="Write a new sweep file, which `report` reads.")
     ] = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(min=1, max=1024, help="Programs run at once.", show_default="one a core"),
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
     skip_unknown: Annotated[
         bool, typer.Option("--skip-unknown", help="Leave out samples of unknown problems.")
     ] = False,
-    sandbox: Annotated[
-        SandboxChoice,
-        typer.Option(envvar="EVALMILL_SANDBOX", help="auto is Docker, or else bubblewrap."),
-    ] = SandboxChoice.auto,
-    unsafe_no_sandbox: Annotated[
-        bool,
-        typer.Option("--unsafe-no-sandbox", help="Run the samples with your files and network."),
-    ] = False,
+    sandbox: SandboxKind = SandboxChoice.auto,
+    runtime: Runtime = None,
+    unsafe: Unsafe = False,
     as_is: Annotated[
         bool | None, _setting("--as-is/--no-as-is", help="Do not look for the code in a reply.")
     ] = None,
@@ -84,12 +79,9 @@ def grade(
     ] = None,
 ) -> None:
     """Grade samples made anywhere, or a sweep's replies again, and print pass@k."""
-    from evalmill.errors import InputError
     from evalmill_cli.grade.request import Request
     from evalmill_cli.grade.running import run
 
-    if unsafe_no_sandbox and sandbox is not SandboxChoice.auto:
-        raise InputError(f"Give --sandbox {sandbox} or --unsafe-no-sandbox, not both.")
     settings = {
         "as_is": as_is,
         "with_prompt": with_prompt,
@@ -108,7 +100,8 @@ def grade(
             out=out,
             as_json=as_json,
             jobs=jobs,
-            sandbox="unsafe" if unsafe_no_sandbox else sandbox.value,
+            sandbox=sandbox_kind(sandbox, unsafe),
+            runtime=runtime,
             settings={key: value for key, value in settings.items() if value is not None},
         )
     )

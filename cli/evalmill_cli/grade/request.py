@@ -23,6 +23,7 @@ class Request:
     as_json: bool
     jobs: int | None
     sandbox: Literal["auto", "docker", "local", "unsafe"]
+    runtime: str | None
     settings: Mapping[str, bool | float]
 
     def grading(self, defaults: GradingSettings) -> GradingSettings:

@@ -50,7 +50,9 @@ def run(request: Request) -> None:
 async def _grade(request: Request, source: Source, spool: Spool) -> str:
     """Returns the fingerprint of the sandbox."""
     settings = source.info.grading
-    async with open_sandbox(request.sandbox, slots=request.jobs, notify=say) as sandbox:
+    async with open_sandbox(
+        request.sandbox, slots=request.jobs, runtime=request.runtime, notify=say
+    ) as sandbox:
         sandbox.on_wait = note_wait
         with closing(GradingCache()) as cache, progress(len(source.jobs)) as on_graded:
             grade = Grader(sandbox, settings, cache=cache).grade

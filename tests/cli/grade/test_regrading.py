@@ -8,6 +8,8 @@ from evalmill.settings import GradingSettings
 from evalmill_scheduler.store import SweepReader, write_sweep
 from evalmill_scheduler.store.records import Failure
 from tests.support.made_sweeps import evalmill, make_info, make_results, make_run
+from tests.support.scripted_model import ScriptedModel
+from tests.support.seeded_model import outcomes, seeded_script, sweep_toml
 
 pytestmark = pytest.mark.slow
 
@@ -62,6 +64,15 @@ def test_only_the_grades_change_and_the_old_file_is_untouched(sweep, grade):
     pairs = zip(new.attempts, old.attempts, strict=True)
     undone = tuple(replace(now, grade=then.grade, code=then.code) for now, then in pairs)
     assert replace(new, attempts=undone) == old
+
+
+def test_a_real_sweep_grades_the_same_again_with_its_model_gone(tmp_path):
+    with ScriptedModel(seeded_script()) as model:
+        toml = sweep_toml(tmp_path, model.url, top="limit = 3", harness="max_attempts = 2")
+        evalmill("run", toml, "--out", "ran.db")
+    evalmill("grade", "ran.db", "--out", "again.db")
+    assert len(outcomes("ran.db")) == 6
+    assert outcomes("again.db") == outcomes("ran.db")
 
 
 def test_a_sweep_keeps_its_own_settings(sweep, grade):

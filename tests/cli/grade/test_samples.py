@@ -11,6 +11,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from evalmill.benchmarks import load_benchmark
 from tests.support.made_sweeps import evalmill, report_json
 from tests.support.needs import ROOT, need_docker, shared_file
 
@@ -59,6 +60,13 @@ def test_a_folder_is_graded_and_its_coverage_is_stated(tmp_path, grade):
     ]
     assert re.search(r"\b1 of (the )?12\b", done.out)
     assert "pass@1" in done.out
+
+
+def test_every_reference_of_starter_passes(save, grade):
+    problems = load_benchmark("starter").problems
+    done = grade(save(*(sample(each.reference, each.task_id) for each in problems)))
+    assert done.kinds == ["passed"] * 12
+    assert "Covers" not in done.out
 
 
 def test_as_is_takes_a_reply_for_a_program(tmp_path, save, grade):
