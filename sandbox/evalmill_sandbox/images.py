@@ -63,7 +63,7 @@ def _built(api: docker.APIClient, bases: Sequence[str]) -> str | None:
 
 def _find(api: docker.APIClient, name: str) -> str | None:
     try:
-        return str(api.inspect_image(name)["Id"])
+        return str(api.inspect_image(name)["Id"])  # type: ignore[no-untyped-call]
     except NotFound:
         return None
 

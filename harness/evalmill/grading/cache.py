@@ -72,7 +72,7 @@ class GradingCache:
             return json.dumps([verdict.passed, verdict.kind, verdict.reason, verdict.score])
 
         async def fetch() -> Verdict:
-            text = self._verdict_file and self._verdict_file.get(key)
+            text = self._verdict_file.get(key) if self._verdict_file else None
             if text is None:
                 making = (
                     self._shared.once(key, compute_text)
@@ -93,7 +93,7 @@ class GradingCache:
 
     async def suite(self, key: str, compute: Callable[[], Awaitable[Suite]]) -> Suite:
         def read() -> Suite | None:
-            data = self._suite_file and self._suite_file.get(key)
+            data = self._suite_file.get(key) if self._suite_file else None
             return Suite.from_bytes(data) if data else None
 
         async def fetch() -> Suite:

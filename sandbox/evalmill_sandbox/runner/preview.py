@@ -6,7 +6,7 @@ from typing import Any
 
 from evalmill_sandbox.runner.plain import is_foreign, outer_layer
 
-_BRACKETS = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", dict: "{}"}
+_BRACKETS: dict[type, str] = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", dict: "{}"}
 
 
 def preview(value: Any, width: int = 300) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 from evalmill_sandbox.runner.wire import FIRST_CALL, LOADING, SETTING_UP
 
 # A step that ends before this multiple of its limit was close, and is worth measuring again.
-GRACE = 1.25
+GRACE = 1.5
 # The backstop: what a wall-clock second counts for in the queue for a core, and in the kernel.
 _WAITING_WEIGHT = 1 / 1000
 _STUCK_WEIGHT = 1 / 40

@@ -45,7 +45,7 @@ def first_times(count, source):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("seconds", "bad_runs", "kind", "runs"),
-    [(0.56, 1, "passed", 2), (0.56, 9, "timeout", 3), (60, 1, "timeout", 1)],
+    [(0.6, 1, "passed", 2), (0.6, 9, "timeout", 3), (60, 1, "timeout", 1)],
 )
 async def test_only_a_timeout_close_to_the_limit_is_measured_again(
     sandbox, seconds, bad_runs, kind, runs
