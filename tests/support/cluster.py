@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -37,9 +38,13 @@ def until(condition, what="the condition", seconds=120):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """With the next one free too. Below the kernel's own range, so no connection takes it first."""
+    while True:
+        port = 12000 + 2 * secrets.randbelow(10000)
+        with suppress(OSError), socket.socket() as probe, socket.socket() as next_one:
+            probe.bind(("127.0.0.1", port))
+            next_one.bind(("127.0.0.1", port + 1))
+            return port
 
 
 class Cluster:

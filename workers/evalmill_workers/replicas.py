@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable
 
+from evalmill.errors import EvalmillError
 from evalmill.model.faults import RequestRefused, TransportFault
 from evalmill.model.server import ModelServer, ServedModel
 from evalmill_scheduler.endpoints import Endpoint
@@ -29,7 +30,7 @@ class Replica:
         self.models: list[ServedModel] | None = None
         self.fault: TransportFault | RequestRefused | None = None
         self.in_flight = 0
-        self.heard = -math.inf
+        self.heard = self.probed = -math.inf
         self._doubts = self._cleared = 0
         self._probe: asyncio.Task[None] | None = None
 
@@ -47,7 +48,7 @@ class Replica:
             self._probe = asyncio.create_task(self._list_models())
 
     async def _list_models(self) -> None:
-        doubts = self._doubts
+        doubts, began = self._doubts, time.monotonic()
         try:
             async with asyncio.timeout(_PROBE_SECONDS):
                 self.models, self.fault = await self.server.models(), None
@@ -58,7 +59,7 @@ class Replica:
             busy = isinstance(fault, TransportFault) and fault.cause == "rate_limited"
             if not (busy and self.models):
                 self.models, self.fault = None, fault
-        self.heard, self._cleared = time.monotonic(), doubts
+        self.heard, self.probed, self._cleared = time.monotonic(), began, doubts
         self._on_probed()
 
     async def close(self) -> None:
@@ -84,7 +85,8 @@ class Replicas:
         return min(fit, key=lambda each: each.in_flight, default=None)
 
     async def wait_for(self, route: Route) -> None:
-        """Return once a replica is ready. Raises if none will be."""
+        """Return once a replica is ready. Raises if none will be, on news from after this call."""
+        asked = time.monotonic()
         while True:
             # Not awaited one by one: a replica that hangs must not hold up the others.
             unknown = [each for each in self._all if not each.is_known and each.fault is None]
@@ -92,24 +94,29 @@ class Replicas:
                 replica.probe()
             if self.ready(route):
                 return
-            if not unknown:
-                self._give_up_if_hopeless(route)
+            if not unknown and (reason := self._hopeless(route)):
+                stale = [each for each in self._all if each.probed < asked]
+                if not stale:
+                    raise reason
+                for replica in stale:
+                    replica.probe()
             await self._looked.wait()
 
-    def _give_up_if_hopeless(self, route: Route) -> None:
+    def _hopeless(self, route: Route) -> EvalmillError | None:
         name, limit = route.settings.name, self._endpoint.outage_seconds
         if up := [each.models for each in self._all if each.models is not None]:
             now = loaded_as(name, up[0]) or ", ".join(model.name for model in up[0][:3])
-            raise ModelChanged(
+            return ModelChanged(
                 f"The endpoint {self._endpoint.name} served {route.served}, and now serves "
                 f"{now or 'nothing'}. Put the first model back, then resume the sweep."
             )
         fault = self._all[0].fault
         if all(isinstance(each.fault, RequestRefused) for each in self._all):
             assert isinstance(fault, RequestRefused)
-            raise RequestRefused(str(fault), fault.status)
+            return RequestRefused(str(fault), fault.status)
         if self._down_since is not None and time.monotonic() - self._down_since > limit:
-            raise ServerDown(f"The endpoint was down for more than {limit:g} s. {fault}")
+            return ServerDown(f"The endpoint was down for more than {limit:g} s. {fault}")
+        return None
 
     def _note_health(self) -> None:
         down = all(each.fault is not None for each in self._all)

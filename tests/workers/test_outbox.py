@@ -1,0 +1,56 @@
+import asyncio
+import random
+
+import pytest
+from redis import ConnectionError as RedisAway
+
+from evalmill_scheduler.broker import Broker
+from evalmill_scheduler.messages import BATCH, Released
+from evalmill_scheduler.roster import Roster
+from evalmill_workers import outbox as module
+from evalmill_workers.outbox import Outbox
+
+
+class LossyStream:
+    """Refuses some batches, and stores some whose answer it then loses."""
+
+    def __init__(self, dice):
+        self.dice, self.batches = dice, []
+
+    async def xadd(self, _, fields):
+        await asyncio.sleep(0)
+        if self.dice.random() < 0.8:
+            self.batches.append(BATCH.load(fields["batch"]))
+            if self.dice.random() < 0.9:
+                return
+        raise RedisAway
+
+
+@pytest.mark.parametrize("seed", range(20))
+async def test_events_arrive_in_order_through_wipes_and_restarts(seed, monkeypatch):
+    monkeypatch.setattr(module, "_GATHER_SECONDS", 0)
+    monkeypatch.setattr(module, "_RETRY_SECONDS", 0)
+    dice, roster, recorded = random.Random(seed), Roster(10), {}
+    stream = LossyStream(dice)
+    outbox = Outbox(stream, Broker("redis://unused"), "w")
+    sending = asyncio.create_task(outbox.send_forever())
+    for turn in range(600):
+        if turn < 200:
+            outbox.put(Released(str(turn)))
+        if turn < 300 and dice.random() < 0.1:
+            stream.batches.clear()
+            roster = dice.choice([roster, Roster(10)])
+            outbox.send_again()
+        if dice.random() < 0.3:
+            (fresh, gap), stream.batches = roster.in_order(stream.batches), []
+            for batch in fresh:
+                recorded |= {event.dispatch: None for event in batch.events}
+                roster.recorded["w"] = batch.number
+            if gap:
+                outbox.send_again()
+            if turn > 300 or dice.random() < 0.5:
+                outbox.acknowledge(roster.recorded.get("w", 0))
+        await asyncio.sleep(0)
+    assert list(recorded) == [str(turn) for turn in range(200)]
+    await asyncio.wait_for(outbox.recorded(), 1)
+    sending.cancel()
