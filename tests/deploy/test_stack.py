@@ -1,0 +1,99 @@
+import json
+import time
+
+import pytest
+import redis
+
+from tests.support.scripted_model import Status
+from tests.support.seeded_model import attempts_in, outcomes, sweep_toml
+
+pytestmark = pytest.mark.slow
+
+
+def test_redis_wants_its_password_persists_and_never_evicts(stack):
+    settings = stack.checkout.settings
+    place = {"host": settings["BIND_WORKERS"], "port": int(settings["REDIS_PORT"]), "protocol": 2}
+    with redis.Redis(**place, retry=None) as stranger, pytest.raises(redis.AuthenticationError):
+        stranger.ping()
+    with redis.Redis(**place, password=settings["REDIS_PASSWORD"]) as store:
+        info = store.info()
+    assert (info["aof_enabled"], info["maxmemory_policy"]) == (1, "noeviction")
+
+
+def test_the_lint_and_types_validators_work_in_the_locked_down_containers(stack):
+    checks = 'max_attempts = 1\nvalidators = ["lint", "types"]'
+    path = sweep_toml(stack.folder, "model", name="static", top="limit = 1", harness=checks)
+    found = stack.finish(stack.client.submit(path).id)
+    assert [verdict.passed for *_, ((_, _, verdict, _, _),) in found.values()] == [True, True]
+
+
+def test_the_commands_work_against_a_scheduler_and_two_workers(stack, undisturbed):
+    stack.scale(2)
+    path = stack.sweep()
+    assert stack.command("submit", path, "--dry-run")["runs"] == 48
+    stack.held.hold(after=30)
+    sweep = stack.command("submit", path)["id"]
+    stack.until(lambda: stack.client.status(sweep).runs.done, "a finished run")
+    stack.until(lambda: all(map(stack.runs_on, stack.containers("worker"))), "both to be busy")
+    workers = stack.command("status", sweep)["workers"]
+    assert [worker["sandbox"] for worker in workers] == ["docker", "docker"]
+    assert stack.command("pause", sweep)["state"] == "paused"
+    partial = outcomes(stack.folder / stack.command("download", sweep)["path"])
+    assert 0 < len(partial) < 48
+    assert all(undisturbed[run] == outcome for run, outcome in partial.items())
+
+    other = stack.client.submit(stack.sweep()).id
+    assert stack.command("cancel", other)["state"] == "cancelled"
+    assert stack.command("resume", sweep)["state"] == "running"
+    stack.held.release()
+    assert stack.command("watch", sweep)["runs"]["done"] == 48
+    states = {each["id"]: each["state"] for each in stack.command("list")}
+    assert (states[sweep], states[other]) == ("finished", "cancelled")
+    assert stack.finish(sweep) == undisturbed
+
+
+def test_rerun_finishes_the_runs_that_failed(stack, undisturbed):
+    seeded, refusals = stack.held.script, iter([Status(400)] * 5)
+    stack.held.script = lambda request: next(refusals, None) or seeded(request)
+    try:
+        status = stack.command("submit", stack.sweep(), "--watch", status=3)
+    finally:
+        stack.held.script = seeded
+    assert status["runs"]["failed"] == stack.command("rerun", status["id"])["runs"] == 5
+    assert stack.finish(status["id"]) == undisturbed
+
+
+def test_it_scales_from_one_worker_to_three_in_mid_sweep(stack, undisturbed):
+    stack.scale(1)
+    sweep = stack.submit(hold_after=20)
+    stack.scale(3)
+    stack.until(lambda: all(map(stack.runs_on, stack.containers("worker"))), "three busy workers")
+    stack.until(lambda: stack.prometheus.value('up{job="evalmill-worker"}') == 3, "three targets")
+    assert stack.finish(sweep) == undisturbed
+    assert len(stack.model.requests) == attempts_in(undisturbed)
+
+
+def test_it_survives_a_restart_in_mid_sweep(stack, undisturbed):
+    stack.scale(2)
+    sweep = stack.submit(hold_after=30)
+    known = {each.id for each in stack.client.sweeps()}
+    before = {each.id for each in stack.client.workers()}
+    stack.until(lambda: stack.prometheus.value("evalmill_workers"), "a scrape")
+    scraped = time.time()
+    # The held replies never come, so the workers are not given their two minutes to wait.
+    stack.checkout.compose("restart", "--timeout", 3)
+    stack.until(lambda: len({each.id for each in stack.client.workers()} - before) == 2, "workers")
+    assert {each.id for each in stack.client.sweeps()} == known
+    assert stack.finish(sweep) == undisturbed
+    assert stack.prometheus.value("evalmill_workers", scraped)
+
+
+def test_the_logs_are_json_with_the_sweep_and_without_the_secrets(stack):
+    log = stack.logs("--no-log-prefix", "scheduler")
+    lines = [json.loads(line) for line in log.splitlines() if line.startswith("{")]
+    assert {each.id for each in stack.client.sweeps()} == {
+        e["sweep"] for e in lines if "sweep" in e
+    }
+    everything = stack.logs()
+    for name in ("EVALMILL_TOKEN", "REDIS_PASSWORD", "VLLM_API_KEY"):
+        assert stack.checkout.settings[name] not in everything
