@@ -112,7 +112,7 @@ class Box:
             kind, body = await self._channel.receive()
             if kind != wire.RECORDS:
                 break
-            if listening:
+            if listening and wanted:
                 log += body
                 records = _take_records(log, wanted)
                 wanted -= len(records)
@@ -155,14 +155,16 @@ class Box:
 
 def _take_records(log: bytearray, wanted: int) -> list[bytes]:
     records: list[bytes] = []
-    position, unpack = 0, wire.LENGTH.unpack_from
-    with memoryview(log) as view:
-        size = len(view)
-        for _ in range(wanted):
-            start = position + 4
-            if start > size or (end := start + unpack(view, position)[0]) > size:
-                break
-            records.append(view[start:end].tobytes())
-            position = end
+    position, size, unpack = 0, len(log), wire.LENGTH.unpack_from
+    # One long record arrives in many pieces, and is copied only when it is all there.
+    if size < 4 or 4 + unpack(log)[0] > size:
+        return records
+    data = bytes(log)
+    for _ in range(wanted):
+        start = position + 4
+        if start > size or (end := start + unpack(data, position)[0]) > size:
+            break
+        records.append(data[start:end])
+        position = end
     del log[:position]
     return records
