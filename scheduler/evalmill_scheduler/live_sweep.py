@@ -22,7 +22,8 @@ from evalmill_scheduler.messages import (
     StartedAlone,
     Ticket,
 )
-from evalmill_scheduler.progress import Pace, Progress
+from evalmill_scheduler.pace import Pace
+from evalmill_scheduler.progress import Progress
 from evalmill_scheduler.recording import Happening, write
 from evalmill_scheduler.spec import SweepBudget
 from evalmill_scheduler.store import rows
@@ -48,7 +49,7 @@ class LiveSweep:
         self.plan, self.info = plan, rows.get_info(self.ledger.db)
         self.cells = rows.get_cells(self.ledger.db)
         self.totals = Totals(self.ledger.totals())
-        self.run_pace, self.token_pace = Pace(), Pace()
+        self.run_pace, self.token_pace = Pace(enough=8), Pace(enough=0)
         self.changed = -math.inf
         self.dispatches: set[Dispatch] = set()
         # Why its models cannot be reached, if the operator has removed an endpoint since.

@@ -1,7 +1,7 @@
 """How far a sweep is, kept by problem so that its size does not grow with the samples."""
 
 import math
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -13,7 +13,6 @@ from evalmill_scheduler.store.plan import RunId
 from evalmill_scheduler.store.records import Cell, RunRecord
 
 SHARDS_IN_A_CELL = 10
-_PACE_SECONDS = 60.0
 
 
 @dataclass(slots=True)
@@ -139,26 +138,3 @@ def _cut_into_shards(cells: Sequence[Cell]) -> list[Shard]:
         for start in range(0, len(cell.problems), size):
             shards.append(Shard(next(numbers), cell, cell.problems[start : start + size]))
     return shards
-
-
-class Pace:
-    """How fast a count grew over the last minute."""
-
-    def __init__(self) -> None:
-        self._readings: deque[tuple[float, int]] = deque()
-
-    def read(self, now: float, value: int | None) -> None:
-        """A value of None means that there is nothing to measure: start again."""
-        if value is None:
-            self._readings.clear()
-            return
-        self._readings.append((now, value))
-        while self._readings[0][0] < now - _PACE_SECONDS:
-            self._readings.popleft()
-
-    @property
-    def per_second(self) -> float | None:
-        if len(self._readings) < 2:
-            return None
-        (began, first), (ended, last) = self._readings[0], self._readings[-1]
-        return (last - first) / (ended - began) if ended > began else None

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import urllib.request
@@ -119,31 +120,37 @@ def test_a_key_reaches_the_server_and_nothing_else(tmp_path, model):
 
 
 def test_a_terminal_shows_progress_and_prometheus_gets_metrics(tmp_path, model):
-    model.script = dam = Dam()
+    model.script = dam = Dam(after=0)
     port, (ours, theirs) = free_port(), pty.openpty()
-    argv = [*EVALMILL, "run", sweep_toml(tmp_path, model.url), "--sandbox", "local"]
+    argv = [*EVALMILL, "run", sweep_toml(tmp_path, model.url, samples=50), "--sandbox", "local"]
     env = {**os.environ, "TERM": "xterm", "COLUMNS": "120"}
     with subprocess.Popen(
-        [*argv, f"--metrics-port={port}"], cwd=tmp_path, stdout=theirs, stderr=theirs, env=env
+        [*argv, f"--metrics-port={port}", "--concurrency=4"],
+        cwd=tmp_path,
+        stdout=theirs,
+        stderr=theirs,
+        env=env,
     ) as process:
         os.close(theirs)
         seen = b""
         try:
-            while not all(word in seen for word in (b"/24 runs", b"pass@1", b"tokens/s", b"left")):
+            while not all(word in seen for word in (b"/600 runs", b"pass@1", b"tokens/s", b"left")):
                 seen += os.read(ours, 65536)
+                dam.after += 5 * (b"tokens/s" in seen)
             pages = [
                 urllib.request.urlopen(f"http://127.0.0.1:{each}/metrics").read().decode()
                 for each in (port, port + 1)
             ]
         finally:
-            dam.open()
+            process.send_signal(signal.SIGINT)
             with suppress(OSError):
                 while os.read(ours, 65536):
                     pass
-    assert process.returncode == 0
+    os.close(ours)
+    assert process.returncode == 130
     assert "evalmill_tokens_total{" in pages[0]
     assert "evalmill_transport_retries_total{" in pages[0]
-    assert 'evalmill_node_duration_seconds_count{node="Generate"} 20' in pages[1]
+    assert re.search(r'node_duration_seconds_count{node="Generate"} [1-9]', pages[1])
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGKILL])
