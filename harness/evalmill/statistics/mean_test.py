@@ -15,8 +15,8 @@ from statistics import NormalDist, median
 _ABOVE, _BELOW = 1, -1
 # Each end moves out by this much of one typical problem, as counts of rare problems are discrete.
 _CONTINUITY = 0.25
-# An unseen problem may lie this many times the root of the farthest seen distance from the mean
-# (the root, as small gains often hide a rare large one) ...
+# An unseen problem may lie this many times as far from the mean as the farthest one seen, or as
+# that distance's square root if it is more, since small gains may hide a rare large one ...
 _BEYOND_SEEN = 1.15
 # ... and farther still with fewer problems than this, until at the last it may lie anywhere.
 _ENOUGH_PROBLEMS = 160
@@ -46,8 +46,9 @@ class MeanTest:
         if scaled and len(counts) > 1:
             for side, room in self._edges.items():
                 farthest = max(0.0, *(side * offset for offset, _ in self._offsets))
+                farther = max(farthest, math.sqrt(farthest))
                 reach = max(
-                    math.sqrt(farthest) * _BEYOND_SEEN * max(1, _ENOUGH_PROBLEMS / size),
+                    farther * _BEYOND_SEEN * max(1, _ENOUGH_PROBLEMS / size),
                     typical + side * (centre - mean),
                     (_FEW_PROBLEMS / size) ** 1.5,
                 )

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from evalmill.statistics import pass_at_k
 from evalmill.statistics.resampling import resampling_chances
 from evalmill.verdict import Verdict
+from tests.support.needs import ROOT
 
 
 @pytest.mark.parametrize("samples", range(1, 9))
@@ -63,3 +65,10 @@ def test_the_control_is_the_average_over_every_order_of_asking(samples, data):
 def test_the_control_never_draws_a_sample_twice():
     with pytest.raises(ValueError, match="3 attempts cannot be drawn from 2 samples"):
         resampling_chances([Verdict(False)] * 2, 3)
+
+
+def test_the_manuals_example_prints_what_it_says(capsys):
+    page = (ROOT / "docs" / "statistics.md").read_text()
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(example, {})
+    assert capsys.readouterr().out.splitlines() == re.findall("  # (.*)", example)

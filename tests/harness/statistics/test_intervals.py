@@ -107,8 +107,11 @@ def test_intervals_cover_at_least_93_percent_in_small_sweeps(problems, samples):
 
 
 @pytest.mark.slow
-def test_a_rare_large_gain_among_small_ones_is_allowed_for():
-    assert coverage("30% gain 0.03, 1% gain 0.8", 164, 20, 2000)[0] >= 0.93
+@pytest.mark.parametrize(
+    ("truth", "samples"), [("30% gain 0.03, 1% gain 0.8", 20), ("96% gain 0.5, 3% lose 0.9", 1)]
+)
+def test_a_rare_problem_far_from_the_rest_is_allowed_for(truth, samples):
+    assert coverage(truth, 164, samples, 2000)[0] >= 0.93
 
 
 @pytest.mark.slow
