@@ -32,11 +32,15 @@ def main() -> None:
         )
         page.goto(f"{path.as_uri()}#{link}")
         page.wait_for_selector("#trace h2")
+        if page.locator("#trace .diff").count():
+            # Folded, so that the feedback and the diff are in the picture.
+            page.locator("#trace .reply summary").first.click()
+            page.locator("#summary").hover()
         height = page.evaluate("runs.offsetTop + runs.offsetHeight + 12")
         clip = {"x": 0, "y": 0, "width": 1280, "height": height}
         shot = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip)))
-    # A palette makes it a third of the size.
-    shot.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(options.png, optimize=True)
+    # A palette makes it much smaller.
+    shot.convert("RGB").quantize(256, Image.Quantize.MEDIANCUT).save(options.png, optimize=True)
     print(f"Wrote {options.png} ({options.png.stat().st_size // 1000} kB).")
 
 
