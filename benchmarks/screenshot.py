@@ -39,8 +39,8 @@ def main() -> None:
         height = page.evaluate("runs.offsetTop + runs.offsetHeight + 12")
         clip = {"x": 0, "y": 0, "width": 1280, "height": height}
         shot = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip)))
-    # A palette makes it much smaller.
-    shot.convert("RGB").quantize(256, Image.Quantize.MEDIANCUT).save(options.png, optimize=True)
+    # Lossless: a palette would halve the size, but it changes colours that carry meaning.
+    shot.convert("RGB").save(options.png, optimize=True)
     print(f"Wrote {options.png} ({options.png.stat().st_size // 1000} kB).")
 
 
