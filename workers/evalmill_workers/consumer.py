@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from celery.worker import state
+from kombu.transport.redis import QoS
 
 from evalmill_scheduler.broker import RUN_TASK, Broker
 
@@ -26,6 +27,8 @@ class Consumer:
         app = broker.celery()
         # The pool's threads look tasks up in the default app.
         app.set_default()
+        # Leases bring runs back. Kombu would too, or else leave them in a temporary file.
+        QoS.restore_at_shutdown = False
 
         def run(dispatch: str) -> None:
             with suppress(CancelledError):
