@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import secrets
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -62,6 +63,11 @@ class Checkout:
     def compose(self, *words, check=True):
         need(_compose(), "Docker Compose 2.24 or newer")
         return self.run(*_compose(), "--project-name", self.project, *words, check=check)
+
+    def shell(self, script):
+        """Run lines from the manual, in which `docker compose` means this project's."""
+        ours = shlex.join([*map(str, _compose()), "--project-name", self.project])
+        return self.run("bash", "-ec", script.replace("docker compose", ours))
 
     def set(self, **settings):
         with (self.folder / ".env").open("a") as file:

@@ -24,7 +24,8 @@ class Stack:
         self._numbers = count(1)
 
     def scale(self, workers):
-        self.checkout.compose("up", "--detach", "--scale", f"worker={workers}", *SERVICES)
+        if len(self.containers("worker")) != workers:
+            self.checkout.compose("up", "--detach", "--scale", f"worker={workers}", *SERVICES)
         self.wait_for_workers(workers)
 
     def containers(self, service):
@@ -73,7 +74,9 @@ class Stack:
         try:
             return until(met, what, 180)
         except AssertionError as error:
-            raise AssertionError(f"{error}\n{self.logs('--tail', 15, 'scheduler', 'worker')}") from None
+            raise AssertionError(
+                f"{error}\n{self.logs('--tail', 15, 'scheduler', 'worker')}"
+            ) from None
 
     def logs(self, *words):
         return self.checkout.compose("logs", *words).stdout

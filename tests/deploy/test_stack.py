@@ -1,9 +1,11 @@
 import json
+import re
 import time
 
 import pytest
 import redis
 
+from tests.support.needs import ROOT
 from tests.support.scripted_model import Status
 from tests.support.seeded_model import attempts_in, outcomes, sweep_toml
 
@@ -21,6 +23,7 @@ def test_redis_wants_its_password_persists_and_never_evicts(stack):
 
 
 def test_the_lint_and_types_validators_work_in_the_locked_down_containers(stack):
+    stack.scale(2)
     checks = 'max_attempts = 1\nvalidators = ["lint", "types"]'
     path = sweep_toml(stack.folder, "model", name="static", top="limit = 1", harness=checks)
     found = stack.finish(stack.client.submit(path).id)
@@ -53,6 +56,7 @@ def test_the_commands_work_against_a_scheduler_and_two_workers(stack, undisturbe
 
 
 def test_rerun_finishes_the_runs_that_failed(stack, undisturbed):
+    stack.scale(2)
     seeded, refusals = stack.held.script, iter([Status(400)] * 5)
     stack.held.script = lambda request: next(refusals, None) or seeded(request)
     try:
@@ -61,16 +65,6 @@ def test_rerun_finishes_the_runs_that_failed(stack, undisturbed):
         stack.held.script = seeded
     assert status["runs"]["failed"] == stack.command("rerun", status["id"])["runs"] == 5
     assert stack.finish(status["id"]) == undisturbed
-
-
-def test_it_scales_from_one_worker_to_three_in_mid_sweep(stack, undisturbed):
-    stack.scale(1)
-    sweep = stack.submit(hold_after=20)
-    stack.scale(3)
-    stack.until(lambda: all(map(stack.runs_on, stack.containers("worker"))), "three busy workers")
-    stack.until(lambda: stack.prometheus.value('up{job="evalmill-worker"}') == 3, "three targets")
-    assert stack.finish(sweep) == undisturbed
-    assert len(stack.model.requests) == attempts_in(undisturbed)
 
 
 def test_it_survives_a_restart_in_mid_sweep(stack, undisturbed):
@@ -86,6 +80,32 @@ def test_it_survives_a_restart_in_mid_sweep(stack, undisturbed):
     assert {each.id for each in stack.client.sweeps()} == known
     assert stack.finish(sweep) == undisturbed
     assert stack.prometheus.value("evalmill_workers", scraped)
+
+
+def test_a_backup_from_mid_sweep_is_restored_as_the_manual_says(stack, undisturbed):
+    stack.scale(2)
+    sweep = stack.submit(hold_after=30)
+    (backup := stack.checkout.folder / "backup").mkdir()
+    stack.client.download(sweep, backup / f"{sweep}.db")
+    kept = len(outcomes(backup / f"{sweep}.db"))
+    stack.finish(sweep)
+    stack.held.hold()
+    manual = (ROOT / "docs/deploy.md").read_text()
+    (restore,) = re.findall(r"```sh\n(docker compose stop .*?)```", manual, re.DOTALL)
+    stack.checkout.shell(restore.replace("ID.db", f"{sweep}.db"))
+    stack.until(lambda: stack.held.waiting, "the restored sweep to go on")
+    assert 0 < kept <= stack.client.status(sweep).runs.done < 48
+    assert stack.finish(sweep) == undisturbed
+
+
+def test_it_scales_from_one_worker_to_three_in_mid_sweep(stack, undisturbed):
+    stack.scale(1)
+    sweep = stack.submit(hold_after=20)
+    stack.scale(3)
+    stack.until(lambda: all(map(stack.runs_on, stack.containers("worker"))), "three busy workers")
+    stack.until(lambda: stack.prometheus.value('up{job="evalmill-worker"}') == 3, "three targets")
+    assert stack.finish(sweep) == undisturbed
+    assert len(stack.model.requests) == attempts_in(undisturbed)
 
 
 def test_the_logs_are_json_with_the_sweep_and_without_the_secrets(stack):
