@@ -22,13 +22,14 @@ DEFAULT_RULES = ("E4", "E7", "E9", "F")
 
 _MOST_ISSUES = 20
 _TOO_SLOW = Verdict(False, "timeout", "The program is too complex to check in time.")
-# Given as `-c`, the program stays out of the cache that concurrent checks share.
+# Given as a command, the program stays out of the cache that concurrent checks share. It is joined
+# to its flag, because mypy takes an argument that starts with `@` for a file to read.
 _MYPY = (
     "import sys; from mypy.main import main; "
-    "main(args=[*sys.argv[1:], '-c', sys.stdin.buffer.read().decode()])"
+    "main(args=[*sys.argv[1:], '--command=' + sys.stdin.buffer.read().decode()])"
 )
 _MYPY_ERROR = re.compile(r"^<string>:(?:(\d+):)? error: (.*)", re.MULTILINE)
-_SILENCER = re.compile(r"#[ \t]*+(?:type:[ \t]*+ignore|mypy:)")
+_SILENCER = re.compile(r"#(?=\s*+(?:type:\s*+ignore|mypy:))")
 
 
 def lint(select: Sequence[str] = DEFAULT_RULES, ignore: Sequence[str] = ()) -> Validator:
@@ -63,21 +64,14 @@ def mypy_check(strict: bool) -> CodeCheck:
     async def check(code: str, scope: Scope) -> Verdict:
         cache = cache_folder().absolute() / ("mypy-strict" if strict else "mypy")
         command = [
-            *(
-                sys.executable,
-                "-I",
-                "-X",
-                "utf8",
-                "-c",
-                _MYPY,
-                "--config-file=",
-                "--no-error-summary",
-            ),
+            *(sys.executable, "-I", "-X", "utf8", "-c", _MYPY),
+            *("--config-file=", "--no-error-summary"),
             *(f"--cache-dir={cache}", "--no-sqlite-cache", "--no-color-output"),
             *("--no-site-packages", "--ignore-missing-imports"),
             "--strict" if strict else "--check-untyped-defs",
         ]
-        ending = await run_tool("mypy", command, _SILENCER.sub("#", code))
+        # Spoilt, not removed: what closed up over the gap could be another.
+        ending = await run_tool("mypy", command, _SILENCER.sub("#!", code))
         if ending is None:
             return _TOO_SLOW
         findings = [(int(line or 1), text) for line, text in _MYPY_ERROR.findall(ending[1])]

@@ -24,7 +24,7 @@ def require(tool: str) -> None:
 
 
 async def run_tool(name: str, command: Sequence[str], code: str) -> tuple[int, str] | None:
-    """The exit status (0 or 1) and the output, or None if the program took it too long.
+    """The exit status and the output, or None if the program took it too long.
 
     The tool gets an empty folder and an empty environment, so no file or secret of this machine
     can change a verdict or reach a prompt.
@@ -49,8 +49,9 @@ async def run_tool(name: str, command: Sequence[str], code: str) -> tuple[int, s
                     await process.wait()
     if process.returncode == -signal.SIGXCPU:
         return None
-    # A Python traceback also ends with status 1, but prints no findings.
-    if process.returncode == 0 or (process.returncode == 1 and out.strip()):
+    # A traceback also ends with status 1, and mypy ends with 2 at some of a program's own errors.
+    found = bool(out.strip()) and (process.returncode == 1 or not errors.strip())
+    if process.returncode == 0 or (process.returncode in (1, 2) and found):
         return process.returncode, out.decode(errors="replace")
     said = " ".join((errors or out).decode(errors="replace").split())[-500:]
     raise EvalmillError(f"{name} failed with status {process.returncode}: {said}")

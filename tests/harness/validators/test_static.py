@@ -84,3 +84,35 @@ async def test_types_are_checked_and_nothing_is_run(tmp_path):
     assert verdict.kind == "type_error"
     assert verdict.reason.startswith("Line 3, `1 + 'a'")
     assert "no-untyped-def" in (await type_check(strict=True)(fine)).reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("@staticmethod\ndef f(): pass\n", "non-method"),
+        ("-abs('a')", "arg-type"),
+        ("from . import x", "relative import"),
+        ("x = 1\n# type: the kind of thing\ny: int = 'a'", "Line "),
+        ("# mypy: mypy: ignore-errors\nx: int = 'a'", "assignment"),
+        ("x: int = 'a'  # type: ignore type: ignore", "assignment"),
+        ("x: int = 'a'  #\ftype: ignore", "assignment"),
+    ],
+)
+async def test_an_answer_can_neither_steer_mypy_nor_pass_for_its_fault(code, said):
+    verdict = await type_check()(code)
+    assert verdict.kind == "type_error"
+    assert said in verdict.reason
+
+
+@pytest.mark.slow
+async def test_mypy_reads_no_module_of_this_machine(tmp_path, monkeypatch):
+    (tmp_path / "private.py").write_text("KEY = 'secret'")
+    monkeypatch.chdir(tmp_path)
+    for name in ("MYPYPATH", "PYTHONPATH"):
+        monkeypatch.setenv(name, str(tmp_path))
+    code = (
+        f"# mypy: mypy_path={tmp_path}\nimport private, pydantic\n"
+        "a: int = private.KEY\nb: int = pydantic.VERSION\n"
+    )
+    assert (await type_check()(code)).passed
