@@ -77,7 +77,7 @@ def own_tests(toolbox: Toolbox, code: str | dict[str, str]) -> Validator:
 
 
 def json_schema(toolbox: Toolbox, schema: dict[str, JsonValue] | None = None) -> Validator:
-    return schemas.json_schema(schema)
+    return schemas.linear_json_schema(schema)
 
 
 def judge(

@@ -72,6 +72,11 @@ def json_schema(schema: Mapping[str, Any] | type | None = None) -> JsonCheck:
     return JsonCheck(_by_schema(schema) if isinstance(schema, Mapping) else _by_type(schema))
 
 
+def linear_json_schema(schema: Mapping[str, Any] | None) -> JsonCheck:
+    """For a worker, whose other runs must not wait on a pattern that backtracks."""
+    return json_schema() if schema is None else JsonCheck(_by_schema(schema, linear=True))
+
+
 def strict_json(text: str) -> Any:
     """Raises ValueError, also for what only Python's reader accepts."""
     try:
@@ -124,11 +129,11 @@ def _by_type(model: type) -> _Conform:
     return conform
 
 
-def _by_schema(schema: Mapping[str, Any]) -> _Conform:
+def _by_schema(schema: Mapping[str, Any], *, linear: bool = False) -> _Conform:
     # Here, because it takes longer to load than the rest of the library.
     from evalmill.validators.schema_check import checked_validator
 
-    validator = checked_validator(schema)
+    validator = checked_validator(schema, linear=linear)
 
     def conform(span: str, value: Any) -> tuple[Any, list[str]]:
         errors = islice(validator.iter_errors(value), 1000)

@@ -13,18 +13,20 @@ from referencing.jsonschema import DRAFT202012
 
 from evalmill import plugins
 from evalmill.errors import InputError
+from evalmill.validators.patterns import backtracking, pattern_keyword
 
 
-def checked_validator(schema: Mapping[str, Any]) -> Validator:
+def checked_validator(schema: Mapping[str, Any], *, linear: bool = False) -> Validator:
+    """`linear` refuses the patterns on which one reply could hold up a whole worker."""
     try:
-        return _validator(json.dumps(dict(schema)))
+        return _validator(json.dumps(dict(schema)), linear)
     except TypeError as error:
         raise InputError(f"The JSON Schema is not valid: {error}.") from None
 
 
 # A sweep builds its validators again for every run.
 @functools.lru_cache(maxsize=64)
-def _validator(text: str) -> Validator:
+def _validator(text: str, linear: bool) -> Validator:
     schema = json.loads(text)
     draft = validators.validator_for(schema, default=Draft202012Validator)
     try:
@@ -44,7 +46,16 @@ def _validator(text: str) -> Validator:
     registry: Registry[Any] = Registry()
     root = Resource.from_contents({"$schema": draft.META_SCHEMA["$schema"], **schema}, DRAFT202012)
     _check_references(root, registry.resolver_with_root(root))
-    validator: Validator = draft(schema, registry=registry, format_checker=draft.FORMAT_CHECKER)
+    if linear and (pattern := next(backtracking(root), None)) is not None:
+        raise InputError(
+            f"The JSON Schema's pattern {pattern!r:.80} could stall a worker. In a sweep, use no "
+            "look-around or back-reference, and `propertyNames` in place of `patternProperties`."
+        )
+    _forget_draft(root, draft)
+    extended = validators.extend(draft, {"pattern": pattern_keyword})  # type: ignore[no-untyped-call]
+    validator: Validator = extended(
+        root.contents, registry=registry, format_checker=draft.FORMAT_CHECKER
+    )
     return validator
 
 
@@ -59,3 +70,12 @@ def _check_references(resource: Resource[Any], resolver: Any) -> None:
             ) from None
     for inner in resource.subresources():
         _check_references(inner, resolver.in_subresource(inner))
+
+
+def _forget_draft(resource: Resource[Any], draft: type[Validator]) -> None:
+    """On meeting a `$schema`, jsonschema would go back to its own `pattern`."""
+    for inner in resource.subresources():
+        _forget_draft(inner, draft)
+    schema = resource.contents
+    if isinstance(schema, dict) and validators.validator_for(schema, default=draft) is draft:
+        schema.pop("$schema", None)

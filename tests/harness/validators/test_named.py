@@ -119,6 +119,8 @@ async def test_a_base_model_gets_its_feedback_as_a_comment_above_the_task():
         ({"validators": [{"name": "tests", "code": {"A": "assert ("}}]}, "cannot run"),
         ({"validators": [{"name": "tests", "code": {}}]}, "checks nothing"),
         ({"validators": [{"name": "json", "schema": {"type": 1}}]}, "not valid"),
+        ({"validators": [{"name": "json", "schema": {"not": {"pattern": "(?=a)"}}}]}, "stall"),
+        ({"validators": [{"name": "json", "schema": {"patternProperties": {"a": {}}}}]}, "stall"),
         ({"validators": [{"name": "any", "validators": ["lnt"]}]}, "Did you mean 'lint'"),
         ({"validators": [{"name": "vote", "validators": ["runs"], "needed": 2}]}, "needed"),
         ({"repair": "best-of"}, "candidates"),

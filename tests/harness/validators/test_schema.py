@@ -108,3 +108,30 @@ def test_a_pydantic_models_own_schema_works():
 def test_a_schema_that_cannot_work_is_refused(schema, message):
     with pytest.raises(InputError, match=message):
         json_schema(schema)
+
+
+@pytest.mark.parametrize(
+    "draft",
+    ["https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-07/schema#"],
+)
+async def test_a_pattern_does_not_backtrack(draft):
+    words = {"$schema": draft, "pattern": r"^(\w+\s?)+$"}
+    check = json_schema({"$schema": draft, "items": {"$ref": "#"}, "allOf": [words]})
+    assert (await check('[["two words"]]')).passed
+    assert "does not match" in (await check(json.dumps([["a" * 200 + "!"]]))).reason
+
+
+@pytest.mark.parametrize(
+    ("pattern", "good", "bad"),
+    [
+        ("b", "abc", "ac"),
+        ("^a$", "a", "a\n"),
+        ("^.$", "\ud800", "ab"),
+        (r"^(?=.*\d)\w+$", "a1", "ab"),
+        (r"^\<a\>$", "<a>", "a"),
+    ],
+)
+async def test_patterns_mean_what_the_standard_says(pattern, good, bad):
+    check = json_schema({"items": {"pattern": pattern}})
+    assert (await check(json.dumps([good, 1]))).passed
+    assert (await check(json.dumps([bad]))).kind == "schema"
