@@ -95,6 +95,10 @@ class Meter:
         for entry in entries:
             self.charge(entry)
 
+    @property
+    def counts_usage(self) -> bool:
+        return self._budget.tokens is not None or self._budget.dollars is not None
+
     def admit(self, key: str) -> None:
         """Raise, unless the call under `key` may start."""
         attempt = _ATTEMPT.fullmatch(key)
@@ -110,5 +114,7 @@ class Meter:
     def charge(self, entry: Entry) -> None:
         if entry.reply is not None:
             self._usage += entry.reply.usage
+        elif entry.halted == "seconds":
+            self._usage += Usage(None, None, None)
         if attempt := _ATTEMPT.fullmatch(entry.key):
             self._attempts.add(attempt[1])

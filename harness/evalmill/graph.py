@@ -36,7 +36,10 @@ class Generate(Node):
         state, slots = ctx.state, ctx.deps
         repairing = bool(state.attempts)
         limit, timeout = slots.rules.budget.seconds, None
-        if repairing and slots.cuts_off and limit is not None and not self.granted:
+        meter = state.scope.ledger.meter
+        # A call that is cut off never says what it cost, and a pipeline's limit has to know.
+        cuts_off = slots.cuts_off and not (meter is not None and meter.counts_usage)
+        if repairing and cuts_off and limit is not None and not self.granted:
             timeout = limit - state.spent.seconds
         entries = await cancelled_once(
             together(

@@ -200,6 +200,29 @@ async def test_seconds_and_unknown_usage_pause_it_too():
         assert raised.value.limit == limit
 
 
+def slow_to_repair():
+    async def agent(prompt, context):
+        await asyncio.sleep(0.4 * (context.attempt > 1))
+        return paid("bad")
+
+    harness = Harness(agent, is_good, max_attempts=2, budget=Budget(seconds=0.3))
+    return stage("a", harness, allow_degraded=True), stage("b")
+
+
+@pytest.mark.slow
+async def test_a_repair_that_outlasts_its_run_is_still_paid_for():
+    with pytest.raises(BudgetReached) as raised:
+        await Pipeline(State, *slow_to_repair(), budget=Budget(tokens=20)).run(State())
+    assert (raised.value.limit, raised.value.spent.usage.tokens) == ("tokens", 20)
+
+
+async def test_a_repair_that_was_cut_off_did_not_cost_nothing():
+    pipeline = Pipeline(State, *slow_to_repair(), budget=Budget(attempts=2))
+    with pytest.raises(BudgetReached) as raised:
+        await pipeline.run(State())
+    assert raised.value.spent.usage.tokens is None
+
+
 async def test_all_branches_wait_for_review_together_and_a_rejection_stops_it(tmp_path):
     flow = fan_out(Harness(echo, bool, review="always"), limit=1)
     pipeline, start, file = Pipeline(State, flow), State(items=["a", "b"]), tmp_path / "run"
