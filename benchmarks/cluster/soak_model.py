@@ -1,0 +1,99 @@
+"""The soak's scripted model: what it answers, its faults, and its watch on repeated requests."""
+
+import random
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalmill.benchmarks import load_benchmark
+from evalmill.benchmarks.problem import Problem
+from evalmill.hashing import derive_seed
+from tests.support.scripted_model import Delay, Request
+
+ATTEMPTS = 3
+STRATEGIES = ("feedback", "resample")
+PROBLEMS = load_benchmark("starter").problems
+# Feedback quotes the wrong answer, and a resample does not.
+_WRONG = "raise ValueError"
+
+
+@dataclass(frozen=True)
+class Question:
+    """`strategy` is None for a first attempt, which the cells share."""
+
+    problem: str
+    sample: int
+    attempt: int
+    strategy: str | None
+
+
+def attempt_seed(sweep_seed: int, problem: str, sample: int, attempt: int) -> int:
+    return derive_seed(derive_seed(sweep_seed, problem, sample), attempt)
+
+
+def is_right(seed: int) -> bool:
+    return seed % 2 == 1
+
+
+def reply_to(problem: Problem, seed: int) -> str:
+    """Right or wrong, each is a program of its own, so that the sandboxes have work to lose."""
+    head = f"def {problem.entry_point}(*given):\n"
+    if is_right(seed):
+        solution = problem.reference.replace(problem.entry_point, f"solve_{seed}")
+        return f"```python\n{solution}\n\n{head}    return solve_{seed}(*given)\n```"
+    return f"```python\n{head}    {_WRONG}({seed})\n```"
+
+
+class SoakScript:
+    """While `storms` has a fault, that share of the requests gets it."""
+
+    def __init__(self, seed: int, samples: int) -> None:
+        self.storms: list[tuple[object, float]] = []
+        self.sweep_file: Path | None = None
+        self.asked: set[Question] = set()
+        self.repeats = 0
+        self.wasted: list[Question] = []
+        self._random = random.Random(seed)
+        self._places = {
+            (problem.task_id, attempt_seed(seed, problem.task_id, sample, attempt)): (
+                sample,
+                attempt,
+            )
+            for problem in PROBLEMS
+            for sample in range(samples)
+            for attempt in range(1, ATTEMPTS + 1)
+        }
+        if len(self._places) != len(PROBLEMS) * samples * ATTEMPTS:
+            raise SystemExit("Two attempts at one problem share a seed. Give another --seed.")
+
+    def __call__(self, request: Request) -> object:
+        problem = next(each for each in PROBLEMS if each.prompt.strip() in request.prompt)
+        assert request.seed is not None
+        sample, attempt = self._places[problem.task_id, request.seed]
+        strategy = "feedback" if _WRONG in request.prompt else "resample"
+        question = Question(problem.task_id, sample, attempt, strategy if attempt > 1 else None)
+        if question in self.asked:
+            self.repeats += 1
+            if self.is_recorded(question):
+                self.wasted.append(question)
+        self.asked.add(question)
+        for fault, share in self.storms:
+            if self._random.random() < share:
+                return fault
+        return Delay(self._random.expovariate(5), reply_to(problem, request.seed))
+
+    def is_recorded(self, question: Question) -> bool:
+        """Whether the scheduler's own file has the reply at this moment."""
+        assert self.sweep_file is not None
+        among = (
+            "problem = :problem AND sample = :sample AND cell IN (SELECT id FROM cells WHERE"
+            " :strategy IS NULL OR description ->> 'label' = :strategy)"
+        )
+        with closing(sqlite3.connect(f"{self.sweep_file.as_uri()}?mode=ro", uri=True)) as db:
+            found = db.execute(
+                f"SELECT 1 FROM checkpoints WHERE {among} AND key = :attempt || '/generate'"
+                f" UNION ALL SELECT 1 FROM attempts WHERE {among} AND number = :attempt",
+                vars(question),
+            )
+            return found.fetchone() is not None
