@@ -1,6 +1,11 @@
 """What an agent returns, and what it spent."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+N = TypeVar("N", int, float)
 
 
 @dataclass(frozen=True)
@@ -51,3 +56,21 @@ class Reply:
     @property
     def truncated(self) -> bool:
         return self.finish_reason == "length"
+
+
+def with_plain_usage(reply: Reply) -> Reply:
+    """A checkpoint cannot hold numpy's numbers or a Decimal, and a NaN never reaches a limit."""
+    return replace(
+        reply,
+        prompt_tokens=_amount("prompt_tokens", reply.prompt_tokens, int),
+        completion_tokens=_amount("completion_tokens", reply.completion_tokens, int),
+        cost=_amount("cost", reply.cost, float),
+    )
+
+
+def _amount(name: str, value: Any, plain: Callable[[Any], N]) -> N | None:
+    if value is None:
+        return None
+    if not hasattr(value, "__float__") or not 0 <= float(value) < math.inf:
+        raise ValueError(f"A reply's {name} is a number, 0 or more, or None, not {value!r:.80}.")
+    return plain(value)

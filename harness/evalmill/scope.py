@@ -18,7 +18,7 @@ from evalmill.errors import ContextOverflow, EvalmillError
 from evalmill.hashing import content_hash, derive_seed
 from evalmill.journal import Entry
 from evalmill.ledger import Ledger
-from evalmill.reply import Reply, Usage
+from evalmill.reply import Reply, Usage, with_plain_usage
 from evalmill.transient import Transient
 from evalmill.verdict import Verdict
 
@@ -178,7 +178,8 @@ class Scope:
 
 async def verdict_of(validator: Validator, output: str, context: Context) -> Verdict:
     value = await call(validator, output, context)
-    if isinstance(value, bool):
+    # By name, to take numpy's too.
+    if type(value).__name__ in ("bool", "bool_"):
         return Verdict(value)
     if not isinstance(value, Verdict):
         raise TypeError(f"A validator must return a Verdict or a bool, not {type(value).__name__}.")
@@ -197,7 +198,7 @@ def _as_reply(value: object, calls: Calls) -> Reply:
         got = type(reply.text if isinstance(reply, Reply) else reply).__name__
         raise TypeError(f"An agent must return a str, or a Reply that holds one, not {got}.")
     if not calls.entries:
-        return reply
+        return with_plain_usage(reply)
     # Its calls have entries of their own, and it may well have passed on one of their replies.
     return replace(
         reply,

@@ -41,8 +41,11 @@ class Verdict:
         passed = bool(passed)
         if score is not None and math.isnan(score):
             raise ValueError("A verdict's score cannot be NaN: attempts are ranked by it.")
+        issues = tuple(issues)
+        if not all(isinstance(issue, Issue) for issue in issues):
+            raise TypeError('A verdict\'s issues are a list such as [Issue("major", "Too long.")].')
         object.__setattr__(self, "passed", passed)
         object.__setattr__(self, "kind", kind or ("passed" if passed else "rejected"))
         object.__setattr__(self, "reason", "" if reason is None else str(reason))
         object.__setattr__(self, "score", float(passed if score is None else score))
-        object.__setattr__(self, "issues", tuple(issues))
+        object.__setattr__(self, "issues", issues)

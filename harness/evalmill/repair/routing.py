@@ -15,7 +15,7 @@ def route(
 ) -> RepairStrategy:
     """A strategy for each kind of error, and `default` (feedback) for the others."""
     table, otherwise = dict(kinds), default or feedback()
-    check_made(otherwise, *table.values())
+    _check_parts("route", otherwise, *table.values())
 
     async def strategy(request: RepairRequest) -> Plan:
         return await plan_of(table.get(request.attempt.verdict.kind, otherwise), request)
@@ -34,7 +34,7 @@ def escalate(
     if after < 1:
         raise InputError(f"escalate's `after` must be 1 or more, not {after}.")
     kinds, prompting = {on} if isinstance(on, str) else set(on), repair or feedback()
-    check_made(prompting)
+    _check_parts("escalate", agent, prompting)
 
     async def strategy(request: RepairRequest) -> Plan:
         plan = await plan_of(prompting, request)
@@ -51,9 +51,17 @@ def best_of(*agents: Agent, own: int = 0, repair: RepairStrategy | None = None) 
     if own < 0 or own + len(agents) < 1:
         raise InputError("best-of needs candidates: name some models, or set `own` to 1 or more.")
     candidates, prompting = (None,) * own + agents, repair or feedback()
-    check_made(prompting)
+    _check_parts("best_of", *agents, prompting)
 
     async def strategy(request: RepairRequest) -> Plan:
         return replace(await plan_of(prompting, request), agents=candidates)
 
     return strategy
+
+
+def _check_parts(name: str, *parts: object) -> None:
+    """Now, and not once a first attempt has been paid for."""
+    for part in parts:
+        if not callable(part):
+            raise InputError(f"{name} takes agents and strategies themselves, not {part!r:.80}.")
+    check_made(*parts)
