@@ -49,6 +49,8 @@ class ModelAgent:
 
         if retries < 0 or not timeout > 0:
             raise InputError("ModelAgent needs `retries` of 0 or more, and a `timeout` above 0.")
+        if prices is not None and not (isinstance(prices, tuple | list) and len(prices) == 2):
+            raise InputError("ModelAgent's `prices` is a pair, as in prices=(0.1, 0.4).")
         try:
             self._settings = ModelSettings.model_validate(
                 {
@@ -79,7 +81,7 @@ class ModelAgent:
 
     async def __call__(self, prompt: str, context: _Seeded | None = None) -> Reply:
         seed = secrets.randbits(31) if context is None else context.seed
-        retries = 0
+        retries, waited = 0, 0.0
         async with self._connect() as server:
             while True:
                 try:
@@ -88,6 +90,7 @@ class ModelAgent:
                     if retries == self._retries:
                         raise
                     retries += 1
-                    await asyncio.sleep(backoff_seconds(retries, fault.retry_after))
+                    waited += (pause := backoff_seconds(retries, fault.retry_after))
+                    await asyncio.sleep(pause)
                 else:
-                    return replace(reply, transport_retries=retries)
+                    return replace(reply, transport_retries=retries, waited=waited)
