@@ -14,7 +14,7 @@ from evalmill.samples.batch import Job
 from evalmill.samples.spool import Spool
 from evalmill_cli.grade.request import Request
 from evalmill_scheduler.store import SweepReader
-from evalmill_scheduler.store.records import AttemptRecord, Cell, Origin, RunRecord
+from evalmill_scheduler.store.records import AttemptRecord, Cell, RunRecord
 
 
 def is_sweep_file(path: Path) -> bool:
@@ -34,8 +34,7 @@ class SweepSource:
     def __init__(self, request: Request, reader: SweepReader, spool: Spool) -> None:
         self._reader, self._spool = reader, spool
         old = reader.info
-        origin: Origin = "imported" if old.origin == "imported" else "graded"
-        self.info = replace(old, origin=origin, grading=request.grading(old.grading))
+        self.info = replace(old, origin="graded", grading=request.grading(old.grading))
         self._given = [open_catalogue(name) for name in request.benchmarks]
         self.benchmark_files = [each.path for each in self._given if each.path]
         self._distinct: dict[str, Problem] = {}

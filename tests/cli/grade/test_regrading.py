@@ -75,6 +75,15 @@ def test_a_real_sweep_grades_the_same_again_with_its_model_gone(tmp_path):
     assert outcomes("again.db") == outcomes("ran.db")
 
 
+def test_imported_verdicts_that_are_graded_again_are_ours(sweep, grade, tmp_path):
+    info, run, _ = contents(sweep)
+    cell = make_results(["w"], problems=(PROBLEM.task_id,)).cell
+    imported = tmp_path / "imported.db"
+    write_sweep(imported, replace(info, origin="imported"), [cell], [(1, run)], {1: [PROBLEM]})
+    assert "were imported" not in grade(imported, "--out", "new.db").out
+    assert contents("new.db")[0].origin == "graded"
+
+
 def test_a_sweep_keeps_its_own_settings(sweep, grade):
     assert grade(sweep).kinds == ["truncated", "syntax_error", "passed"]
 
