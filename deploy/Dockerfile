@@ -40,10 +40,14 @@ ENV EVALMILL_SANDBOX=docker EVALMILL_CACHE=/cache \
     EVALMILL_METRICS_HOST=0.0.0.0 EVALMILL_METRICS_PORT=8643
 ENTRYPOINT ["evalmill", "worker"]
 
+# llama.cpp's wheel needs the system's OpenMP library, which the base lacks.
 FROM packages AS cpu-packages
-RUN pip install --prefix /cpu -r /build/requirements-cpu.txt
+RUN pip install --prefix /cpu/opt/evalmill -r /build/requirements-cpu.txt \
+    && cd /wheels \
+    && if ! ls libgomp1_*.deb >/dev/null 2>&1; then apt-get update && apt-get download libgomp1; fi \
+    && dpkg-deb --extract libgomp1_*.deb /cpu
 
 FROM evalmill AS cpu-model
-COPY --from=cpu-packages /cpu /opt/evalmill
+COPY --from=cpu-packages /cpu /
 USER evalmill
 ENTRYPOINT ["evalmill", "serve", "--engine", "cpu", "--host", "0.0.0.0"]

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fills the wheels folders, so that the images build where a container reaches no package index.
-# Run it with Python 3.11 on Linux, on the processor that the images are for.
+# Run it with Python 3.11 on Linux, on the images' kind of processor. `cpu` needs Debian 12.
 #   download-wheels.sh [services] [sandbox] [cpu]      (by default, the first two)
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -22,7 +22,10 @@ for part; do
       wheel "${pinned[@]}" --no-deps evalplus
       ;;
     sandbox) wheel -r $sandbox/requirements.txt -w $sandbox/wheels ;;
-    cpu) wheel "${pinned[@]}" -r requirements-cpu.txt ;;
+    cpu)
+      wheel "${pinned[@]}" -r requirements-cpu.txt
+      (cd wheels && rm -f libgomp1_*.deb && apt-get download -qq libgomp1)
+      ;;
     *)
       echo "There are no wheels for $part: choose services, sandbox or cpu." >&2
       exit 2

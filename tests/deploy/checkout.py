@@ -13,7 +13,7 @@ from tests.support.needs import ROOT, need
 
 _FOLDERS = ("sandbox", "harness", "scheduler", "workers", "cli", "requirements", "dashboards")
 _FILES = (".dockerignore", "pyproject.toml", "README.md", "LICENSE")
-_OWN = ("__pycache__", "*.whl", ".env", "*.env", "endpoints.toml", "compose.override.yaml")
+_OWN = ("__pycache__", "*.whl", "*.deb", "*.env", "endpoints.toml", "compose.override.yaml")
 _OLDEST_COMPOSE = (2, 24)
 
 

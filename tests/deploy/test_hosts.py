@@ -9,7 +9,8 @@ from tests.deploy.checkout import Checkout
 from tests.support.cluster import free_port
 from tests.support.seeded_model import attempts_in
 
-pytestmark = pytest.mark.slow
+# Whichever test is first waits for the images to be built.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 
 def busy_worker(stack):

@@ -2,7 +2,8 @@ import pytest
 
 from tests.support.needs import shared_file
 
-pytestmark = pytest.mark.slow
+# Whichever test is first waits for the images to be built.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 IMPORT_EVERYTHING = """
 import importlib, pkgutil

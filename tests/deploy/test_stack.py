@@ -9,7 +9,8 @@ from tests.support.needs import ROOT
 from tests.support.scripted_model import Status
 from tests.support.seeded_model import attempts_in, outcomes, sweep_toml
 
-pytestmark = pytest.mark.slow
+# Whichever test is first waits for the images to be built.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 
 def test_redis_wants_its_password_persists_and_never_evicts(stack):
