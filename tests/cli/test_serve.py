@@ -10,7 +10,7 @@ import psutil
 import pytest
 from typer.testing import CliRunner
 
-from evalmill.errors import InputError
+from evalmill.errors import EvalmillError, InputError
 from evalmill.model import ModelAgent, TransportFault
 from evalmill.model.server import ModelServer
 from evalmill.model.serving import gpu
@@ -74,7 +74,7 @@ def test_an_open_address_warns_unless_it_has_a_key(machine, monkeypatch, key):
 
 
 def test_a_gpu_without_vllm_says_what_to_install(machine):
-    with pytest.raises(InputError, match=r"evalmill\[vllm\].*--engine cpu"):
+    with pytest.raises(InputError, match=r"evalmill\[vllm\].*evalmill\[cpu\].*--engine cpu"):
         serve("a/b", "--port", "0")
 
 
@@ -82,6 +82,16 @@ def test_the_cpu_without_its_engine_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
     with pytest.raises(InputError, match=r"evalmill\[cpu\]"):
         serve("a/b", "--port", "0", "--engine", "cpu")
+
+
+def test_an_engine_that_lacks_a_system_library_says_so_before_any_download(tmp_path, monkeypatch):
+    need_cpu_engine()
+    (tmp_path / "xllamacpp.py").write_text("raise ImportError('libgomp.so.1: cannot open')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "xllamacpp", raising=False)
+    monkeypatch.setenv("GOMP_SPINCOUNT", "1")
+    with pytest.raises(EvalmillError, match="apt-get install libgomp1"):
+        serve(str(tmp_path / "absent"), "--port", "0", "--engine", "cpu")
 
 
 @pytest.mark.parametrize("script", ["exit 9", "echo 'No devices found.'"])

@@ -33,8 +33,7 @@ def serve_on_cpu(
             f"The CPU engine takes at most {_MOST_SLOTS} slots, and {_MOST_TOKENS:,} tokens of "
             "context in all. Lower --slots or --context."
         )
-    if not all(map(importlib.util.find_spec, _LIBRARIES)):
-        raise InputError("The CPU engine is not installed. Run `pip install 'evalmill[cpu]'`.")
+    _load_engine()
     from evalmill.model.serving.conversion import find_model, gguf_file
 
     # An exception would wait for the threads that download.
@@ -54,6 +53,21 @@ def serve_on_cpu(
         time.sleep(0.5)
 
 
+def _load_engine() -> None:
+    if not all(map(importlib.util.find_spec, _LIBRARIES)):
+        raise InputError("The CPU engine is not installed. Run `pip install 'evalmill[cpu]'`.")
+    # The sandboxes share these cores. By default a thread spins for milliseconds at each step
+    # while the one that it waits for is off its core. Read when the library loads.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    try:
+        importlib.import_module("xllamacpp")
+    except ImportError as error:
+        fix = "Reinstall it with `pip install --force-reinstall xllamacpp`"
+        if "libgomp" in str(error):
+            fix = "Install OpenMP's library: on Debian or Ubuntu, `apt-get install libgomp1`"
+        raise EvalmillError(f"The CPU engine does not load: {error}. {fix}.") from None
+
+
 def _on_stop(handler: Any) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, handler)
@@ -66,9 +80,6 @@ def _cores() -> int:
 
 def _start(launch: Launch, weights: Path, threads: int) -> object:
     """Returns once the server answers. It serves for as long as the result is kept."""
-    # The sandboxes share these cores. By default a thread spins for milliseconds at each step
-    # while the one that it waits for is off its core. Read when the library loads.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     import xllamacpp
 
     params = xllamacpp.CommonParams()
