@@ -1,11 +1,13 @@
 """What an agent returns, and what it spent."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 N = TypeVar("N", int, float)
+
+# Far past any real count, and small enough that sums fit a sweep file's integers.
+_MOST = 2**40
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,6 @@ def with_plain_usage(reply: Reply) -> Reply:
 def _amount(name: str, value: Any, plain: Callable[[Any], N]) -> N | None:
     if value is None:
         return None
-    if not hasattr(value, "__float__") or not 0 <= float(value) < math.inf:
+    if not hasattr(value, "__float__") or not 0 <= float(value) < _MOST:
         raise ValueError(f"A reply's {name} is a number, 0 or more, or None, not {value!r:.80}.")
     return plain(value)

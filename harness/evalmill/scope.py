@@ -36,6 +36,7 @@ class Calls:
     entries: dict[str, Entry] = field(default_factory=dict)
     fresh: set[str] = field(default_factory=set)
     ended: bool = False
+    waited: float = 0.0
 
     @property
     def usage(self) -> Usage:
@@ -51,7 +52,7 @@ class Calls:
         earlier = sum(e.seconds for key, e in self.entries.items() if key not in self.fresh)
         waited = sum(e.reply.waited for k, e in self.entries.items() if e.reply and k in self.fresh)
         longest = max((entry.seconds for entry in self.entries.values()), default=0.0)
-        return max(elapsed - waited + earlier, longest)
+        return max(elapsed - self.waited - waited + earlier, longest)
 
 
 @dataclass(frozen=True)
@@ -174,6 +175,12 @@ class Scope:
         self.calls.entries[entry.key] = entry
         self.calls.fresh.add(entry.key)
         return entry
+
+
+def note_wait(seconds: float) -> None:
+    """Leave time spent queuing out of the current node's, so that load never ends a run."""
+    if (scope := CURRENT.get()) is not None:
+        scope.calls.waited += seconds
 
 
 async def verdict_of(validator: Validator, output: str, context: Context) -> Verdict:

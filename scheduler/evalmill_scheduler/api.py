@@ -27,7 +27,7 @@ from evalmill_scheduler.status import Receipt, Rerun, SweepStatus, SweepSummary,
 def build_api(scheduler: Scheduler, catalog: Catalog, token: str | None) -> FastAPI:
     api = FastAPI(title="evalmill", version=version("evalmill"), redoc_url=None)
     api.add_middleware(Guard, token=token)
-    for error in (EvalmillError, RequestValidationError, sqlite3.OperationalError, OSError):
+    for error in (EvalmillError, RequestValidationError, sqlite3.Error, OSError):
         api.add_exception_handler(error, _explain)
     # The guard checks the token. This only gives the OpenAPI page a place to enter it.
     asks_for_token = [Depends(HTTPBearer(auto_error=False))]
@@ -149,5 +149,5 @@ def _explain(_: Request, error: Exception) -> Response:
         status = 400 if isinstance(error, InputError) else 409 if type(error) is WrongState else 502
         detail = str(error)
     else:
-        status, detail = 507, f"The scheduler cannot write to its data folder: {error}."
+        status, detail = 507, f"The scheduler cannot use its data folder: {error}."
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)

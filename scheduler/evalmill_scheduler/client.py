@@ -95,7 +95,8 @@ class Client:
 
     def download(self, sweep_id: str, path: Path | str) -> None:
         """Write the sweep's file to `path`, whole or not at all. A file there is replaced."""
-        path = Path(path)
+        if (path := Path(path)).is_dir():
+            raise InputError(f"{path} is a folder. Name a file, such as sweep.db.")
         draft = path.with_name(f".{secrets.token_hex(8)}.partial")
         try:
             with self._request(f"{_path(sweep_id)}/file") as response, draft.open("wb") as file:

@@ -26,7 +26,8 @@ class Dispatcher:
             return
         for sweep in self._sweeps.values():
             if sweep.running:
-                sweep.grade_with(workers[0].fingerprint)
+                with sweep.on_its_own():
+                    sweep.grade_with(workers[0].fingerprint)
         capacity = sum(worker.capacity for worker in workers)
         window = capacity + max(8, capacity // 4)
         shares = lane_shares(window, self._demands(workers, capacity))
@@ -34,7 +35,9 @@ class Dispatcher:
         for lane in sorted(short, key=lambda lane: lane.in_flight):
             free = window - len(self._leases.dispatches)
             if (count := min(shares[lane] - lane.in_flight, free, _MOST_AT_ONCE)) > 0:
-                self._send(self._sweeps[lane.sweep], lane, count)
+                sweep = self._sweeps[lane.sweep]
+                with sweep.on_its_own():
+                    self._send(sweep, lane, count if sweep.running else 0)
         if short and len(self._leases.dispatches) >= capacity:
             for lane, share in shares.items():
                 self._recall_past(lane, share)
@@ -89,4 +92,5 @@ class Dispatcher:
         for dispatch in dispatches:
             dispatch.recalled = True
         untaken = self._link.withdraw([dispatch.id for dispatch in dispatches])
-        sweep.record([(self._leases.dispatches[each], Released(each)) for each in untaken])
+        with sweep.on_its_own():
+            sweep.record([(self._leases.dispatches[each], Released(each)) for each in untaken])

@@ -24,7 +24,6 @@ class Issuer:
     ) -> None:
         self._ledger, self._routes = ledger, routes
         self._cells = {cell.id: cell for cell in cells}
-        self._digests = {cell.id: ledger.problem_digests(cell.id) for cell in cells}
         families: dict[tuple[str, str], list[int]] = {}
         self._family: dict[int, list[int]] = {}
         for cell in cells:
@@ -40,7 +39,7 @@ class Issuer:
 
     def adopt(self, lane: Lane, run: RunId, token: int, losses: int) -> Dispatch:
         """Take charge of a dispatch that an earlier scheduler made."""
-        dispatch = Dispatch(lane, run, token, losses, self._digests[run.cell][run.problem])
+        dispatch = Dispatch(lane, run, token, losses, self._ledger.problem_digest(run))
         self._track(dispatch, leads=self._first_generation(run) is None)
         return dispatch
 
@@ -64,7 +63,7 @@ class Issuer:
             self._ledger.release(run, token)
             self._held_back.append((lane, run))
             return None
-        dispatch = Dispatch(lane, run, token, losses, self._digests[run.cell][run.problem])
+        dispatch = Dispatch(lane, run, token, losses, self._ledger.problem_digest(run))
         self._track(dispatch, leads=leads)
         cell = self._cells[run.cell]
         assert cell.harness is not None

@@ -26,7 +26,7 @@ from evalmill_scheduler.messages import (
 
 log = logging.getLogger(__name__)
 
-_BATCHES_AT_ONCE = 500
+_BATCHES_AT_ONCE = 200
 
 
 class LinkDown(Exception):

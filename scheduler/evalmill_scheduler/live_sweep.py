@@ -2,8 +2,10 @@
 
 import logging
 import math
+import sqlite3
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -81,6 +83,20 @@ class LiveSweep:
     @property
     def running(self) -> bool:
         return self.info.state == "running"
+
+    @contextmanager
+    def on_its_own(self) -> Iterator[None]:
+        """A full disk is every sweep's trouble. Any other fault of this file pauses only this."""
+        try:
+            yield
+        except sqlite3.OperationalError:
+            raise
+        except (sqlite3.Error, ValueError, OverflowError, InputError) as error:
+            log.exception("a sweep's file cannot be used", extra={"sweep": self.id})
+            reason = f"damaged: Its file cannot be used: {str(error).splitlines()[0]}"
+            self.info = replace(self.info, state="paused", state_reason=reason)
+            for dispatch in list(self.dispatches):
+                self._end(dispatch)
 
     def issue(self, lane: Lane, count: int) -> list[tuple[Dispatch, Ticket]]:
         issued: list[tuple[Dispatch, Ticket]] = []
@@ -194,7 +210,11 @@ class LiveSweep:
         plan = replace(self.plan, budget=budget)
         with self.ledger.transaction():
             self.ledger.put_plan(plan)
+            if not self.dispatches:
+                self.ledger.release_all()
         self.plan = plan
+        if not self.dispatches:
+            self._recount()
         self.set_state("running")
 
     def rerun(self, numbers: Collection[int] = ()) -> int:

@@ -4,6 +4,8 @@ A heartbeat and a briefing must stay readable across versions, since that is how
 another version learns that it is refused: their fields only get added, with defaults.
 """
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -157,9 +159,16 @@ class Briefing:
 
 
 TICKET = Json[Ticket](Ticket)
+EVENT = Json[Event](Annotated[Event, Discriminator("event")])
 BATCH = Json[Batch](Batch)
 HEARTBEAT = Json[Heartbeat](Heartbeat)
 BRIEFING = Json[Briefing](Briefing)
+
+
+def batch_text(worker: str, number: int, recorded: int, events: Iterable[str]) -> str:
+    """A `Batch` as JSON, from events that are JSON already."""
+    head = json.dumps({"worker": worker, "number": number, "recorded": recorded})
+    return f'{head[:-1]}, "events": [{",".join(events)}]}}'
 
 
 def beat_seconds(lease: float) -> float:

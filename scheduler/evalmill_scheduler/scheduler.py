@@ -145,7 +145,8 @@ class Scheduler:
         for happening in happenings:
             by_sweep[happening[0].lane.sweep].append(happening)
         for sweep, its in by_sweep.items():
-            self.sweeps[sweep].record(its)
+            with self.sweeps[sweep].on_its_own():
+                self.sweeps[sweep].record(its)
 
     def _tick(self, now: float) -> None:
         elapsed, self._ticked = min(now - self._ticked, self.leases.seconds), now
@@ -159,13 +160,16 @@ class Scheduler:
             self._reclaim()
             self.roster.drop_silent(self.leases.now)
         self._link.keep_problems({each.problem for each in self.leases.dispatches.values()})
+        stalled = bool(self.troubles) or not self.roster.admitted
         for sweep in self.sweeps.values():
             moving = sweep.running and bool(sweep.dispatches)
             sweep.run_pace.read(now, sweep.progress.done if moving else None)
             sweep.token_pace.read(now, sweep.totals.spend().completion_tokens if moving else None)
-            if moving:
-                sweep.count_seconds(elapsed)
-            sweep.settle()
+            with sweep.on_its_own():
+                # An outage must not use up a budget.
+                if moving and not stalled and sweep.endpoints.isdisjoint(self.roster.outages):
+                    sweep.count_seconds(elapsed)
+                sweep.settle()
         self._rest_sweeps()
 
     def _rest_sweeps(self) -> None:

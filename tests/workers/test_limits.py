@@ -148,3 +148,18 @@ def test_cells_that_differ_in_their_harness_share_a_first_generation(cluster):
     assert len(found) == 3 * 48
     assert len(first) == len(set(first)) == 48
     assert model.count == attempts_in(found) - 2 * 48
+
+
+def test_queuing_for_a_sandbox_does_not_use_up_a_runs_seconds(cluster):
+    def slow_and_wrong(request):
+        return f"import time\ntime.sleep(0.25)\nraise ValueError({request.seed})"
+
+    with ScriptedModel(
+        lambda r: f"def rectangle_perimeter(a, b): ...\n{slow_and_wrong(r)}"
+    ) as model:
+        cluster.register(model.url)
+        cluster.start(1, "--jobs", 1, "--runs", 64)
+        harness, grading = "max_attempts = 2\nbudget = { seconds = 4 }", "[grading]\nas_is = true"
+        sweep = submit(cluster, samples=24, top="limit = 1", harness=harness, more=grading)
+        found = outcomes(cluster.finish(sweep))
+    assert [len(outcome[-1]) for outcome in found.values()] == [2] * 24

@@ -1,13 +1,17 @@
 import asyncio
+import math
 import random
 
 import pytest
 from redis import ConnectionError as RedisAway
 
+from evalmill import Reply, Verdict
+from evalmill.journal import Entry
 from evalmill_scheduler.broker import Broker
-from evalmill_scheduler.messages import BATCH, Released
+from evalmill_scheduler.messages import BATCH, Checkpointed, Released
 from evalmill_scheduler.roster import Roster
 from evalmill_workers import outbox as module
+from evalmill_workers.faults import Unstorable
 from evalmill_workers.outbox import Outbox
 
 
@@ -54,3 +58,19 @@ async def test_events_arrive_in_order_through_wipes_and_restarts(seed, monkeypat
     assert list(recorded) == [str(turn) for turn in range(200)]
     await asyncio.wait_for(outbox.recorded(), 1)
     sending.cancel()
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        Entry("k", 0, verdict=Verdict(False, score=-math.inf)),
+        Entry("k", 0, reply=Reply("text", finish_reason=ValueError)),
+        Entry("k", 0, reply=Reply("text", finish_reason=1)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Pydantic serializer")
+async def test_an_event_that_the_scheduler_could_not_read_is_refused(entry):
+    outbox = Outbox(None, Broker("redis://unused"), "w")
+    with pytest.raises(Unstorable):
+        outbox.put(Checkpointed("d", entry))
+    await asyncio.wait_for(outbox.recorded(), 1)

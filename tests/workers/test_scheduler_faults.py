@@ -1,8 +1,11 @@
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from tests.support.cluster import free_port, kill, until
+from tests.support.seeded_model import outcomes, sweep_toml
 from tests.workers.conftest import AT_ONCE
 
 pytestmark = pytest.mark.slow
@@ -86,3 +89,20 @@ def test_the_schedulers_disk_is_full(sweep, cluster):
     assert cluster.command("download", sweep.id).returncode == 1
     filler.unlink()
     sweep.ends_undisturbed(repeats=0)
+
+
+def test_a_sweep_whose_file_is_damaged_stops_no_other(sweep, cluster):
+    sweep.begin()
+    other = cluster.client.submit(sweep_toml(cluster.folder, "gpu", name="b", top="seed = 1")).id
+    cluster.wait(other, lambda status: status.runs.running)
+    with closing(sqlite3.connect(cluster.data / f"{other}.db", isolation_level=None)) as db:
+        db.execute(
+            "CREATE TRIGGER t BEFORE INSERT ON results BEGIN SELECT raise(ABORT, 'bad'); END"
+        )
+    sweep.dam.open()
+    assert outcomes(cluster.finish(sweep.id)) == sweep.expected
+    assert cluster.wait(other, lambda status: status.obstacles).obstacles[0].cause == "damaged"
+    with closing(sqlite3.connect(cluster.data / f"{other}.db", isolation_level=None)) as db:
+        db.execute("DROP TRIGGER t")
+    cluster.client.resume(other)
+    assert len(outcomes(cluster.finish(other))) == 24

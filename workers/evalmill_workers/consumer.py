@@ -8,9 +8,18 @@ from contextlib import suppress
 from typing import Any
 
 from celery.worker import state
+from kombu import Connection
 from kombu.transport.redis import QoS
 
 from evalmill_scheduler.broker import RUN_TASK, Broker
+
+
+class _EagerConnection(Connection):  # type: ignore[misc]
+    """Kombu's pauses grow to half a minute, and workers would idle with Redis back."""
+
+    def ensure_connection(self, *given: Any, **named: Any) -> Any:
+        pauses = {"interval_start": 0.5, "interval_step": 0.5, "interval_max": 2}
+        return super().ensure_connection(*given, **{**pauses, **named})
 
 
 class Consumer:
@@ -27,6 +36,7 @@ class Consumer:
         app = broker.celery()
         # The pool's threads look tasks up in the default app.
         app.set_default()
+        app.amqp.Connection = _EagerConnection
         # Leases bring runs back. Kombu would too, or else leave them in a temporary file.
         QoS.restore_at_shutdown = False
 

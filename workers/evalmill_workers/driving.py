@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from evalmill.grading import Grader
 from evalmill.model.prompts import first_prompt
 from evalmill.reply import Reply
 from evalmill.result import Attempt
+from evalmill.scope import note_wait
 from evalmill_sandbox.errors import SandboxError
 from evalmill_scheduler.messages import Route
 from evalmill_scheduler.store.records import AttemptRecord, RunRecord
@@ -27,6 +29,12 @@ T = TypeVar("T")
 Ask = Callable[[HeldRun, Route, str, int], Awaitable[Reply]]
 
 _SANDBOX_PAUSES = (0.2, 1.0, 3.0)
+_JOB_STARTS: ContextVar[list[float]] = ContextVar("job_starts")
+
+
+def note_job_start() -> None:
+    """For `Sandbox.on_wait`."""
+    _JOB_STARTS.get([]).append(time.monotonic())
 
 
 class Driver:
@@ -106,10 +114,20 @@ class Driver:
         )
 
     async def _sandboxed(self, work: Callable[..., Awaitable[T]], *given: Any, **named: Any) -> T:
+        """Only the time since its last job got a slot is the run's own. The rest is load."""
+        began, starts = time.monotonic(), list[float]()
+        token = _JOB_STARTS.set(starts)
+        try:
+            return await self._with_retries(partial(work, *given, **named))
+        finally:
+            _JOB_STARTS.reset(token)
+            note_wait(max(starts, default=time.monotonic()) - began)
+
+    async def _with_retries(self, work: Callable[[], Awaitable[T]]) -> T:
         pauses = list(_SANDBOX_PAUSES)
         while True:
             try:
-                return await work(*given, **named)
+                return await work()
             except SandboxError as fault:
                 self._metrics.sandbox_faults.inc()
                 if not pauses:

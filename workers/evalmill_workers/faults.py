@@ -20,6 +20,10 @@ class BrokenProblem(EvalmillError):
     """The problem's reference solution or its tests are at fault."""
 
 
+class Unstorable(EvalmillError):
+    """A plugin's reply or verdict holds a value that a sweep file cannot."""
+
+
 _CAUSES: tuple[tuple[type[Exception], FailureCause], ...] = (
     (ServerDown, "server_down"),
     (TransportFault, "retries_exhausted"),

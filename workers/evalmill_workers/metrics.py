@@ -25,7 +25,7 @@ class WorkerMetrics:
         ProcessCollector(registry=self.registry)
         self._node = Histogram(
             "evalmill_node_duration_seconds",
-            "Time in each node. Generate leaves out the wait for a turn at the model server.",
+            "Time in each node. Waits for a turn at the model server or a sandbox are left out.",
             ["node"],
             buckets=_MICROSECONDS + _MILLISECONDS + _SECONDS + _MINUTES[:3],
             registry=self.registry,
@@ -50,7 +50,6 @@ class WorkerMetrics:
         )
 
     def watch(self, sandbox: Sandbox, cache: GradingCache, runs: Callable[[], int]) -> None:
-        sandbox.on_wait = self.slot_wait.observe
         self._gauge("worker_runs", "Runs that the worker holds.").set_function(runs)
         self._gauge("sandbox_slots", "Programs that can run at once.").set(sandbox.slots)
         self._gauge("sandbox_slots_busy", "Slots in use.").set_function(lambda: sandbox.busy)

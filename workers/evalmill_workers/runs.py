@@ -19,8 +19,8 @@ from evalmill_scheduler.messages import (
     StartedAlone,
     Ticket,
 )
-from evalmill_workers.driving import Ask, Driver
-from evalmill_workers.faults import ModelChanged, explain
+from evalmill_workers.driving import Ask, Driver, note_job_start
+from evalmill_workers.faults import ModelChanged, Unstorable, explain
 from evalmill_workers.held_run import HeldRun
 from evalmill_workers.metrics import WorkerMetrics
 from evalmill_workers.outbox import Outbox
@@ -51,6 +51,7 @@ class Runs:
         self._problems, self._solitude = Problems(redis, broker), Solitude()
         self._graders: dict[GradingSettings, Grader] = {}
         self._halted: tuple[str, ...] = ()
+        sandbox.on_wait = self._got_slot
 
     async def take(self, dispatch: str) -> None:
         """The body of the Celery task."""
@@ -64,7 +65,10 @@ class Runs:
                 run.stop()
             await asyncio.wait([task])
             released = Released(ticket.id, retries=run.take_retries())
-            self._outbox.put(released if task.cancelled() else task.result())
+            try:
+                self._outbox.put(released if task.cancelled() else task.result())
+            except Unstorable as error:
+                self._outbox.put(self._given_up(run, error))
             await self._outbox.recorded()
         finally:
             del self.held[ticket.id]
@@ -124,6 +128,10 @@ class Runs:
             exc_info=error if cause == "exception" else None,
         )
         return Failed(ticket.id, cause, detail, run.take_retries())
+
+    def _got_slot(self, waited: float) -> None:
+        self._metrics.slot_wait.observe(waited)
+        note_job_start()
 
     def _grader(self, settings: GradingSettings) -> Grader:
         if settings not in self._graders:

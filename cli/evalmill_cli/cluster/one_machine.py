@@ -97,10 +97,12 @@ class Local:
         return not _has_work(sweep)
 
     def _raise_if_stuck(self) -> None:
-        troubles = self.scheduler.troubles
-        own_redis = None if self.machine.redis else troubles.get("redis_down")
-        if own_redis:
-            raise EvalmillError(f"{own_redis} The same command goes on from here.")
+        """Nobody will restart a private Redis. But after a suspension, one turn mends the link."""
+        if self.machine.redis or "redis_down" not in self.scheduler.troubles:
+            return
+        self.scheduler.turn()
+        if "redis_down" in self.scheduler.troubles:
+            raise EvalmillError("The private Redis died. The same command goes on from here.")
 
     def _stop(self, worker: subprocess.Popen[bytes]) -> None:
         """Go on recording while it hands in what it has."""

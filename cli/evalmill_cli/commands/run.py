@@ -119,5 +119,7 @@ def rerun(
             print_json(answer.model_dump())
             return
         say(f"Rerunning {counted(answer.runs, 'failed run')}.")
+        if client.status(sweep).state == "paused":
+            say(f"The sweep is paused: `evalmill resume {answer.id}` starts them.")
         if watch:
             follow(client, sweep, as_json=as_json)

@@ -61,7 +61,7 @@ class Ledger:
         db, self._connection, self._writing = self._connection, None, False
         if db is not None:
             # An open reader prevents this. The log then stays until the next writer rests.
-            with suppress(sqlite3.OperationalError):
+            with suppress(sqlite3.DatabaseError):
                 db.execute("PRAGMA busy_timeout = 200")
                 db.execute("PRAGMA journal_mode = DELETE")
             db.close()
@@ -170,6 +170,12 @@ class Ledger:
     def problem_digests(self, cell: int) -> dict[str, str]:
         found = self.db.execute("SELECT problem, digest FROM cell_problems WHERE cell = ?", (cell,))
         return dict(found)
+
+    def problem_digest(self, run: RunId) -> str:
+        found = self.db.execute(
+            "SELECT digest FROM cell_problems WHERE cell = ? AND problem = ?", run[:2]
+        )
+        return str(found.fetchone()[0])
 
     def problem_body(self, digest: str) -> bytes:
         found = self.db.execute("SELECT body FROM problems WHERE digest = ?", (digest,))

@@ -4,6 +4,7 @@ import pty
 import re
 import signal
 import subprocess
+import time
 import urllib.request
 from collections import Counter
 from contextlib import suppress
@@ -210,3 +211,19 @@ def _is_running(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def test_a_suspended_run_goes_on(tmp_path, model):
+    model.script = dam = Dam()
+    argv = [*EVALMILL, "run", sweep_toml(tmp_path, model.url), "--sandbox", "local"]
+    with subprocess.Popen([*argv, "--lease-seconds", "2"], cwd=tmp_path) as process:
+        try:
+            until(lambda: len(dam.answered) == dam.after)
+            process.send_signal(signal.SIGSTOP)
+            dam.open()
+            time.sleep(2.5)
+            process.send_signal(signal.SIGCONT)
+            assert process.wait(120) == 0
+        finally:
+            process.kill()
+    assert model.count == attempts_in(outcomes(tmp_path / "sweep.db"))
