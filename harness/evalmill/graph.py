@@ -208,7 +208,8 @@ def _visit(state: RunState, node: str, entries: Sequence[Entry]) -> Step:
     return state.visit(node, len(state.attempts) + 1, max(e.seconds for e in entries), usage)
 
 
-def _build() -> Graph[RunState, Slots, Generate, Result]:
+# mypy does not take Graph for generic.
+def _build() -> Graph:  # mypy cannot read the type variables of Graph.  # type: ignore[type-arg]
     builder = GraphBuilder(
         name="harness",
         state_type=RunState,
