@@ -209,7 +209,7 @@ def _visit(state: RunState, node: str, entries: Sequence[Entry]) -> Step:
 
 
 # mypy does not take Graph for generic.
-def _build() -> Graph:  # mypy cannot read the type variables of Graph.  # type: ignore[type-arg]
+def _build() -> Graph:
     builder = GraphBuilder(
         name="harness",
         state_type=RunState,
