@@ -209,7 +209,7 @@ def _visit(state: RunState, node: str, entries: Sequence[Entry]) -> Step:
 
 
 # mypy does not take Graph for generic.
-def _build() -> Graph:
+def _build() -> Graph:  # type: ignore[type-arg, unused-ignore]
     builder = GraphBuilder(
         name="harness",
         state_type=RunState,

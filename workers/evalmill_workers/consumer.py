@@ -8,18 +8,18 @@ from contextlib import suppress
 from typing import Any
 
 from celery.worker import state
-from kombu import Connection
+from kombu.connection import Connection
 from kombu.transport.redis import QoS
 
 from evalmill_scheduler.broker import RUN_TASK, Broker
 
 
-class _EagerConnection(Connection):  # type: ignore[misc]
+class _EagerConnection(Connection):
     """Kombu's pauses grow to half a minute, and workers would idle with Redis back."""
 
     def ensure_connection(self, *given: Any, **named: Any) -> Any:
         pauses = {"interval_start": 0.5, "interval_step": 0.5, "interval_max": 2}
-        return super().ensure_connection(*given, **{**pauses, **named})
+        return super().ensure_connection(*given, **pauses | named)  # type: ignore[no-untyped-call]
 
 
 class Consumer:
