@@ -22,17 +22,21 @@ def compare(
     ] = False,
     fail_if_worse: Annotated[
         bool,
-        typer.Option("--fail-if-worse", help="Exit with 1 if B is detectably worse on plus tests."),
+        typer.Option(
+            "--fail-if-worse",
+            help="Exit with 5 if B is detectably worse on plus tests, else 3 if runs are missing.",
+        ),
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
 ) -> None:
     """Pair two cells or sweep files on their common problems."""
     from evalmill_cli.compare.comparison import compare_pairs
+    from evalmill_cli.compare.gate import gate_status
     from evalmill_cli.compare.pairing import pair_up
     from evalmill_cli.compare.showing import comparisons_document, comparisons_json
     from evalmill_cli.report.as_text import choose_printer
-    from evalmill_cli.terminal import print_json, say, warn
+    from evalmill_cli.terminal import print_json, warn
 
     print_blocks = choose_printer(as_json=as_json, as_markdown=as_markdown)
     pairs, unpaired = pair_up(a, b)
@@ -43,7 +47,5 @@ def compare(
         print_blocks(comparisons_document(comparisons))
     for contender in unpaired:
         warn(f"{contender.name} was not compared: no cell pairs with it on a finished problem.")
-    worse = [each.b.name for each in comparisons if each.gain.direction < 0]
-    if fail_if_worse and worse:
-        say(f"Worse: {', '.join(worse)}.")
-        raise typer.Exit(1)
+    if fail_if_worse:
+        raise typer.Exit(gate_status(comparisons, unpaired))

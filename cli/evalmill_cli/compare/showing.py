@@ -20,13 +20,13 @@ _VERDICTS = {1: "better", 0: "no detectable difference", -1: "worse"}
 
 def conclusion(comparison: Comparison) -> str:
     gain = comparison.gain
-    size = f"pass@1 {wording.signed(gain.mean)}, {wording.evidence(gain)}"
+    size = wording.change(gain)
     over = f"on the plus tests of {wording.counted(gain.problems, 'common problem')}"
     if gain.direction:
         return f"B is {_VERDICTS[gain.direction]} than A {over} ({size})."
     return (
         f"There is no detectable difference between A and B {over} ({size}); "
-        f"one under about {wording.rate(gain.detectable)} could be missed."
+        f"{wording.could_be_missed(gain, 'one')}."
     )
 
 
@@ -36,13 +36,13 @@ def comparisons_document(comparisons: Sequence[Comparison]) -> Iterator[Block]:
         yield Heading(f"{comparison.b.label} against {comparison.a.label}")
         yield Paragraph(f"A is {comparison.a.name}", "quiet")
         yield Paragraph(f"B is {comparison.b.name}", "quiet")
+        yield Paragraph(conclusion(comparison), "strong")
         yield _table(comparison)
         reasons = (_not_comparable(comparison, each) for each in (comparison.a, comparison.b))
         for reason in filter(None, dict.fromkeys(reasons)):
             yield Paragraph(f"{MARK} {reason}", "quiet")
         yield from (Paragraph(warning, "warning") for warning in comparison.warnings)
         yield from _flips(comparison.contrasts["plus"].flips)
-        yield Paragraph(conclusion(comparison), "strong")
 
 
 def _not_comparable(comparison: Comparison, contender: Contender) -> str | None:

@@ -129,7 +129,8 @@ def _kind(result: dict[str, Any], suite: str, place: str) -> str:
     if status is None and suite == "plus":
         raise InputError(
             f"{place} has no plus_status, as after EvalPlus's --base-only, and a report needs "
-            "both. Grade the samples again without that flag, or with `evalmill grade`."
+            "the plus tests too. Run EvalPlus again without that flag, or give its file of samples "
+            "to `evalmill grade`."
         )
     if kind := isinstance(status, str) and _KINDS.get(status.strip().lower()):
         return kind

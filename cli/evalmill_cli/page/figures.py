@@ -11,11 +11,12 @@ from evalmill_cli.report.as_json import Json
 from evalmill_cli.report.conclusion import caveats, conclusion, why_not_comparable
 from evalmill_cli.report.control import Control, Unavailable
 from evalmill_cli.report.document import Block
-from evalmill_cli.report.layout import cell_facts, overview, sweep_notes
+from evalmill_cli.report.layout import cell_facts, legend, overview, sweep_notes
 from evalmill_cli.report.results import SUITES, CellResults, Suite
 from evalmill_cli.report.scores import Figure
+from evalmill_cli.report.strategy import harness_title
 from evalmill_cli.report.summary import CellSummary, Findings, Summary
-from evalmill_cli.report.tables import detail_blocks, extremes_text, score_table
+from evalmill_cli.report.tables import ONE, detail_blocks, extremes_text, score_table
 from evalmill_cli.terminal import plain
 from evalmill_cli.trace import story
 
@@ -27,7 +28,7 @@ def page_data(summary: Summary, cells: Sequence[CellResults]) -> Any:
             "name": info.name,
             "created": info.created[:10],
             "versions": info.versions,
-            "notes": _blocks(sweep_notes(summary)),
+            "notes": _blocks([*sweep_notes(summary), *legend(summary)]),
             "overview": _blocks([overview(summary)] if len(cells) > 1 else []),
             "fates": story.FATES,
             "runsInAPack": RUNS_IN_A_PACK,
@@ -79,6 +80,11 @@ def _suite(summary: CellSummary, findings: Findings, suite: Suite) -> Json:
         gains["control"] = control.gain[suite]
     wrong = findings.harness.accepted_but_wrong[suite]
     return {
+        "names": {
+            "baseline": ONE,
+            "control": "asking again",
+            "harness": harness_title(summary.cell),
+        },
         "scores": scores,
         "noControl": control.reason if isinstance(control, Unavailable) else None,
         "gains": {against: _figure(figure) for against, figure in gains.items()},

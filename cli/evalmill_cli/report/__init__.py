@@ -1,9 +1,11 @@
 """Reports on a sweep file: its figures, as text, Markdown or JSON."""
 
+import shlex
 from pathlib import Path
 
 from evalmill_cli.report.as_json import summary_json
 from evalmill_cli.report.as_text import print_document
+from evalmill_cli.report.document import Paragraph
 from evalmill_cli.report.layout import report_document
 from evalmill_cli.report.summary import summarise_file
 from evalmill_cli.terminal import print_json
@@ -17,4 +19,5 @@ def print_report(path: Path, *, as_json: bool = False) -> None:
     if as_json:
         print_json(summary_json(summary))
     else:
-        print_document(report_document(summary, brief=True))
+        more = Paragraph(f"Every figure: evalmill report {shlex.quote(str(path))}", "quiet")
+        print_document([*report_document(summary, brief=True), more])

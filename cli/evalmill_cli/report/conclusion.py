@@ -1,11 +1,9 @@
 """One sentence for a cell, and what a reader must know before trusting it."""
 
-from pydantic import JsonValue
-
 from evalmill.statistics import Gain
-from evalmill_cli.report import wording
+from evalmill_cli.report import strategy, wording
 from evalmill_cli.report.control import Unavailable
-from evalmill_cli.report.summary import CellSummary, Coverage
+from evalmill_cli.report.summary import CellSummary, Coverage, Findings
 from evalmill_scheduler.store.records import Cell
 
 
@@ -20,48 +18,53 @@ def conclusion(summary: CellSummary) -> str:
             f"pass@1 on the plus tests is {wording.rate(score.mean)} "
             f"(95% interval {low} to {high}) over {wording.counted(score.problems, 'problem')}"
         )
-    elif isinstance(findings.control, Unavailable):
-        gain = findings.gain["plus"].estimate
-        sentence = (
-            f"Whether repair beats asking again is unknown, as {findings.control.reason}; "
-            f"against one attempt it {_verb(gain)} on the plus tests ({_size(gain)})"
-        )
+    elif strategy.only_asks_again(summary.cell):
+        sentence = f"This harness only asks again, with no feedback{_of_resampling(findings)}"
     else:
-        gain = findings.control.gain["plus"].estimate
-        sentence = (
-            f"Against asking again up to {summary.max_attempts} attempts, repair {_verb(gain)} "
-            f"on the plus tests ({_size(gain)})"
-        )
-        if not gain.direction:
-            sentence += f"; a gain under about {wording.rate(gain.detectable)} could be missed"
+        sentence = _of_repair(findings, summary.max_attempts)
     if missing := summary.coverage.missing:
         sentence += f", with {missing:,} of {summary.coverage.planned:,} runs missing"
     return sentence + "."
+
+
+def _of_repair(findings: Findings, attempts: int) -> str:
+    if isinstance(control := findings.control, Unavailable):
+        return (
+            f"Whether repair beats asking again is unknown, as {control.reason}; "
+            f"against one attempt it {_result(findings.gain['plus'].estimate)}"
+        )
+    gain = control.gain["plus"].estimate
+    sentence = f"Against asking again up to {attempts} attempts, repair {_result(gain)}"
+    return sentence if gain.direction else f"{sentence}; {wording.could_be_missed(gain, 'a gain')}"
+
+
+def _of_resampling(findings: Findings) -> str:
+    if isinstance(control := findings.control, Unavailable):
+        return f"; against one attempt it {_result(findings.gain['plus'].estimate)}"
+    gain = control.gain["plus"].estimate
+    return (
+        ", so it should match the estimate for asking again, "
+        f"{'yet' if gain.direction else 'and'} it {_result(gain)}"
+    )
+
+
+def _result(gain: Gain) -> str:
+    return f"{_verb(gain)} on the plus tests ({wording.change(gain)})"
 
 
 def _verb(gain: Gain) -> str:
     return {1: "is better", 0: "makes no detectable difference", -1: "is worse"}[gain.direction]
 
 
-def _size(gain: Gain) -> str:
-    return f"pass@1 {wording.signed(gain.mean)}, {wording.evidence(gain)}"
-
-
 def why_not_comparable(cell: Cell, max_attempts: int) -> str | None:
     """Why the harness's score does not belong on a leaderboard, where one attempt is the rule."""
     if max_attempts == 1:
         return None
-    if cell.harness and _names_base_tests(list(cell.harness.validators)):
-        return "Not comparable with leaderboards: reached with feedback from the base tests."
-    return "Not comparable with leaderboards: reached with more than one attempt."
-
-
-def _names_base_tests(part: JsonValue) -> bool:
-    if isinstance(part, dict):
-        return any(map(_names_base_tests, part.values()))
-    if isinstance(part, list):
-        return any(map(_names_base_tests, part))
-    return part == "base-tests"
+    how = "with more than one attempt"
+    if strategy.checks_base_tests(cell):
+        retries = strategy.only_asks_again(cell)
+        how = f"{'by retrying on' if retries else 'with feedback from'} the base tests"
+    return f"Not comparable with leaderboards: reached {how}."
 
 
 def caveats(summary: CellSummary) -> list[str]:
@@ -78,6 +81,11 @@ def caveats(summary: CellSummary) -> list[str]:
         notes.append(
             "This harness can stop early, on a budget or a repeat; asking again is limited by "
             "attempts alone, so compare their tokens too."
+        )
+    if strategy.makes_other_calls(summary.cell):
+        notes.append(
+            "An attempt of this harness can be several calls, or another model's, and one of "
+            "asking again cannot. So a gain may come from those calls rather than from feedback."
         )
     return notes
 

@@ -37,7 +37,7 @@ def why_no_control(results: CellResults) -> Unavailable | None:
     if any(run.attempts[0].verdict is None for run in results.all_runs()):
         return Unavailable("the first attempts have no visible verdicts")
     if not any(len(runs) >= attempts for runs in results.runs.values()):
-        return Unavailable(f"it needs at least {attempts} samples of a problem, one an attempt")
+        return Unavailable(f"no problem has the {attempts} finished samples that it takes")
     return None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evalmill_cli.report import wording
+from evalmill_cli.report.brief import brief_table, glossary, whole_benchmark
 from evalmill_cli.report.conclusion import caveats, conclusion, why_not_comparable
 from evalmill_cli.report.control import Control
 from evalmill_cli.report.document import Block, Heading, Paragraph, Row, Table
@@ -10,18 +11,22 @@ from evalmill_cli.report.summary import CellSummary, Summary
 from evalmill_cli.report.tables import MARK, detail_blocks, score_table
 
 LEGEND = "Figures are mean ±standard error [95% interval], over problems."
-SIDES = "The baseline is one attempt, and the harness is with repair."
+SIDES = "The baseline is the first attempts. Asking again is estimated from them."
 
 
 def report_document(summary: Summary, *, brief: bool = False) -> list[Block]:
     blocks: list[Block] = [Heading(summary.info.name, 1), *sweep_notes(summary)]
+    if not brief:
+        blocks += legend(summary)
     for cell in summary.cells:
         blocks += [Heading(cell.cell.label), Paragraph(cell_facts(cell), "quiet")]
-        blocks += [*score_blocks(cell), Paragraph(conclusion(cell), "strong")]
+        blocks += [Paragraph(conclusion(cell), "strong"), *_score_blocks(cell, brief)]
         if not brief:
             blocks += detail_blocks(cell)
     if len(summary.cells) > 1:
         blocks += [Heading("All cells: pass@1 on the plus tests"), overview(summary)]
+    if brief:
+        blocks += glossary(summary)
     return blocks
 
 
@@ -33,6 +38,9 @@ def sweep_notes(summary: Summary) -> Iterator[Block]:
         yield Paragraph(f"This sweep {state}{reason}.", "warning")
     if info.origin == "imported":
         yield Paragraph("These verdicts were imported, not graded by evalmill.", "quiet")
+
+
+def legend(summary: Summary) -> Iterator[Block]:
     if any(cell.repairs for cell in summary.cells):
         yield Paragraph(SIDES, "quiet")
     yield Paragraph(LEGEND, "quiet")
@@ -49,18 +57,20 @@ def cell_facts(summary: CellSummary) -> str:
     return " · ".join(facts)
 
 
-def score_blocks(summary: CellSummary) -> Iterator[Block]:
-    if summary.findings:
-        yield score_table(summary, summary.findings)
+def _score_blocks(summary: CellSummary, brief: bool) -> Iterator[Block]:
+    if findings := summary.findings:
+        yield (brief_table if brief else score_table)(summary, findings)
         if reason := why_not_comparable(summary.cell, summary.max_attempts):
             yield Paragraph(f"{MARK} {reason}", "quiet")
     for caveat in caveats(summary):
         yield Paragraph(caveat, "warning")
+    if brief and findings:
+        yield from whole_benchmark(summary, findings)
 
 
 def overview(summary: Summary) -> Table:
     repairs = any(cell.repairs for cell in summary.cells)
-    header = ["cell", "runs", "one attempt", f"repair {MARK}", "vs asking again"]
+    header = ["cell", "runs", "one attempt", f"harness {MARK}", "vs asking again"]
     rows = [_overview_row(cell) for cell in summary.cells]
     columns = None if repairs else 3
     return Table(header[:columns], [Row(row[:columns]) for row in rows])

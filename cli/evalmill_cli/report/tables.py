@@ -10,10 +10,11 @@ from evalmill_cli.report.repairs import ACCEPTED_BUT_WRONG
 from evalmill_cli.report.results import SUITES, Suite
 from evalmill_cli.report.scores import Extremes, Figure
 from evalmill_cli.report.spend import Spend
+from evalmill_cli.report.strategy import harness_title, only_asks_again
 from evalmill_cli.report.summary import CellSummary, Findings, Scores
 
 MARK = "†"
-_ONE, _AGAIN, _REPAIR = "one attempt", f"asking again {MARK}", f"with repair {MARK}"
+ONE, AGAIN = "one attempt", f"asking again {MARK}"
 SUITE_TITLES = [f"{suite} tests" for suite in SUITES]
 
 
@@ -22,44 +23,48 @@ def score_table(summary: CellSummary, findings: Findings) -> Table:
         rows = [
             row
             for k in findings.baseline.pass_at["plus"]
-            for row in _figure_rows(f"pass@{k}", _at(findings.baseline, k), summary)
+            for row in _figure_rows(f"pass@{k}", scores_at(findings.baseline, k), summary)
         ]
         return Table(["", *SUITE_TITLES], rows)
     control = findings.control
-    rows = _figure_rows(_ONE, _at(findings.baseline, 1), summary)
+    rows = _figure_rows(ONE, scores_at(findings.baseline, 1), summary)
     if isinstance(control, Control):
-        rows += _figure_rows(_AGAIN, [control.score[suite] for suite in SUITES], summary)
+        rows += _figure_rows(AGAIN, [control.score[suite] for suite in SUITES], summary)
     else:
         rows.append(Row(["asking again", "unavailable", "unavailable"]))
-    rows += _figure_rows(_REPAIR, _at(findings.harness, 1), summary)
+    rows += _figure_rows(marked_title(summary), scores_at(findings.harness, 1), summary)
     rows += _gain_rows("vs one attempt", findings.gain, summary, "plain")
     if isinstance(control, Control):
         rows += _gain_rows("vs asking again", control.gain, summary, "strong")
     return Table(["pass@1", *SUITE_TITLES], rows)
 
 
+def marked_title(summary: CellSummary) -> str:
+    return f"{harness_title(summary.cell)} {MARK}"
+
+
 def detail_blocks(summary: CellSummary) -> Iterator[Block]:
     if (findings := summary.findings) is None:
         return
-    sides = {_ONE: findings.baseline}
+    sides = {ONE: findings.baseline}
     if summary.repairs:
-        sides["with repair"] = findings.harness
+        sides[harness_title(summary.cell)] = findings.harness
         if len(findings.baseline.pass_at["plus"]) > 1:
             yield from (_pass_at_k_table(summary, findings, suite) for suite in SUITES)
         yield _by_attempt_table(findings)
         if findings.repairs:
-            yield _repairs_table(findings.repairs)
+            yield _repairs_table(findings.repairs, only_asks_again(summary.cell))
     yield _answers_table(sides)
     if any(amount is not None for amount in vars(findings.baseline.spend).values()):
         yield _spend_table(sides)
     if isinstance(control := findings.control, Control):
         yield Paragraph(
             f"Tokens for a run: {wording.tokens(control.tokens)} asking again, "
-            f"{wording.tokens(control.repair_tokens)} with repair."
+            f"{wording.tokens(control.repair_tokens)} {harness_title(summary.cell)}."
         )
 
 
-def _at(scores: Scores, k: int) -> list[Figure[Estimate]]:
+def scores_at(scores: Scores, k: int) -> list[Figure[Estimate]]:
     return [scores.pass_at[suite][k] for suite in SUITES]
 
 
@@ -67,18 +72,24 @@ def _figure_rows(
     title: str, figures: Sequence[Figure[Estimate]], summary: CellSummary, tone: Tone = "plain"
 ) -> list[Row]:
     """A row of figures, and under it what the runs and problems that they lack could do."""
-    first = figures[0]
+    row = Row([title, *(wording.with_interval(each.estimate) for each in figures)], tone)
+    rows = [row, *missing_rows(figures, summary)]
+    if figures[0].on_whole_benchmark:
+        sign = isinstance(figures[0].estimate, Gain)
+        cases = [extremes_text(each.on_whole_benchmark, sign) for each in figures]
+        rows.append(Row([f"on all {summary.cell.benchmark_size:,}", *cases], "quiet"))
+    return rows
+
+
+def missing_rows(figures: Sequence[Figure[Estimate]], summary: CellSummary) -> list[Row]:
+    first, rows = figures[0], []
     sign = isinstance(first.estimate, Gain)
-    rows = [Row([title, *(wording.with_interval(each.estimate) for each in figures)], tone)]
     if first.estimate.problems < summary.coverage.problems:
         some = f"{first.estimate.problems:,} with enough samples"
         rows.append(Row(["problems", *[some] * len(figures)], "quiet"))
     if first.with_missing_runs:
         cases = [extremes_text(each.with_missing_runs, sign) for each in figures]
         rows.append(Row(["missing runs", *cases], "quiet"))
-    if first.on_whole_benchmark:
-        cases = [extremes_text(each.on_whole_benchmark, sign) for each in figures]
-        rows.append(Row([f"on all {summary.cell.benchmark_size:,}", *cases], "quiet"))
     return rows
 
 
@@ -99,7 +110,7 @@ def evidence_rows(gains: Sequence[Gain]) -> list[Row]:
     tests = [f"{wording.p_value(g.p_value)}, won {g.won:,}, lost {g.lost:,}" for g in gains]
     return [
         Row(["paired", *tests], "quiet"),
-        Row(["can detect", *(wording.rate(gain.detectable) for gain in gains)], "quiet"),
+        Row(["can detect", *map(wording.detectable, gains)], "quiet"),
     ]
 
 
@@ -107,7 +118,7 @@ def _pass_at_k_table(summary: CellSummary, findings: Findings, suite: Suite) -> 
     rows = []
     for k, baseline in findings.baseline.pass_at[suite].items():
         rows += _figure_rows(f"pass@{k}", [baseline, findings.harness.pass_at[suite][k]], summary)
-    return Table([f"{suite} tests", _ONE, _REPAIR], rows)
+    return Table([f"{suite} tests", ONE, marked_title(summary)], rows)
 
 
 def _by_attempt_table(findings: Findings) -> Table:
@@ -119,13 +130,14 @@ def _by_attempt_table(findings: Findings) -> Table:
     return Table(["pass@1 after", *SUITE_TITLES], rows)
 
 
-def _repairs_table(repairs: Mapping[str, Mapping[str, int]]) -> Table:
+def _repairs_table(repairs: Mapping[str, Mapping[str, int]], resampled: bool) -> Table:
     rows = []
     for kind, into in repairs.items():
         total, fixed = sum(into.values()), into.get("passed", 0)
         rest = ", ".join(f"{name} {count:,}" for name, count in into.items() if name != "passed")
         rows.append(Row([kind, wording.share(fixed, total), rest]))
-    return Table(["error sent back", "repaired", "else became"], rows)
+    titles = ["error retried", "then passed"] if resampled else ["error sent back", "repaired"]
+    return Table([*titles, "else became"], rows)
 
 
 def _answers_table(sides: Mapping[str, Scores]) -> Table:

@@ -30,14 +30,18 @@ def interval(low: float, high: float, *, sign: bool = False) -> tuple[str, str]:
     return ends
 
 
+def _mean(estimate: Estimate) -> str:
+    return signed(estimate.mean) if isinstance(estimate, Gain) else rate(estimate.mean)
+
+
 def with_se(estimate: Estimate) -> str:
-    mean = signed(estimate.mean) if isinstance(estimate, Gain) else rate(estimate.mean)
+    mean = _mean(estimate)
     return mean if estimate.se is None else f"{mean} ±{estimate.se:.3f}"
 
 
-def with_interval(estimate: Estimate) -> str:
+def with_interval(estimate: Estimate, *, se: bool = True) -> str:
     low, high = interval(estimate.low, estimate.high, sign=isinstance(estimate, Gain))
-    return f"{with_se(estimate)} [{low}, {high}]"
+    return f"{with_se(estimate) if se else _mean(estimate)} [{low}, {high}]"
 
 
 def p_value(p: float) -> str:
@@ -57,6 +61,21 @@ def evidence(gain: Gain) -> str:
     if corrected.comparisons > 1:
         text += f", both corrected for {corrected.comparisons} comparisons"
     return text
+
+
+def change(gain: Gain) -> str:
+    return f"pass@1 differs by {signed(gain.mean)}, {evidence(gain)}"
+
+
+def detectable(gain: Gain) -> str:
+    """The figure stops at 1, the whole range, where not even that would be found."""
+    return rate(gain.detectable) if gain.detectable < 1 else "nothing"
+
+
+def could_be_missed(gain: Gain, what: str) -> str:
+    if gain.detectable < 1:
+        return f"{what} under about {rate(gain.detectable)} could be missed"
+    return f"with {counted(gain.problems, 'problem')}, {what} of any size could be missed"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

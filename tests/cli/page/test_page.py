@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from evalmill.reply import Usage
+from evalmill.settings import HarnessSettings
 from evalmill_scheduler.store.records import Failure
 from tests.support.browser import chromium, find_chromium
 from tests.support.in_process import evalmill, report_json
@@ -65,6 +66,14 @@ def test_it_draws_the_figures_of_the_report(open_page, tmp_path):
     expect(page.locator("#tokens .point")).to_have_count(4)
     page.get_by_role("button", name="base tests").click()
     expect(page.locator(".number")).to_have_text(["0.444", "0.556", "0.778", "0.000"])
+
+
+def test_a_cell_that_only_asks_again_is_not_drawn_as_repair(open_page):
+    again = HarnessSettings(max_attempts=2, repair="resample")
+    page = open_page(make_results(TABLE, harness=again), make_results(TABLE, id=2, label="other"))
+    expect(page.locator(".tile .name").nth(2)).to_have_text("pass@1, resampled †")
+    expect(page.locator("#pass-at-k .legend span")).to_have_text(["one attempt", "resampled"])
+    expect(page.locator("#tokens .legend span").last).to_have_text("resampled or with repair")
 
 
 def test_an_interval_is_drawn_where_its_axis_says(open_page, tmp_path):

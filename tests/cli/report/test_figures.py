@@ -165,6 +165,20 @@ def test_a_repaired_score_is_marked_as_not_for_leaderboards(harness, reason):
     assert figures(["P"], attempts=1)["not_comparable"] is None
 
 
+def test_too_few_problems_are_not_said_to_detect_a_gain_of_1():
+    assert "with 1 problem, a gain of any size could be" in figures(["P wP www"])["conclusion"]
+
+
+@pytest.mark.parametrize(
+    "repair",
+    [{"name": "best-of", "own": 4}, {"name": "route", "kinds": {"timeout": {"name": "escalate"}}}],
+)
+def test_a_harness_with_more_calls_than_the_control_says_so(repair):
+    (caveat,) = figures(TABLE, harness=HarnessSettings(max_attempts=2, repair=repair))["caveats"]
+    assert "several calls, or another model's" in caveat
+    assert figures(TABLE, attempts=2)["caveats"] == []
+
+
 def test_many_cells_are_corrected_together():
     table = ["wP wP"] * 6 + ["P P"] * 54
     cells = [make_results(table, attempts=2, id=n, label=str(n)) for n in range(8)]

@@ -3,7 +3,9 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
+from evalmill.settings import HarnessSettings
 from evalmill_cli.report import print_report, wording
+from evalmill_cli.terminal import stdout
 from tests.support.in_process import evalmill
 from tests.support.made_sweeps import HOSTILE, make_results, save
 
@@ -31,11 +33,31 @@ def test_the_terminal_shows_the_scores_the_control_and_the_conclusion(sweep):
         assert words in shown.words
 
 
-def test_the_report_that_ends_a_command_is_short(sweep, capsys):
-    print_report(sweep, as_json=False)
-    shown = capsys.readouterr().out
-    assert "vs asking again" in shown
-    assert "error sent back" not in shown
+def test_the_report_that_ends_a_command_is_short_and_opens_with_its_conclusion(tmp_path, capsys):
+    print_report(save(tmp_path / "a.db", make_results(TABLE, attempts=2, benchmark_size=10)))
+    words = " ".join(capsys.readouterr().out.split())
+    assert words.index("no detectable difference") < words.index("one attempt 0.333 [")
+    assert re.search(r"with repair † 0\.556 [^a-z]*\] 156 vs one attempt \+0\.222", words)
+    assert "worst 0.100, best 0.800 for one attempt; worst 0.167, best 0.867 with repair" in words
+    assert not re.search("error sent back|can detect|on all", words)
+
+
+def test_the_short_report_bounds_each_figure_for_missing_runs_in_80_columns(
+    tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr(stdout, "width", 80)
+    print_report(save(tmp_path / "a.db", make_results([*TABLE, "P"], attempts=2)))
+    bounds = r"(?m)^ missing runs +worst \S+ best \S+ +worst \S+ best \S+ *$"
+    assert len(re.findall(bounds, capsys.readouterr().out)) == 5
+
+
+@pytest.mark.parametrize("repair", ["resample", {"name": "resample"}])
+@pytest.mark.parametrize("attempts", [2, 4])
+def test_a_cell_that_only_asks_again_is_never_said_to_repair(tmp_path, repair, attempts):
+    results = make_results(TABLE, harness=HarnessSettings(max_attempts=attempts, repair=repair))
+    words = evalmill("report", save(tmp_path / "a.db", results)).words
+    assert "resampled † 0.556" in words
+    assert not re.search("repair|sent back|feedback from", words)
 
 
 def test_missing_runs_stand_beside_the_figure(tmp_path):

@@ -1,4 +1,4 @@
-const SIDES = { baseline: "one attempt", control: "asking again", harness: "with repair" };
+const SIDES = ["baseline", "control", "harness"];
 const WIDTH = 420;
 const HEIGHT = 230;
 const PLOT = { left: 42, right: WIDTH - 18, top: 12, bottom: HEIGHT - 38 };
@@ -38,12 +38,12 @@ function key(side) {
   return svg("svg", attributes, marker(side, 7, 7));
 }
 
-function chart(id, title, note, sides, height, ...marks) {
+function chart(id, title, note, legend, height, ...marks) {
   const drawing = svg("svg", { viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": title });
   return h("figure", { class: "card", id },
     h("figcaption", {}, h("h2", {}, title), h("p", { class: "quiet" }, note)),
     h("div", { class: "plot" }, fill(drawing, marks)),
-    h("p", { class: "legend" }, sides.map((side) => h("span", {}, key(side), SIDES[side]))));
+    h("p", { class: "legend" }, legend.map(([side, name]) => h("span", {}, key(side), name))));
 }
 
 function axes(x, y, title) {
@@ -64,7 +64,7 @@ function point(side, x, y, figure, name) {
     marker(side, x, y(figure.mean)));
 }
 
-function passAtKChart({ curves }) {
+function passAtKChart({ names, curves }) {
   const sides = Object.keys(curves);
   const ticks = curves.baseline.map(({ k }) => k);
   const most = Math.log(ticks.at(-1));
@@ -77,11 +77,11 @@ function passAtKChart({ curves }) {
     const points = curves[side].map(({ k, mean }) => `${at(k)},${y(mean)}`).join(" ");
     return [
       svg("polyline", { points, class: side }),
-      curves[side].map((each) => point(side, at(each.k), y, each, `pass@${each.k}, ${SIDES[side]}`)),
+      curves[side].map((each) => point(side, at(each.k), y, each, `pass@${each.k}, ${names[side]}`)),
     ];
   };
   return chart("pass-at-k", "pass@k", "Any of k runs passes. Bars are 95% intervals.",
-    sides, HEIGHT, axes(x, y, "k"), sides.map(curve));
+    sides.map((side) => [side, names[side]]), HEIGHT, axes(x, y, "k"), sides.map(curve));
 }
 
 function gainsChart(cells, chosen) {
@@ -93,19 +93,19 @@ function gainsChart(cells, chosen) {
   const several = cells.length > 1;
   const pitch = Math.max(21, Math.min(95, 190 / (gains.length + (several ? groups.length : 0))));
   let top = 4;
-  const row = (against, gain) => {
+  const row = (name, gain) => {
     const y = (top += pitch) - pitch / 2;
     const tone = ["worse", "unclear", "better"][gain.direction + 1];
     return svg("g", { class: `point ${tone}` },
       svg("title", {}, `${gain.text}, ${gain.evidence}`),
-      label(several ? 8 : 0, y + 4, "start", `vs ${SIDES[against]}`),
+      label(several ? 8 : 0, y + 4, "start", `vs ${name}`),
       line(x(gain.low), y, x(gain.high), y, "interval"),
       svg("circle", { cx: x(gain.mean), cy: y, r: 5, class: "mark" }),
       label(WIDTH, y + 4, "end", gain.text, "value"));
   };
   const rows = groups.map((cell) => svg("g", { class: cell.label === chosen ? null : "other" },
     several && label(0, (top += pitch) - 5, "start", shortened(cell.label, 56), "value"),
-    Object.entries(cell.gains).map(([against, gain]) => row(against, gain))));
+    Object.entries(cell.gains).map(([against, gain]) => row(cell.names[against], gain))));
   const rules = x.ticks.map((tick) => [
     line(x(tick), 4, x(tick), top, x.text(tick) === "0" ? "zero" : "rule"),
     label(x(tick), top + 16, "middle", x.text(tick)),
@@ -117,7 +117,7 @@ function gainsChart(cells, chosen) {
 }
 
 function tokensChart(cells, chosen) {
-  const known = (cell) => Object.keys(SIDES).filter((side) => cell.scores[side]?.tokens);
+  const known = (cell) => SIDES.filter((side) => cell.scores[side]?.tokens);
   const scores = cells.flatMap((cell) => known(cell).map((side) => cell.scores[side]));
   if (!scores.length) return null;
   const x = scale([0, ...scores.map(({ tokens }) => tokens * 1.03)], PLOT.left, PLOT.right);
@@ -126,7 +126,7 @@ function tokensChart(cells, chosen) {
     const { baseline } = cell.scores;
     return svg("g", { class: cell.label === chosen ? null : "other" }, known(cell).map((side) => {
       const score = cell.scores[side];
-      const name = `${cell.label}, ${SIDES[side]}, ${count(Math.round(score.tokens))} tokens`;
+      const name = `${cell.label}, ${cell.names[side]}, ${count(Math.round(score.tokens))} tokens`;
       return [
         baseline.tokens &&
           line(x(baseline.tokens), y(baseline.mean), x(score.tokens), y(score.mean), "link"),
@@ -134,9 +134,11 @@ function tokensChart(cells, chosen) {
       ];
     }));
   };
-  const sides = Object.keys(SIDES).filter((side) => cells.some((cell) => known(cell).includes(side)));
+  const namesOf = (side) =>
+    new Set(cells.filter((cell) => known(cell).includes(side)).map(({ names }) => names[side]));
+  const legend = SIDES.map((side) => [side, [...namesOf(side)].join(" or ")]).filter(([, name]) => name);
   const note = `Up and left is better.${cells.length > 1 ? " Other cells are pale." : ""}`;
   const chosenLast = cells.toSorted((a, b) => (a.label === chosen) - (b.label === chosen));
-  return chart("tokens", "pass@1 against tokens", note, sides, HEIGHT,
+  return chart("tokens", "pass@1 against tokens", note, legend, HEIGHT,
     axes(x, y, "tokens a run"), chosenLast.map(group));
 }

@@ -11,10 +11,10 @@ function tile(title, figure, ...notes) {
       .map((note) => h("p", { class: "quiet" }, note)));
 }
 
-function tiles({ scores, curves, noControl, acceptedButWrong }) {
+function tiles({ names, scores, curves, noControl, acceptedButWrong }) {
   const spent = (score) => score?.tokens && `${count(Math.round(score.tokens))} tokens a run`;
   const shown = scores.harness
-    ? Object.entries(SIDES).map(([side, name]) => tile(
+    ? Object.entries(names).map(([side, name]) => tile(
       [key(side), `pass@1, ${name}${side === "baseline" ? "" : " †"}`],
       scores[side], scores[side] ? spent(scores[side]) : noControl))
     : curves.baseline.map((each) => tile(`pass@${each.k}`, each, each.k === 1 && spent(scores.baseline)));
