@@ -14,7 +14,8 @@ _PROMPT_KEYS = ("api", "system", "prompt", "stop")
 
 
 def differences(a: Contender, b: Contender, side: Side) -> list[str]:
-    return [*_dataset(a, b), *_prompt(a, b, side), *_limits(a, b, side), *_coverage(a, b)]
+    settings = [*_prompt(a, b, side), *_checks(a, b, side), *_limits(a, b, side)]
+    return [*_dataset(a, b), *settings, *_coverage(a, b)]
 
 
 def _dataset(a: Contender, b: Contender) -> Iterator[str]:
@@ -40,6 +41,13 @@ def _prompt(a: Contender, b: Contender, side: Side) -> Iterator[str]:
         keys += _differing(one.harness, other.harness, ["repair_prompt"])
     if keys:
         yield f"The prompt differs, in {', '.join(keys)}."
+
+
+def _checks(a: Contender, b: Contender, side: Side) -> Iterator[str]:
+    one, other = a.results.cell.harness, b.results.cell.harness
+    retry = side == "harness" and min(a.results.max_attempts, b.results.max_attempts) > 1
+    if retry and one and other and one.validators != other.validators:
+        yield "The validators differ, so the two retry on different checks."
 
 
 def _limits(a: Contender, b: Contender, side: Side) -> Iterator[str]:

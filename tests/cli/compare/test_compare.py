@@ -3,7 +3,7 @@ import json
 import pytest
 from pytest import approx
 
-from evalmill.settings import GradingSettings, ModelSettings
+from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings
 from tests.support.in_process import evalmill
 from tests.support.made_sweeps import HOSTILE, make_results, save
 
@@ -118,6 +118,13 @@ def test_other_differences_are_warned_of(sweep, change, warning):
     (found,) = compared(sweep("a.db", GOOD), sweep("b.db", GOOD, **change))
     (only,) = found["warnings"]
     assert warning in only
+
+
+def test_other_validators_are_warned_of_only_where_they_decide_a_retry(sweep):
+    a = sweep("a.db", GOOD, attempts=2)
+    b = sweep("b.db", GOOD, harness=HarnessSettings(max_attempts=2, validators=("syntax",)))
+    assert "The validators differ" in compared(a, b)[0]["warnings"][0]
+    assert compared(a, b, "--baseline")[0]["warnings"] == []
 
 
 def test_missing_runs_bound_the_difference(sweep):
