@@ -34,7 +34,7 @@ class Job:
     fresh: bool = False
     keep_going: bool = False
     timed: bool = False
-    # Read a returned iterator into a list.
+    # Read a returned iterable that is not plain data into a list.
     drain: bool = False
     memory_mb: int = 4096
     load_seconds: float = 10.0

@@ -1,7 +1,9 @@
 """When a value is a right answer: EvalPlus 0.3.1's rules, on plain data."""
 
 import cmath
+import contextlib
 import math
+import operator
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -71,7 +73,7 @@ def _may_be_numbers(result: Result) -> bool:
 
 def _close(actual: Any, expected: Any, atol: float) -> bool:
     """`numpy.allclose`, without its broadcasting."""
-    actual, expected = _array_rows(actual), _array_rows(expected)
+    actual, expected = _as_real(_array_rows(actual)), _array_rows(expected)
     if type(actual) in _ROWS and type(expected) in _ROWS:
         pairs = zip(actual, expected, strict=True)
         return len(actual) == len(expected) and all(_close(*pair, atol) for pair in pairs)
@@ -88,6 +90,14 @@ def _close(actual: Any, expected: Any, atol: float) -> bool:
 
 def _array_rows(value: Any) -> Any:
     return value[2] if is_foreign(value) and value[1:2] == ("ndarray",) and value[2:] else value
+
+
+def _as_real(value: Any) -> Any:
+    """A fraction, a decimal or a complex number on the real line as a float; all else as it is."""
+    if is_foreign(value) and value[1] == "fraction":
+        with contextlib.suppress(ArithmeticError, IndexError, TypeError):
+            return operator.truediv(*value[2])
+    return value.real if type(value) is complex and not value.imag else value
 
 
 def _same_set(actual: Any, expected: Any) -> bool:
@@ -107,7 +117,8 @@ def _is_zero(actual: Any, arguments: Sequence[Any], atol: float) -> bool:
 
 def _is_root(actual: Any, arguments: Sequence[Any], atol: float) -> bool:
     (coefficients,) = arguments
-    terms = (factor * math.pow(actual, power) for power, factor in enumerate(coefficients))
+    root = _as_real(actual)
+    terms = (factor * math.pow(root, power) for power, factor in enumerate(coefficients))
     return bool(abs(sum(terms)) <= atol)
 
 

@@ -22,6 +22,7 @@ from evalmill.verdict import Verdict
 from evalmill_sandbox import Sandbox, SandboxError
 from evalmill_sandbox.job import pack_arguments
 from evalmill_sandbox.reading import is_fault
+from evalmill_sandbox.runner.plain import TooDeep, is_plain
 from evalmill_sandbox.runner.records import value_record
 from evalmill_sandbox.runner.wire import NOTE_BYTES
 
@@ -160,8 +161,15 @@ def _suite_of_cases(
     for number, (arguments, _) in enumerate(cases, 1):
         try:
             inputs.append(pack_arguments(arguments))
-        except ValueError:
-            raise InputError(f"The arguments of case {number} are not plain data.") from None
+            # Packing would turn a numpy value, or any other buffer, into bytes.
+            plain = is_plain(tuple(arguments), sys.maxsize)
+        except (ValueError, TooDeep):
+            plain = False
+        if not plain:
+            raise InputError(
+                f"The arguments of case {number} are not plain data. Use Python's own numbers, "
+                "strings, bytes, lists, tuples, dicts and sets."
+            )
     expected = [value_record(value, NOTE_BYTES, sys.maxsize) for _, value in cases]
     try:
         return Suite.of(entry_point, inputs, expected, atol)
@@ -188,4 +196,5 @@ def _own_source() -> str:
     """A change to the rules, the limits or the wording must not be answered from the cache."""
     paths = [path for path in files("evalmill.grading").iterdir() if path.name.endswith(".py")]
     paths += [files("evalmill_sandbox") / name for name in ("job.py", "reading.py")]
+    paths.append(files("evalmill.benchmarks") / "inputs.py")
     return _key(*sorted(path.read_text("utf-8") for path in paths))

@@ -56,7 +56,7 @@ async def collect(sandbox: Sandbox, job: Job) -> tuple[list[bytes], Ending]:
             if not ending.killed:
                 return records, ending
         except SandboxLost:
-            pass
+            job = replace(job, fresh=True)
         records.clear()
     return records, await sandbox.run(job, keep)
 

@@ -113,6 +113,8 @@ class Trial:
         try:
             ending = await self._sandbox.run(job, self._take)
         except SandboxLost as error:
+            # What took this box may have taken the idle ones too, unnoticed so far.
+            self._job = replace(self._job, fresh=True)
             return error
         self._seconds -= ending.seconds
         return ending

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from evalmill_sandbox.runner import wire
 from evalmill_sandbox.runner.lockdown import Lockdown
-from evalmill_sandbox.runner.plain import SCALARS
+from evalmill_sandbox.runner.plain import PLAIN, SCALARS
 from evalmill_sandbox.runner.records import (
     PROGRAM_FILE,
     SCRIPT_FILE,
@@ -119,7 +119,7 @@ def _call_all(
         counters[STEP] = step
         try:
             value = function(*loads(packed))
-            if drain and isinstance(value, Iterable) and not hasattr(value, "__len__"):
+            if drain and type(value) not in PLAIN and isinstance(value, Iterable):
                 value = list(islice(value, max_bytes // 8))
             counters[STEP] = step + 1
             seconds = process_time() - began if timed else 0.0

@@ -4,6 +4,7 @@ What has no plain equal becomes `(..., type name, contents)`, or `(..., type nam
 """
 
 import collections
+import contextlib
 import gc
 import numbers
 from collections.abc import Callable, Mapping, Set
@@ -75,7 +76,9 @@ def outer_layer(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Set):
-        return frozenset(value)
+        # A dict's items may not be hashable.
+        with contextlib.suppress(TypeError):
+            return frozenset(value)
     if isinstance(value, collections.UserList | collections.UserString):
         return outer_layer(value.data)
     if kind is range and len(value[: 2**24 + 1]) > 2**24:

@@ -30,6 +30,8 @@ from evalmill_sandbox.runner.wire import HEADER
 
 # What answers often import: loaded once, it costs a candidate nothing.
 _PRELOADED = "bisect cmath copy decimal fractions functools math re statistics string typing"
+# Any other package can change a verdict, by being there to import.
+_INSTALLERS = ("pip", "setuptools", "wheel", "packaging")
 _TICK_SECONDS = 0.01
 _HEARTBEAT_SECONDS = 1.0
 _MESSAGE_BYTES = 1 << 18
@@ -70,6 +72,9 @@ class Supervisor:
         # An image of the user's own may lack it. The program then fails at its own import.
         with contextlib.suppress(ModuleNotFoundError):
             importlib.import_module(package)
+            if package == "sympy":
+                # `solve` and `simplify` import this, which without bytecode takes half a limit.
+                importlib.import_module("sympy.physics.units")
         gc.freeze()
         self._send(wire.IMPORT, b"")
 
@@ -175,7 +180,7 @@ def _versions() -> dict[str, str]:
     for folder in filter(os.path.isdir, sys.path):
         for entry in sorted(os.listdir(folder)):
             name, _, version = os.path.splitext(entry)[0].partition("-")
-            if entry.endswith((".dist-info", ".egg-info")) and name in wire.PACKAGES:
+            if entry.endswith((".dist-info", ".egg-info")) and name not in _INSTALLERS:
                 versions.setdefault(name, version)
     return versions
 

@@ -14,7 +14,7 @@ from evalmill.settings import GradingSettings
 from evalmill_sandbox import SandboxError
 from evalmill_sandbox.errors import SandboxLost
 from tests.harness.grading.made_problems import DOUBLE, Watched, problem
-from tests.sandbox.boxes import KINDS, box_ids, kill_boxes, opened
+from tests.sandbox.boxes import KINDS, box_ids, jails, kill_boxes, opened, run
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -126,3 +126,24 @@ async def test_a_broken_sandbox_is_an_error_and_is_not_remembered(sandbox, error
     with pytest.raises(SandboxError):
         await Grader(Watched(sandbox, fail), cache=cache).grade(DOUBLE, DOUBLE.reference)
     assert (await Grader(sandbox, cache=cache).grade(DOUBLE, DOUBLE.reference)).plus
+
+
+@pytest.mark.slow
+async def test_idle_boxes_that_went_silent_together_are_not_held_against_a_program(monkeypatch):
+    others = box_ids("local")
+    async with opened("local", slots=3) as sandbox:
+        grader = Grader(sandbox)
+        assert (await grader.grade(ONE_TEST, DOUBLE.reference)).plus
+        await asyncio.gather(*(run(sandbox, "import time; time.sleep(0.5)") for _ in range(3)))
+        mine = [jail for jail in jails() if jail.pid not in others]
+        frozen = [supervisor for jail in mine for supervisor in jail.children()]
+        for supervisor in frozen:
+            supervisor.suspend()
+        # Only the boxes that are there now: a new one may take its time to start.
+        for box in sandbox._idle:
+            monkeypatch.setattr(box._channel, "silence_seconds", 0.1)
+        try:
+            assert (await grader.grade(ONE_TEST, "def f(x): return x + x")).plus
+        finally:
+            for supervisor in frozen:
+                supervisor.kill()

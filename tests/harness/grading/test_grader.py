@@ -1,5 +1,7 @@
 """Grades, scores and feedback."""
 
+from array import array
+
 import pytest
 
 from evalmill.errors import InputError
@@ -193,3 +195,41 @@ async def test_a_script_runs_among_the_programs_names(grader, script, kind, word
 
 async def test_a_program_cannot_end_a_script_early(grader):
     assert not (await grader.run_script("def f(): raise SystemExit(0)", "assert f()")).passed
+
+
+@pytest.mark.parametrize(
+    "members", ["dict(enumerate(range({}))).values()", "array('i', range({}))"]
+)
+async def test_a_set_may_come_in_any_container(grader, members):
+    numbers = problem("def f(n): return list(range(n))", rule="same_set")
+    code = f"from array import array\ndef f(n): return {members}"
+    assert (await grader.grade(numbers, code.format("n"))).plus
+    assert (await grader.grade(numbers, code.format("n + 1"))).kind == "wrong_answer"
+
+
+@pytest.mark.parametrize("number", ["Fraction({}, 3)", "Decimal({}) / 3", "complex({} / 3.00001)"])
+async def test_a_root_or_a_close_item_need_not_be_a_float(grader, number):
+    imports = "from decimal import Decimal\nfrom fractions import Fraction\n"
+    root = problem("def f(xs): return 1 / 3", [([-1, 3],)], [], rule="polynomial_root", atol=1e-4)
+    row = problem("def f(x): return [1 / 3]", atol=1e-4)
+    for task, shape in ((root, "{}"), (row, "[{}]")):
+        code = f"{imports}def f(x): return {shape.format(number)}"
+        assert (await grader.grade(task, code.format(1))).plus
+        assert (await grader.grade(task, code.format(2))).kind == "wrong_answer"
+
+
+async def test_a_value_that_cannot_be_read_is_not_blamed_for_raising(grader):
+    verdict = await grader.check(DOUBLE, "def f(x): return {1: [2]}.items()")
+    assert verdict.reason == "f(1) returned <dict_items object>, expected 2"
+
+
+@pytest.mark.parametrize("argument", [array("i", [1]), [bytearray(b"a")]])
+async def test_an_argument_is_never_quietly_turned_into_bytes(grader, argument):
+    with pytest.raises(InputError, match="case 1 are not plain data"):
+        await grader.check_cases("def f(x): return 1", "f", [((argument,), 1)])
+
+
+@pytest.mark.slow
+async def test_sympys_first_solve_has_no_slow_import_to_make(grader):
+    code = "import sys\ndef f(): return 'sympy.physics.units' in sys.modules"
+    assert (await grader.check_cases(code, "f", [((), True)])).passed

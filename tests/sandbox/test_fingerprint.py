@@ -1,0 +1,32 @@
+"""Sandboxes count as the same only if a program can import the same things in them."""
+
+from dataclasses import replace
+
+import pytest
+
+from evalmill_sandbox import Sandbox
+from evalmill_sandbox.local import UnsafeLauncher
+
+pytestmark = [pytest.mark.asyncio, pytest.mark.slow]
+
+
+async def fingerprint(packages):
+    class Launcher(UnsafeLauncher):
+        def launch(self, memory_mb):
+            launch = super().launch(memory_mb)
+            return replace(launch, setup={**launch.setup, "packages": [str(packages)]})
+
+    sandbox = Sandbox(Launcher(), 1)
+    try:
+        await sandbox.open()
+        return sandbox.fingerprint
+    finally:
+        await sandbox.close()
+
+
+async def test_any_package_but_an_installer_changes_the_fingerprint(tmp_path):
+    bare = await fingerprint(tmp_path)
+    (tmp_path / "pip-25.0.dist-info").mkdir()
+    assert await fingerprint(tmp_path) == bare
+    (tmp_path / "pandas-2.2.0.dist-info").mkdir()
+    assert await fingerprint(tmp_path) != bare
