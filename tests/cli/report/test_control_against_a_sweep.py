@@ -69,7 +69,7 @@ def test_the_control_agrees_with_a_sweep_that_resamples(tmp_path):
 
     assert cell["runs"]["done"] == PROBLEMS * SAMPLES
     assert cell["gain"]["plus"]["mean"] > 0.2
-    assert "repair makes no detectable difference" in cell["conclusion"]
+    assert "and it makes no detectable difference" in cell["conclusion"]
     for suite in ("base", "plus"):
         gain = control["gain"][suite]
         assert abs(gain["mean"]) < min(2 * gain["se"], 0.04)
