@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from grading_meter import Measure, busy_processes, measure
+from jail import jail
 
 HEAVY = {
     f"HumanEval/{n}" for n in (1, 15, 24, 32, 36, 39, 55, 60, 76, 94, 96, 103, 123, 139, 147, 160)
@@ -93,7 +94,8 @@ class Bench:
 
         def run(name: str) -> Measure:
             (self._work / f"{name}_eval_results.json").unlink(missing_ok=True)
-            command = [sys.executable, "-m", "evalplus.evaluate", "--dataset", dataset]
+            command = jail(self._work, self._data)
+            command += [sys.executable, "-m", "evalplus.evaluate", "--dataset", dataset]
             command += ["--samples", f"{self._work}/{name}.jsonl", "--parallel", str(self._jobs)]
             # Given one sample, it computes every reference output, runs the sample, and refuses.
             refusal = "Missing problems in samples" if name == "cold" else None

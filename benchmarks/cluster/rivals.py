@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks.cluster.replay import SLOTS, replaying
 from benchmarks.cluster.stage import Stage
+from benchmarks.jail import jail
 
 SAMPLES, REPLY_SECONDS = 5, 1.0
 _CORES = len(os.sched_getaffinity(0))
@@ -31,7 +32,7 @@ def evalplus(stage: Stage) -> dict[str, float]:
         "HUMANEVAL_OVERRIDE_PATH": str(_problems_file(stage, folder)),
         "XDG_CACHE_HOME": str(folder / "cache"),
     }
-    jail = _jail(folder)
+    jail = jail(folder)
     references = (
         "import evalplus.codegen, evalplus.provider.openai; from evalplus.evaluate import *;"
         "get_groundtruth(get_human_eval_plus(), get_human_eval_plus_hash(), [])"
@@ -65,16 +66,16 @@ def inspect(stage: Stage, program: Path, image: str) -> dict[str, float]:
 def inspect_local(stage: Stage, program: Path) -> dict[str, float]:
     """No container a sample: Inspect, the models' code and the server share one jail."""
     folder = stage.folder("inspect-local")
-    call = f"import sys, {__name__} as rivals; rivals.inside_the_jail(*sys.argv[1:])"
+    call = f"import sys, {__name__} as rivals; rivals.inside_thejail(*sys.argv[1:])"
     inside = [sys.executable, "-c", call, stage.data, folder, program]
     settings = {"HOME": str(folder), "PYTHONPATH": str(Path(__file__).parents[2])}
     # The tests get the Python that EvalPlus's get, with the same packages.
     settings["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    _seconds([*_jail(folder), *inside], folder, settings)
+    _seconds([*jail(folder), *inside], folder, settings)
     return dict(json.loads((folder / "result.json").read_text()))
 
 
-def inside_the_jail(data: str, work: str, program: str) -> None:
+def inside_thejail(data: str, work: str, program: str) -> None:
     stage = Stage(Path(data), Path(work), "local")
     result = _inspect(stage, stage.work, Path(program), ["--sandbox", "local"])
     (stage.work / "result.json").write_text(json.dumps(result))
@@ -114,14 +115,6 @@ def compose(stage: Stage, image: str, runs: int = 64) -> dict[str, float]:
     with ThreadPoolExecutor(_CONTAINERS) as pool:
         list(pool.map(sample, range(runs)))
     return {"runs": runs, "seconds": time.monotonic() - began}
-
-
-def _jail(folder: Path) -> list[object]:
-    """For a tool that runs the models' code as it is: no network, and one folder to write in."""
-    return [
-        *("bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev"),
-        *("--proc", "/proc", "--tmpfs", "/tmp", "--tmpfs", "/run", "--bind", folder, folder),
-    ]
 
 
 def _compose_file(folder: Path, image: str) -> Path:
