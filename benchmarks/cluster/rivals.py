@@ -32,19 +32,19 @@ def evalplus(stage: Stage) -> dict[str, float]:
         "HUMANEVAL_OVERRIDE_PATH": str(_problems_file(stage, folder)),
         "XDG_CACHE_HOME": str(folder / "cache"),
     }
-    jail = jail(folder)
+    jailed = jail(folder)
     references = (
         "import evalplus.codegen, evalplus.provider.openai; from evalplus.evaluate import *;"
         "get_groundtruth(get_human_eval_plus(), get_human_eval_plus_hash(), [])"
     )
-    _seconds([*jail, sys.executable, "-c", references], folder, settings)
+    _seconds([*jailed, sys.executable, "-c", references], folder, settings)
     with replaying(stage.data, REPLY_SECONDS) as server:
         generate = [sys.executable, "-m", "evalplus.codegen", "scripted", "humaneval"]
         generate += ["--backend", "openai", "--base_url", server.url, "--root", folder]
         generate += ["--n_samples", SAMPLES, "--temperature", 0.8]
         generating = _seconds(generate, folder, settings)
     samples = folder / "humaneval" / "scripted_openai_temp_0.8.jsonl"
-    grade = [*jail, sys.executable, "-m", "evalplus.evaluate", "humaneval", "--samples", samples]
+    grade = [*jailed, sys.executable, "-m", "evalplus.evaluate", "humaneval", "--samples", samples]
     grading = _seconds([*grade, "--parallel", _CORES], folder, settings)
     results = json.loads(next(samples.parent.glob("*_eval_results.json")).read_text())["eval"]
     passed = [
@@ -66,7 +66,7 @@ def inspect(stage: Stage, program: Path, image: str) -> dict[str, float]:
 def inspect_local(stage: Stage, program: Path) -> dict[str, float]:
     """No container a sample: Inspect, the models' code and the server share one jail."""
     folder = stage.folder("inspect-local")
-    call = f"import sys, {__name__} as rivals; rivals.inside_thejail(*sys.argv[1:])"
+    call = f"import sys, {__name__} as rivals; rivals.inside_the_jail(*sys.argv[1:])"
     inside = [sys.executable, "-c", call, stage.data, folder, program]
     settings = {"HOME": str(folder), "PYTHONPATH": str(Path(__file__).parents[2])}
     # The tests get the Python that EvalPlus's get, with the same packages.
@@ -75,7 +75,7 @@ def inspect_local(stage: Stage, program: Path) -> dict[str, float]:
     return dict(json.loads((folder / "result.json").read_text()))
 
 
-def inside_thejail(data: str, work: str, program: str) -> None:
+def inside_the_jail(data: str, work: str, program: str) -> None:
     stage = Stage(Path(data), Path(work), "local")
     result = _inspect(stage, stage.work, Path(program), ["--sandbox", "local"])
     (stage.work / "result.json").write_text(json.dumps(result))
