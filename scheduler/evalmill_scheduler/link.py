@@ -69,18 +69,17 @@ class Link:
         self.epoch = ""
         self.caught_up = False
 
-    def connect(self) -> list[str]:
-        """Start afresh, with an empty queue. Returns the dispatches that nobody had taken."""
+    def connect(self) -> None:
+        """Start afresh, with an empty queue."""
         self.close()
         with _faults():
             with suppress(RedisFull):
                 self.renew()
+            self._redis.delete(self._broker.queue, self._tickets, self._bodies)
             self._listener = self._redis.pubsub(ignore_subscribe_messages=True)
             self._listener.subscribe(self._broker.channel("heartbeats"))
-            self._redis.delete(self._broker.queue, self._bodies)
             self._problems.clear()
             self.new_epoch()
-            return self.withdraw([key.decode() for key in self._redis.hkeys(self._tickets)])
 
     def new_epoch(self) -> None:
         self.epoch = secrets.token_hex(4)

@@ -15,7 +15,7 @@ from evalmill_scheduler.endpoints import Endpoints
 from evalmill_scheduler.leases import Leases
 from evalmill_scheduler.link import Link, LinkDown, RedisFull
 from evalmill_scheduler.live_sweep import LiveSweep
-from evalmill_scheduler.messages import Batch, Briefing, Failed, Released, beat_seconds
+from evalmill_scheduler.messages import Batch, Briefing, Failed, beat_seconds
 from evalmill_scheduler.recording import Happening, Lapsed
 from evalmill_scheduler.roster import Roster
 
@@ -78,13 +78,10 @@ class Scheduler:
                 sweep.ledger.rest()
 
     def _connect(self) -> None:
-        untaken = self._link.connect()
+        """An old snapshot brings back tickets that were taken since, so only leases can tell."""
+        self._link.connect()
         with self.lock:
             self.leases.excuse_all()
-            known = filter(None, map(self.leases.dispatches.get, untaken))
-            # If this cannot be written, their leases lapse instead.
-            with suppress(sqlite3.OperationalError):
-                self._record((dispatch, Released(dispatch.id)) for dispatch in known)
         self._linked = True
         self._mended("redis_down")
 

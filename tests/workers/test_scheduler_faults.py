@@ -106,3 +106,17 @@ def test_a_sweep_whose_file_is_damaged_stops_no_other(sweep, cluster):
         db.execute("DROP TRIGGER t")
     cluster.client.resume(other)
     assert len(outcomes(cluster.finish(other))) == 24
+
+
+def test_redis_comes_back_with_tickets_that_were_taken_since(sweep, cluster):
+    sweep.begin(1, "--runs", 16)
+    until(lambda: cluster.store.hlen("evalmill:tickets"), "runs in the queue")
+    cluster.store.save()
+    done = cluster.client.status(sweep.id).runs.done
+    sweep.dam.after += 25
+    sweep.wait(lambda status: status.spend.attempts == sweep.dam.after and status.runs.done > done)
+    sweep.recorded = list(sweep.dam.answered)
+    kill(cluster.redis)
+    sweep.wait_for_obstacle("redis_down")
+    cluster.start_redis()
+    sweep.ends_undisturbed(repeats=0)

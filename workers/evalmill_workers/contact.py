@@ -68,6 +68,8 @@ class Contact:
         while True:
             with suppress(*REDIS_FAULTS):
                 await self._listen()
+            # Redis may come back with tickets that are over. The next briefing revokes those.
+            self._sure_until = 0.0
             await asyncio.sleep(_FIRST_BEAT_SECONDS)
 
     async def _listen(self) -> None:

@@ -55,7 +55,7 @@ class Runs:
 
     async def take(self, dispatch: str) -> None:
         """The body of the Celery task."""
-        if (ticket := await self._claim(dispatch)) is None:
+        if (ticket := await self._claim(dispatch)) is None or dispatch in self.held:
             return
         self._metrics.queue_wait.observe(max(0.0, time.time() - ticket.issued))
         run = self.held[ticket.id] = HeldRun(ticket, self._outbox)
