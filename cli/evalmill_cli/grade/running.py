@@ -2,7 +2,8 @@
 
 import asyncio
 import signal
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 import typer
@@ -25,10 +26,8 @@ from evalmill_scheduler.store import SweepReader, write_sweep
 
 
 def run(request: Request) -> None:
-    # `kill` cleans up as Ctrl-C does.
-    before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        with ExitStack() as stack:
+        with _interruptible(), ExitStack() as stack:
             spool = stack.enter_context(Spool())
             source: Source
             if is_sweep_file(request.samples):
@@ -43,8 +42,18 @@ def run(request: Request) -> None:
     except KeyboardInterrupt:
         say("Stopped. The verdicts so far are cached, so the same command goes on from here.")
         raise typer.Exit(130) from None
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """`kill` cleans up as Ctrl-C does, even in a script's background job, which ignores Ctrl-C."""
+    interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)
+    terminate = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        signal.signal(signal.SIGTERM, terminate)
+        signal.signal(signal.SIGINT, interrupt)
 
 
 async def _grade(request: Request, source: Source, spool: Spool) -> str:

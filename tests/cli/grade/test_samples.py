@@ -127,12 +127,15 @@ def test_a_missing_sandbox_is_an_error_and_a_bad_line_is_found_before_it(save, m
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_stopping_leaves_no_process_and_no_file(tmp_path, save, monkeypatch, stop):
+@pytest.mark.parametrize("background", [False, True])
+def test_stopping_leaves_no_process_and_no_file(tmp_path, save, monkeypatch, stop, background):
     (tmp_path / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
     samples = save(sample("def digit_sum(n):\n    while True: pass\n"))
     flags = ["--min-test-seconds", "50", "--verdicts", "v.jsonl", "--out", "out.db"]
     command = [sys.executable, "-m", "evalmill_cli", "grade", samples, *flags]
+    if background:  # A script's `command &` starts with SIGINT ignored.
+        command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *command]
     with psutil.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as process:
         started = set()
         while not _spinning(started):
