@@ -118,11 +118,12 @@ async def test_a_reference_never_shares_a_box_with_candidates(sandbox):
 
 @pytest.mark.slow
 async def test_a_fresh_job_has_a_box_that_ran_no_other(sandbox):
-    own_pid = "import os\ndef f(): return os.getpid()"
-    warm = [await value(sandbox, own_pid) for _ in range(2)]
-    fresh = [await value(sandbox, own_pid, fresh=True) for _ in range(2)]
-    assert warm[0] < warm[1]
-    assert fresh[0] == fresh[1] < warm[1]
+    # A namespace's number is used again once it is gone, so add when its first process began.
+    which_box = NAMESPACE + ", open('/proc/1/stat').read().rpartition(') ')[2].split()[19]"
+    warm = {await value(sandbox, which_box) for _ in range(2)}
+    fresh = {await value(sandbox, which_box, fresh=True) for _ in range(2)}
+    assert len(warm) == 1
+    assert len(fresh - warm) == 2
 
 
 async def test_the_listener_can_stop_a_job(sandbox):

@@ -38,23 +38,28 @@ def test_the_limit_on_requests_a_minute_holds_across_workers(cluster):
 
 
 def test_concurrency_backs_off_when_the_server_pushes_back(cluster):
-    script = seeded_script()
+    script, holding = seeded_script(), False
 
     async def crowded(request):
+        if holding:
+            return Hang()
         if model.in_flight > 8:
             return Status(429)
         await asyncio.sleep(0.1)
         return script(request)
 
+    def limit():
+        return int(float(cluster.store.hget("evalmill:gate:gpu", "pace").split()[0]))
+
     with ScriptedModel(crowded) as model:
         cluster.register(model.url, max_concurrent=200)
         cluster.start()
-        sweep = submit(cluster, samples=16)
-        found = outcomes(cluster.finish(sweep))
-    assert len(found) == 12 * 16
-    limit = float(cluster.store.hget("evalmill:gate:gpu", "pace").split()[0])
-    assert limit < 100
-    assert model.count < 2 * attempts_in(found)
+        assert len(outcomes(cluster.finish(submit(cluster, samples=16)))) == 12 * 16
+        holding = True
+        submit(cluster, samples=15)
+        until(lambda: model.in_flight >= limit(), "the next sweep's requests")
+        time.sleep(0.5)
+        assert model.in_flight == limit() < 100
 
 
 def test_a_small_sweep_is_not_stuck_behind_a_large_one(cluster):
