@@ -21,7 +21,7 @@ demo: install
 
 test: install
 	deploy/ready-base.sh
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 quick: install
 	$(BIN)/pytest -q -m "not slow"

@@ -1,10 +1,18 @@
 import pytest
 from hypothesis import settings
 
-from tests.support.needs import shared_file
+from tests.support.needs import ROOT, shared_file
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share fixtures, and deploy's share one stack, so each stays in one process."""
+    for item in items:
+        shared = item.path.parent if item.path.parent.name == "deploy" else item.path
+        item.add_marker(pytest.mark.xdist_group(str(shared.relative_to(ROOT))))
 
 
 @pytest.fixture(scope="session", autouse=True)
