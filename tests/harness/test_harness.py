@@ -167,7 +167,7 @@ async def test_the_seconds_limit_cuts_off_a_repair_that_hangs():
     async def agent(prompt, context):
         return paid("bad") if context.attempt == 1 else await asyncio.Future()
 
-    result = await Harness(agent, is_good, budget=Budget(seconds=0.1)).run("task")
+    result = await Harness(agent, is_good, budget=Budget(seconds=1)).run("task")
     assert (result.output, result.stop_reason) == ("bad", "seconds")
 
 

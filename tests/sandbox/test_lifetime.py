@@ -12,6 +12,7 @@ import pytest
 
 from evalmill_sandbox import SandboxError
 from evalmill_sandbox.errors import SandboxLost
+from evalmill_sandbox.job import Job, pack_arguments
 from tests.sandbox.boxes import KINDS, box_ids, containers, kill_boxes, opened, run, value
 from tests.support.needs import need_docker, need_program
 
@@ -51,9 +52,16 @@ async def test_closing_leaves_no_box_even_in_the_middle_of_a_job(kind):
 @pytest.mark.parametrize("kind", KINDS)
 async def test_a_box_that_dies_is_an_error_and_the_next_job_gets_a_new_one(kind):
     async with opened(kind) as sandbox:
+        loaded = asyncio.Event()
+
+        async def note(records):
+            loaded.set()
+            return True
+
         await run(sandbox, "def f(): pass", role="reference")
-        job = asyncio.create_task(run(sandbox, SLEEPER, call_seconds=600.0))
-        await asyncio.sleep(0.05)
+        sleeper = Job(SLEEPER, "f", inputs=[pack_arguments([])], call_seconds=600.0)
+        job = asyncio.create_task(sandbox.run(sleeper, note))
+        await loaded.wait()
         kill_boxes(kind, box_ids(kind))
         with pytest.raises(SandboxLost):
             await job

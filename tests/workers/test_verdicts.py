@@ -12,7 +12,7 @@ from evalmill_workers.verdicts import RedisVerdicts
 
 @pytest.fixture
 async def workers(tmp_path):
-    contact = SimpleNamespace(briefing=Briefing(1, lease=0.3, workers=2), in_touch=True)
+    contact = SimpleNamespace(briefing=Briefing(1, lease=1.0, workers=2), in_touch=True)
     with private_redis(tmp_path) as url:
         async with Redis.from_url(url, **Broker(url).client_options) as redis:
             yield redis, *(RedisVerdicts(redis, Broker(url), contact) for _ in range(2))

@@ -97,6 +97,8 @@ async def test_a_box_killed_under_a_program_changes_no_verdict(kind):
         return await hang(job)
 
     async with opened(kind) as sandbox:
+        for role in ("reference", "candidate"):  # A box that is still starting could be missed.
+            await run(sandbox, "def f(): pass", role=role)
         grader = Grader(Watched(sandbox, before), GradingSettings(min_test_seconds=60))
         grading = asyncio.create_task(grader.grade(DOUBLE, DOUBLE.reference))
         await started.wait()

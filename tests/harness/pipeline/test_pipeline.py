@@ -202,10 +202,10 @@ async def test_seconds_and_unknown_usage_pause_it_too():
 
 def slow_to_repair():
     async def agent(prompt, context):
-        await asyncio.sleep(0.4 * (context.attempt > 1))
+        await asyncio.sleep(1.5 * (context.attempt > 1))
         return paid("bad")
 
-    harness = Harness(agent, is_good, max_attempts=2, budget=Budget(seconds=0.3))
+    harness = Harness(agent, is_good, max_attempts=2, budget=Budget(seconds=1))
     return stage("a", harness, allow_degraded=True), stage("b")
 
 
