@@ -71,7 +71,11 @@ def grade(
         float | None, _setting(help="A test may take this many times the reference.", default="4")
     ] = None,
     task_seconds: Annotated[
-        float | None, _setting(help="CPU time for all of a sample's tests.", default="60")
+        float | None,
+        _setting(
+            help="CPU time for all of a sample's tests, or twice the reference's if that is more.",
+            default="60",
+        ),
     ] = None,
     memory_mb: Annotated[int | None, _setting(help="A sample's memory.", default="4096")] = None,
     fresh: Annotated[

@@ -23,6 +23,8 @@ from evalmill_sandbox.runner.wire import NOTE_BYTES
 _RERUNS = {"close": 2, "nearly_done": 1, "killed": 1, "lost": 2}
 # A program that hangs or dies on this many tests is not asked the rest.
 _MOST_STOPS = 3
+# On a slow processor, a reference can itself need more than `task_seconds`.
+_REFERENCE_TOTALS = 2
 # Values larger than this are never moved, so they must be exactly equal.
 _MOVABLE_BYTES = 32 << 20
 _BYTES_BETWEEN_YIELDS = 8192
@@ -241,7 +243,7 @@ def _job(settings: GradingSettings, tests: Tests, code: str, keep_going: bool) -
         load_seconds=load_seconds,
         call_seconds=load_seconds if tests.script else least,
         slow_calls={index: limit for index, limit in limits.items() if limit > least},
-        total_seconds=settings.task_seconds,
+        total_seconds=max(settings.task_seconds, _REFERENCE_TOTALS * sum(suite.seconds.values())),
         # Coarse, so that it tells the program next to nothing about the answers.
         max_value_bytes=max(4 << 20, 2 << suite.largest.bit_length()),
     )

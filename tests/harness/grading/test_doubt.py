@@ -64,6 +64,14 @@ async def test_a_slow_reference_earns_a_longer_limit(sandbox):
 
 
 @pytest.mark.slow
+async def test_a_reference_that_outlasts_the_total_limit_raises_it(sandbox):
+    grader = Grader(sandbox, GradingSettings(task_seconds=0.2))
+    slow = problem(burning(0.1), base=[(n,) for n in range(5)], plus=[])
+    assert (await grader.grade(slow, slow.reference)).kind == "passed"
+    assert (await grader.grade(slow, burning(0.4))).kind == "timeout"
+
+
+@pytest.mark.slow
 async def test_waiting_for_a_core_is_not_charged():
     spin = "import time\nend = time.time() + 60\nwhile time.time() < end: pass"
     cores = os.sched_getaffinity(0)
