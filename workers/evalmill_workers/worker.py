@@ -160,9 +160,7 @@ class _Worker:
     async def close(self) -> None:
         if self._consumer:
             self._consumer.stop()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await _end(self._tasks)
         for asker in self._askers.values():
             await asker.replicas.close()
         self._cache.close()
@@ -220,6 +218,13 @@ class _Worker:
 
     def _start(self, loop: Coroutine[Any, Any, None]) -> None:
         self._tasks.append(asyncio.create_task(loop))
+
+
+async def _end(tasks: list[asyncio.Task[None]]) -> None:
+    """Cancels until they end: on Python 3.11, redis-py's `wait_for` can swallow a cancellation."""
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=0.5)
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def _until(condition: Callable[[], bool], seconds: float) -> None:
