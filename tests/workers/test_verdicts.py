@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -44,3 +45,25 @@ async def test_a_claim_that_was_abandoned_lapses_and_a_full_redis_is_no_fault(wo
     assert await second.once("k", compute) == "verdict"
     await redis.config_set("maxmemory", 1)
     assert await second.once("other", compute) == "verdict"
+
+
+async def test_a_claim_lapses_though_its_renewal_swallowed_the_cancellation(workers, monkeypatch):
+    redis, first, second = workers
+    renewing, renew = asyncio.Event(), redis.pexpire
+
+    async def deaf_once(*arguments):
+        if not renewing.is_set():
+            renewing.set()
+            with suppress(asyncio.CancelledError):
+                await asyncio.Future()
+        await renew(*arguments)
+
+    async def broken():
+        await renewing.wait()
+        raise OSError
+
+    monkeypatch.setattr(redis, "pexpire", deaf_once)
+    with pytest.raises(OSError):
+        await first.once("k", broken)
+    async with asyncio.timeout(30):
+        assert await second.once("k", lambda: asyncio.sleep(0, "verdict")) == "verdict"

@@ -53,7 +53,10 @@ class RedisVerdicts:
 
     async def _renew(self, key: str) -> None:
         """The claim lapses with this worker, and another then takes it."""
+        task = asyncio.current_task()
+        assert task is not None
         with suppress(*REDIS_FAULTS):
-            while True:
+            # On Python 3.11, a call to Redis can swallow the cancellation.
+            while not task.cancelling():
                 await asyncio.sleep(self._claim_ms / 3000)
                 await self._redis.pexpire(key, self._claim_ms)
