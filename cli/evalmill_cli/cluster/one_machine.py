@@ -130,8 +130,9 @@ class Local:
         argv += [f"{flag}={value}" for flag, value in flags.items() if value is not None]
         argv += ["--unsafe-no-sandbox"] * (sandbox == "unsafe")
         argv += ["--no-metrics"] * (machine.metrics_port is None)
-        env = {**os.environ, "EVALMILL_REDIS_URL": self.broker.url}
         with tempfile.TemporaryDirectory(prefix="evalmill-worker-") as name:
+            # What its libraries leave goes with it: if Redis dies first, Celery dumps its messages.
+            env = {**os.environ, "EVALMILL_REDIS_URL": self.broker.url, "TMPDIR": name}
             folder = Path(name)
             log = folder / "log"
             with child_process(
