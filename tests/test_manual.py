@@ -8,8 +8,8 @@ from typing import get_args
 
 import pytest
 
-from evalmill_scheduler.endpoints import read_endpoints
-from evalmill_scheduler.messages import FailureCause
+from evalmill_scheduler.protocol.endpoints import read_endpoints
+from evalmill_scheduler.protocol.messages import FailureCause
 from tests.support.needs import ROOT
 from tests.support.sweep_text import sweep_of
 

@@ -1,15 +1,25 @@
 """The `evalmill` command."""
 
-import importlib
 import io
-import pkgutil
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from evalmill_cli import commands
-from evalmill_cli.terminal import plain, stderr
+from evalmill.wording import plain
+from evalmill_cli.commands import doctor, grade, library, results, run, serve, services, sweeps
+from evalmill_cli.terminal import stderr
+
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Evaluate": [run.run, grade.grade, serve.serve, doctor.doctor],
+    "Results": [results.report, results.compare, results.show, results.export, results.import_],
+    "Cluster": [
+        *(sweeps.submit, sweeps.list_, sweeps.status, sweeps.watch, run.rerun, sweeps.pause),
+        *(sweeps.resume, sweeps.cancel, sweeps.download, services.scheduler, services.worker),
+    ],
+    "Library": [library.graph, library.review],
+}
 
 
 def _print_version(asked: bool) -> None:
@@ -31,8 +41,9 @@ def _root(
 def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    for panel, commands in _PANELS.items():
+        for command in commands:
+            app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
     return app
 
 

@@ -1,22 +1,15 @@
 """Printing, such that a user's or a model's text stays text."""
 
 import json
-import re
 import sys
 from typing import Any
 
 from rich.console import Console
 
-# Control characters but for tab and newline, bidirectional overrides and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from evalmill.wording import plain
 
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
-
-
-def plain(text: str) -> str:
-    """The text with everything that a terminal would act on spelled out."""
-    return _UNSAFE.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
 def say(message: str) -> None:

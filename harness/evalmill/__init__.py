@@ -4,16 +4,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evalmill.asking import ask, ask_sync
-    from evalmill.budget import Budget, BudgetReached
-    from evalmill.context import Agent, Context, Validator
     from evalmill.errors import ContextOverflow, EvalmillError, InputError
     from evalmill.harness import Harness
+    from evalmill.loop.budget import Budget, BudgetReached
+    from evalmill.loop.context import Agent, Context, Validator
+    from evalmill.loop.inner_calls import ask, ask_sync
+    from evalmill.loop.result import Attempt, Decision, Result, Step
+    from evalmill.loop.review import Review, ReviewNeeded, pending_reviews
     from evalmill.model import ModelAgent
+    from evalmill.plugins.toolbox import Toolbox
     from evalmill.reply import Reply, Usage
-    from evalmill.result import Attempt, Decision, Result, Step
-    from evalmill.review import Review, ReviewNeeded, pending_reviews
-    from evalmill.toolbox import Toolbox
     from evalmill.verdict import Issue, Verdict
 
 __all__ = [
@@ -45,16 +45,16 @@ __all__ = [
 
 # Loaded on first use, so that a command which needs one small module does not pay for the graph.
 _MODULES = {
-    "asking": ("ask", "ask_sync"),
-    "budget": ("Budget", "BudgetReached"),
-    "context": ("Agent", "Context", "Validator"),
+    "loop.inner_calls": ("ask", "ask_sync"),
+    "loop.budget": ("Budget", "BudgetReached"),
+    "loop.context": ("Agent", "Context", "Validator"),
     "errors": ("ContextOverflow", "EvalmillError", "InputError"),
     "harness": ("Harness",),
     "model": ("ModelAgent",),
     "reply": ("Reply", "Usage"),
-    "result": ("Attempt", "Decision", "Result", "Step"),
-    "review": ("Review", "ReviewNeeded", "pending_reviews"),
-    "toolbox": ("Toolbox",),
+    "loop.result": ("Attempt", "Decision", "Result", "Step"),
+    "loop.review": ("Review", "ReviewNeeded", "pending_reviews"),
+    "plugins.toolbox": ("Toolbox",),
     "verdict": ("Issue", "Verdict"),
 }
 

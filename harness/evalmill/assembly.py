@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from evalmill.asking import Recorded
-from evalmill.budget import Budget
-from evalmill.context import Agent
 from evalmill.errors import InputError
 from evalmill.harness import Harness
-from evalmill.parts import build_part
+from evalmill.loop.budget import Budget
+from evalmill.loop.context import Agent
+from evalmill.loop.inner_calls import Recorded
+from evalmill.plugins.parts import build_part
+from evalmill.plugins.toolbox import Toolbox
 from evalmill.repair.named import check_repair_prompt
 from evalmill.settings import HarnessSettings, Part
-from evalmill.toolbox import Toolbox
 
 __all__ = [
     "Toolbox",

@@ -6,22 +6,23 @@ from dataclasses import replace
 from os import PathLike
 from typing import get_args
 
-from evalmill.asking import in_scope
-from evalmill.budget import Budget, checked_budget
-from evalmill.calling import check_made, run_blocking
-from evalmill.context import Agent, Context, Validator
-from evalmill.decide import ReviewWhen, Rules
+from evalmill.concurrency import run_blocking
 from evalmill.errors import InputError
-from evalmill.graph import GRAPH, NEEDS_CHECKPOINT, Generate
-from evalmill.journal import Journal
-from evalmill.ledger import open_ledger
+from evalmill.loop.budget import Budget, checked_budget
+from evalmill.loop.callbacks import check_made
+from evalmill.loop.context import Agent, Context, Validator
+from evalmill.loop.decide import ReviewWhen, StopRules
+from evalmill.loop.graph import GRAPH, NEEDS_CHECKPOINT, Generate
+from evalmill.loop.inner_calls import in_scope
+from evalmill.loop.journal import Journal
+from evalmill.loop.result import Attempt, Result, Step
+from evalmill.loop.run_state import HarnessParts, RunState
+from evalmill.loop.scope import Scope
+from evalmill.loop.session import open_session
+from evalmill.loop.strategy import Plan, RepairStrategy
+from evalmill.loop.transient import Transient
 from evalmill.repair import feedback
-from evalmill.repair.strategy import Plan, RepairStrategy
 from evalmill.reply import Reply
-from evalmill.result import Attempt, Result, Step
-from evalmill.run_state import RunState, Slots
-from evalmill.scope import Scope
-from evalmill.transient import Transient
 from evalmill.validators.combinators import all_of
 
 
@@ -66,8 +67,8 @@ class Harness:
             raise InputError("transient takes exception types, as in transient=ConnectionError.")
         budget = checked_budget(budget) or Budget()
         budget = replace(budget, attempts=min(max_attempts, budget.attempts or max_attempts))
-        rules = Rules(budget, stop_on_repeat, review)
-        self._slots = Slots(agent, validator, repair, rules, self._cuts_off)
+        rules = StopRules(budget, stop_on_repeat, review)
+        self._slots = HarnessParts(agent, validator, repair, rules, self._cuts_off)
         self._transient = Transient(errors, transient_retries)
         self._waits = review != "never"
 
@@ -89,8 +90,8 @@ class Harness:
             raise InputError(f"A task is a str, not {type(task).__name__}.")
         if checkpoint is not None and journal is not None:
             raise InputError("Give a run a checkpoint or a journal, not both.")
-        async with open_ledger((task, seed), checkpoint=checkpoint, journal=journal) as ledger:
-            return await self._run_in(Scope(ledger, Context(task, seed=seed)), on_step=on_step)
+        async with open_session((task, seed), checkpoint=checkpoint, journal=journal) as session:
+            return await self._run_in(Scope(session, Context(task, seed=seed)), on_step=on_step)
 
     def run_sync(
         self,
@@ -119,7 +120,7 @@ class Harness:
         self, scope: Scope, stage: str = "", on_step: Callable[[Step], None] | None = None
     ) -> Result:
         """Run the task of `scope`, which may be a pipeline's or another run's."""
-        if self._waits and scope.ledger.checkpoint is None:
+        if self._waits and scope.session.checkpoint is None:
             raise InputError(NEEDS_CHECKPOINT)
         if self._transient.errors:
             scope = replace(scope, transient=self._transient)

@@ -1,8 +1,12 @@
 """The settings that decide a cell's results. Sweep files store them, so keys only get added."""
 
+import os
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from evalmill.errors import InputError
 
 # A validator, strategy or agent: its name, or a table with `name` and its options.
 Part = str | dict[str, JsonValue]
@@ -62,3 +66,38 @@ class GradingSettings(Settings):
     task_seconds: float = Field(default=60.0, gt=0)
     memory_mb: int = Field(default=4096, ge=64)
     fresh: bool = False
+
+
+class SweepBudget(Settings):
+    """What the whole sweep may spend before it pauses."""
+
+    attempts: int | None = Field(default=None, ge=1)
+    tokens: int | None = Field(default=None, ge=1)
+    seconds: float | None = Field(default=None, gt=0)
+    dollars: float | None = Field(default=None, gt=0)
+
+
+@dataclass(frozen=True)
+class ServerRef:
+    """A URL, or the name of an endpoint that the cluster's operator registered."""
+
+    url: str | None = None
+    endpoint: str | None = None
+    api_key_env: str | None = None
+
+    def read_key(self) -> str | None:
+        """The key from this process's environment. Only a local run may call this."""
+        if self.api_key_env is None:
+            return None
+        key = os.environ.get(self.api_key_env, "").strip()
+        if not key:
+            raise InputError(
+                f"api_key_env names the variable {self.api_key_env}, which is not set. "
+                f"Set it to the server's key: export {self.api_key_env}=..."
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(
+                f"the variable {self.api_key_env} has characters that no key has. "
+                "Set it to the key alone, on one line."
+            )
+        return key

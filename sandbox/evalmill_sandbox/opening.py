@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from typing import Literal, get_args
 
-from evalmill_sandbox.box import Launcher
+from evalmill_sandbox.boxes.box import Launcher
+from evalmill_sandbox.boxes.local import LocalLauncher, UnsafeLauncher
 from evalmill_sandbox.errors import SandboxError
-from evalmill_sandbox.local import LocalLauncher, UnsafeLauncher
 from evalmill_sandbox.pool import Sandbox
 
 Kind = Literal["auto", "docker", "local", "unsafe"]
@@ -66,7 +66,7 @@ async def _choose(kind: Kind, slots: int, runtime: str | None, notify: _Notify) 
 
 
 def _docker(runtime: str | None, notify: _Notify) -> Launcher:
-    from evalmill_sandbox.containers import DockerLauncher
+    from evalmill_sandbox.boxes.containers import DockerLauncher
 
     return DockerLauncher(runtime, notify)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from evalmill_sandbox.box import Box, Launcher
+from evalmill_sandbox.boxes.box import Box, Launcher
 from evalmill_sandbox.errors import SandboxError
 from evalmill_sandbox.job import Ending, Job, OnRecords
 

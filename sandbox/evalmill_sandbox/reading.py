@@ -28,7 +28,7 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Summary:
+class LargeValue:
     """What is known of a value that was too large to move. See `runner.digest`."""
 
     hash: bytes
@@ -49,7 +49,7 @@ class Fault:
     script_line: int = 0
 
 
-def read_record(record: bytes) -> Value | Summary | Fault:
+def read_record(record: bytes) -> Value | LargeValue | Fault:
     """A record that cannot be read is the fault "garbled"."""
     tag = record[:1]
     try:
@@ -61,7 +61,7 @@ def read_record(record: bytes) -> Value | Summary | Fault:
         if tag == wire.CONVERTED and len(shape) == 2 and shape[0] is str:
             return Value(fields[1], fields[0])
         if tag == wire.DIGEST and shape == (bytes, int, str, bool, bool, bool):
-            return Summary(*fields)
+            return LargeValue(*fields)
         if tag == wire.FAULT and shape == (str, str, int, int):
             return Fault(*fields)
     except (ValueError, TypeError, IndexError, struct.error):

@@ -13,7 +13,8 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from evalmill.errors import EvalmillError, InputError
-from evalmill_scheduler.spec import SweepBudget, read_submission
+from evalmill.settings import SweepBudget
+from evalmill_scheduler.spec import read_submission
 from evalmill_scheduler.status import Receipt, Rerun, SweepStatus, SweepSummary, WorkerStatus
 
 __all__ = ["Client", "SchedulerUnreachable"]

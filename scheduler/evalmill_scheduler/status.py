@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from evalmill_scheduler.spec import SweepBudget
-from evalmill_scheduler.store.records import SweepState
+from evalmill.settings import SweepBudget
+from evalmill.sweepfile.records import SweepState
 
 
 class _Answer(BaseModel):

@@ -9,7 +9,7 @@ import typer
 from typer.testing import CliRunner
 
 from evalmill import Harness, InputError, ReviewNeeded, pending_reviews
-from evalmill_cli.commands import review as command
+from evalmill_cli.commands import library as command
 from tests.support.agents import Says, is_good
 
 
@@ -28,7 +28,7 @@ def resume(path):
 
 def review(*arguments):
     app = typer.Typer()
-    command.register(app)
+    app.command()(command.review)
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 

@@ -7,11 +7,11 @@ from statistics import fmean
 import httpx
 import pytest
 
-from evalmill_scheduler import metrics
-from evalmill_scheduler.broker import Broker
-from evalmill_scheduler.endpoints import read_endpoints
-from evalmill_scheduler.scheduler import Scheduler
-from evalmill_scheduler.store import SweepReader
+from evalmill.sweepfile import SweepReader
+from evalmill_scheduler.dispatch.scheduler import Scheduler
+from evalmill_scheduler.http import metrics
+from evalmill_scheduler.protocol.broker import Broker
+from evalmill_scheduler.protocol.endpoints import read_endpoints
 from tests.dashboards.boards import FOLDER, board, filled, panel, panels, promtool
 from tests.support.cluster import until
 from tests.support.needs import ROOT
@@ -181,4 +181,4 @@ def test_a_new_scheduler_has_the_same_counts_until_the_sweeps_series_go(watched,
     assert tokens == sum(shown(watched, "Tokens").values())
     sweep.changed -= metrics.LINGER_SECONDS
     assert samples() == []
-    sweep.ledger.rest()
+    sweep.writer.rest()

@@ -7,7 +7,7 @@ import docker
 import pytest
 import yaml
 
-from evalmill_sandbox.images import PUBLIC_BASE, STANDIN_BASE, ready_image
+from evalmill_sandbox.boxes.images import PUBLIC_BASE, STANDIN_BASE, ready_image
 from tests.deploy.checkout import Checkout
 from tests.deploy.stack import SERVICES, Stack
 from tests.support.cluster import free_port

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from evalmill_sandbox.owners import PLACE_LABEL
+from evalmill_sandbox.boxes.owners import PLACE_LABEL
 from tests.deploy.checkout import Checkout
 from tests.support.cluster import free_port
 from tests.support.seeded_model import attempts_in

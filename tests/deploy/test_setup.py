@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from evalmill_scheduler.endpoints import read_endpoints
+from evalmill_scheduler.protocol.endpoints import read_endpoints
 from tests.deploy.checkout import Checkout
 
 SECRETS = ("EVALMILL_TOKEN", "REDIS_PASSWORD", "VLLM_API_KEY", "GRAFANA_PASSWORD")

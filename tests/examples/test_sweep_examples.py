@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from evalmill.benchmarks import load_benchmark
-from evalmill_scheduler.store import SweepReader
+from evalmill.sweepfile import SweepReader
 from tests.support.cluster import evalmill
 from tests.support.needs import ROOT, need_program
 from tests.support.scripted_model import ScriptedModel, count_tokens

@@ -16,9 +16,9 @@ from evalmill import (
     Verdict,
     ask,
     ask_sync,
-    transient,
 )
-from evalmill.journal import FIRST_GENERATION, Entry, MemoryJournal
+from evalmill.loop import transient
+from evalmill.loop.journal import FIRST_GENERATION, Entry, MemoryJournal
 from tests.support.agents import Says, is_good, nodes, paid
 
 

@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from evalmill_sandbox import Sandbox, open_sandbox
+from evalmill_sandbox.boxes.local import LocalLauncher
+from evalmill_sandbox.boxes.owners import PID_LABEL
 from evalmill_sandbox.job import Job, pack_arguments
-from evalmill_sandbox.local import LocalLauncher
-from evalmill_sandbox.owners import PID_LABEL
 from evalmill_sandbox.reading import read_record
 from tests.support.needs import need_docker, need_program
 

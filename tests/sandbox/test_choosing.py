@@ -4,7 +4,8 @@ import socket
 
 import pytest
 
-from evalmill_sandbox import SandboxError, images, open_sandbox
+from evalmill_sandbox import SandboxError, open_sandbox
+from evalmill_sandbox.boxes import images
 from tests.sandbox.boxes import value
 from tests.support.needs import need_docker, need_program
 

@@ -8,7 +8,7 @@ import pytest
 import pytest_asyncio
 
 from evalmill_sandbox.job import Job, pack_arguments
-from evalmill_sandbox.reading import Fault, Summary, Value
+from evalmill_sandbox.reading import Fault, LargeValue, Value
 from evalmill_sandbox.runner.digest import Digest
 from tests.sandbox.boxes import KINDS, opened, run, value
 
@@ -34,7 +34,7 @@ async def test_plain_data_comes_back_as_it_went(sandbox):
 async def test_a_large_value_comes_as_a_digest_unless_asked_for_whole(sandbox):
     source, numbers = "def f(): return list(range(10_000))", list(range(10_000))
     (summary,), _ = await run(sandbox, source)
-    assert isinstance(summary, Summary)
+    assert isinstance(summary, LargeValue)
     assert summary.hash == Digest(numbers, 1 << 20).hash
     assert await value(sandbox, source, whole_bytes=1 << 20, spare_bytes=1 << 20) == numbers
 

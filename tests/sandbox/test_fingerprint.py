@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from evalmill_sandbox import Sandbox
-from evalmill_sandbox.local import UnsafeLauncher
+from evalmill_sandbox.boxes.local import UnsafeLauncher
 
 pytestmark = [pytest.mark.asyncio, pytest.mark.slow]
 

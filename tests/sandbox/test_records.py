@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalmill_sandbox.reading import Fault, Summary, Value, read_record
+from evalmill_sandbox.reading import Fault, LargeValue, Value, read_record
 from evalmill_sandbox.runner.digest import Digest
 from evalmill_sandbox.runner.preview import preview
 from evalmill_sandbox.runner.records import value_record
@@ -32,7 +32,7 @@ def test_a_damaged_record_never_raises(value, at, junk):
     record = value_record(value, ROOM, ROOM)
     at %= len(record)
     result = read_record(record[:at] + junk + record[at + 1 :])
-    assert isinstance(result, Value | Summary | Fault)
+    assert isinstance(result, Value | LargeValue | Fault)
 
 
 @pytest.mark.parametrize(

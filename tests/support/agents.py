@@ -1,7 +1,7 @@
 """Small agents and validators whose behaviour a test dictates."""
 
 from evalmill import Reply, Toolbox, Verdict
-from evalmill.extraction import find_code
+from evalmill.languages.python import find_code
 from evalmill.settings import GradingSettings
 
 

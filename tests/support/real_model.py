@@ -20,7 +20,7 @@ def need_small_model():
     """Its folder in Hugging Face's cache."""
     need_cpu_engine()
     from evalmill.errors import EvalmillError
-    from evalmill.model.serving.checkpoint import find_folder
+    from evalmill_cli.serve.checkpoint import find_folder
 
     try:
         return find_folder(SMALL_MODEL, weights=True)

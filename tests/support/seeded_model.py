@@ -1,7 +1,7 @@
 """A script whose right and wrong answers follow from the request's seed, and what a sweep left."""
 
 from evalmill.benchmarks import load_benchmark
-from evalmill_scheduler.store import SweepReader
+from evalmill.sweepfile import SweepReader
 
 
 def seeded_script(problems=None):

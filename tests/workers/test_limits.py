@@ -49,7 +49,7 @@ def test_concurrency_backs_off_when_the_server_pushes_back(cluster):
         return script(request)
 
     def limit():
-        return int(float(cluster.store.hget("evalmill:gate:gpu", "pace").split()[0]))
+        return int(float(cluster.store.hget("evalmill:limiter:gpu", "pace").split()[0]))
 
     with ScriptedModel(crowded) as model:
         cluster.register(model.url, max_concurrent=200)

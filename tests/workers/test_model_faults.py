@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from evalmill_scheduler.store import SweepReader
+from evalmill.sweepfile import SweepReader
 from tests.support.cluster import until
 from tests.support.scripted_model import (
     Abort,

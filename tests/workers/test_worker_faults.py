@@ -6,8 +6,8 @@ import time
 import docker
 import pytest
 
-from evalmill_sandbox.owners import PID_LABEL
-from evalmill_scheduler.store import SweepReader
+from evalmill.sweepfile import SweepReader
+from evalmill_sandbox.boxes.owners import PID_LABEL
 from tests.support.cluster import kill, until
 from tests.support.needs import need_docker
 from tests.support.scripted_model import ScriptedModel

@@ -11,7 +11,7 @@ from celery.worker import state
 from kombu.connection import Connection
 from kombu.transport.redis import QoS
 
-from evalmill_scheduler.broker import RUN_TASK, Broker
+from evalmill_scheduler.protocol.broker import RUN_TASK, Broker
 
 
 class _EagerConnection(Connection):

@@ -3,7 +3,7 @@
 from evalmill.errors import ContextOverflow, EvalmillError
 from evalmill.model.faults import RequestRefused, TransportFault
 from evalmill_sandbox.errors import SandboxError
-from evalmill_scheduler.messages import FailureCause
+from evalmill_scheduler.protocol.messages import FailureCause
 
 _LONGEST_DETAIL = 1000
 

@@ -1,15 +1,26 @@
 """A worker's metrics. No label names a sweep, so none has to be removed when one ends."""
 
+import socket
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+    start_http_server,
+)
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
+from evalmill.errors import InputError
 from evalmill.grading import GradingCache
+from evalmill.loop.result import Step
 from evalmill.reply import Reply
-from evalmill.result import Step
 from evalmill_sandbox import Sandbox
 
 _MICROSECONDS = (1e-5, 2.5e-5, 1e-4, 2.5e-4)
@@ -88,3 +99,25 @@ class _Counts(Collector):
             ("verdict_cache_misses", "Verdicts that needed one.", self._cache.misses),
         ):
             yield CounterMetricFamily(f"evalmill_{name}", meaning, value)
+
+
+@contextmanager
+def exposed(registry: CollectorRegistry, host: str, port: int) -> Iterator[str]:
+    """Port 0 is any free one. Yields HOST:PORT, as other machines would reach it."""
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    try:
+        server, _ = start_http_server(port, host, registry)
+    except OSError as error:
+        raise InputError(
+            f"Cannot serve metrics on {host} port {port}: {error.strerror}. "
+            "Choose another --metrics-port."
+        ) from None
+    try:
+        if host in ("0.0.0.0", "::"):
+            host = socket.gethostname()
+            with suppress(OSError):
+                host = socket.gethostbyname(host)
+        yield f"{f'[{host}]' if ':' in host else host}:{server.server_port}"
+    finally:
+        server.shutdown()
+        server.server_close()

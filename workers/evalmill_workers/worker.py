@@ -19,19 +19,18 @@ from evalmill.grading import GradingCache
 from evalmill.reply import Reply
 from evalmill_sandbox import Sandbox, open_sandbox
 from evalmill_sandbox.opening import Kind
-from evalmill_scheduler.broker import REDIS_FAULTS, Broker
-from evalmill_scheduler.endpoints import Endpoint
-from evalmill_scheduler.messages import Briefing, Heartbeat, Route
-from evalmill_workers.asking import Asker
+from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
+from evalmill_scheduler.protocol.endpoints import Endpoint
+from evalmill_scheduler.protocol.messages import Heartbeat, HeartbeatReply, Route
 from evalmill_workers.consumer import Consumer
-from evalmill_workers.contact import Contact
-from evalmill_workers.exposing import exposed
-from evalmill_workers.gate import Gate
-from evalmill_workers.held_run import HeldRun
-from evalmill_workers.metrics import WorkerMetrics
-from evalmill_workers.outbox import Outbox
-from evalmill_workers.runs import Runs
-from evalmill_workers.verdicts import RedisVerdicts
+from evalmill_workers.endpoints.client import EndpointClient
+from evalmill_workers.endpoints.limiter import Limiter
+from evalmill_workers.link.heartbeats import Heartbeats
+from evalmill_workers.link.outbox import Outbox
+from evalmill_workers.link.verdicts import RedisVerdicts
+from evalmill_workers.metrics import WorkerMetrics, exposed
+from evalmill_workers.runs.held_run import HeldRun
+from evalmill_workers.runs.pool import RunPool
 
 log = logging.getLogger(__name__)
 
@@ -97,20 +96,20 @@ class _Worker:
         self._metrics, self._options, self._address = metrics, options, address
         self._phase: Literal["working", "draining", "gone"] = "working"
         self._outbox = Outbox(redis, broker, self._id)
-        self._contact = Contact(redis, broker, self._id, self._describe, self._obey)
-        self._cache = GradingCache(shared=RedisVerdicts(redis, broker, self._contact))
-        self._runs = Runs(redis, broker, self._outbox, sandbox, self._cache, self._ask, metrics)
+        self._heartbeats = Heartbeats(redis, broker, self._id, self._describe, self._obey)
+        self._cache = GradingCache(shared=RedisVerdicts(redis, broker, self._heartbeats))
+        self._runs = RunPool(redis, broker, self._outbox, sandbox, self._cache, self._ask, metrics)
         metrics.watch(sandbox, self._cache, lambda: len(self._runs.held))
-        self._askers: dict[str, Asker] = {}
+        self._clients: dict[str, EndpointClient] = {}
         self._consumer: Consumer | None = None
         self._tasks: list[asyncio.Task[None]] = []
 
     async def serve(self, signals: asyncio.Semaphore) -> None:
-        for loop in (self._contact.listen_forever, self._contact.beat_forever):
+        for loop in (self._heartbeats.listen_forever, self._heartbeats.beat_forever):
             self._start(loop())
         self._start(self._outbox.send_forever())
         while signals.locked() and not (trouble := self._trouble()):
-            if self._consumer is None and self._contact.in_touch:
+            if self._consumer is None and self._heartbeats.in_touch:
                 runs = self._options.runs
                 self._consumer = Consumer(self._broker, self._id, runs, self._runs.take)
                 log.info("taking runs", extra={"worker": self._id})
@@ -126,7 +125,7 @@ class _Worker:
         for task in self._tasks:
             if task.done():
                 task.result()
-        if refusal := self._contact.briefing.refusal:
+        if refusal := self._heartbeats.reply.refusal:
             return f"The scheduler refused this worker. {refusal}"
         if self._runs.sandbox_failures >= _MOST_SANDBOX_FAILURES:
             return "The sandbox keeps failing on this machine. Run `evalmill doctor` here."
@@ -152,21 +151,21 @@ class _Worker:
     async def _tell(self) -> None:
         with suppress(TimeoutError, *REDIS_FAULTS):
             async with asyncio.timeout(_LAST_WORDS_SECONDS / 2):
-                await self._contact.beat()
+                await self._heartbeats.beat()
                 if self._phase == "gone":
-                    for asker in self._askers.values():
-                        await asker.gate.report()
+                    for client in self._clients.values():
+                        await client.limiter.report()
 
     async def close(self) -> None:
         if self._consumer:
             self._consumer.stop()
         await _end(self._tasks)
-        for asker in self._askers.values():
-            await asker.replicas.close()
+        for client in self._clients.values():
+            await client.replicas.close()
         self._cache.close()
 
     def _describe(self, beat: int) -> Heartbeat:
-        outages = {name: asker.replicas.outage for name, asker in self._askers.items()}
+        outages = {name: client.replicas.outage for name, client in self._clients.items()}
         return Heartbeat(
             worker=self._id,
             version=self._version,
@@ -181,40 +180,40 @@ class _Worker:
             phase=self._phase,
         )
 
-    def _obey(self, briefing: Briefing) -> None:
-        if briefing.refusal:
+    def _obey(self, reply: HeartbeatReply) -> None:
+        if reply.refusal:
             return
-        for endpoint in briefing.endpoints:
-            known = self._askers.get(endpoint.name)
+        for endpoint in reply.endpoints:
+            known = self._clients.get(endpoint.name)
             if known is None or known.endpoint != endpoint:
-                self._askers[endpoint.name] = self._asker_for(endpoint, known)
-        self._runs.obey(briefing)
-        self._outbox.acknowledge(briefing.recorded)
-        if briefing.epoch != self._contact.briefing.epoch:
+                self._clients[endpoint.name] = self._client_for(endpoint, known)
+        self._runs.obey(reply)
+        self._outbox.acknowledge(reply.recorded)
+        if reply.epoch != self._heartbeats.reply.epoch:
             self._outbox.send_again()
 
-    def _asker_for(self, endpoint: Endpoint, before: Asker | None) -> Asker:
-        """After the operator changed an endpoint, requests in flight still count at its gate."""
+    def _client_for(self, endpoint: Endpoint, before: EndpointClient | None) -> EndpointClient:
+        """After the operator changed an endpoint, requests in flight still count at its limiter."""
         if before:
-            gate, gate.endpoint = before.gate, endpoint
+            limiter, limiter.endpoint = before.limiter, endpoint
             for run in self._runs.held.values():
                 run.hand_back()
         else:
-            gate = Gate(self._redis, self._broker, self._id, endpoint, self._contact)
-            self._start(gate.keep_forever())
-            self._metrics.requests.labels(endpoint.name).set_function(lambda: gate.held)
-            self._metrics.waiting.labels(endpoint.name).set_function(lambda: gate.wanted)
-            self._metrics.limit.labels(endpoint.name).set_function(lambda: gate.limit)
-        asker = Asker(gate, self._contact, self._outbox, self._metrics)
-        self._start(asker.replicas.watch_forever())
-        return asker
+            limiter = Limiter(self._redis, self._broker, self._id, endpoint, self._heartbeats)
+            self._start(limiter.keep_forever())
+            self._metrics.requests.labels(endpoint.name).set_function(lambda: limiter.held)
+            self._metrics.waiting.labels(endpoint.name).set_function(lambda: limiter.wanted)
+            self._metrics.limit.labels(endpoint.name).set_function(lambda: limiter.limit)
+        client = EndpointClient(limiter, self._heartbeats, self._outbox, self._metrics)
+        self._start(client.replicas.watch_forever())
+        return client
 
     async def _ask(self, run: HeldRun, route: Route, prompt: str, seed: int) -> Reply:
-        if route.endpoint not in self._askers:
-            # The scheduler restarted with a new endpoint, and its briefing is on the way.
+        if route.endpoint not in self._clients:
+            # The scheduler restarted with a new endpoint, and its reply is on the way.
             with run.waiting():
-                await _until(lambda: route.endpoint in self._askers, float("inf"))
-        return await self._askers[route.endpoint].ask(run, route, prompt, seed)
+                await _until(lambda: route.endpoint in self._clients, float("inf"))
+        return await self._clients[route.endpoint].ask(run, route, prompt, seed)
 
     def _start(self, loop: Coroutine[Any, Any, None]) -> None:
         self._tasks.append(asyncio.create_task(loop))

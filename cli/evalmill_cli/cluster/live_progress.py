@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from evalmill_cli.cluster.showing import cell_table, headline, obstacle_lines
+from evalmill_cli.cluster.display import cell_table, headline, obstacle_lines
 from evalmill_cli.terminal import say, stderr
 from evalmill_scheduler.status import SweepStatus
 

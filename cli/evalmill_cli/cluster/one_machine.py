@@ -16,18 +16,18 @@ from pathlib import Path
 
 from evalmill.errors import EvalmillError
 from evalmill.hashing import content_hash
-from evalmill_cli.child_process import child_process
 from evalmill_cli.cluster.live_progress import live_progress
-from evalmill_cli.private_redis import private_redis
+from evalmill_cli.processes.child_process import child_process
+from evalmill_cli.processes.private_redis import private_redis
 from evalmill_cli.terminal import warn
 from evalmill_sandbox.opening import Kind
-from evalmill_scheduler.broker import Broker
-from evalmill_scheduler.describing import status_of
-from evalmill_scheduler.endpoints import Endpoints
-from evalmill_scheduler.live_sweep import LiveSweep
-from evalmill_scheduler.metrics import scheduler_registry
-from evalmill_scheduler.scheduler import LEASE_SECONDS, Scheduler
-from evalmill_workers.exposing import exposed
+from evalmill_scheduler.dispatch.live_sweep import LiveSweep
+from evalmill_scheduler.dispatch.scheduler import LEASE_SECONDS, Scheduler
+from evalmill_scheduler.dispatch.statuses import status_of
+from evalmill_scheduler.http.metrics import scheduler_registry
+from evalmill_scheduler.protocol.broker import Broker
+from evalmill_scheduler.protocol.endpoints import Endpoints
+from evalmill_workers.metrics import exposed
 
 _SHOW_SECONDS = 0.25
 _STOP_SECONDS = 15.0
@@ -36,7 +36,7 @@ _MOST_DEATHS = 6
 
 
 @dataclass(frozen=True)
-class Machine:
+class LocalOptions:
     """How to run here. Without `redis`, a private one is started."""
 
     redis: str | None = None
@@ -50,7 +50,9 @@ class Machine:
 
 
 @contextmanager
-def local_scheduler(file: Path, endpoints: Endpoints, machine: Machine) -> Iterator["Local"]:
+def local_scheduler(
+    file: Path, endpoints: Endpoints, machine: LocalOptions
+) -> Iterator["LocalCluster"]:
     # The progress display tells what the scheduler would log.
     logging.getLogger("evalmill_scheduler").addHandler(logging.NullHandler())
     with ExitStack() as stack:
@@ -63,14 +65,14 @@ def local_scheduler(file: Path, endpoints: Endpoints, machine: Machine) -> Itera
         if machine.metrics_port is not None:
             registry = scheduler_registry(scheduler)
             stack.enter_context(exposed(registry, "127.0.0.1", machine.metrics_port))
-        yield Local(scheduler, broker, machine)
+        yield LocalCluster(scheduler, broker, machine)
 
 
 @dataclass(frozen=True)
-class Local:
+class LocalCluster:
     scheduler: Scheduler
     broker: Broker
-    machine: Machine
+    machine: LocalOptions
 
     def drive(self, sweep: LiveSweep, sandbox: str) -> bool:
         """Work until the sweep stops. False if the user stopped it first."""

@@ -8,11 +8,11 @@ import typer
 from pydantic import ValidationError
 
 from evalmill.errors import InputError
+from evalmill.settings import SweepBudget
+from evalmill_cli.cluster.display import exit_status, headline, status_page
 from evalmill_cli.cluster.live_progress import live_progress
-from evalmill_cli.cluster.showing import exit_status, headline, status_page
 from evalmill_cli.terminal import print_json, say, stdout, warn
 from evalmill_scheduler.client import Client, SchedulerUnreachable, default_url
-from evalmill_scheduler.spec import SweepBudget
 from evalmill_scheduler.status import SweepStatus
 
 _POLL_SECONDS = 0.5

@@ -6,14 +6,11 @@ from typing import Annotated
 
 import typer
 
-from evalmill_cli.cluster.options import AsJson, Runtime, SandboxChoice, SandboxKind
-from evalmill_cli.terminal import plain, print_json, stdout
+from evalmill.wording import plain
+from evalmill_cli.commands.options import AsJson, Runtime, SandboxChoice, SandboxKind
+from evalmill_cli.terminal import print_json, stdout
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
-
-
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Evaluate")(doctor)
 
 
 def doctor(
@@ -36,7 +33,7 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check Redis, the sandbox, the datasets and the model servers, and say how to fix each."""
-    from evalmill_cli.setup_check import inspect_setup
+    from evalmill_cli.checks.doctor import inspect_setup
     from evalmill_scheduler.spec import read_submission
 
     submission = read_submission(sweep) if sweep else None

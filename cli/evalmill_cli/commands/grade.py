@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from evalmill_cli.cluster.options import (
+from evalmill_cli.commands.options import (
     AsJson,
     Jobs,
     Runtime,
@@ -14,10 +14,6 @@ from evalmill_cli.cluster.options import (
     Unsafe,
     sandbox_kind,
 )
-
-
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Evaluate")(grade)
 
 
 def _setting(*names: str, help: str, default: str | bool = False) -> Any:
@@ -83,8 +79,8 @@ def grade(
     ] = None,
 ) -> None:
     """Grade samples made anywhere, or a sweep's replies again, and print pass@k."""
-    from evalmill_cli.grade.request import Request
-    from evalmill_cli.grade.running import run
+    from evalmill_cli.grade.execute import run
+    from evalmill_cli.grade.request import GradeRequest
 
     settings = {
         "as_is": as_is,
@@ -96,7 +92,7 @@ def grade(
         "fresh": fresh,
     }
     run(
-        Request(
+        GradeRequest(
             samples=samples,
             benchmarks=tuple(benchmark or ()),
             skip_unknown=skip_unknown,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalmill_cli.cluster.options import (
+from evalmill_cli.commands.options import (
     AsJson,
     DryRun,
     Jobs,
@@ -43,11 +43,6 @@ MetricsPort = Annotated[
 ]
 
 
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Evaluate")(run)
-    app.command(rich_help_panel="Cluster")(rerun)
-
-
 def run(
     sweep: SweepToml,
     out: Annotated[
@@ -67,14 +62,14 @@ def run(
     lease_seconds: Lease = 10,
 ) -> None:
     """Run a sweep on this machine, and print the result. The same command again resumes."""
-    from evalmill_cli.cluster import running
-    from evalmill_cli.cluster.one_machine import Machine
+    from evalmill_cli.cluster import local_sweep
+    from evalmill_cli.cluster.one_machine import LocalOptions
 
     kind = sandbox_kind(sandbox, unsafe_no_sandbox)
-    machine = Machine(
+    machine = LocalOptions(
         redis, endpoints, concurrency, kind, runtime, jobs, metrics_port, lease_seconds
     )
-    running.run(sweep, out, machine, dry_run=dry_run, as_json=as_json)
+    local_sweep.run(sweep, out, machine, dry_run=dry_run, as_json=as_json)
 
 
 def rerun(
@@ -100,16 +95,16 @@ def rerun(
 ) -> None:
     """Make the failed runs again, from their checkpoints. A file is rerun here, as by `run`."""
     if "." in sweep or "/" in sweep or Path(sweep).is_file():
-        from evalmill_cli.cluster import running
-        from evalmill_cli.cluster.one_machine import Machine
+        from evalmill_cli.cluster import local_sweep
+        from evalmill_cli.cluster.one_machine import LocalOptions
 
         kind = sandbox_kind(sandbox, unsafe_no_sandbox)
-        machine = Machine(redis, endpoints, concurrency, kind, runtime, jobs)
-        running.rerun(Path(sweep), shard or (), machine, as_json=as_json)
+        machine = LocalOptions(redis, endpoints, concurrency, kind, runtime, jobs)
+        local_sweep.rerun(Path(sweep), shard or (), machine, as_json=as_json)
         return
 
+    from evalmill_cli.cluster.display import counted
     from evalmill_cli.cluster.remote import follow
-    from evalmill_cli.cluster.showing import counted
     from evalmill_cli.terminal import print_json, say
     from evalmill_scheduler.client import Client
 

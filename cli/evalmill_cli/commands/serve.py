@@ -8,10 +8,6 @@ import typer
 from evalmill_cli.terminal import say, warn
 
 
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Evaluate")(serve)
-
-
 def serve(
     model: Annotated[
         str,
@@ -54,8 +50,8 @@ def serve(
 ) -> None:
     """Serve a model behind the OpenAI API: with vLLM on a GPU, or else on the CPU."""
     from evalmill.errors import InputError
-    from evalmill.model.serving import cpu, gpu
-    from evalmill.model.serving.launch import KEY_VARIABLE, Launch, with_free_address
+    from evalmill_cli.serve import cpu, gpu
+    from evalmill_cli.serve.launch import KEY_VARIABLE, ServeOptions, with_free_address
 
     if not model.strip() or model.startswith("-"):
         raise InputError("The model comes first: evalmill serve owner/model -- VLLM_FLAGS.")
@@ -68,7 +64,7 @@ def serve(
         raise InputError(f"{flag} is for the CPU engine. Remove it, or add --engine cpu.")
 
     key = os.environ.get(KEY_VARIABLE) or None
-    launch = with_free_address(Launch(model, host, port, context, slots, key))
+    launch = with_free_address(ServeOptions(model, host, port, context, slots, key))
     if not launch.on_loopback and key is None:
         warn(f"anyone who reaches {launch.url} can use the model. Set {KEY_VARIABLE} to a key.")
     if engine == "cpu":

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalmill_cli.cluster.options import (
+from evalmill_cli.commands.options import (
     ClusterRedis,
     Jobs,
     Lease,
@@ -20,11 +20,6 @@ from evalmill_cli.cluster.options import (
 )
 
 _REDIS = "redis://localhost:6379/0"
-
-
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Cluster")(scheduler)
-    app.command(rich_help_panel="Cluster")(worker)
 
 
 def scheduler(
@@ -52,11 +47,11 @@ def scheduler(
     import signal
     import threading
 
-    from evalmill_cli.cluster.reaching import check_cluster_redis
-    from evalmill_scheduler.broker import Broker
-    from evalmill_scheduler.endpoints import read_endpoints
+    from evalmill_cli.checks.redis_check import check_cluster_redis
+    from evalmill_scheduler.http.service import serve
     from evalmill_scheduler.logs import log_to_stderr
-    from evalmill_scheduler.service import serve
+    from evalmill_scheduler.protocol.broker import Broker
+    from evalmill_scheduler.protocol.endpoints import read_endpoints
 
     broker, registered = Broker(redis, namespace), read_endpoints(endpoints)
     log_to_stderr(log_level)
@@ -118,9 +113,9 @@ def worker(
     """Take runs from the cluster: ask the model, and run its code in sandboxes here."""
     import asyncio
 
-    from evalmill_cli.cluster.reaching import check_cluster_redis
-    from evalmill_scheduler.broker import Broker
+    from evalmill_cli.checks.redis_check import check_cluster_redis
     from evalmill_scheduler.logs import log_to_stderr
+    from evalmill_scheduler.protocol.broker import Broker
     from evalmill_workers.worker import WorkerOptions, work
 
     broker = Broker(redis, namespace)

@@ -5,14 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalmill_cli.cluster.options import AsJson, DryRun, SweepId, SweepToml, Url
-
-
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Cluster")(submit)
-    app.command("list", rich_help_panel="Cluster")(list_sweeps)
-    for command in (status, watch, pause, resume, cancel, download):
-        app.command(rich_help_panel="Cluster")(command)
+from evalmill_cli.commands.options import AsJson, DryRun, SweepId, SweepToml, Url
 
 
 def submit(
@@ -23,9 +16,10 @@ def submit(
     url: Url = None,
 ) -> None:
     """Send a sweep to the cluster, and print its id."""
+    from evalmill.wording import plain
+    from evalmill_cli.cluster.display import receipt_page
     from evalmill_cli.cluster.remote import follow
-    from evalmill_cli.cluster.showing import receipt_page
-    from evalmill_cli.terminal import plain, print_json, say, stdout, warn
+    from evalmill_cli.terminal import print_json, say, stdout, warn
     from evalmill_scheduler.client import Client
 
     with Client(url) as client:
@@ -43,9 +37,9 @@ def submit(
             follow(client, receipt.id, as_json=as_json)
 
 
-def list_sweeps(as_json: AsJson = False, url: Url = None) -> None:
+def list_(as_json: AsJson = False, url: Url = None) -> None:
     """Show the cluster's sweeps and workers."""
-    from evalmill_cli.cluster.showing import sweep_table, worker_table
+    from evalmill_cli.cluster.display import sweep_table, worker_table
     from evalmill_cli.terminal import print_json, stdout
     from evalmill_scheduler.client import Client
 
@@ -67,8 +61,8 @@ def status(
     url: Url = None,
 ) -> None:
     """Show a sweep's progress. Exits with 3 if runs failed, and 4 if it is paused or cancelled."""
+    from evalmill_cli.cluster.display import exit_status
     from evalmill_cli.cluster.remote import print_status
-    from evalmill_cli.cluster.showing import exit_status
     from evalmill_scheduler.client import Client
 
     with Client(url) as client:
@@ -133,7 +127,8 @@ def download(
 ) -> None:
     """Fetch a sweep's file as it is now, for `report`."""
     from evalmill.errors import InputError
-    from evalmill_cli.terminal import plain, print_json, stdout
+    from evalmill.wording import plain
+    from evalmill_cli.terminal import print_json, stdout
     from evalmill_scheduler.client import Client
 
     path = out or Path(f"{sweep}.db")

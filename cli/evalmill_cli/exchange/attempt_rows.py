@@ -9,9 +9,9 @@ from dataclasses import dataclass, fields
 from itertools import islice
 from typing import BinaryIO, get_args
 
-from evalmill_cli.terminal import plain
-from evalmill_scheduler.store import SweepReader
-from evalmill_scheduler.store.records import AttemptRecord, Cell, RunRecord
+from evalmill.sweepfile import SweepReader
+from evalmill.sweepfile.records import AttemptRecord, Cell, RunRecord
+from evalmill.wording import plain
 
 # What a spreadsheet would compute, also in the full-width forms that some locales accept.
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from evalmill.errors import InputError
+from evalmill.files.json_records import brief
+from evalmill.files.text import read_text
 from evalmill.grading.grade import Grade
 from evalmill.reply import Reply, Usage
-from evalmill.userfiles import read_text
-from evalmill.userjson import brief
-from evalmill_scheduler.store.records import AttemptRecord, RunRecord
+from evalmill.sweepfile.records import AttemptRecord, RunRecord
 
 _MAX_BYTES = 1 << 30
 _LONGEST_INPUT = 300

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import BinaryIO
 
-from evalmill_cli.report.results import Side, answer
-from evalmill_scheduler.store.records import AttemptRecord, Cell, RunRecord, SweepInfo
+from evalmill.analysis.results import Side, answer
+from evalmill.sweepfile.records import AttemptRecord, Cell, RunRecord, SweepInfo
 
 
 def write_samples(runs: Iterable[RunRecord], side: Side, file: BinaryIO) -> None:

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from evalmill.errors import InputError
-from evalmill_cli.grade.request import Request
+from evalmill_cli.grade.request import GradeRequest
 from evalmill_cli.grade.sweep_source import is_sweep_file
 
 
-def check_outputs(request: Request, benchmark_files: Sequence[Path]) -> None:
+def check_outputs(request: GradeRequest, benchmark_files: Sequence[Path]) -> None:
     verdicts, out = request.verdicts, request.out
     for flag, path in (("--verdicts", verdicts), ("--out", out)):
         if path is None:

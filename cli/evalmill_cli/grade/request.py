@@ -12,7 +12,7 @@ from evalmill.settings import GradingSettings
 
 
 @dataclass(frozen=True)
-class Request:
+class GradeRequest:
     """`settings` has only the grading flags that were given."""
 
     samples: Path

@@ -7,17 +7,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from evalmill.benchmarks.catalogue import Catalogue
+from evalmill.benchmarks.matching import Matcher
 from evalmill.benchmarks.problem import Problem
+from evalmill.benchmarks.samples import read_samples
 from evalmill.errors import InputError
+from evalmill.grading.batch import BatchItem
+from evalmill.grading.spool import Spool
 from evalmill.reply import Reply, Usage
-from evalmill.samples.batch import Job
-from evalmill.samples.matching import Matcher
-from evalmill.samples.reading import read_samples
-from evalmill.samples.spool import Spool
 from evalmill.settings import GradingSettings
-from evalmill_cli.grade.request import Request
+from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, SweepInfo
+from evalmill_cli.grade.request import GradeRequest
 from evalmill_cli.terminal import warn
-from evalmill_scheduler.store.records import AttemptRecord, Cell, Failure, RunRecord, SweepInfo
 
 _UNKNOWN = Usage(None, None, None)
 
@@ -25,7 +25,7 @@ _UNKNOWN = Usage(None, None, None)
 class SamplesSource:
     """Reads and checks every sample at once, so that a bad line stops the command before work."""
 
-    def __init__(self, request: Request, spool: Spool) -> None:
+    def __init__(self, request: GradeRequest, spool: Spool) -> None:
         self._spool = spool
         self._digests_wanted = request.as_json or request.out is not None
         name = Path(request.samples.absolute().name.removesuffix(".gz"))
@@ -36,8 +36,8 @@ class SamplesSource:
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             grading=request.grading(GradingSettings()),
         )
-        self.failures: Mapping[int, Sequence[Failure]] = {}
-        self.jobs: list[Job] = []
+        self.failures: Mapping[int, Sequence[FailedRun]] = {}
+        self.jobs: list[BatchItem] = []
         matcher = Matcher(request.benchmarks)
         self._read(request, matcher)
         self.benchmark_files = [each.path for each in matcher.catalogues if each.path]
@@ -46,13 +46,15 @@ class SamplesSource:
             each for each in matcher.catalogues if not self._covered.isdisjoint(each.problems)
         ]
 
-    def _read(self, request: Request, matcher: Matcher) -> None:
+    def _read(self, request: GradeRequest, matcher: Matcher) -> None:
         skipped: Counter[str] = Counter()
         for sample in read_samples(request.samples):
             if match := matcher.match(sample.task_id):
                 catalogue, task_id = match
                 problem = catalogue.problems[task_id]()
-                self.jobs.append(Job(problem, self._spool.put(sample.reply), sample.continues))
+                self.jobs.append(
+                    BatchItem(problem, self._spool.put(sample.reply), sample.continues)
+                )
             elif request.skip_unknown:
                 skipped[sample.task_id] += 1
             else:
@@ -89,7 +91,7 @@ class SamplesSource:
                 yield RunRecord(task_id, counts[task_id], (self._attempt(job, texts),))
                 counts[task_id] += 1
 
-    def _attempt(self, job: Job, texts: bool) -> AttemptRecord:
+    def _attempt(self, job: BatchItem, texts: bool) -> AttemptRecord:
         return AttemptRecord(
             number=1,
             # What a solution's model was asked is unknown. Regrading tells the two apart by this.

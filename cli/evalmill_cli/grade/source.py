@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Protocol
 
 from evalmill.benchmarks.problem import Problem
-from evalmill.samples.batch import Job
-from evalmill_scheduler.store.records import Cell, Failure, RunRecord, SweepInfo
+from evalmill.grading.batch import BatchItem
+from evalmill.sweepfile.records import Cell, FailedRun, RunRecord, SweepInfo
 
 
 class Source(Protocol):
@@ -16,13 +16,13 @@ class Source(Protocol):
     def info(self) -> SweepInfo: ...
 
     @property
-    def jobs(self) -> Sequence[Job]: ...
+    def jobs(self) -> Sequence[BatchItem]: ...
 
     @property
     def benchmark_files(self) -> Sequence[Path]: ...
 
     @property
-    def failures(self) -> Mapping[int, Sequence[Failure]]: ...
+    def failures(self) -> Mapping[int, Sequence[FailedRun]]: ...
 
     def cells(self) -> list[Cell]: ...
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from evalmill.benchmarks import NAMED, Problem
 from evalmill.benchmarks.catalogue import Catalogue, open_catalogue
 from evalmill.errors import InputError
-from evalmill.samples.batch import Job
-from evalmill.samples.spool import Spool
-from evalmill_cli.grade.request import Request
-from evalmill_scheduler.store import SweepReader
-from evalmill_scheduler.store.records import AttemptRecord, Cell, RunRecord
+from evalmill.grading.batch import BatchItem
+from evalmill.grading.spool import Spool
+from evalmill.sweepfile import SweepReader
+from evalmill.sweepfile.records import AttemptRecord, Cell, RunRecord
+from evalmill_cli.grade.request import GradeRequest
 
 
 def is_sweep_file(path: Path) -> bool:
@@ -31,7 +31,7 @@ def is_sweep_file(path: Path) -> bool:
 class SweepSource:
     """`--benchmark` replaces the stored problems of each cell whose task ids it has."""
 
-    def __init__(self, request: Request, reader: SweepReader, spool: Spool) -> None:
+    def __init__(self, request: GradeRequest, reader: SweepReader, spool: Spool) -> None:
         self._reader, self._spool = reader, spool
         old = reader.info
         self.info = replace(old, origin="graded", grading=request.grading(old.grading))
@@ -40,7 +40,7 @@ class SweepSource:
         self._distinct: dict[str, Problem] = {}
         self._problems: dict[int, dict[str, Problem]] = {}
         self._first_job: dict[int, int] = {}
-        self.jobs: list[Job] = []
+        self.jobs: list[BatchItem] = []
         stored = reader.cells()
         for catalogue in self._given:
             if not any(_fits(catalogue, cell) for cell in stored):
@@ -74,7 +74,7 @@ class SweepSource:
             for attempt in run.attempts:
                 reply = self._spool.put(attempt.reply.text)
                 continues = _continues(cell, attempt, stored.get(run.problem, problem))
-                self.jobs.append(Job(problem, reply, continues))
+                self.jobs.append(BatchItem(problem, reply, continues))
         return cell
 
     def _shared(self, problem: Problem) -> Problem:
@@ -102,7 +102,7 @@ class SweepSource:
             attempts = (self._regraded(each, next(jobs), texts) for each in run.attempts)
             yield replace(run, attempts=tuple(attempts))
 
-    def _regraded(self, attempt: AttemptRecord, job: Job, texts: bool) -> AttemptRecord:
+    def _regraded(self, attempt: AttemptRecord, job: BatchItem, texts: bool) -> AttemptRecord:
         grade = job.result
         if attempt.reply.truncated and not grade.plus:
             grade = replace(grade, kind="truncated")

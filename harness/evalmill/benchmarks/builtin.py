@@ -6,7 +6,7 @@ from pathlib import Path
 from evalmill.benchmarks.evalplus_data import HUMANEVAL, MBPP
 from evalmill.benchmarks.jsonl import problem_of
 from evalmill.benchmarks.problem import Benchmark
-from evalmill.userjson import Record
+from evalmill.files.json_records import Record
 
 
 def humaneval_plus() -> Path:

@@ -9,8 +9,8 @@ from pathlib import Path
 from evalmill.benchmarks.jsonl import MAX_BYTES, problem_of, read_benchmark
 from evalmill.benchmarks.loading import NAMED, locate
 from evalmill.benchmarks.problem import Benchmark, Problem
-from evalmill.userfiles import read_lines
-from evalmill.userjson import read_records
+from evalmill.files.json_records import read_records
+from evalmill.files.text import read_lines
 
 _RELEASED_LINE = re.compile(r'\{"task_id": "(\w+/[0-9]+)", ')
 

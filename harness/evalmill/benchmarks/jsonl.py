@@ -11,9 +11,9 @@ from evalmill.benchmarks.inputs import decode_inputs, encode_inputs, encode_json
 from evalmill.benchmarks.problem import Benchmark, Problem
 from evalmill.benchmarks.rules import RULES, rule_for
 from evalmill.errors import InputError
-from evalmill.extraction.syntax import parse
-from evalmill.userfiles import read_lines, size_text
-from evalmill.userjson import Record, brief, read_records
+from evalmill.files.json_records import Record, brief, read_records
+from evalmill.files.text import read_lines, size_text
+from evalmill.languages.python.syntax import parse
 
 MAX_BYTES = 256 << 20
 MAX_TASK_ID_LENGTH = 200

@@ -9,6 +9,7 @@ from evalmill.benchmarks import builtin
 from evalmill.benchmarks.jsonl import read_benchmark
 from evalmill.benchmarks.problem import Benchmark
 from evalmill.errors import EvalmillError, InputError
+from evalmill.wording import suggestion
 
 # These are entry points too. Naming them here saves a scan of every installed package.
 _BUILT_IN: dict[str, Callable[[], Benchmark | Path]] = {
@@ -30,17 +31,17 @@ def locate(name_or_path: str, *, relative_to: Path | None = None) -> tuple[str, 
     if name_or_path in _BUILT_IN:
         return name_or_path, _BUILT_IN[name_or_path]()
 
-    from evalmill import plugins
+    from evalmill.plugins import registry
 
-    installed = sorted({*NAMED, *plugins.names("benchmarks")})
+    installed = sorted({*NAMED, *registry.names("benchmarks")})
     if name_or_path in installed:
-        return name_or_path, _from_plugin(name_or_path, plugins.load("benchmarks", name_or_path))
+        return name_or_path, _from_plugin(name_or_path, registry.load("benchmarks", name_or_path))
     # Unlike pathlib's, these two do not raise on an unknown user or an overlong name.
     path = (relative_to or Path()) / os.path.expanduser(name_or_path)  # noqa: PTH111
     if not name_or_path or not os.path.exists(path):  # noqa: PTH110
         raise InputError(
             f"There is no benchmark named {name_or_path!r}, and no file {path}."
-            f"{plugins.suggestion(name_or_path.lower(), installed)} "
+            f"{suggestion(name_or_path.lower(), installed)} "
             f"Give one of {', '.join(installed)}, or the path of a JSONL file."
         )
     return Path(path.name.removesuffix(".gz")).stem, path

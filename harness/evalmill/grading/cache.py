@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Protocol
 
-from evalmill.cache_folder import cache_folder
+from evalmill.files.cache_folder import cache_folder
 from evalmill.grading.disk import Disk
 from evalmill.grading.recent import Recent
 from evalmill.grading.single_flight import SingleFlight
-from evalmill.grading.suite import Suite
+from evalmill.testkinds.calls.cases import Cases
 from evalmill.verdict import Verdict
 
 _VERDICTS_IN_MEMORY = 4 << 20
@@ -41,9 +41,9 @@ class GradingCache:
         self.misses = 0
         self._shared = shared
         self._verdicts: Recent[Verdict] = Recent(_VERDICTS_IN_MEMORY)
-        self._suites: Recent[Suite] = Recent(_SUITES_IN_MEMORY)
+        self._suites: Recent[Cases] = Recent(_SUITES_IN_MEMORY)
         self._judging: SingleFlight[Verdict] = SingleFlight()
-        self._preparing: SingleFlight[Suite] = SingleFlight()
+        self._preparing: SingleFlight[Cases] = SingleFlight()
         # Apart, so that a flood of verdicts does not push out what is dear to compute.
         self._verdict_file = self._suite_file = None
         if max_bytes:
@@ -91,12 +91,12 @@ class GradingCache:
         self.hits += counted and not computed
         return verdict
 
-    async def suite(self, key: str, compute: Callable[[], Awaitable[Suite]]) -> Suite:
-        def read() -> Suite | None:
+    async def suite(self, key: str, compute: Callable[[], Awaitable[Cases]]) -> Cases:
+        def read() -> Cases | None:
             data = self._suite_file.get(key) if self._suite_file else None
-            return Suite.from_bytes(data) if data else None
+            return Cases.from_bytes(data) if data else None
 
-        async def fetch() -> Suite:
+        async def fetch() -> Cases:
             suite = await asyncio.to_thread(read)
             if suite is None:
                 suite = await compute()

@@ -11,13 +11,13 @@ from typing import Any
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import InputError
-from evalmill.extraction.syntax import parse
 from evalmill.grading.cache import GradingCache
 from evalmill.grading.grade import Grade
-from evalmill.grading.references import collect, compute_suite, reference_job
-from evalmill.grading.suite import Incomparable, Suite
-from evalmill.grading.trial import Tests, Trial, whole_value_job
+from evalmill.languages.python.syntax import parse
 from evalmill.settings import GradingSettings
+from evalmill.testkinds.calls.cases import Cases, Incomparable
+from evalmill.testkinds.calls.references import collect, compute_cases, reference_job
+from evalmill.testkinds.calls.trial import Tests, Trial, whole_value_job
 from evalmill.verdict import Verdict
 from evalmill_sandbox import Sandbox, SandboxError
 from evalmill_sandbox.job import pack_arguments
@@ -29,7 +29,7 @@ from evalmill_sandbox.runner.wire import NOTE_BYTES
 _SLOW_SUITE_SECONDS = 0.1
 _LONGEST_PARSED = 20_000
 _NO_CODE = Verdict(False, "no_code", "The reply holds no code")
-_SCRIPT_SUITE = Suite("", [pack_arguments([])], [value_record(None, NOTE_BYTES, NOTE_BYTES)])
+_SCRIPT_SUITE = Cases("", [pack_arguments([])], [value_record(None, NOTE_BYTES, NOTE_BYTES)])
 
 
 class Grader:
@@ -102,9 +102,9 @@ class Grader:
     def _against(self, problem: Problem, stage: str, code: str) -> Awaitable[Verdict]:
         inputs = problem.plus_inputs if stage == "plus" else problem.base_inputs
 
-        async def compute() -> Suite:
+        async def compute() -> Cases:
             job = reference_job(problem, self._settings)
-            return await compute_suite(self._sandbox, problem, job, inputs)
+            return await compute_cases(self._sandbox, problem, job, inputs)
 
         async def tests() -> Tests:
             key = _key(self._where, problem.digest, str(stage == "plus"))
@@ -123,7 +123,7 @@ class Grader:
             keep_going = stage not in ("base", "plus")
             ready = await tests()
             trial = Trial(self._sandbox, self._settings, ready, code, keep_going)
-            if sum(ready.suite.seconds.values()) < _SLOW_SUITE_SECONDS:
+            if sum(ready.cases.seconds.values()) < _SLOW_SUITE_SECONDS:
                 return await trial.verdict()
             return await self._once_a_tree(_key(self._how, name, stage), code, trial)
 
@@ -146,7 +146,7 @@ class Grader:
                 return verdict
         return await trial.verdict()
 
-    async def _whole_expected(self, problem: Problem, suite: Suite, index: int, room: int) -> bytes:
+    async def _whole_expected(self, problem: Problem, suite: Cases, index: int, room: int) -> bytes:
         job = whole_value_job(reference_job(problem, self._settings), suite.inputs[index], room)
         records, _ = await collect(self._sandbox, job)
         if len(records) < 2 or is_fault(records[1]):
@@ -156,7 +156,7 @@ class Grader:
 
 def _suite_of_cases(
     entry_point: str, cases: Sequence[tuple[Sequence[Any], Any]], atol: float
-) -> Suite:
+) -> Cases:
     inputs = []
     for number, (arguments, _) in enumerate(cases, 1):
         try:
@@ -172,7 +172,7 @@ def _suite_of_cases(
             )
     expected = [value_record(value, NOTE_BYTES, sys.maxsize) for _, value in cases]
     try:
-        return Suite.of(entry_point, inputs, expected, atol)
+        return Cases.of(entry_point, inputs, expected, atol)
     except Incomparable as error:
         raise InputError(f"What case {error.index + 1} expects is not plain data.") from None
 

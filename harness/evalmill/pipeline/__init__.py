@@ -1,7 +1,7 @@
 """Stages in sequence and in parallel, under one budget and one checkpoint."""
 
 from evalmill.pipeline.outcome import PipelineResult, StageFailed, StageResult
-from evalmill.pipeline.running import Pipeline
+from evalmill.pipeline.pipeline import Pipeline
 from evalmill.pipeline.stages import Parallel, Stage
 from evalmill.pipeline.state import Accumulate
 

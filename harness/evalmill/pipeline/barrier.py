@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from evalmill.budget import BudgetReached
-from evalmill.review import ReviewNeeded
+from evalmill.loop.budget import BudgetReached
+from evalmill.loop.review import ReviewNeeded
 
 T = TypeVar("T")
 

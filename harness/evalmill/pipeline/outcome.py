@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from evalmill.errors import EvalmillError
+from evalmill.loop.result import Attempt, Result, Step
 from evalmill.reply import Usage
-from evalmill.result import Attempt, Result, Step
 
 S = TypeVar("S")
 

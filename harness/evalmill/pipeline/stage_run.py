@@ -4,17 +4,17 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from evalmill.budget import BudgetReached
-from evalmill.calling import call
-from evalmill.context import Context
 from evalmill.harness import Harness
 from evalmill.hashing import content_hash, derive_seed
+from evalmill.loop.budget import BudgetReached
+from evalmill.loop.callbacks import call
+from evalmill.loop.context import Context
+from evalmill.loop.result import Result, Step
+from evalmill.loop.review import ReviewNeeded
+from evalmill.loop.scope import Scope
 from evalmill.pipeline.barrier import all_at_once
 from evalmill.pipeline.outcome import StageFailed
 from evalmill.pipeline.stages import ITEM, Stage, is_empty
-from evalmill.result import Result, Step
-from evalmill.review import ReviewNeeded
-from evalmill.scope import Scope
 
 OnStep = Callable[[Step], None] | None
 

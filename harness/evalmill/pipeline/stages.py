@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
-from evalmill.context import Agent
 from evalmill.errors import InputError
+from evalmill.loop.context import Agent
 from evalmill.model.templates import fill_template
 
 ITEM = "item"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from evalmill import plugins
 from evalmill.errors import InputError
 from evalmill.pipeline.stages import ITEM, Flow, Parallel, Stage
 from evalmill.pipeline.state import Fields
+from evalmill.wording import suggestion
 
 
 def check_wiring(flow: Flow, fields: Fields) -> None:
@@ -36,7 +36,7 @@ def check_field(name: str, fields: Fields, subject: str) -> None:
     if name not in fields.names:
         raise InputError(
             f"{subject} {name!r}, which is not a field of {fields.owner}."
-            f"{plugins.suggestion(name, fields.names)} Its fields: {', '.join(fields.names)}."
+            f"{suggestion(name, fields.names)} Its fields: {', '.join(fields.names)}."
         )
 
 

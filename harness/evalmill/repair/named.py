@@ -7,13 +7,13 @@ from typing import Annotated
 from pydantic import Field
 
 from evalmill.errors import InputError
+from evalmill.loop.strategy import RepairRequest, RepairStrategy
 from evalmill.model.templates import check_template, fill_template
-from evalmill.repair import prompting, routing
-from evalmill.repair.strategy import RepairRequest, RepairStrategy
+from evalmill.plugins.toolbox import Toolbox
+from evalmill.repair import prompts, routing
 from evalmill.settings import Part
-from evalmill.toolbox import Toolbox
 
-_PLACEHOLDERS = (*prompting.PLACEHOLDERS, "prompt", "entry_point", "code")
+_PLACEHOLDERS = (*prompts.PLACEHOLDERS, "prompt", "entry_point", "code")
 
 _CHAT = (
     "{task}\n\nThis attempt did not pass:\n{fence}python\n{code}\n{fence}\n{feedback}\n\n"
@@ -42,7 +42,7 @@ def feedback(toolbox: Toolbox, prompt: str | None = None) -> RepairStrategy:
 
     async def strategy(request: RepairRequest) -> str:
         code = (await toolbox.code_in(request.attempt.output) or request.attempt.output).rstrip()
-        values = prompting.placeholders(request) | {
+        values = prompts.placeholders(request) | {
             "prompt": toolbox.prompt.strip(),
             "entry_point": toolbox.entry_point,
             "code": code,
@@ -61,7 +61,7 @@ def feedback(toolbox: Toolbox, prompt: str | None = None) -> RepairStrategy:
 
 
 def resample(toolbox: Toolbox) -> RepairStrategy:
-    return prompting.resample()
+    return prompts.resample()
 
 
 def route(toolbox: Toolbox, kinds: dict[str, Part], default: Part = "feedback") -> RepairStrategy:

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from evalmill.calling import check_made
-from evalmill.context import Agent
 from evalmill.errors import InputError
-from evalmill.repair.prompting import feedback
-from evalmill.repair.strategy import Plan, RepairRequest, RepairStrategy, plan_of
+from evalmill.loop.callbacks import check_made
+from evalmill.loop.context import Agent
+from evalmill.loop.strategy import Plan, RepairRequest, RepairStrategy, plan_of
+from evalmill.repair.prompts import feedback
 
 
 def route(

@@ -3,7 +3,7 @@
 A t test judges a mean by the spread of the values seen, which is too small just when a few rare
 problems carry the result. This score test judges it by the spread of the likeliest distribution
 that has that mean, as Wilson's interval does for a proportion and Tango's for paired ones.
-The constants were chosen with benchmarks/interval_coverage.py: run it after changing one.
+The constants were chosen with perf/interval_coverage.py: run it after changing one.
 """
 
 import math

@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from evalmill.asking import in_scope
-from evalmill.calling import check_made, together
-from evalmill.context import Context, Validator
-from evalmill.decide import rank
+from evalmill.concurrency import together
 from evalmill.errors import InputError
 from evalmill.hashing import derive_seed
-from evalmill.scope import Scope, verdict_of
+from evalmill.loop.callbacks import check_made
+from evalmill.loop.context import Context, Validator
+from evalmill.loop.decide import rank
+from evalmill.loop.inner_calls import in_scope
+from evalmill.loop.scope import Scope, verdict_of
 from evalmill.verdict import Verdict
 
 
@@ -26,7 +27,7 @@ class Cost(IntEnum):
 
 
 @dataclass(frozen=True)
-class Check:
+class BuiltInValidator:
     """A built-in validator. It can also be awaited on its own, outside any run."""
 
     work: Callable[[str, Scope], Awaitable[Verdict]]
@@ -56,7 +57,7 @@ def all_of(*validators: Validator) -> Validator:
             passed.append(verdict)
         return Verdict(True, issues=[issue for each in passed for issue in each.issues])
 
-    return Check(work, cost_of(ordered[-1]))
+    return BuiltInValidator(work, cost_of(ordered[-1]))
 
 
 def any_of(*validators: Validator) -> Validator:
@@ -71,7 +72,7 @@ def any_of(*validators: Validator) -> Validator:
                 break
         return max(verdicts, key=rank)
 
-    return Check(work, cost_of(ordered[-1]))
+    return BuiltInValidator(work, cost_of(ordered[-1]))
 
 
 def vote(*validators: Validator, needed: int | None = None) -> Validator:
@@ -99,7 +100,7 @@ def vote(*validators: Validator, needed: int | None = None) -> Validator:
         reasons = dict.fromkeys(each.reason for each in against if each.reason and not each.issues)
         return Verdict(False, against[0].kind, "\n".join([tally, *reasons]), score, issues)
 
-    return Check(work, cost)
+    return BuiltInValidator(work, cost)
 
 
 async def _member(

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evalmill.extraction.syntax import parse
+from evalmill.languages.python.syntax import parse
 from evalmill.validators.literals import bracket_end, expression, result_at, value_at, value_of
 
 _STATEMENT = re.compile(r"^[ \t]*+(>>>|assert\b)[ \t]*+(.++)(?=\n?[ \t]*+(.*+))", re.MULTILINE)

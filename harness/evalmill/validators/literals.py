@@ -5,7 +5,7 @@ import re
 from types import EllipsisType
 from typing import Any
 
-from evalmill.extraction.syntax import parse
+from evalmill.languages.python.syntax import parse
 
 _LONGEST = 2000
 _WORDS = {"true": True, "false": False, "none": None, "null": None}

@@ -5,18 +5,18 @@ from typing import Annotated
 
 from pydantic import Field, JsonValue
 
-from evalmill.context import Validator
 from evalmill.errors import InputError
-from evalmill.scope import Scope
+from evalmill.loop.context import Validator
+from evalmill.loop.scope import Scope
+from evalmill.plugins.toolbox import Toolbox
 from evalmill.settings import Part
-from evalmill.toolbox import Toolbox
 from evalmill.validators import combinators, static
 from evalmill.validators import schema as schemas
-from evalmill.validators.combinators import Check, Cost
+from evalmill.validators.combinators import BuiltInValidator, Cost
 from evalmill.validators.examples import find_examples
-from evalmill.validators.executing import check_defined, check_examples
-from evalmill.validators.judging import Judge
+from evalmill.validators.judges import Judge
 from evalmill.validators.program import NO_CODE, compiled, of_code
+from evalmill.validators.sandboxed import check_defined, check_examples
 from evalmill.validators.scripts import runnable
 from evalmill.verdict import Severity, Verdict
 
@@ -98,7 +98,7 @@ def judge(
         code = await toolbox.code_in(output)
         return await judgement(toolbox.prompt.strip(), code, scope) if code.strip() else NO_CODE
 
-    return Check(work, Cost.MODEL)
+    return BuiltInValidator(work, Cost.MODEL)
 
 
 def all_of(toolbox: Toolbox, validators: _Members) -> Validator:
@@ -117,4 +117,4 @@ def _in_sandbox(toolbox: Toolbox, check: Callable[[str], Awaitable[Verdict]]) ->
     async def work(output: str, scope: Scope) -> Verdict:
         return await check(await toolbox.code_in(output))
 
-    return Check(work, Cost.SANDBOX)
+    return BuiltInValidator(work, Cost.SANDBOX)

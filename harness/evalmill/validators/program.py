@@ -6,11 +6,11 @@ import textwrap
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
 
-from evalmill.calling import off_loop_if_long
-from evalmill.context import Validator
-from evalmill.extraction.syntax import MAX_PARSED_CHARACTERS, parse
-from evalmill.scope import Scope
-from evalmill.validators.combinators import Check, Cost
+from evalmill.concurrency import off_loop_if_long
+from evalmill.languages.python.syntax import MAX_PARSED_CHARACTERS, parse
+from evalmill.loop.context import Validator
+from evalmill.loop.scope import Scope
+from evalmill.validators.combinators import BuiltInValidator, Cost
 from evalmill.validators.reasoning import after_reasoning
 from evalmill.verdict import Verdict
 
@@ -72,7 +72,7 @@ def of_code(check: CodeCheck, cost: Cost, find: FindCode = plain_code) -> Valida
         verdict = await off_loop_if_long(syntax_verdict, code)
         return await check(code, scope) if verdict.passed else verdict
 
-    return Check(work, cost)
+    return BuiltInValidator(work, cost)
 
 
 def python_syntax() -> Validator:

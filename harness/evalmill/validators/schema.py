@@ -9,12 +9,12 @@ from typing import Any, NoReturn
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from evalmill.calling import off_loop_if_long
+from evalmill.concurrency import off_loop_if_long
 from evalmill.errors import InputError
-from evalmill.repair.prompting import clip
 from evalmill.validators.combinators import Cost
 from evalmill.validators.json_spans import json_spans
 from evalmill.verdict import Issue, Verdict
+from evalmill.wording import clip
 
 _MOST_ISSUES = 20
 

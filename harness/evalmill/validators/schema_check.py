@@ -11,9 +11,9 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from evalmill import plugins
 from evalmill.errors import InputError
 from evalmill.validators.patterns import backtracking, pattern_keyword
+from evalmill.wording import suggestion
 
 
 def checked_validator(schema: Mapping[str, Any], *, linear: bool = False) -> Validator:
@@ -40,7 +40,7 @@ def _validator(text: str, linear: bool) -> Validator:
         first = next(iter(schema))
         raise InputError(
             f"The JSON Schema would pass anything: {first!r} is not one of its keywords."
-            f"{plugins.suggestion(first, keywords)} An object's fields go under `properties`."
+            f"{suggestion(first, keywords)} An object's fields go under `properties`."
         )
     # An empty registry, because the default one downloads whatever a `$ref` names.
     registry: Registry[Any] = Registry()

@@ -5,7 +5,7 @@ import functools
 import re
 
 from evalmill.errors import InputError
-from evalmill.extraction.syntax import parse
+from evalmill.languages.python.syntax import parse
 from evalmill.validators.program import syntax_verdict
 
 _RUNNERS = ("unittest.main", "pytest.main")

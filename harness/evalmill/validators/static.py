@@ -8,10 +8,10 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
-from evalmill.cache_folder import cache_folder
-from evalmill.context import Validator
 from evalmill.errors import EvalmillError, InputError
-from evalmill.scope import Scope
+from evalmill.files.cache_folder import cache_folder
+from evalmill.loop.context import Validator
+from evalmill.loop.scope import Scope
 from evalmill.validators.combinators import Cost
 from evalmill.validators.program import CodeCheck, of_code
 from evalmill.validators.tools import require, run_tool

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from evalmill.wording import quote
 from evalmill_scheduler.spec.parts import named, validator_names
 from evalmill_scheduler.spec.sweep import PlannedCell
 from evalmill_scheduler.spec.tables import Tables
-from evalmill_scheduler.spec.wording import quote
 
 _HOTTEST = 2
 

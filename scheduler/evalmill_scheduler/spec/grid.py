@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from evalmill.benchmarks.problem import Benchmark, Problem
 from evalmill.errors import InputError
 from evalmill.hashing import content_hash
+from evalmill.wording import quote
 from evalmill_scheduler.spec.sweep import PlannedCell
-from evalmill_scheduler.spec.tables import Entry, ModelEntry, Tables
-from evalmill_scheduler.spec.wording import quote
+from evalmill_scheduler.spec.tables import GridModel, GridTable, Tables
 
 Point = TypeVar("Point", bound=BaseModel)
 
@@ -19,7 +19,7 @@ Point = TypeVar("Point", bound=BaseModel)
 def expand(
     tables: Tables,
     selections: Sequence[tuple[Benchmark, tuple[Problem, ...]]],
-    helpers: Mapping[str, Sequence[ModelEntry]],
+    helpers: Mapping[str, Sequence[GridModel]],
 ) -> tuple[PlannedCell, ...]:
     """`helpers` has the models that each harness names, under the harness's label."""
     servers = {entry.label: entry.server for entry in tables.models}
@@ -47,7 +47,7 @@ def expand(
     return tuple(cells.values())
 
 
-def _points(entries: Sequence[Entry[Point]]) -> Iterator[tuple[str, list[str], Point]]:
+def _points(entries: Sequence[GridTable[Point]]) -> Iterator[tuple[str, list[str], Point]]:
     """Each point's table label, the words that it adds to a cell's label, and its settings."""
     places: dict[str, str] = {}
     for entry in entries:

@@ -8,14 +8,14 @@ from evalmill.assembly import check_agent, check_harness, models_named
 from evalmill.errors import InputError
 from evalmill.model.prompts import check_model_settings
 from evalmill.settings import HarnessSettings
+from evalmill.wording import did_you_mean, quote
 from evalmill_scheduler.spec.cautions import cautions
 from evalmill_scheduler.spec.grid import expand
 from evalmill_scheduler.spec.limits import MAX_RUNS
 from evalmill_scheduler.spec.selection import load_benchmarks, select_problems
 from evalmill_scheduler.spec.submission import Submission
 from evalmill_scheduler.spec.sweep import Sweep
-from evalmill_scheduler.spec.tables import Entry, ModelEntry, Tables, parse_tables
-from evalmill_scheduler.spec.wording import did_you_mean, quote
+from evalmill_scheduler.spec.tables import GridModel, GridTable, Tables, parse_tables
 
 
 def resolve(submission: Submission) -> Sweep:
@@ -63,7 +63,7 @@ def _check_parts(tables: Tables) -> None:
         _check_repair_apis(harness, tables)
 
 
-def _helpers_of(harness: Entry[HarnessSettings], tables: Tables) -> list[ModelEntry]:
+def _helpers_of(harness: GridTable[HarnessSettings], tables: Tables) -> list[GridModel]:
     models = {entry.label: entry for entry in tables.helpers + tables.models}
     labels = sorted(models_named(harness.settings))
     for label in labels:
@@ -80,7 +80,7 @@ def _helpers_of(harness: Entry[HarnessSettings], tables: Tables) -> list[ModelEn
     return [models[label] for label in labels]
 
 
-def _check_prices(tables: Tables, helpers: Mapping[str, Sequence[ModelEntry]]) -> None:
+def _check_prices(tables: Tables, helpers: Mapping[str, Sequence[GridModel]]) -> None:
     for harness in tables.harnesses:
         if tables.top.budget.dollars is not None:
             budget = "dollars in [budget]"
@@ -96,7 +96,7 @@ def _check_prices(tables: Tables, helpers: Mapping[str, Sequence[ModelEntry]]) -
                 )
 
 
-def _check_repair_apis(harness: Entry[HarnessSettings], tables: Tables) -> None:
+def _check_repair_apis(harness: GridTable[HarnessSettings], tables: Tables) -> None:
     """A repair prompt is written for the cell's own API, whichever model then gets it."""
     repair_alone = HarnessSettings(repair=harness.settings.repair)
     for helper in _helpers_of(replace(harness, settings=repair_alone), tables):

@@ -12,9 +12,9 @@ from evalmill.settings import (
     Prices,
     RunBudget,
     Settings,
+    SweepBudget,
 )
 from evalmill_scheduler.spec.limits import MAX_BENCHMARKS, MAX_NAME_LENGTH
-from evalmill_scheduler.spec.sweep import SweepBudget
 
 MODEL_AXES = ("temperature", "top_p", "max_tokens")
 HARNESS_AXES = ("max_attempts",)

@@ -4,16 +4,16 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from evalmill import plugins
 from evalmill.benchmarks import NAMED, load_benchmark, parse_benchmark
 from evalmill.benchmarks.problem import Benchmark, Problem
 from evalmill.errors import InputError
+from evalmill.plugins import registry
+from evalmill.wording import did_you_mean, nearest, quote
 from evalmill_scheduler.spec.limits import MAX_UPLOAD_BYTES
-from evalmill_scheduler.spec.wording import did_you_mean, nearest, quote
 
 
 def installed_benchmarks() -> list[str]:
-    return sorted({*NAMED, *plugins.names("benchmarks")})
+    return sorted({*NAMED, *registry.names("benchmarks")})
 
 
 def check_upload_size(uploads: Mapping[str, str]) -> None:

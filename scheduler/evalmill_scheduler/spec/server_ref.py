@@ -1,43 +1,16 @@
 """Where a model is served. A wrong value may be a secret, so no message here repeats one."""
 
-import os
 import re
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from evalmill.errors import InputError
+from evalmill.settings import ServerRef
 
 EXAMPLE = 'url = "http://localhost:8000/v1"'
 KEY_ADVICE = (
     "A sweep is stored and shared, so put the key in an environment variable and name that: "
     'api_key_env = "MY_API_KEY".'
 )
-
-
-@dataclass(frozen=True)
-class ServerRef:
-    """A URL, or the name of an endpoint that the cluster's operator registered."""
-
-    url: str | None = None
-    endpoint: str | None = None
-    api_key_env: str | None = None
-
-    def read_key(self) -> str | None:
-        """The key from this process's environment. Only a local run may call this."""
-        if self.api_key_env is None:
-            return None
-        key = os.environ.get(self.api_key_env, "").strip()
-        if not key:
-            raise InputError(
-                f"api_key_env names the variable {self.api_key_env}, which is not set. "
-                f"Set it to the server's key: export {self.api_key_env}=..."
-            )
-        if not (key.isascii() and key.isprintable()):
-            raise InputError(
-                f"the variable {self.api_key_env} has characters that no key has. "
-                "Set it to the key alone, on one line."
-            )
-        return key
 
 
 def parse_server(

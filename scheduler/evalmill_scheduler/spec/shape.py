@@ -6,8 +6,8 @@ import re
 
 from evalmill.errors import InputError
 from evalmill_scheduler.spec.limits import MAX_NESTING, MAX_SWEEP_BYTES
+from evalmill_scheduler.spec.locations import Location, place
 from evalmill_scheduler.spec.server_ref import KEY_ADVICE
-from evalmill_scheduler.spec.wording import Location, place
 
 TOO_DEEP = f"the sweep nests more than {MAX_NESTING} levels deep. Flatten its tables and lists."
 _SECRET_KEY = re.compile(r"(.*[_-])?(api[_-]?key|access[_-]?token)|authorization", re.IGNORECASE)

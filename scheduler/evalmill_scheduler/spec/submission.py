@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from evalmill.errors import InputError
-from evalmill.userfiles import read_text
+from evalmill.files.text import read_text
 from evalmill_scheduler.spec.limits import (
     MAX_NAME_LENGTH,
     MAX_NESTING,

@@ -2,21 +2,15 @@
 
 from dataclasses import dataclass
 
-from pydantic import Field
-
 from evalmill.benchmarks.problem import Benchmark, Problem
-from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings, Settings
-from evalmill_scheduler.spec.server_ref import ServerRef
+from evalmill.settings import (
+    GradingSettings,
+    HarnessSettings,
+    ModelSettings,
+    ServerRef,
+    SweepBudget,
+)
 from evalmill_scheduler.spec.token_bound import tokens_after_first_generation
-
-
-class SweepBudget(Settings):
-    """What the whole sweep may spend before it pauses."""
-
-    attempts: int | None = Field(default=None, ge=1)
-    tokens: int | None = Field(default=None, ge=1)
-    seconds: float | None = Field(default=None, gt=0)
-    dollars: float | None = Field(default=None, gt=0)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,10 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel
 
 from evalmill.errors import InputError
-from evalmill.settings import HarnessSettings, ModelSettings
+from evalmill.settings import HarnessSettings, ModelSettings, ServerRef
+from evalmill.wording import quote
 from evalmill_scheduler.spec.limits import MAX_CELLS
+from evalmill_scheduler.spec.locations import Location, place
 from evalmill_scheduler.spec.parts import named
 from evalmill_scheduler.spec.schema import (
     ATTEMPTS_WITH_A_HARNESS,
@@ -20,17 +22,16 @@ from evalmill_scheduler.spec.schema import (
     ModelTable,
     TopTable,
 )
-from evalmill_scheduler.spec.server_ref import EXAMPLE, ServerRef, parse_server
+from evalmill_scheduler.spec.server_ref import EXAMPLE, parse_server
 from evalmill_scheduler.spec.shape import check_shape
 from evalmill_scheduler.spec.validation import validate
-from evalmill_scheduler.spec.wording import Location, place, quote
 
 Point = TypeVar("Point", bound=BaseModel)
 Axes = dict[str, tuple[float, ...]]
 
 
 @dataclass(frozen=True)
-class Entry(Generic[Point]):
+class GridTable(Generic[Point]):
     """One table. `settings` has the first value of each axis; an axis has at least two."""
 
     place: str
@@ -51,16 +52,16 @@ class Entry(Generic[Point]):
 
 
 @dataclass(frozen=True)
-class ModelEntry(Entry[ModelSettings]):
+class GridModel(GridTable[ModelSettings]):
     server: ServerRef
 
 
 @dataclass(frozen=True)
 class Tables:
     top: TopTable
-    models: tuple[ModelEntry, ...]
-    helpers: tuple[ModelEntry, ...]
-    harnesses: tuple[Entry[HarnessSettings], ...]
+    models: tuple[GridModel, ...]
+    helpers: tuple[GridModel, ...]
+    harnesses: tuple[GridTable[HarnessSettings], ...]
 
 
 def parse_tables(sweep: dict[str, Any]) -> Tables:
@@ -71,7 +72,7 @@ def parse_tables(sweep: dict[str, Any]) -> Tables:
         raise InputError(f'the sweep has no model. Add [model], with name = "..." and {EXAMPLE}.')
     helpers = tuple(_model(table, at) for at, table in _repeated(sweep, "helper"))
     harnesses = tuple(_harness(table, at) for at, table in _repeated(sweep, "harness"))
-    harnesses = harnesses or (Entry("[harness]", "baseline", HarnessSettings(), {}),)
+    harnesses = harnesses or (GridTable("[harness]", "baseline", HarnessSettings(), {}),)
     _check_labels(models + helpers)
     _check_labels(harnesses)
     sizes = [len(top.benchmark), sum(m.size for m in models), sum(h.size for h in harnesses)]
@@ -111,21 +112,21 @@ def _repeated(sweep: dict[str, Any], key: str) -> list[tuple[Location, dict[str,
     return [((key, index), table) for index, table in enumerate(value)]
 
 
-def _model(table: dict[str, Any], at: Location) -> ModelEntry:
+def _model(table: dict[str, Any], at: Location) -> GridModel:
     is_helper = at[0] == "helper"
     parsed, axes = _with_axes(ModelTable, table, at, () if is_helper else MODEL_AXES)
     if is_helper and parsed.label is None:
         raise InputError(f'{place(at)} has no label. Add label = "...", for a harness to name.')
     server = parse_server(place(at), parsed.url, parsed.endpoint, parsed.api_key_env)
     settings = _narrow(parsed, ModelSettings)
-    return ModelEntry(place(at), parsed.label or parsed.name, settings, axes, server)
+    return GridModel(place(at), parsed.label or parsed.name, settings, axes, server)
 
 
-def _harness(table: dict[str, Any], at: Location) -> Entry[HarnessSettings]:
+def _harness(table: dict[str, Any], at: Location) -> GridTable[HarnessSettings]:
     table = {"max_attempts": ATTEMPTS_WITH_A_HARNESS, **table}
     parsed, axes = _with_axes(HarnessTable, table, at, HARNESS_AXES)
     repair, _ = named(parsed.repair)
-    return Entry(place(at), parsed.label or repair, _narrow(parsed, HarnessSettings), axes)
+    return GridTable(place(at), parsed.label or repair, _narrow(parsed, HarnessSettings), axes)
 
 
 def _with_axes(
@@ -163,7 +164,7 @@ def _check_distinct(values: Sequence[str | float], at: Location) -> None:
         seen.add(value)
 
 
-def _check_labels(entries: Sequence[Entry[Any]]) -> None:
+def _check_labels(entries: Sequence[GridTable[Any]]) -> None:
     places: dict[str, str] = {}
     for entry in entries:
         if entry.label in places:

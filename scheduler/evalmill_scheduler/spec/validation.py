@@ -8,9 +8,10 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from evalmill.errors import InputError
+from evalmill.wording import nearest, quote
+from evalmill_scheduler.spec.locations import REPEATABLE, Location, place
 from evalmill_scheduler.spec.schema import HARNESS_AXES, MODEL_AXES, TABLES
 from evalmill_scheduler.spec.server_ref import KEY_ADVICE
-from evalmill_scheduler.spec.wording import REPEATABLE, Location, nearest, place, quote
 
 Table = TypeVar("Table", bound=BaseModel)
 

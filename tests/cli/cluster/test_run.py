@@ -13,7 +13,7 @@ import docker
 import psutil
 import pytest
 
-from evalmill_sandbox.owners import PID_LABEL
+from evalmill_sandbox.boxes.owners import PID_LABEL
 from tests.support.cluster import EVALMILL, Cluster, evalmill, free_port, until
 from tests.support.needs import need_docker, need_program
 from tests.support.scripted_model import ScriptedModel, Status

@@ -5,8 +5,8 @@ import pytest
 from evalmill.benchmarks import load_benchmark
 from evalmill.reply import Reply
 from evalmill.settings import GradingSettings
-from evalmill_scheduler.store import SweepReader, write_sweep
-from evalmill_scheduler.store.records import Failure
+from evalmill.sweepfile import SweepReader, write_sweep
+from evalmill.sweepfile.records import FailedRun
 from tests.support.made_sweeps import evalmill, make_info, make_results, make_run
 from tests.support.scripted_model import ScriptedModel
 from tests.support.seeded_model import outcomes, seeded_script, sweep_toml
@@ -23,7 +23,7 @@ HARDER = {
     "base_input": [[1, 2, 3]],
     "plus_input": [[2, 3, 1]],
 }
-FAILURE = Failure(PROBLEM.task_id, 1, "model", "refused")
+FAILURE = FailedRun(PROBLEM.task_id, 1, "model", "refused")
 
 
 @pytest.fixture

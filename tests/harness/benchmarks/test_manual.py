@@ -3,9 +3,9 @@ import re
 from evalmill.benchmarks import parse_benchmark
 from evalmill.benchmarks.inputs import decode_inputs
 from evalmill.benchmarks.jsonl import MAX_BYTES
-from evalmill.samples.reading import MAX_FILE_BYTES, MAX_SAMPLE_BYTES, MAX_SAMPLES
-from evalmill.userfiles import size_text
-from evalmill.userjson import MAX_DEPTH, MAX_DOCUMENT_BYTES
+from evalmill.benchmarks.samples import MAX_FILE_BYTES, MAX_SAMPLE_BYTES, MAX_SAMPLES
+from evalmill.files.json_records import MAX_DEPTH, MAX_DOCUMENT_BYTES
+from evalmill.files.text import size_text
 from tests.support.needs import ROOT
 
 PAGE = (ROOT / "docs" / "benchmarks.md").read_text()

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.interval_coverage import coverage
 from evalmill.statistics import estimate_gain, estimate_rate
+from perf.interval_coverage import coverage
 
 differences = st.lists(st.integers(-20, 20).map(lambda n: n / 20), min_size=1, max_size=40)
 

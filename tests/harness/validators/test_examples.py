@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from evalmill.benchmarks import load_benchmark
 from evalmill.validators.examples import find_examples
-from evalmill.validators.executing import check_examples
+from evalmill.validators.sandboxed import check_examples
 
 
 def found(text):

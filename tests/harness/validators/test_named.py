@@ -2,9 +2,10 @@
 
 import pytest
 
-from evalmill import InputError, plugins
+from evalmill import InputError
 from evalmill.assembly import build_harness, check_harness, models_named
 from evalmill.benchmarks import load_benchmark
+from evalmill.plugins import registry
 from evalmill.settings import HarnessSettings
 from tests.support.agents import Says, toolbox_of
 
@@ -56,8 +57,8 @@ def name_of(part):
 def test_every_built_in_validator_has_a_case():
     ours = {
         name
-        for name in plugins.names("validators")
-        if plugins.load("validators", name).__module__.startswith("evalmill.")
+        for name in registry.names("validators")
+        if registry.load("validators", name).__module__.startswith("evalmill.")
     }
     assert {name_of(part) for part, _, _ in CASES} == ours
 

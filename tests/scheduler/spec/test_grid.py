@@ -1,7 +1,6 @@
 import pytest
 
-from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings
-from evalmill_scheduler.spec import ServerRef
+from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings, ServerRef
 from tests.support.sweep_text import TOP, URL, benchmark_text, helper, model, sweep_of
 
 JUDGE = '{ name = "judge", rubric = "Right?" }'

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalmill.errors import InputError
-from evalmill_scheduler.spec import ServerRef, Submission, resolve
+from evalmill.settings import ServerRef
+from evalmill_scheduler.spec import Submission, resolve
 from tests.support.sweep_text import TOP, benchmark_text, helper, model, sweep_of
 
 SECRET = "sk-hunter2"

@@ -1,0 +1,115 @@
+"""Everything that `evalmill doctor` looks at. One check's failure does not stop the others."""
+
+import asyncio
+import tempfile
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from evalmill.benchmarks import load_benchmark
+from evalmill.benchmarks.evalplus_data import HUMANEVAL, MBPP
+from evalmill.errors import EvalmillError
+from evalmill.grading import Grader
+from evalmill_cli.checks.finding import Finding
+from evalmill_cli.checks.redis_check import inspect_redis
+from evalmill_cli.checks.servers import inspect_servers
+from evalmill_cli.processes.private_redis import private_redis, redis_program
+from evalmill_cli.terminal import say
+from evalmill_sandbox import open_sandbox
+from evalmill_sandbox.errors import SandboxError
+from evalmill_scheduler.spec import Submission, resolve
+from evalmill_scheduler.spec.selection import installed_benchmarks
+from evalmill_scheduler.spec.tables import parse_tables
+
+SandboxKind = Literal["auto", "docker", "local"]
+
+_DOWNLOADED = {"humaneval+": HUMANEVAL, "mbpp+": MBPP}
+
+
+def inspect_setup(
+    submission: Submission | None, redis_url: str | None, sandbox: SandboxKind, runtime: str | None
+) -> Iterator[Finding]:
+    yield inspect_redis(redis_url) if redis_url else _inspect_private_redis()
+    yield asyncio.run(_inspect_sandbox(sandbox, runtime))
+    yield from _inspect_machine() if submission is None else _inspect_sweep(submission)
+
+
+def _inspect_private_redis() -> Finding:
+    try:
+        with private_redis(Path(tempfile.gettempdir())) as url:
+            finding = inspect_redis(url)
+    except (EvalmillError, OSError) as error:
+        return Finding("redis", "failed", str(error))
+    if finding.status != "ok":
+        return finding
+    return Finding("redis", "ok", f"a private one starts, from {redis_program()}")
+
+
+async def _inspect_sandbox(kind: SandboxKind, runtime: str | None) -> Finding:
+    # A program never seen before, so that no cached verdict can stand in for the sandbox.
+    word = uuid.uuid4().hex
+    program = f"def backwards():\n    return {word!r}[::-1]\n"
+    try:
+        async with open_sandbox(kind, slots=1, runtime=runtime, notify=say) as sandbox:
+            verdict = await Grader(sandbox).check_cases(program, "backwards", [((), word[::-1])])
+    except (SandboxError, EvalmillError, OSError) as error:
+        return Finding("sandbox", "failed", str(error))
+    if not verdict.passed:
+        return Finding(
+            "sandbox",
+            "failed",
+            f"the {sandbox.kind} sandbox failed a correct program ({verdict.reason}). "
+            "Check that memory and disk space are free, or choose another with --sandbox.",
+        )
+    return Finding("sandbox", "ok", f"a program ran in the {sandbox.kind} sandbox")
+
+
+def _inspect_machine() -> Iterator[Finding]:
+    for name in installed_benchmarks():
+        dataset = _DOWNLOADED.get(name)
+        if dataset and dataset.needs_download():
+            yield Finding(
+                "dataset",
+                "skipped",
+                f"{name} is downloaded on first use. Without a network, set {dataset.variable} "
+                f"to a copy of {dataset.release}.jsonl.gz.",
+            )
+        else:
+            yield _inspect_dataset(name)
+    yield Finding("model", "skipped", "a sweep names the servers: evalmill doctor SWEEP.toml")
+
+
+def _inspect_dataset(name: str) -> Finding:
+    try:
+        return Finding("dataset", "ok", f"{name}, {len(load_benchmark(name).problems):,} problems")
+    except EvalmillError as error:
+        return Finding("dataset", "failed", str(error))
+
+
+def _inspect_sweep(submission: Submission) -> Iterator[Finding]:
+    unchecked = Finding("model", "skipped", "not checked until the fault above is fixed")
+    names = parse_tables(submission.sweep).top.benchmark
+    datasets = [_inspect_dataset(name) for name in names if name in installed_benchmarks()]
+    yield from datasets
+    if any(finding.status == "failed" for finding in datasets):
+        yield unchecked
+        return
+    try:
+        sweep = resolve(submission)
+    except EvalmillError as error:
+        yield Finding("sweep", "failed", str(error))
+        yield unchecked
+        return
+    sizes = {cell.benchmark.name: len(cell.benchmark.problems) for cell in sweep.cells}
+    for written, (name, size) in zip(names, sizes.items(), strict=True):
+        if written in submission.benchmarks:
+            yield Finding("dataset", "ok", f"{name}, {_count(size, 'problem')}")
+    size_text = f"{_count(len(sweep.cells), 'cell')}, {_count(sweep.runs, 'run')}"
+    yield Finding("sweep", "ok", f"{sweep.name}: {size_text}")
+    yield from (Finding("sweep", "warning", warning) for warning in sweep.warnings)
+    yield from inspect_servers(sweep, generate=True)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,152 @@
+"""Sweeps, workers and receipts in the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from evalmill.wording import plain
+from evalmill_scheduler.status import Receipt, RunCounts, SweepStatus, SweepSummary, WorkerStatus
+
+FAILED_RUNS, NOT_RUNNING = 3, 4
+_MOST_SHARDS = 20
+
+
+def exit_status(sweep: SweepSummary) -> int:
+    if sweep.state in ("paused", "cancelled"):
+        return NOT_RUNNING
+    return FAILED_RUNS if sweep.runs.failed else 0
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def headline(status: SweepStatus) -> str:
+    runs = status.runs
+    parts = [f"{runs.done:,}/{runs.total:,} runs"]
+    if runs.failed:
+        parts.append(f"{runs.failed:,} failed")
+    if len(status.cells) == 1 and (cell := status.cells[0]).harness_pass_rate is not None:
+        parts.append(f"pass@1 {_rate(cell.baseline_pass_rate)} → {_rate(cell.harness_pass_rate)}")
+    if status.tokens_per_second is not None:
+        parts.append(f"{status.tokens_per_second:,.0f} tokens/s")
+    if status.seconds_left is not None:
+        parts.append(f"{duration(status.seconds_left)} left")
+    return " · ".join(parts)
+
+
+def cell_table(status: SweepStatus) -> Table:
+    rows = (
+        (c.label, *_runs(c.runs), _rate(c.baseline_pass_rate), _rate(c.harness_pass_rate))
+        for c in status.cells
+    )
+    return _table(("Cell", ">Done", ">Failed", ">Running", ">Baseline", ">Harness"), rows)
+
+
+def obstacle_lines(status: SweepStatus) -> list[Text]:
+    return [Text(plain(f"{each.cause}: {each.detail}"), "yellow") for each in status.obstacles]
+
+
+def failure_lines(status: SweepStatus, rerun: str) -> list[Text]:
+    """`rerun` is the command that reruns them, without its shards."""
+    lines = []
+    for group in status.failures:
+        told = f"{counted(group.runs, 'run')} failed, {group.cause}: {group.example}"
+        everywhere = len(status.failures) == 1 or len(group.shards) > _MOST_SHARDS
+        shards = "" if everywhere else "".join(f" --shard {each}" for each in group.shards)
+        lines += [Text(plain(told), "red"), Text(plain(f"  {rerun}{shards}"))]
+    return lines
+
+
+def status_page(status: SweepStatus, rerun: str, *, every_shard: bool) -> RenderableType:
+    title = Text.assemble((plain(status.id), "bold"), f" is {status.state}: {headline(status)}")
+    shards = status.shards
+    if not every_shard and len(shards) > _MOST_SHARDS:
+        shards = [each for each in shards if each.runs.failed or each.runs.running][:_MOST_SHARDS]
+    rows = (
+        (
+            str(each.number),
+            each.cell,
+            f"{each.first_problem} – {each.last_problem}",
+            *_runs(each.runs),
+        )
+        for each in shards
+    )
+    parts: list[RenderableType] = [title, *obstacle_lines(status), "", cell_table(status)]
+    if shards:
+        parts += ["", _table((">Shard", "Cell", "Problems", ">Done", ">Failed", ">Running"), rows)]
+    if hidden := len(status.shards) - len(shards):
+        parts.append(Text(f"{counted(hidden, 'shard')} not shown: --shards shows all.", "dim"))
+    if status.workers:
+        parts += ["", worker_table(status.workers)]
+    return Group(*parts, "", Text(_spend(status)), *failure_lines(status, rerun))
+
+
+def sweep_table(sweeps: Sequence[SweepSummary]) -> Table:
+    rows = (
+        (
+            *(each.id, each.state, *_runs(each.runs)[:2]),
+            "" if each.seconds_left is None else duration(each.seconds_left),
+            each.created[:16].replace("T", " "),
+        )
+        for each in sweeps
+    )
+    return _table(("Sweep", "State", ">Done", ">Failed", ">Left", "Submitted (UTC)"), rows)
+
+
+def worker_table(workers: Sequence[WorkerStatus]) -> Table:
+    def state(worker: WorkerStatus) -> str:
+        if worker.refusal:
+            return f"refused: {worker.refusal}"
+        return "draining" if worker.draining else "working"
+
+    rows = ((w.id, f"{w.runs}/{w.capacity}", w.sandbox, state(w)) for w in workers)
+    return _table(("Worker", ">Runs", "Sandbox", "State"), rows)
+
+
+def receipt_page(receipt: Receipt) -> RenderableType:
+    rows = ((cell.label, f"{cell.problems:,}", f"{cell.runs:,}") for cell in receipt.cells)
+    tokens = receipt.max_completion_tokens
+    bound = "no bound on the" if tokens is None else f"at most {tokens:,}"
+    summary = f"{counted(receipt.runs, 'run')}, and {bound} completion tokens."
+    return Group(_table(("Cell", ">Problems", ">Runs"), rows), Text(summary))
+
+
+def _spend(status: SweepStatus) -> str:
+    spend = status.spend
+    prompt, completion = (
+        "unknown" if tokens is None else f"{tokens:,}"
+        for tokens in (spend.prompt_tokens, spend.completion_tokens)
+    )
+    cost = "" if not spend.dollars else f", ${spend.dollars:,.4f}"
+    return (
+        f"Spent: {counted(spend.attempts, 'attempt')}, {prompt} prompt and {completion} "
+        f"completion tokens{cost}, {duration(spend.seconds)}."
+    )
+
+
+def _runs(runs: RunCounts) -> tuple[str, str, str]:
+    return f"{runs.done:,}/{runs.total:,}", f"{runs.failed:,}", f"{runs.running:,}"
+
+
+def _rate(rate: float | None) -> str:
+    return "" if rate is None else f"{rate:.3f}"
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    """A column whose name begins with > is aligned right."""
+    table = Table(box=None, pad_edge=False)
+    for name in columns:
+        right = name.startswith(">")
+        table.add_column(name.lstrip(">"), justify="right" if right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(value)) for value in row))
+    return table

@@ -1,0 +1,182 @@
+"""`run`, and `rerun` on a file: the checks, the work, and the report."""
+
+import asyncio
+import shlex
+import signal
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import typer
+
+from evalmill.errors import EvalmillError, InputError
+from evalmill.files.lock import exclusive
+from evalmill.settings import ServerRef
+from evalmill.sweepfile.writer import SweepWriter
+from evalmill_cli.checks.before_run import check_redis, check_servers
+from evalmill_cli.cluster.display import (
+    counted,
+    exit_status,
+    failure_lines,
+    obstacle_lines,
+    receipt_page,
+)
+from evalmill_cli.cluster.one_machine import LocalOptions, local_scheduler
+from evalmill_cli.terminal import print_json, say, stderr, stdout, warn
+from evalmill_sandbox import open_sandbox
+from evalmill_scheduler.dispatch.live_sweep import LiveSweep
+from evalmill_scheduler.dispatch.planning import find_servers, write_plan
+from evalmill_scheduler.dispatch.statuses import status_of
+from evalmill_scheduler.http.data_folder import receipt_for, sweep_id
+from evalmill_scheduler.protocol.endpoints import Endpoint, Endpoints, read_endpoints
+from evalmill_scheduler.protocol.served import probe
+from evalmill_scheduler.spec import read_submission, resolve
+
+# It has few slots, and a request queued past them would only run into its time limit.
+_LLAMA_CPP_CONCURRENCY = 8
+
+
+def run(
+    toml: Path, out: Path | None, machine: LocalOptions, *, dry_run: bool, as_json: bool
+) -> None:
+    with _stoppable():
+        submission = read_submission(toml)
+        try:
+            sweep = resolve(submission)
+        except InputError as error:
+            raise InputError(f"{toml}: {error}") from None
+        for warning in sweep.warnings:
+            warn(warning)
+        if dry_run:
+            receipt = receipt_for(sweep, sweep_id(sweep.name), new=True, dry_run=True)
+            if as_json:
+                print_json(receipt.model_dump(mode="json"))
+            else:
+                stdout.print(receipt_page(receipt))
+            return
+        file = out or Path(toml.with_suffix(".db").name)
+        with _only_writer(file):
+            if machine.endpoints is None:
+                check_servers(sweep)
+            refs = (ref for cell in sweep.cells for ref in cell.servers.values())
+            endpoints = _endpoints(refs, machine)
+            servers = find_servers(sweep, endpoints)
+            sandbox = _check_machine(machine)
+            write_plan(file, submission, sweep, servers)
+            _work(file, endpoints, machine, sandbox, as_json, lambda live: None)
+
+
+def rerun(file: Path, shards: Collection[int], machine: LocalOptions, *, as_json: bool) -> None:
+    def begin(live: LiveSweep) -> None:
+        say(f"Rerunning {counted(live.rerun(shards), 'failed run')}.")
+        if live.info.state == "paused":
+            live.resume(live.plan.budget)
+
+    with _stoppable(), _only_writer(file):
+        writer = SweepWriter(file)
+        try:
+            if (plan := writer.plan()) is None:
+                raise InputError(f"{file} holds graded samples, and has no runs to make again.")
+            with writer.transaction():
+                writer.release_all()
+        finally:
+            writer.rest()
+        refs = [server.ref for its in plan.servers.values() for server in its.values()]
+        endpoints = _endpoints(refs, machine)
+        for endpoint in {endpoints.find(ref) for ref in refs}:
+            probe(endpoint)
+        _work(file, endpoints, machine, _check_machine(machine), as_json, begin)
+
+
+def _work(
+    file: Path,
+    endpoints: Endpoints,
+    machine: LocalOptions,
+    sandbox: tuple[str, str],
+    as_json: bool,
+    begin: Callable[[LiveSweep], None],
+) -> None:
+    kind, fingerprint = sandbox
+    with local_scheduler(file, endpoints, machine) as local:
+        live = local.scheduler.add(sweep_id(file.stem), file)
+        begin(live)
+        if live.running:
+            live.grade_with(fingerprint)
+        if live.info.state_reason.startswith("sandbox_changed"):
+            raise InputError(f"{file}: {live.info.state_reason.partition(': ')[2]}")
+        if live.running and live.progress.done:
+            say(f"{file} has {live.progress.done:,} of the {live.progress.total:,} runs already.")
+        if not local.drive(live, kind):
+            raise KeyboardInterrupt
+        status = status_of(local.scheduler, live)
+
+    from evalmill_cli.output.reports import print_report
+
+    print_report(file, as_json=as_json)
+    again = shlex.join(["evalmill", "rerun", str(file)])
+    for line in (*failure_lines(status, again), *obstacle_lines(status)):
+        stderr.print(line, soft_wrap=True)
+    raise typer.Exit(exit_status(status))
+
+
+def _endpoints(refs: Iterable[ServerRef], machine: LocalOptions) -> Endpoints:
+    if machine.endpoints is not None:
+        if machine.concurrency is not None:
+            raise InputError("With --endpoints, set max_concurrent there instead of --concurrency.")
+        return read_endpoints(machine.endpoints)
+    own: dict[ServerRef, Endpoint] = {}
+    for ref in dict.fromkeys(refs):
+        if ref.url is None:
+            raise InputError(f"The sweep names the endpoint {ref.endpoint}. Give --endpoints FILE.")
+        name = f"{urlsplit(ref.url).netloc}{f'-{len(own) + 1}' if own else ''}"
+        endpoint = Endpoint(name, (ref.url,), ref.read_key())
+        if machine.concurrency:
+            endpoint = replace(endpoint, max_concurrent=machine.concurrency)
+        elif any(model.engine == "llamacpp" for model in probe(endpoint)[0]):
+            endpoint = replace(endpoint, max_concurrent=_LLAMA_CPP_CONCURRENCY)
+        own[ref] = endpoint
+    return Endpoints((), own)
+
+
+def _check_machine(machine: LocalOptions) -> tuple[str, str]:
+    """The kind and fingerprint of the sandbox. Its image is built here, where that can be told."""
+
+    async def look() -> tuple[str, str]:
+        opening = open_sandbox(machine.sandbox, slots=1, runtime=machine.runtime, notify=say)
+        async with opening as sandbox:
+            return sandbox.kind, sandbox.fingerprint
+
+    if machine.redis:
+        check_redis(machine.redis)
+    return asyncio.run(look())
+
+
+@contextmanager
+def _only_writer(file: Path) -> Iterator[None]:
+    if file.is_dir():
+        raise InputError(f"{file} is a folder. Name a file, such as sweep.db.")
+    real = file.resolve()
+    busy = f"Another evalmill is writing {file}. Wait for it, or choose another --out."
+    with exclusive(real.with_name(f".{real.name}.lock"), busy=busy):
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise EvalmillError(
+                f"Cannot use {file}: {error}. Check its permissions and the free space."
+            ) from None
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """`kill` cleans up as Ctrl-C does."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped. What is done is kept, and the same command goes on from here.")
+        raise typer.Exit(130) from None
+    finally:
+        signal.signal(signal.SIGTERM, before)

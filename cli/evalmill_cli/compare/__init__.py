@@ -1,1 +1,0 @@
-"""Two cells, paired on their common problems."""

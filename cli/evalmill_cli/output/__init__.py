@@ -1,0 +1,1 @@
+"""Reports, traces and exports on their way to the terminal or a file."""

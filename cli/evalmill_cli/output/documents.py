@@ -1,0 +1,86 @@
+"""A document in the terminal, or as Markdown. In both, a name is only ever text."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from evalmill.errors import InputError
+from evalmill.report.document import Block, Heading, Paragraph, Table, Tone
+from evalmill.wording import plain
+from evalmill_cli.terminal import stdout
+
+_STYLES: dict[Tone, str] = {"plain": "", "strong": "bold", "quiet": "dim", "warning": "yellow"}
+
+# Markup, and what makes a link or a mention. An underscore inside a word is none of them.
+_MARKUP = re.compile(
+    r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|(?<!pass)@"
+    r"|^[-+=](?![\d.])|(?<=\d)[.)](?= )"
+)
+
+
+def one_line(text: str) -> str:
+    return plain(text).replace("\n", "\\n").replace("\t", " ")
+
+
+def choose_printer(*, as_json: bool, as_markdown: bool) -> Callable[[Iterable[Block]], object]:
+    if as_json and as_markdown:
+        raise InputError("Give --json or --markdown, not both.")
+    return (lambda blocks: sys.stdout.write(markdown(blocks))) if as_markdown else print_document
+
+
+def print_document(blocks: Iterable[Block]) -> None:
+    previous: Block | None = None
+    for block in blocks:
+        if previous and (not isinstance(block, Paragraph) or _stands_apart(block, previous)):
+            stdout.print()
+        if isinstance(block, Heading):
+            style = "bold cyan" if block.level > 1 else "bold"
+            stdout.print(Text(one_line(block.text), style))
+        elif isinstance(block, Paragraph):
+            stdout.print(Text(one_line(block.text), _STYLES[block.tone]))
+        else:
+            stdout.print(_rich_table(block))
+        previous = block
+
+
+def _stands_apart(paragraph: Paragraph, previous: Block) -> bool:
+    if isinstance(previous, Paragraph):
+        return "strong" in (paragraph.tone, previous.tone)
+    return isinstance(previous, Table)
+
+
+def _rich_table(table: Table) -> RichTable:
+    shown = RichTable(box=None, pad_edge=False, header_style="bold")
+    for title in table.header:
+        shown.add_column(Text(one_line(title)), overflow="fold")
+    for row in table.rows:
+        first, *rest = map(one_line, row.cells)
+        indent = " " if row.tone == "quiet" else ""
+        shown.add_row(Text(indent + first), *map(Text, rest), style=_STYLES[row.tone])
+    return shown
+
+
+def markdown(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(map(_markdown_block, blocks)) + "\n"
+
+
+def _markdown_block(block: Block) -> str:
+    if isinstance(block, Heading):
+        return f"{'#' * block.level} {_escaped(block.text)}"
+    if isinstance(block, Paragraph):
+        return ("> " if block.tone == "warning" else "") + _escaped(block.text, block.tone)
+    lines = [_markdown_row(block.header, "plain"), "|" + "---|" * len(block.header)]
+    return "\n".join(lines + [_markdown_row(row.cells, row.tone) for row in block.rows])
+
+
+def _markdown_row(cells: Sequence[str], tone: Tone) -> str:
+    return "| " + " | ".join(_escaped(cell, tone) for cell in cells) + " |"
+
+
+def _escaped(text: str, tone: Tone = "plain") -> str:
+    text = _MARKUP.sub(r"\\\g<0>", one_line(text).strip())
+    mark = {"strong": "**", "quiet": "*"}.get(tone, "") if text else ""
+    return f"{mark}{text}{mark}"

@@ -1,0 +1,1 @@
+"""Every figure, comparison and warning of a sweep file, as plain data."""

@@ -1,0 +1,152 @@
+"""A report as JSON. Keys are only ever added; `format` changes if a meaning has to."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any
+
+from evalmill.analysis.conclusion import caveats, conclusion, why_not_comparable
+from evalmill.analysis.control import Control, Unavailable
+from evalmill.analysis.results import TIERS, Tier
+from evalmill.analysis.scores import Figure
+from evalmill.analysis.summary import CellFigures, CellSummary, Coverage, Scores, Summary
+from evalmill.statistics import Estimate, Gain
+from evalmill.sweepfile.records import Cell
+
+FORMAT = 1
+Json = dict[str, Any]
+
+
+def summary_json(summary: Summary) -> Json:
+    info = summary.info
+    return {
+        "format": FORMAT,
+        "name": info.name,
+        "origin": info.origin,
+        "created": info.created,
+        "state": info.state,
+        "state_reason": info.state_reason,
+        "seed": info.seed,
+        "versions": info.versions,
+        "grading": info.grading.model_dump(mode="json"),
+        "cells": [_cell(cell) for cell in summary.cells],
+    }
+
+
+def coverage_json(cell: Cell, coverage: Coverage) -> Json:
+    return {
+        "runs": {
+            "planned": coverage.planned,
+            "done": coverage.done,
+            "failed": coverage.failed,
+            "unfinished": coverage.unfinished,
+            "degraded": coverage.degraded,
+            "failure_causes": coverage.failure_causes,
+        },
+        "problems": {
+            "covered": coverage.problems,
+            "planned": coverage.planned_problems,
+            "benchmark": cell.benchmark_size,
+        },
+        "samples": {"planned": cell.samples, "fewest": coverage.fewest, "most": coverage.most},
+    }
+
+
+def _cell(summary: CellSummary) -> Json:
+    cell = summary.cell
+    return {
+        "id": cell.id,
+        "label": cell.label,
+        "benchmark": cell.benchmark,
+        "benchmark_digest": cell.benchmark_digest,
+        "settings": {
+            "model": cell.model and cell.model.model_dump(mode="json"),
+            "harness": cell.harness and cell.harness.model_dump(mode="json"),
+        },
+        "max_attempts": summary.max_attempts,
+        **coverage_json(cell, summary.coverage),
+        "conclusion": conclusion(summary),
+        "caveats": caveats(summary),
+        "not_comparable": why_not_comparable(cell, summary.max_attempts),
+        **(_findings(summary.findings) if summary.findings else _no_findings()),
+    }
+
+
+def _findings(findings: CellFigures) -> Json:
+    sides = {"baseline": findings.baseline, "harness": findings.harness}
+    return {
+        **{
+            side: {
+                tier: {f"pass@{k}": figure_json(figure) for k, figure in by_k.items()}
+                for tier, by_k in scores.pass_at.items()
+            }
+            for side, scores in sides.items()
+        },
+        "gain": _by_tier(findings.gain),
+        "resampling": _control(findings.control),
+        "accepted_but_wrong": {
+            side: {tier: asdict(each) for tier, each in scores.accepted_but_wrong.items()}
+            for side, scores in sides.items()
+        },
+        "by_attempt": {
+            tier: [asdict(each) for each in rates] for tier, rates in findings.by_attempt.items()
+        },
+        "repairs": findings.repairs,
+        "outcomes": {side: scores.outcomes for side, scores in sides.items()},
+        "spend": {side: _spend(scores) for side, scores in sides.items()},
+        "truncated": {
+            side: {"replies": scores.truncated, "of": scores.replies}
+            for side, scores in sides.items()
+        },
+    }
+
+
+def _no_findings() -> Json:
+    """The main figures keep their shape, so that a script reads null and does not crash."""
+    score = {tier: {"pass@1": _blank(Estimate)} for tier in TIERS}
+    return {
+        "baseline": score,
+        "harness": score,
+        "gain": {tier: _blank(Gain) for tier in TIERS},
+        "resampling": _control(Unavailable("no run has finished")),
+        **dict.fromkeys(
+            ("accepted_but_wrong", "by_attempt", "repairs", "outcomes", "spend", "truncated")
+        ),
+    }
+
+
+def _blank(kind: type[Estimate]) -> Json:
+    names = [field.name for field in fields(kind)]
+    return dict.fromkeys([*names, "with_missing_runs", "on_whole_benchmark"]) | {"problems": 0}
+
+
+def figure_json(figure: Figure[Estimate]) -> Json:
+    value = asdict(figure)
+    estimate: Json = value.pop("estimate")
+    return estimate | value
+
+
+def _by_tier(figures: Mapping[Tier, Figure[Estimate]]) -> Json:
+    return {tier: figure_json(figure) for tier, figure in figures.items()}
+
+
+def _control(control: Control | Unavailable) -> Json:
+    if isinstance(control, Unavailable):
+        blank = dict.fromkeys(("score", "gain", "tokens"))
+        return {"available": False, "reason": control.reason, **blank}
+    return {
+        "available": True,
+        "reason": None,
+        "score": _by_tier(control.score),
+        "gain": _by_tier(control.gain),
+        "tokens": {"resampling": control.tokens, "repair": control.repair_tokens},
+    }
+
+
+def _spend(scores: Scores) -> Json:
+    return {
+        "per_run": asdict(scores.spend),
+        "per_solved": {
+            tier: asdict(scores.spend.for_each_solved(by_k[1].estimate.mean))
+            for tier, by_k in scores.pass_at.items()
+        },
+    }

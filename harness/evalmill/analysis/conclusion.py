@@ -1,0 +1,120 @@
+"""One sentence for a cell, and what a reader must know before trusting it."""
+
+from evalmill.analysis import formatting, strategy
+from evalmill.analysis.control import Unavailable
+from evalmill.analysis.summary import CellFigures, CellSummary, Coverage
+from evalmill.statistics import Gain
+from evalmill.sweepfile.records import Cell
+from evalmill.wording import counted
+
+
+def conclusion(summary: CellSummary) -> str:
+    findings = summary.findings
+    if findings is None:
+        return "No run has finished, so there is nothing to conclude."
+    if not summary.repairs:
+        score = findings.baseline.pass_at["plus"][1].estimate
+        low, high = formatting.interval(score.low, score.high)
+        sentence = (
+            f"pass@1 on the plus tests is {formatting.rate(score.mean)} "
+            f"(95% interval {low} to {high}) over {counted(score.problems, 'problem')}"
+        )
+    elif strategy.only_asks_again(summary.cell):
+        sentence = f"This harness only asks again, with no feedback{_of_resampling(findings)}"
+    else:
+        sentence = _of_repair(findings, summary.max_attempts)
+    if missing := summary.coverage.missing:
+        sentence += f", with {missing:,} of {summary.coverage.planned:,} runs missing"
+    return sentence + "."
+
+
+def _of_repair(findings: CellFigures, attempts: int) -> str:
+    if isinstance(control := findings.control, Unavailable):
+        return (
+            f"Whether repair beats asking again is unknown, as {control.reason}; "
+            f"against one attempt it {_result(findings.gain['plus'].estimate)}"
+        )
+    gain = control.gain["plus"].estimate
+    sentence = f"Against asking again up to {attempts} attempts, repair {_result(gain)}"
+    return (
+        sentence if gain.direction else f"{sentence}; {formatting.could_be_missed(gain, 'a gain')}"
+    )
+
+
+def _of_resampling(findings: CellFigures) -> str:
+    if isinstance(control := findings.control, Unavailable):
+        return f"; against one attempt it {_result(findings.gain['plus'].estimate)}"
+    gain = control.gain["plus"].estimate
+    return (
+        ", so it should match the estimate for asking again, "
+        f"{'yet' if gain.direction else 'and'} it {_result(gain)}"
+    )
+
+
+def _result(gain: Gain) -> str:
+    return f"{_verb(gain)} on the plus tests ({formatting.change(gain)})"
+
+
+def _verb(gain: Gain) -> str:
+    return {1: "is better", 0: "makes no detectable difference", -1: "is worse"}[gain.direction]
+
+
+def why_not_comparable(cell: Cell, max_attempts: int) -> str | None:
+    """Why the harness's score does not belong on a leaderboard, where one attempt is the rule."""
+    if max_attempts == 1:
+        return None
+    how = "with more than one attempt"
+    if strategy.checks_base_tests(cell):
+        retries = strategy.only_asks_again(cell)
+        how = f"{'by retrying on' if retries else 'with feedback from'} the base tests"
+    return f"Not comparable with leaderboards: reached {how}."
+
+
+def caveats(summary: CellSummary) -> list[str]:
+    notes = coverage_caveats(summary.cell, summary.coverage)
+    findings, harness = summary.findings, summary.cell.harness
+    if findings is None or isinstance(findings.control, Unavailable):
+        return notes
+    if (usable := findings.control.score["plus"].estimate.problems) < summary.coverage.problems:
+        notes.append(
+            f"Asking again, and the gain over it, rest on the {counted(usable, 'problem')} "
+            f"with at least {summary.max_attempts} finished runs."
+        )
+    if harness and (harness.stop_on_repeat or harness.budget.model_dump(exclude_none=True)):
+        notes.append(
+            "This harness can stop early, on a budget or a repeat; asking again is limited by "
+            "attempts alone, so compare their tokens too."
+        )
+    if strategy.makes_other_calls(summary.cell):
+        notes.append(
+            "An attempt of this harness can be several calls, or another model's, and one of "
+            "asking again cannot. So a gain may come from those calls rather than from feedback."
+        )
+    return notes
+
+
+def missing_runs(coverage: Coverage) -> str | None:
+    if not coverage.missing:
+        return None
+    causes = ", ".join(f"{cause} {count:,}" for cause, count in coverage.failure_causes.items())
+    parts = [f"{coverage.failed:,} failed ({causes})"] if coverage.failed else []
+    parts += [f"{coverage.unfinished:,} not finished"] if coverage.unfinished else []
+    return (
+        f"Missing {coverage.missing:,} of {counted(coverage.planned, 'run')}: "
+        f"{' and '.join(parts)}. They are left out, never counted as wrong."
+    )
+
+
+def coverage_caveats(cell: Cell, coverage: Coverage) -> list[str]:
+    notes = [missing] if (missing := missing_runs(coverage)) else []
+    if coverage.problems and coverage.problems < cell.benchmark_size:
+        notes.append(
+            f"Covers {coverage.problems:,} of the {cell.benchmark_size:,} problems of "
+            f"{cell.benchmark}, so it is not a score on the whole benchmark."
+        )
+    if coverage.fewest != coverage.most:
+        notes.append(
+            f"Problems have from {coverage.fewest:,} to {coverage.most:,} samples; "
+            "each problem counts the same."
+        )
+    return notes

@@ -1,0 +1,61 @@
+"""What a run costs, and what a solved problem costs. A mean with an unknown part is unknown."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from evalmill.analysis.results import CellResults, Side
+from evalmill.sweepfile.records import AttemptRecord, RunRecord
+
+
+@dataclass(frozen=True)
+class RunCost:
+    """`cost` is in dollars."""
+
+    tokens: float | None
+    cost: float | None
+    seconds: float | None
+
+    def for_each_solved(self, pass_rate: float) -> "RunCost":
+        """With what was spent on wrong answers charged to the right ones."""
+        amounts = (self.tokens, self.cost, self.seconds)
+        return RunCost(
+            *(None if each is None or not pass_rate else each / pass_rate for each in amounts)
+        )
+
+
+def cost_of_a_run(results: CellResults, side: Side) -> RunCost:
+    """Averaged by problem, as the scores are, so that unequal sample counts bend neither."""
+    attempts = 1 if side == "baseline" else None
+
+    def average(amount: Callable[[AttemptRecord], float | None]) -> float | None:
+        return mean_or_unknown(
+            mean_or_unknown(_sum_or_unknown(map(amount, run.attempts[:attempts])) for run in runs)
+            for runs in results.runs.values()
+        )
+
+    return RunCost(
+        average(lambda attempt: attempt.usage.tokens),
+        average(lambda attempt: attempt.usage.cost),
+        # Nobody timed the generation of samples that came from a file.
+        average(lambda attempt: attempt.seconds) if results.cell.model else None,
+    )
+
+
+def run_tokens(run: RunRecord) -> float | None:
+    return _sum_or_unknown(attempt.usage.tokens for attempt in run.attempts)
+
+
+def mean_or_unknown(amounts: Iterable[float | None]) -> float | None:
+    listed = list(amounts)
+    total = _sum_or_unknown(listed)
+    return total / len(listed) if listed and total is not None else None
+
+
+def _sum_or_unknown(amounts: Iterable[float | None]) -> float | None:
+    known = []
+    for amount in amounts:
+        if amount is None:
+            return None
+        known.append(amount)
+    return math.fsum(known)

@@ -1,0 +1,99 @@
+"""What else differs between two cells, and so could explain a difference in score."""
+
+from collections.abc import Iterator, Sequence
+
+from pydantic import BaseModel
+
+from evalmill.analysis.conclusion import missing_runs
+from evalmill.analysis.pairing import ComparedCell, common_problems
+from evalmill.analysis.results import Side
+from evalmill.analysis.summary import coverage_of
+from evalmill.wording import counted
+
+_PROMPT_KEYS = ("api", "system", "prompt", "stop")
+
+
+def differences(a: ComparedCell, b: ComparedCell, side: Side) -> list[str]:
+    settings = [*_prompt(a, b, side), *_checks(a, b, side), *_limits(a, b, side)]
+    return [*_dataset(a, b), *settings, *_coverage(a, b)]
+
+
+def _dataset(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
+    one, other = a.results.cell, b.results.cell
+    digests = one.benchmark_digest, other.benchmark_digest
+    # EvalPlus's hash of a dataset is another kind than ours, and has another length.
+    if not all(digests) or len(digests[0]) != len(digests[1]):
+        yield "Whether the dataset is the same is unknown: the two do not record the same hash."
+    elif digests[0] != digests[1]:
+        yield (
+            f"The dataset differs: A has {one.benchmark} ({digests[0][:8]}) and B has "
+            f"{other.benchmark} ({digests[1][:8]}). The same id may not be the same problem."
+        )
+
+
+def _prompt(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
+    one, other = a.results.cell, b.results.cell
+    if one.model is None or other.model is None:
+        yield "Whether the prompt is the same is unknown: samples made elsewhere do not record it."
+        return
+    keys = _differing(one.model, other.model, _PROMPT_KEYS)
+    if side == "harness" and one.harness and other.harness:
+        keys += _differing(one.harness, other.harness, ["repair_prompt"])
+    if keys:
+        yield f"The prompt differs, in {', '.join(keys)}."
+
+
+def _checks(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
+    one, other = a.results.cell.harness, b.results.cell.harness
+    retry = side == "harness" and min(a.results.max_attempts, b.results.max_attempts) > 1
+    if retry and one and other and one.validators != other.validators:
+        yield "The validators differ, so the two retry on different checks."
+
+
+def _limits(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
+    one, other = a.results.cell, b.results.cell
+    changes = []
+    if one.model and other.model:
+        changes += _changes(one.model, other.model, ["max_tokens"])
+    if side == "harness":
+        if (attempts := a.results.max_attempts) != b.results.max_attempts:
+            changes.append(f"max_attempts is {attempts} in A and {b.results.max_attempts} in B")
+        if one.harness and other.harness:
+            changes += _changes(one.harness.budget, other.harness.budget, prefix="budget.")
+    if "imported" in (a.info.origin, b.info.origin):
+        yield "Whether the limits are the same is unknown: imported verdicts do not record them."
+    else:
+        changes += _changes(a.info.grading, b.info.grading, prefix="grading.")
+        sandboxes = {each.info.versions.get("sandbox") for each in (a, b)} - {None}
+        if len(sandboxes) > 1:
+            yield "The sandbox differs: its Python, its packages or its runner."
+    if changes:
+        yield f"The limits differ: {'; '.join(changes)}."
+
+
+def _coverage(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
+    common = len(common_problems(a, b))
+    for letter, compared in (("A", a), ("B", b)):
+        if missing := missing_runs(coverage_of(compared.results)):
+            yield f"{letter}: {missing}"
+        if alone := len(compared.results.runs) - common:
+            yield f"Left out: {counted(alone, 'problem')} that only {letter} has."
+
+
+def _differing(one: BaseModel, other: BaseModel, keys: Sequence[str] = ()) -> list[str]:
+    every = keys or type(one).model_fields
+    return [key for key in every if getattr(one, key) != getattr(other, key)]
+
+
+def _changes(
+    one: BaseModel, other: BaseModel, keys: Sequence[str] = (), *, prefix: str = ""
+) -> list[str]:
+    return [
+        f"{prefix}{key} is {_value(one, key)} in A and {_value(other, key)} in B"
+        for key in _differing(one, other, keys)
+    ]
+
+
+def _value(settings: BaseModel, key: str) -> str:
+    value = getattr(settings, key)
+    return "unset" if value is None else str(value).lower()

@@ -1,0 +1,74 @@
+"""A cell's finished runs by problem, and how many it should have had."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from evalmill.sweepfile import SweepReader
+from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord
+
+Tier = Literal["base", "plus"]
+Side = Literal["baseline", "harness"]
+TIERS: tuple[Tier, ...] = ("plus", "base")
+
+
+def answer(run: RunRecord, side: Side) -> AttemptRecord:
+    return run.attempts[0 if side == "baseline" else run.chosen - 1]
+
+
+def solves(attempt: AttemptRecord, tier: Tier) -> bool:
+    return attempt.grade.base if tier == "base" else attempt.grade.plus
+
+
+def solved_share(runs: Sequence[RunRecord], side: Side, tier: Tier) -> float:
+    return sum(solves(answer(run, side), tier) for run in runs) / len(runs)
+
+
+def outcome(attempt: AttemptRecord) -> str:
+    """`passed`, or the kind of error. A reply cut short is blamed on that, as its verdict is."""
+    if attempt.grade.plus:
+        return "passed"
+    if attempt.verdict is not None and attempt.verdict.kind == "truncated":
+        return "truncated"
+    return attempt.grade.kind
+
+
+@dataclass(frozen=True)
+class CellResults:
+    """`runs` has only the problems with a finished run, in the cell's order."""
+
+    cell: Cell
+    runs: Mapping[str, Sequence[RunRecord]]
+    failures: Sequence[FailedRun] = ()
+
+    @classmethod
+    def of(
+        cls, cell: Cell, runs: Iterable[RunRecord], failures: Sequence[FailedRun] = ()
+    ) -> "CellResults":
+        by_problem: dict[str, list[RunRecord]] = {problem: [] for problem in cell.problems}
+        for run in sorted(runs, key=lambda run: run.sample):
+            by_problem.setdefault(run.problem, []).append(run)
+        return cls(cell, {problem: some for problem, some in by_problem.items() if some}, failures)
+
+    @classmethod
+    def read(cls, reader: SweepReader, cell: Cell, *, texts: bool = False) -> "CellResults":
+        return cls.of(cell, reader.runs(cell, texts=texts), reader.failures(cell))
+
+    def all_runs(self) -> Iterator[RunRecord]:
+        for runs in self.runs.values():
+            yield from runs
+
+    def planned(self) -> dict[str, int]:
+        """The runs that each problem should have. A file of samples plans just what it holds."""
+        planned = dict.fromkeys(self.cell.problems, self.cell.samples or 0)
+        for problem, runs in self.runs.items():
+            planned[problem] = max(planned.get(problem, 0), len(runs))
+        if self.cell.samples is None:
+            for failure in self.failures:
+                planned[failure.problem] = planned.get(failure.problem, 0) + 1
+        return {problem: count for problem, count in planned.items() if count}
+
+    @property
+    def max_attempts(self) -> int:
+        allowed = self.cell.harness.max_attempts if self.cell.harness else 1
+        return max(allowed, max((len(run.attempts) for run in self.all_runs()), default=1))

@@ -1,0 +1,102 @@
+"""pass@k and gains, each with the worst and best case for what it did not see."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from evalmill.analysis.results import CellResults, Side, Tier, answer, solves
+from evalmill.statistics import Estimate, Gain, estimate_gain, estimate_rate, pass_at_k
+
+Measured = TypeVar("Measured", bound=Estimate)
+Measured_co = TypeVar("Measured_co", bound=Estimate, covariant=True)
+
+
+@dataclass(frozen=True)
+class Extremes:
+    worst: float
+    best: float
+
+
+@dataclass(frozen=True)
+class Figure(Generic[Measured_co]):
+    """An estimate from the finished runs, and where the rest could put it, if there is any."""
+
+    estimate: Measured_co
+    with_missing_runs: Extremes | None = None
+    on_whole_benchmark: Extremes | None = None
+
+
+def score(results: CellResults, side: Side, tier: Tier, k: int) -> Figure[Estimate] | None:
+    """pass@k over the problems that have k finished runs, or None if none has."""
+    values, extremes = [], []
+    for problem, planned in results.planned().items():
+        runs = results.runs.get(problem, ())
+        correct = sum(solves(answer(run, side), tier) for run in runs)
+        if len(runs) >= k:
+            values.append(pass_at_k(len(runs), correct, k))
+        samples = max(planned, k)
+        worst, best = (pass_at_k(samples, correct + more, k) for more in (0, samples - len(runs)))
+        extremes.append(Extremes(worst, best))
+    if not values:
+        return None
+    complete = all(
+        len(results.runs.get(problem, ())) >= max(planned, k)
+        for problem, planned in results.planned().items()
+    )
+    return _figure(results, estimate_rate(values), extremes, complete, lowest=0.0)
+
+
+def gain(results: CellResults, tier: Tier, comparisons: int) -> Figure[Gain] | None:
+    """The harness's pass@1 less the first attempt's, paired by problem."""
+    swing = 1 if results.max_attempts > 1 else 0
+    differences, extremes, complete = [], [], True
+    for problem, planned in results.planned().items():
+        runs = results.runs.get(problem, ())
+        net = sum(
+            solves(answer(run, "harness"), tier) - solves(answer(run, "baseline"), tier)
+            for run in runs
+        )
+        if runs:
+            differences.append(net / len(runs))
+        unseen = (planned - len(runs)) * swing
+        extremes.append(Extremes((net - unseen) / planned, (net + unseen) / planned))
+        complete &= not unseen
+    if not differences:
+        return None
+    estimate = estimate_gain(differences, comparisons=comparisons)
+    if not swing:
+        return Figure(estimate)
+    return _figure(results, estimate, extremes, complete, lowest=-1.0)
+
+
+def bounded(
+    results: CellResults, estimate: Measured, by_problem: Mapping[str, Extremes], lowest: float
+) -> Figure[Measured]:
+    """A figure whose problems are all in `by_problem`, but for those that nothing is known of."""
+    extremes = [by_problem.get(problem, Extremes(lowest, 1.0)) for problem in results.planned()]
+    complete = all(
+        problem in by_problem and len(results.runs[problem]) == planned
+        for problem, planned in results.planned().items()
+    )
+    return _figure(results, estimate, extremes, complete, lowest)
+
+
+def _figure(
+    results: CellResults,
+    estimate: Measured,
+    extremes: Sequence[Extremes],
+    complete: bool,
+    lowest: float,
+) -> Figure[Measured]:
+    worst = math.fsum(each.worst for each in extremes)
+    best = math.fsum(each.best for each in extremes)
+    planned, whole = len(extremes), results.cell.benchmark_size
+    left_out = whole - planned
+    return Figure(
+        estimate,
+        None if complete else Extremes(worst / planned, best / planned),
+        Extremes((worst + lowest * left_out) / whole, (best + left_out) / whole)
+        if left_out > 0
+        else None,
+    )

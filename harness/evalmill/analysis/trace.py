@@ -1,0 +1,94 @@
+"""A run's fate and its attempts, as text."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from evalmill.analysis import formatting
+from evalmill.analysis.repairs import is_accepted
+from evalmill.analysis.results import answer, outcome
+from evalmill.loop.result import Step
+from evalmill.sweepfile.records import AttemptRecord, RunRecord
+from evalmill.wording import counted, plain
+
+Fate = Literal["passed", "repaired", "accepted", "wrong", "broken", "failed", "unfinished"]
+FATES: dict[Fate, str] = {
+    "passed": "passed at once",
+    "repaired": "repaired",
+    "accepted": "accepted but wrong",
+    "wrong": "wrong",
+    "broken": "broken by repair",
+    "failed": "run failed",
+    "unfinished": "not finished",
+}
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    title: str
+    passed: bool
+    result: str
+    reason: str
+
+
+def visible(text: str) -> str:
+    """A prompt or a reply, with whatever would hide or reorder its text spelled out."""
+    return plain(text.replace("\r\n", "\n"))
+
+
+def fate(run: RunRecord) -> Fate:
+    """On the plus tests."""
+    first, last = answer(run, "baseline"), answer(run, "harness")
+    if last.grade.plus:
+        return "passed" if first.grade.plus else "repaired"
+    if first.grade.plus:
+        return "broken"
+    return "accepted" if is_accepted(last) else "wrong"
+
+
+def error_kinds(run: RunRecord) -> tuple[str, ...]:
+    """Every kind of error that any attempt had, by the visible checks or by the tests."""
+    kinds = {outcome(attempt) for attempt in run.attempts}
+    kinds |= {a.verdict.kind for a in run.attempts if a.verdict and not a.verdict.passed}
+    return tuple(sorted(kinds - {"passed"}))
+
+
+def ending(run: RunRecord) -> str:
+    if run.degraded:
+        return f"Degraded ({run.stop_reason}): attempt {run.chosen} was the best."
+    return f"Attempt {run.chosen} is the answer." if len(run.attempts) > 1 else ""
+
+
+def checks(attempt: AttemptRecord) -> list[CheckResult]:
+    found = []
+    if verdict := attempt.verdict:
+        result = "passed" if verdict.passed else f"{verdict.kind}, score {verdict.score:.2f}"
+        issues = [f"{issue.severity}: {issue.text}" for issue in verdict.issues]
+        reason = "\n".join(filter(None, [verdict.reason, *issues]))
+        found.append(CheckResult("visible checks", verdict.passed, result, reason))
+    grade = attempt.grade
+    result = "base and plus passed"
+    if not grade.plus:
+        result = f"{'base passed, plus' if grade.base else 'base'} failed: {grade.kind}"
+    told = verdict is not None and verdict.reason == grade.reason
+    return [*found, CheckResult("grade", grade.plus, result, "" if told else grade.reason)]
+
+
+def attempt_facts(attempt: AttemptRecord) -> str:
+    usage, reply = attempt.usage, attempt.reply
+    facts = []
+    if usage.tokens is not None:
+        facts.append(f"{usage.prompt_tokens:,} + {usage.completion_tokens:,} tokens")
+    if usage.cost:
+        facts.append(formatting.dollars(usage.cost))
+    if attempt.seconds:
+        facts.append(formatting.seconds(attempt.seconds))
+    if reply.truncated:
+        facts.append("cut off at the token limit")
+    if retries := reply.transport_retries:
+        facts.append(counted(retries, "transport retry", "transport retries"))
+    return " · ".join(facts)
+
+
+def step_facts(step: Step) -> str:
+    seconds = formatting.seconds(step.seconds) if step.seconds >= 0.001 else "<1 ms"
+    return f"{seconds}, {step.tokens:,} tokens" if step.tokens else seconds

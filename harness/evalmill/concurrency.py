@@ -1,0 +1,104 @@
+"""Work on other threads and side by side, and async work from blocking code."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import contextvars
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import Any, TypeVar
+
+import anyio
+
+T = TypeVar("T")
+
+# Reading a shorter text takes about as long as starting a thread.
+_SHORT_TEXT = 4000
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    """Each call gets a thread: a pool would cap the runs in flight, and deadlock nested ones."""
+    return await asyncio.wrap_future(_start_thread(function))
+
+
+async def off_loop_if_long(read: Callable[[str], T], text: str) -> T:
+    return read(text) if len(text) <= _SHORT_TEXT else await in_thread(lambda: read(text))
+
+
+def _start_thread(function: Callable[[], T]) -> concurrent.futures.Future[T]:
+    future: concurrent.futures.Future[T] = concurrent.futures.Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(function())
+        except StopIteration as error:
+            # An asyncio future cannot hold StopIteration, and whoever awaits it would hang.
+            wrapped = RuntimeError("a function called by the harness raised StopIteration")
+            wrapped.__cause__ = error
+            future.set_exception(wrapped)
+        except BaseException as error:
+            future.set_exception(error)
+
+    # A daemon, so that Ctrl-C does not wait for a call that hangs.
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    return future
+
+
+def run_blocking(work: Coroutine[Any, Any, T]) -> T:
+    """Like `asyncio.run`, but also where a loop is already running, as in a notebook."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _run_on_another_thread(work)
+    return asyncio.run(work)
+
+
+def _run_on_another_thread(work: Coroutine[Any, Any, T]) -> T:
+    started: concurrent.futures.Future[asyncio.Task[T]] = concurrent.futures.Future()
+
+    async def main() -> T:
+        task = asyncio.create_task(work)
+        started.set_result(task)
+        return await task
+
+    finished = _start_thread(lambda: asyncio.run(main()))
+    try:
+        return finished.result()
+    except KeyboardInterrupt:
+        task = started.result()
+        with contextlib.suppress(RuntimeError):
+            task.get_loop().call_soon_threadsafe(task.cancel)
+        concurrent.futures.wait([finished])
+        raise
+
+
+async def together(jobs: Iterable[Awaitable[T]]) -> list[T]:
+    """Run all at once. If one raises, the others still finish, so what they paid for is kept."""
+    jobs = list(jobs)
+    if len(jobs) == 1:
+        return [await jobs[0]]
+    results = []
+    for outcome in await asyncio.gather(*jobs, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+        results.append(outcome)
+    return results
+
+
+async def cancelled_once(work: Coroutine[Any, Any, T]) -> T:
+    """Await `work` with asyncio's way of cancelling.
+
+    The graph runs its nodes under anyio, which cancels again at every `await`. That would cut short
+    the `finally` blocks of agents and sandboxes.
+    """
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        task.cancel()
+        with anyio.CancelScope(shield=True):
+            await asyncio.wait([task])
+        raise

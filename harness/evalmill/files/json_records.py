@@ -1,0 +1,141 @@
+"""The records of a user's JSONL file, each with its line for error messages."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from evalmill.errors import InputError
+from evalmill.files.text import size_text
+
+MAX_DEPTH = 100
+MAX_DOCUMENT_BYTES = 256 << 20
+
+# The end-of-file mark of DOS, and the marks left inside by joining files with `cat`.
+_PADDING = " \t\r\n\ufeff\x1a"
+_BETWEEN_RECORDS = re.compile(f"[{_PADDING},]*")
+# Not strict: a tab typed inside a string can only mean a tab.
+_DECODER = json.JSONDecoder(strict=False)
+
+
+@dataclass(frozen=True)
+class Record:
+    """`source` reads as "samples file a.jsonl"."""
+
+    source: str
+    line: int
+    fields: dict[str, Any]
+
+    def error(self, message: str) -> InputError:
+        return _error(self.source, self.line, message)
+
+    def text(self, key: str) -> str:
+        if key not in self.fields:
+            present = ", ".join(map(brief, list(self.fields)[:12])) or "no fields"
+            raise self.error(f'"{key}" is missing. The line has {present}.')
+        value = self.fields[key]
+        if not isinstance(value, str):
+            raise self.error(f'"{key}" must be a string, not {brief(value)}.')
+        return value
+
+
+def brief(value: object) -> str:
+    """A user's value, short enough for a message."""
+    text = json.dumps(value, ensure_ascii=False, default=repr)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def read_records(lines: Iterable[str], source: str, *, first_line: int = 1) -> Iterator[Record]:
+    """One object a line; or, as `json.dump` and `jq` write them, an array or indented objects."""
+    remaining = iter(lines)
+    first = True
+    for number, line in enumerate(remaining, first_line):
+        text = line.strip(_PADDING)
+        if not text:
+            continue
+        if first and (text == "{" or re.match(r"\[\s*(?:\{|\]?$)", text)):
+            yield from _document_records(_rest(line, remaining, source), source, number)
+            return
+        first = False
+        position = 0
+        while position < len(text):
+            record, position = _record_at(text, position, source, number)
+            yield record
+
+
+def _rest(first: str, remaining: Iterator[str], source: str) -> str:
+    lines, size = [first], len(first)
+    for line in remaining:
+        lines.append(line)
+        size += len(line)
+        if size > MAX_DOCUMENT_BYTES:
+            raise InputError(
+                f"The {source} is one JSON document of more than the limit of "
+                f"{size_text(MAX_DOCUMENT_BYTES)}. Save it as JSONL: one object a line."
+            )
+    return "".join(lines)
+
+
+def _document_records(text: str, source: str, line: int) -> Iterator[Record]:
+    text = text.strip(_PADDING)
+    if text.startswith("["):
+        if not text.endswith("]"):
+            last = line + text.count("\n")
+            raise _error(source, last, "the array is never closed. Was the file cut short?")
+        text = text[1:-1]
+    counted, position = 0, _skip(text, 0)
+    while position < len(text):
+        line += text.count("\n", counted, position)
+        counted = position
+        record, position = _record_at(text, position, source, line)
+        yield record
+
+
+def _record_at(text: str, start: int, source: str, line: int) -> tuple[Record, int]:
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        raise _error(
+            source,
+            line + text.count("\n", start, error.pos),
+            f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}). "
+            "Each line must hold one whole JSON object.",
+        ) from None
+    except RecursionError:
+        raise _too_deep(source, line) from None
+    except ValueError:
+        raise _error(source, line, "a number has more than 4,300 digits. Shorten it.") from None
+    brackets = text.count("[", start, end) + text.count("{", start, end)
+    if brackets > MAX_DEPTH and _deeper_than_allowed(value):
+        raise _too_deep(source, line)
+    if not isinstance(value, dict):
+        raise _error(source, line, f"expected a JSON object, not {brief(value)}.")
+    return Record(source, line, value), _skip(text, end)
+
+
+def _skip(text: str, position: int) -> int:
+    gap = _BETWEEN_RECORDS.match(text, position)
+    return gap.end() if gap else position
+
+
+def _deeper_than_allowed(value: object) -> bool:
+    level: list[Any] = [value] if isinstance(value, list | dict) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            item
+            for parent in level
+            for item in (parent.values() if type(parent) is dict else parent)
+            if type(item) is list or type(item) is dict
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _too_deep(source: str, line: int) -> InputError:
+    return _error(source, line, f"nested more than the limit of {MAX_DEPTH} levels. Flatten it.")
+
+
+def _error(source: str, line: int, message: str) -> InputError:
+    return InputError(f"The {source}, line {line}: {message}")

@@ -1,0 +1,35 @@
+"""Texts kept on disk, so that memory does not grow with the size of the replies."""
+
+import os
+import tempfile
+from typing import NamedTuple, Self
+
+
+class Span(NamedTuple):
+    offset: int
+    size: int
+
+
+NOTHING = Span(0, 0)
+
+
+class Spool:
+    """The file has no name, so nothing is left behind however the process ends."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+
+    def put(self, text: str) -> Span:
+        offset = self._file.tell()
+        return Span(offset, self._file.write(text.encode(errors="surrogatepass")))
+
+    def get(self, stored: Span) -> str:
+        self._file.flush()
+        data = os.pread(self._file.fileno(), stored.size, stored.offset)
+        return data.decode(errors="surrogatepass")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()

@@ -1,0 +1,149 @@
+"""A block's top-level statements. A broken one or a line of prose spoils only itself."""
+
+import ast
+import keyword
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+
+from evalmill.languages.python.literals import mask
+from evalmill.languages.python.names import Names, names_of
+from evalmill.languages.python.syntax import parse
+
+_DEFINES = re.compile(r"(?:@.*+\n\s*+)*(?:(?:async[ \t]++)?def|class)[ \t]++(\w++)(?! \w)")
+_ASSIGNS = re.compile(r"(\w++)(?:\[.{0,80}?\]|:[^=\n]{1,80}+)?[ \t]*+=(?!=)")
+_IMPORTS = re.compile(r"from[ \t]++[\w.]++[ \t]++import\b|import(?:[ \t]++[\w.]++)?[ \t]*+(?:,|$)")
+_NEVER_IN_BRACKETS = re.compile(r"(?:def|class|import)[ \t]")
+_COMPOUND = re.compile(r"(?:def|class|async|if|for|while|try|with|match)\b|@")
+_CLAUSE = re.compile(r"(?:else|finally)[ \t]*+:|(?:elif|except)\b.*[:(]")
+_TWO_WORDS = re.compile(r"(?:(?:[-*>]|\d++[.)])[ ]++)?\**+([^\W\d][\w']*+)[,!]?[ ]++([^\W\d]\w*+)")
+_WORD = re.compile(r"[^\W\d]\w*+")
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """`text` has the comments above it. `node` is None where it does not parse."""
+
+    text: str
+    node: ast.stmt | None
+    names: Names
+    block: int
+
+
+def statements(text: str, block: int = 0) -> list[Statement]:
+    if not text or text.isspace():
+        return []
+    if tree := parse(text):
+        return list(_parsed(text, tree, block))
+    found: list[Statement] = []
+    for piece in _pieces(text):
+        tree = parse(piece)
+        found.extend(_parsed(piece, tree, block) if tree else [_broken(piece, block)])
+    return found
+
+
+def is_code(statement: Statement) -> bool:
+    """Tells code from prose, some of which parses ("Sorry", "Answer: no") and most not."""
+    match statement.node:
+        case None:
+            start = statement.text.lstrip()
+            if start.startswith(("return ", "assert ")) and _is_prose(start.partition(" ")[2]):
+                return False
+            return bool(statement.names.binds or re.match(r"return\b|print\(|assert\b", start))
+        case ast.Expr(value=value):
+            return isinstance(value, ast.Call | ast.Lambda)
+        case ast.AnnAssign(value=None):
+            return False
+    return True
+
+
+def _parsed(text: str, tree: ast.Module, block: int) -> Iterator[Statement]:
+    source = text.encode()  # Column offsets count bytes.
+    line_starts = [0, *accumulate(map(len, source.splitlines(keepends=True)))]
+    start = 0
+    for node, following in zip(tree.body, [*tree.body[1:], None], strict=False):
+        last_line = node.end_lineno or node.lineno
+        end = after = line_starts[last_line]
+        if following and following.lineno == last_line:
+            end = line_starts[last_line - 1] + (node.end_col_offset or 0)
+            after = line_starts[last_line - 1] + following.col_offset
+        own = source[start:end].decode().removesuffix("\n") + "\n"
+        yield Statement(own, node, names_of(node), block)
+        start = after
+
+
+def _broken(text: str, block: int) -> Statement:
+    """With no tree to go by, its first line tells what it binds and its words what it reads."""
+    words = set(_WORD.findall(mask(text)))
+    binds: set[str] = set()
+    if head := _DEFINES.match(text) or _ASSIGNS.match(text):
+        binds = {head[1]}
+    elif _IMPORTS.match(text.partition("\n")[0]):
+        binds = words
+    return Statement(text, None, Names(binds=binds, reads_later=words), block)
+
+
+def _is_prose(line: str) -> bool:
+    words = _TWO_WORDS.match(line)
+    return (
+        words is not None
+        and not keyword.iskeyword(words[1])
+        and words[1] not in ("match", "case", "type", "print")
+        and (words[1][0].isupper() or not keyword.iskeyword(words[2]))
+    )
+
+
+@dataclass
+class _Piece:
+    """A statement being gathered, line by line."""
+
+    start: int
+    end: int
+    margin: str
+    compound: bool
+    body_indent: int = 0
+    depth: int = 0
+    unfinished: bool = False
+
+    def takes(self, indent: int, code: str) -> bool:
+        if self.unfinished or (self.depth > 0 and not _NEVER_IN_BRACKETS.match(code)):
+            return True
+        if indent > len(self.margin):
+            return self.compound and not (indent < self.body_indent and _is_prose(code))
+        return self.compound and indent == len(self.margin) and bool(_CLAUSE.match(code))
+
+    def add(self, indent: int, code: str, end: int) -> None:
+        if not self.body_indent and not self.depth and indent > len(self.margin):
+            self.body_indent = indent
+        change = sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
+        self.depth = max(0, self.depth + change)
+        self.unfinished = code.endswith("\\") or (code[0] == "@" and indent == len(self.margin))
+        self.end = end
+
+    def text(self, block: str) -> str:
+        lines = block[self.start : self.end].split("\n")
+        return "\n".join(line.removeprefix(self.margin) for line in lines) + "\n"
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Splits by indentation and brackets. Each piece is moved to the left margin."""
+    piece: _Piece | None = None
+    end = -1
+    for line in mask(text).split("\n"):
+        start, end = end + 1, end + 1 + len(line)
+        code = line.lstrip(" \t")
+        indent = len(line) - len(code)
+        code = code.rstrip("#").rstrip()
+        if not code:
+            continue
+        if piece and not piece.takes(indent, code):
+            yield piece.text(text)
+            piece = None
+        if piece is None:
+            if _is_prose(code):
+                continue
+            piece = _Piece(start, end, line[:indent], compound=bool(_COMPOUND.match(code)))
+        piece.add(indent, code, end)
+    if piece:
+        yield piece.text(text)

@@ -1,0 +1,1 @@
+"""The generate, validate and repair loop: its graph, budget, journal, checkpoints and review."""

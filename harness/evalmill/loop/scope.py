@@ -1,0 +1,215 @@
+"""Where a call happens: under which key it is recorded, and who pays for it.
+
+A run resumes by running again from the top. Each call that the journal holds is answered from it.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from evalmill.errors import ContextOverflow, EvalmillError
+from evalmill.hashing import content_hash, derive_seed
+from evalmill.loop.callbacks import call
+from evalmill.loop.context import Agent, Context, Validator
+from evalmill.loop.journal import Entry
+from evalmill.loop.session import Session
+from evalmill.loop.transient import Transient
+from evalmill.reply import Reply, Usage, with_plain_usage
+from evalmill.verdict import Verdict
+
+T = TypeVar("T")
+
+CURRENT: ContextVar["Scope | None"] = ContextVar("evalmill_scope", default=None)
+
+_UNKNOWN = Usage(None, None, None)
+
+
+@dataclass
+class InnerCalls:
+    """The recorded calls made directly inside one agent, validator or strategy."""
+
+    entries: dict[str, Entry] = field(default_factory=dict)
+    fresh: set[str] = field(default_factory=set)
+    ended: bool = False
+    waited: float = 0.0
+
+    @property
+    def usage(self) -> Usage:
+        # Sorted, because a sum of dollars depends on its order, and calls finish in any.
+        return sum((self.entries[key].usage for key in sorted(self.entries)), Usage())
+
+    @property
+    def replies(self) -> list[Reply]:
+        return [entry.reply for entry in self.entries.values() if entry.reply is not None]
+
+    def seconds(self, elapsed: float) -> float:
+        """The time worked: without waits, and with what an earlier process did."""
+        earlier = sum(e.seconds for key, e in self.entries.items() if key not in self.fresh)
+        waited = sum(e.reply.waited for k, e in self.entries.items() if e.reply and k in self.fresh)
+        longest = max((entry.seconds for entry in self.entries.values()), default=0.0)
+        return max(elapsed - self.waited - waited + earlier, longest)
+
+
+@dataclass(frozen=True)
+class Scope:
+    session: Session
+    context: Context
+    prefix: str = ""
+    transient: Transient = field(default_factory=Transient)
+    calls: InnerCalls = field(default_factory=InnerCalls)
+    asked: Counter[str] = field(default_factory=Counter)
+
+    def branch(self, name: str, context: Context | None = None) -> "Scope":
+        """A part of the same work, whose keys cannot clash with those of its siblings."""
+        prefix = f"{self.prefix}{name}/"
+        return Scope(self.session, context or self.context, prefix, self.transient, self.calls)
+
+    def next_call(self, *identity: str) -> tuple[str, Context]:
+        """A key and a seed that do not depend on the order in which different calls are made."""
+        digest = content_hash(*identity)[:16]
+        self.asked[digest] += 1
+        count = self.asked[digest]
+        if count == 1:
+            return digest, self.context
+        seed = derive_seed(self.context.seed, count)
+        return f"{digest}+{count}", replace(self.context, seed=seed)
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        token = CURRENT.set(self)
+        try:
+            yield
+        finally:
+            CURRENT.reset(token)
+
+    def is_fresh(self, entry: Entry) -> bool:
+        return entry.key in self.calls.fresh
+
+    async def generate(
+        self,
+        name: str,
+        agent: Agent,
+        prompt: str,
+        context: Context,
+        *,
+        repairing: bool = False,
+        timeout: float | None = None,
+    ) -> Entry:
+        """One call of an agent. A repair that overflows or runs out of time is `halted`."""
+        key = self.prefix + name
+        if (entry := self._recall(key)) is not None:
+            return entry
+        self.session.admit(key)
+        calls, started = InnerCalls(), time.perf_counter()
+        kept = prompt if repairing else None
+
+        def halt(reason: str, usage: Usage) -> Entry:
+            seconds = calls.seconds(time.perf_counter() - started)
+            return Entry(key, seconds, inner=usage, prompt=kept, halted=reason)
+
+        deadline = asyncio.timeout(timeout)
+        try:
+            async with deadline:
+                value, retries, waited = await self.within(
+                    name, context, calls, lambda: call(agent, prompt, context)
+                )
+        except (ContextOverflow, TimeoutError) as error:
+            if deadline.expired():
+                return await self._record(halt("seconds", _UNKNOWN))
+            if repairing and isinstance(error, ContextOverflow):
+                return await self._record(halt("context_overflow", calls.usage))
+            raise
+        reply = _as_reply(value, calls)
+        if not calls.entries:
+            waited += reply.waited
+        seconds = calls.seconds(time.perf_counter() - started - waited)
+        reply = replace(reply, transport_retries=reply.transport_retries + retries)
+        return await self._record(Entry(key, seconds, reply, inner=calls.usage, prompt=kept))
+
+    async def validate(
+        self, name: str, validator: Validator, reply: Reply, context: Context
+    ) -> Entry:
+        key = self.prefix + name
+        if (entry := self._recall(key)) is not None:
+            return entry
+        calls, started = InnerCalls(), time.perf_counter()
+        verdict, _, waited = await self.within(
+            name, context, calls, lambda: verdict_of(validator, reply.text, context)
+        )
+        if reply.truncated and not verdict.passed:
+            verdict = replace(verdict, kind="truncated")
+        seconds = calls.seconds(time.perf_counter() - started - waited)
+        return await self._record(Entry(key, seconds, verdict=verdict, inner=calls.usage))
+
+    async def within(
+        self, name: str, context: Context, calls: InnerCalls, work: Callable[[], Awaitable[T]]
+    ) -> tuple[T, int, float]:
+        """Do a user's work, noting in `calls` what it asks. Also gives its retries and wait."""
+
+        async def once() -> T:
+            # A new scope for each try, so that the calls of a failed one are found again.
+            scope = Scope(self.session, context, f"{self.prefix}{name}/", self.transient, calls)
+            with scope.entered():
+                return await work()
+
+        try:
+            return await self.transient.retry(once, self.session.given_up)
+        finally:
+            calls.ended = True
+
+    def _recall(self, key: str) -> Entry | None:
+        if self.calls.ended:
+            raise EvalmillError("An agent made a call after its attempt had ended.")
+        entry = self.session.journal.recall(key)
+        if entry is not None:
+            self.calls.entries[key] = entry
+        return entry
+
+    async def _record(self, entry: Entry) -> Entry:
+        await self.session.record(entry)
+        self.calls.entries[entry.key] = entry
+        self.calls.fresh.add(entry.key)
+        return entry
+
+
+def note_wait(seconds: float) -> None:
+    """Leave time spent queuing out of the current node's, so that load never ends a run."""
+    if (scope := CURRENT.get()) is not None:
+        scope.calls.waited += seconds
+
+
+async def verdict_of(validator: Validator, output: str, context: Context) -> Verdict:
+    value = await call(validator, output, context)
+    # By name, to take numpy's too.
+    if type(value).__name__ in ("bool", "bool_"):
+        return Verdict(value)
+    if not isinstance(value, Verdict):
+        raise TypeError(f"A validator must return a Verdict or a bool, not {type(value).__name__}.")
+    return value
+
+
+def whole_reply(entry: Entry) -> Reply:
+    """A generation's reply, with the tokens of the calls made inside it."""
+    assert entry.reply is not None
+    return replace(entry.reply, **vars(entry.usage))
+
+
+def _as_reply(value: object, calls: InnerCalls) -> Reply:
+    reply = Reply(value) if isinstance(value, str) else value
+    if not isinstance(reply, Reply) or not isinstance(reply.text, str):
+        got = type(reply.text if isinstance(reply, Reply) else reply).__name__
+        raise TypeError(f"An agent must return a str, or a Reply that holds one, not {got}.")
+    if not calls.entries:
+        return with_plain_usage(reply)
+    # Its calls have entries of their own, and it may well have passed on one of their replies.
+    return replace(
+        reply,
+        **vars(Usage()),
+        transport_retries=sum(each.transport_retries for each in calls.replies),
+        waited=sum(each.waited for each in calls.replies),
+    )

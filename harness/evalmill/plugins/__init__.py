@@ -1,0 +1,1 @@
+"""Agents, validators, strategies and benchmarks by name, and what they are given."""

@@ -1,0 +1,59 @@
+"""What a sweep gives a validator or a strategy: the visible side of one problem."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from evalmill.concurrency import off_loop_if_long
+from evalmill.loop.context import Agent, Validator
+from evalmill.loop.strategy import RepairStrategy
+from evalmill.plugins.parts import build_part
+from evalmill.settings import Part
+from evalmill.verdict import Verdict
+
+
+class CheckCases(Protocol):
+    def __call__(
+        self,
+        code: str,
+        entry_point: str,
+        cases: Sequence[tuple[tuple[Any, ...], Any]],
+        atol: float = 0.0,
+    ) -> Awaitable[Verdict]: ...
+
+
+class RunScript(Protocol):
+    def __call__(self, code: str, script: str = "") -> Awaitable[Verdict]: ...
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    """The checks run code in the sandbox. `continues` is set for the completions API."""
+
+    task_id: str
+    prompt: str
+    entry_point: str
+    agent: Agent
+    model: Callable[[str], Agent]
+    find_code: Callable[[str], str]
+    check_base: Callable[[str], Awaitable[Verdict]]
+    check_cases: CheckCases
+    run_script: RunScript
+    continues: bool = False
+    repair_prompt: str | None = None
+    _found: dict[str, str] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    async def code_in(self, reply: str) -> str:
+        """The program in a reply, as it will be graded; empty if there is none."""
+        if reply not in self._found:
+            self._found[reply] = await off_loop_if_long(self.find_code, reply)
+        return self._found[reply]
+
+    def validator(self, part: Part) -> Validator:
+        """Another registered validator, by its name or its table."""
+        validator: Validator = build_part("validators", part, self)
+        return validator
+
+    def strategy(self, part: Part) -> RepairStrategy:
+        strategy: RepairStrategy = build_part("strategies", part, self)
+        return strategy

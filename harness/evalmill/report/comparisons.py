@@ -1,0 +1,122 @@
+"""Comparisons as a document, and as JSON."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from evalmill.analysis import formatting
+from evalmill.analysis.as_json import FORMAT, Json, coverage_json, figure_json
+from evalmill.analysis.comparison import Comparison, Contrast, Flip
+from evalmill.analysis.conclusion import why_not_comparable
+from evalmill.analysis.pairing import ComparedCell
+from evalmill.analysis.results import TIERS
+from evalmill.analysis.summary import coverage_of
+from evalmill.report.document import Block, Heading, Paragraph, Row, Table
+from evalmill.report.layout import LEGEND
+from evalmill.report.tables import MARK, TIER_TITLES, evidence_rows, extremes_text
+from evalmill.wording import counted
+
+_MOST_FLIPS = 15
+_VERDICTS = {1: "better", 0: "no detectable difference", -1: "worse"}
+
+
+def conclusion(comparison: Comparison) -> str:
+    gain = comparison.gain
+    size = formatting.change(gain)
+    over = f"on the plus tests of {counted(gain.problems, 'common problem')}"
+    if gain.direction:
+        return f"B is {_VERDICTS[gain.direction]} than A {over} ({size})."
+    return (
+        f"There is no detectable difference between A and B {over} ({size}); "
+        f"{formatting.could_be_missed(gain, 'one')}."
+    )
+
+
+def comparisons_document(comparisons: Sequence[Comparison]) -> Iterator[Block]:
+    yield Paragraph(LEGEND, "quiet")
+    for comparison in comparisons:
+        yield Heading(f"{comparison.b.label} against {comparison.a.label}")
+        yield Paragraph(f"A is {comparison.a.name}", "quiet")
+        yield Paragraph(f"B is {comparison.b.name}", "quiet")
+        yield Paragraph(conclusion(comparison), "strong")
+        yield _table(comparison)
+        reasons = (_not_comparable(comparison, each) for each in (comparison.a, comparison.b))
+        for reason in filter(None, dict.fromkeys(reasons)):
+            yield Paragraph(f"{MARK} {reason}", "quiet")
+        yield from (Paragraph(warning, "warning") for warning in comparison.warnings)
+        yield from _flips(comparison.contrasts["plus"].flips)
+
+
+def _not_comparable(comparison: Comparison, compared: ComparedCell) -> str | None:
+    attempts = compared.results.max_attempts if comparison.side == "harness" else 1
+    return why_not_comparable(compared.results.cell, attempts)
+
+
+def _table(comparison: Comparison) -> Table:
+    def title(letter: str, compared: ComparedCell) -> str:
+        return f"{letter} {MARK}" if _not_comparable(comparison, compared) else letter
+
+    contrasts = [comparison.contrasts[tier] for tier in TIERS]
+    gains = [each.difference.estimate for each in contrasts]
+    rows = [
+        Row([title("A", comparison.a), *(formatting.with_interval(each.a) for each in contrasts)]),
+        Row([title("B", comparison.b), *(formatting.with_interval(each.b) for each in contrasts)]),
+        Row(["B less A", *map(formatting.with_interval, gains)], "strong"),
+        *evidence_rows(gains),
+    ]
+    cases = [extremes_text(each.difference.with_missing_runs, sign=True) for each in contrasts]
+    if any(cases):
+        rows.append(Row(["missing runs", *cases], "quiet"))
+    return Table(["pass@1" if comparison.side == "harness" else "one attempt", *TIER_TITLES], rows)
+
+
+def _flips(flips: Sequence[Flip]) -> Iterator[Block]:
+    for word, sign in (("lost", -1), ("won", 1)):
+        some = [flip for flip in flips if flip.change * sign > 0]
+        rows = [
+            Row(
+                [
+                    flip.problem,
+                    *(f"{each.solved:,} of {each.runs:,}" for each in (flip.a, flip.b)),
+                    formatting.signed(flip.change),
+                ]
+            )
+            for flip in some[:_MOST_FLIPS]
+        ]
+        if rows:
+            yield Table([f"B {word}, plus tests", "A", "B", "change"], rows)
+        if rest := [flip.problem for flip in some[_MOST_FLIPS:]]:
+            yield Paragraph(f"And by no more than those: {', '.join(rest)}.", "quiet")
+
+
+def comparisons_json(comparisons: Sequence[Comparison], unpaired: Sequence[ComparedCell]) -> Json:
+    return {
+        "format": FORMAT,
+        "worse": any(each.gain.direction < 0 for each in comparisons),
+        "comparisons": [
+            {
+                "a": _compared(each.a),
+                "b": _compared(each.b),
+                "side": each.side,
+                "verdict": _VERDICTS[each.gain.direction],
+                "conclusion": conclusion(each),
+                "warnings": each.warnings,
+                **{tier: _contrast(contrast) for tier, contrast in each.contrasts.items()},
+            }
+            for each in comparisons
+        ],
+        "unpaired": [_compared(each) for each in unpaired],
+    }
+
+
+def _compared(compared: ComparedCell) -> Json:
+    coverage = coverage_json(compared.results.cell, coverage_of(compared.results))
+    return {"file": str(compared.path), "label": compared.label, **coverage}
+
+
+def _contrast(contrast: Contrast) -> Json:
+    return {
+        "a": asdict(contrast.a),
+        "b": asdict(contrast.b),
+        "difference": figure_json(contrast.difference),
+        "flipped": [asdict(flip) | {"change": flip.change} for flip in contrast.flips],
+    }

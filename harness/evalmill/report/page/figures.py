@@ -1,0 +1,145 @@
+"""What the page draws. Its words and numbers are formatted here, as for the terminal."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from evalmill.analysis import formatting, trace
+from evalmill.analysis.as_json import Json
+from evalmill.analysis.conclusion import caveats, conclusion, why_not_comparable
+from evalmill.analysis.control import Control, Unavailable
+from evalmill.analysis.results import TIERS, CellResults, Tier
+from evalmill.analysis.scores import Figure
+from evalmill.analysis.strategy import harness_title
+from evalmill.analysis.summary import CellFigures, CellSummary, Summary
+from evalmill.report.document import Block
+from evalmill.report.layout import cell_facts, legend, overview, sweep_notes
+from evalmill.report.page.traces import RUNS_IN_A_PACK
+from evalmill.report.tables import ONE, detail_blocks, extremes_text, score_table
+from evalmill.statistics import Estimate, Gain
+from evalmill.wording import plain
+
+
+def page_data(summary: Summary, cells: Sequence[CellResults]) -> Any:
+    info = summary.info
+    return _plain(
+        {
+            "name": info.name,
+            "created": info.created[:10],
+            "versions": info.versions,
+            "notes": _blocks([*sweep_notes(summary), *legend(summary)]),
+            "overview": _blocks([overview(summary)] if len(cells) > 1 else []),
+            "fates": trace.FATES,
+            "runsInAPack": RUNS_IN_A_PACK,
+            "cells": [_cell(*each) for each in zip(summary.cells, cells, strict=True)],
+        }
+    )
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, dict):
+        return {plain(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return plain(value) if isinstance(value, str) else value
+
+
+def _blocks(blocks: Iterable[Block]) -> list[Json]:
+    return [asdict(block) for block in blocks]
+
+
+def _cell(summary: CellSummary, results: CellResults) -> Json:
+    findings = summary.findings
+    tables = [score_table(summary, findings), *detail_blocks(summary)] if findings else []
+    return {
+        "label": summary.cell.label,
+        "facts": cell_facts(summary),
+        "conclusion": conclusion(summary),
+        "caveats": caveats(summary),
+        "notComparable": why_not_comparable(summary.cell, summary.max_attempts),
+        "suites": findings and {tier: _tier(summary, findings, tier) for tier in TIERS},
+        "tables": _blocks(tables),
+        **_grid(results),
+    }
+
+
+def _tier(summary: CellSummary, findings: CellFigures, tier: Tier) -> Json:
+    control = findings.control
+    sides = {"baseline": findings.baseline}
+    gains = {}
+    if summary.repairs:
+        sides["harness"] = findings.harness
+        gains["baseline"] = findings.gain[tier]
+    scores = {
+        side: _figure(each.pass_at[tier][1]) | {"tokens": each.spend.tokens}
+        for side, each in sides.items()
+    }
+    if isinstance(control, Control):
+        scores["control"] = _figure(control.score[tier]) | {"tokens": control.tokens}
+        gains["control"] = control.gain[tier]
+    wrong = findings.harness.accepted_but_wrong[tier]
+    return {
+        "names": {
+            "baseline": ONE,
+            "control": "asking again",
+            "harness": harness_title(summary.cell),
+        },
+        "scores": scores,
+        "noControl": control.reason if isinstance(control, Unavailable) else None,
+        "gains": {against: _figure(figure) for against, figure in gains.items()},
+        "curves": {
+            side: [_figure(figure) | {"k": k} for k, figure in each.pass_at[tier].items()]
+            for side, each in sides.items()
+        },
+        "acceptedButWrong": _figure(Figure(wrong.rate))
+        | {"notes": [f"{wrong.runs:,} of {wrong.accepted:,} accepted answers"]},
+    }
+
+
+def _figure(figure: Figure[Estimate]) -> Json:
+    estimate = figure.estimate
+    sign = isinstance(estimate, Gain)
+    low, high = estimate.low, estimate.high
+    cases = {"missing runs": figure.with_missing_runs, "all problems": figure.on_whole_benchmark}
+    found: Json = {}
+    if isinstance(estimate, Gain):
+        # What is drawn must agree with the conclusion, which is corrected.
+        low, high = estimate.corrected.low, estimate.corrected.high
+        found = {"direction": estimate.direction, "evidence": formatting.evidence(estimate)}
+    return found | {
+        "mean": estimate.mean,
+        "low": low,
+        "high": high,
+        "text": formatting.signed(estimate.mean) if sign else formatting.rate(estimate.mean),
+        "interval": " to ".join(formatting.interval(low, high, sign=sign)),
+        "notes": [f"{name}: {extremes_text(case, sign)}" for name, case in cases.items() if case],
+    }
+
+
+def _grid(results: CellResults) -> Json:
+    """A row holds, for each sample, the place of its fate and its kinds of error in `marks`."""
+    marks: dict[tuple[trace.Fate, tuple[str, ...]], int] = {}
+    failures = {(each.problem, each.sample): each for each in results.failures}
+    ends = dict.fromkeys(results.cell.problems, results.cell.samples or 0)
+    for problem, sample in failures:
+        ends[problem] = max(ends[problem], sample + 1)
+    rows = []
+    for problem, end in ends.items():
+        runs = {run.sample: run for run in results.runs.get(problem, ())}
+        row = []
+        for sample in range(max(end, max(runs, default=-1) + 1)):
+            fate: trace.Fate = "failed" if (problem, sample) in failures else "unfinished"
+            run = runs.get(sample)
+            mark = (trace.fate(run), trace.error_kinds(run)) if run else (fate, ())
+            row.append(marks.setdefault(mark, len(marks)))
+        rows.append(row)
+    places = {problem: place for place, problem in enumerate(ends)}
+    return {
+        "problems": list(ends),
+        "rows": rows,
+        "marks": list(marks),
+        "failures": {
+            f"{places[problem]}-{sample}": f"{each.cause}: {each.detail}"
+            for (problem, sample), each in failures.items()
+        },
+    }

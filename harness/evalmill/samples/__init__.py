@@ -1,1 +1,0 @@
-"""Reading samples that were made elsewhere, and grading many of them at once."""

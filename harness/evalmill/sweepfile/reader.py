@@ -1,0 +1,94 @@
+"""Reading a sweep file, with nothing running or in the middle of a sweep."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationError
+
+from evalmill.benchmarks.problem import Problem
+from evalmill.sweepfile import rows
+from evalmill.sweepfile.records import Cell, FailedRun, RunRecord
+from evalmill.sweepfile.schema import connect, unreadable
+
+_EVERY_SAMPLE = 2**62
+
+
+class SweepReader:
+    """One consistent view of the file, as it was when opened.
+
+    It shows the problems and samples that the sweep last asked for. Runs left from a larger
+    request stay in the file, and show again when they are asked for again.
+    """
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        self._db = connect(self.path, write=False)
+        try:
+            with self._reading():
+                self._db.execute("BEGIN")
+                self.info = rows.get_info(self._db)
+        except BaseException:
+            self.close()
+            raise
+
+    def cells(self) -> list[Cell]:
+        with self._reading():
+            return rows.get_cells(self._db)
+
+    def runs(
+        self, cell: Cell, *, problem: str | None = None, texts: bool = True
+    ) -> Iterator[RunRecord]:
+        """The finished runs, by problem and sample. Without `texts`, only their figures."""
+        samples = range(cell.samples or _EVERY_SAMPLE)
+        with self._reading():
+            for task_id in cell.problems:
+                if problem in (None, task_id):
+                    yield from rows.get_runs(self._db, cell.id, task_id, samples, texts=texts)
+
+    def failures(self, cell: Cell) -> list[FailedRun]:
+        covered = set(cell.problems)
+        with self._reading():
+            found = self._db.execute(
+                "SELECT problem, sample, cause, detail FROM runs"
+                " WHERE state != 'done' AND state = 'failed' AND cell = ? AND sample < ?",
+                (cell.id, cell.samples or _EVERY_SAMPLE),
+            )
+            return [FailedRun(*row) for row in found if row[0] in covered]
+
+    def problem(self, cell: Cell, task_id: str) -> Problem | None:
+        with self._reading():
+            row = self._db.execute(
+                "SELECT body FROM cell_problems JOIN problems USING (digest)"
+                " WHERE cell = ? AND problem = ?",
+                (cell.id, task_id),
+            ).fetchone()
+            return rows.unpack_problem(row[0]) if row else None
+
+    def copy_to(self, path: Path) -> None:
+        """Write this view as one self-contained file."""
+        copy = sqlite3.connect(path)
+        try:
+            self._db.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
+        finally:
+            copy.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, ValidationError, zlib.error) as error:
+            raise unreadable(self.path, error) from error

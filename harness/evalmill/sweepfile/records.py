@@ -1,0 +1,116 @@
+"""What a sweep file holds, as values."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from evalmill.grading.grade import Grade
+from evalmill.loop.result import Step
+from evalmill.reply import Reply, Usage
+from evalmill.settings import (
+    GradingSettings,
+    HarnessSettings,
+    ModelSettings,
+    ServerRef,
+    SweepBudget,
+)
+from evalmill.verdict import Verdict
+
+Origin = Literal["sweep", "graded", "imported"]
+SweepState = Literal["running", "paused", "cancelled", "finished"]
+
+
+@dataclass(frozen=True)
+class SweepInfo:
+    """`versions` names what made the results: evalmill, the sandbox, the served models."""
+
+    name: str
+    origin: Origin
+    created: str
+    grading: GradingSettings
+    seed: int = 0
+    state: SweepState = "finished"
+    state_reason: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One point of the grid.
+
+    `problems` are the ones it covers, of `benchmark_size`. `samples` is None where the samples
+    came from a file, and so may be unequal. `helpers` are the judges and larger models that its
+    harness names.
+    """
+
+    id: int
+    label: str
+    benchmark: str
+    benchmark_digest: str
+    benchmark_size: int
+    problems: tuple[str, ...]
+    samples: int | None = None
+    model: ModelSettings | None = None
+    harness: HarnessSettings | None = None
+    helpers: dict[str, ModelSettings] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class AttemptRecord:
+    """`verdict` is what the visible checks said, and None where no harness ran."""
+
+    number: int
+    prompt: str
+    reply: Reply
+    code: str
+    verdict: Verdict | None
+    grade: Grade
+    usage: Usage
+    seconds: float
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """A finished run. Its first attempt is the baseline, and attempt `chosen` the harness's."""
+
+    problem: str
+    sample: int
+    attempts: tuple[AttemptRecord, ...]
+    chosen: int = 1
+    degraded: bool = False
+    stop_reason: str = ""
+    path: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class FailedRun:
+    """A run that the infrastructure could not finish. `cause` is one of a few fixed words."""
+
+    problem: str
+    sample: int
+    cause: str
+    detail: str
+
+
+class RunId(NamedTuple):
+    cell: int
+    problem: str
+    sample: int
+
+    def __str__(self) -> str:
+        return f"{self.cell}:{self.problem}:{self.sample}"
+
+
+@dataclass(frozen=True)
+class Server:
+    """Where a model is asked, and the weights that were behind its name."""
+
+    ref: ServerRef
+    served: str
+
+
+@dataclass(frozen=True)
+class SweepSetup:
+    """`servers` goes by cell id, then by the label of a helper model, or "" for the cell's own."""
+
+    servers: dict[int, dict[str, Server]]
+    budget: SweepBudget

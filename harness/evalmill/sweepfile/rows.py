@@ -1,0 +1,160 @@
+"""Records to rows and back."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from evalmill.benchmarks.problem import Problem
+from evalmill.grading.grade import Grade
+from evalmill.loop.result import Step
+from evalmill.reply import Reply, Usage
+from evalmill.sweepfile.encoding import Json, storable
+from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, SweepInfo
+from evalmill.verdict import Issue, Verdict
+
+_INFO = Json[SweepInfo](SweepInfo)
+_CELL = Json[Cell](Cell)
+_PATH = Json[tuple[Step, ...]](tuple[Step, ...])
+_ISSUES = Json[tuple[Issue, ...]](tuple[Issue, ...])
+
+
+def put_meta(db: sqlite3.Connection, key: str, value: str) -> None:
+    db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+
+def get_meta(db: sqlite3.Connection, key: str, default: str = "") -> str:
+    row = db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+    return str(row[0]) if row else default
+
+
+def put_info(db: sqlite3.Connection, info: SweepInfo) -> None:
+    put_meta(db, "info", _INFO.dump(info))
+
+
+def get_info(db: sqlite3.Connection) -> SweepInfo:
+    return _INFO.load(get_meta(db, "info"))
+
+
+def put_cells(db: sqlite3.Connection, cells: Iterable[Cell]) -> None:
+    db.execute("DELETE FROM cells")
+    db.executemany(
+        "INSERT INTO cells VALUES (?, ?, ?)",
+        ((cell.id, position, _CELL.dump(cell)) for position, cell in enumerate(cells)),
+    )
+
+
+def get_cells(db: sqlite3.Connection) -> list[Cell]:
+    rows = db.execute("SELECT description FROM cells ORDER BY position")
+    return [_CELL.load(description) for (description,) in rows]
+
+
+def put_problems(db: sqlite3.Connection, cell: int, problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        db.execute(
+            "INSERT OR REPLACE INTO cell_problems VALUES (?, ?, ?)",
+            (cell, problem.task_id, problem.digest),
+        )
+        if not db.execute("SELECT 1 FROM problems WHERE digest = ?", (problem.digest,)).fetchone():
+            body = zlib.compress(problem.to_json().encode(), 1)
+            db.execute("INSERT INTO problems VALUES (?, ?)", (problem.digest, body))
+
+
+def unpack_problem(body: bytes) -> Problem:
+    return Problem.from_json(zlib.decompress(body))
+
+
+def put_run(db: sqlite3.Connection, cell: int, run: RunRecord) -> None:
+    key = (cell, run.problem, run.sample)
+    plus = {attempt.number: attempt.grade.plus for attempt in run.attempts}
+    db.execute(
+        "INSERT OR REPLACE INTO runs (cell, problem, sample, state, baseline_plus, harness_plus)"
+        " VALUES (?, ?, ?, 'done', ?, ?)",
+        (*key, run.attempts[0].grade.plus, plus[run.chosen]),
+    )
+    db.execute(
+        "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (*key, run.chosen, run.degraded, run.stop_reason, _PATH.dump(run.path)),
+    )
+    db.executemany(
+        f"INSERT INTO attempts VALUES ({', '.join('?' * 25)})",
+        [(*key, *_attempt_row(attempt)) for attempt in run.attempts],
+    )
+
+
+def put_failures(db: sqlite3.Connection, cell: int, failures: Iterable[FailedRun]) -> None:
+    db.executemany(
+        "INSERT INTO runs (cell, problem, sample, state, cause, detail)"
+        " VALUES (?, ?, ?, 'failed', ?, ?)",
+        ((cell, each.problem, each.sample, each.cause, each.detail) for each in failures),
+    )
+
+
+def _attempt_row(attempt: AttemptRecord) -> tuple[object, ...]:
+    grade, verdict, usage, reply = attempt.grade, attempt.verdict, attempt.usage, attempt.reply
+    texts = (attempt.prompt, reply.text, attempt.code, grade.reason)
+    return (
+        *(attempt.number, grade.base, grade.plus, grade.kind),
+        *((verdict.passed, verdict.kind, verdict.score) if verdict else (None, None, None)),
+        *(usage.prompt_tokens, usage.completion_tokens, usage.cost, attempt.seconds),
+        *(reply.prompt_tokens, reply.completion_tokens, reply.cost),
+        *(reply.finish_reason, reply.transport_retries),
+        *map(storable, texts),
+        storable(verdict.reason) if verdict else "",
+        _ISSUES.dump(verdict.issues) if verdict and verdict.issues else "",
+    )
+
+
+_FIGURES = (
+    "problem, sample, chosen, degraded, stop_reason, number, base, plus, kind, verdict_passed,"
+    " verdict_kind, verdict_score, prompt_tokens, completion_tokens, cost, seconds,"
+    " reply_prompt_tokens, reply_completion_tokens, reply_cost, finish_reason, transport_retries"
+)
+_TEXTS = "prompt, reply, code, reason, verdict_reason, verdict_issues, path"
+_NO_TEXTS = "'', '', '', '', '', '', ''"
+
+
+def get_runs(
+    db: sqlite3.Connection, cell: int, problem: str, samples: range, *, texts: bool
+) -> Iterator[RunRecord]:
+    rows = db.execute(
+        f"SELECT {_FIGURES}, {_TEXTS if texts else _NO_TEXTS}"
+        " FROM attempts JOIN results USING (cell, problem, sample)"
+        " WHERE cell = ? AND problem = ? AND sample >= ? AND sample < ? ORDER BY sample, number",
+        (cell, problem, samples.start, samples.stop),
+    )
+    for (_, sample, chosen, degraded, stop_reason), group in groupby(rows, lambda row: row[:5]):
+        attempts = list(group)
+        path = attempts[0][-1]
+        yield RunRecord(
+            problem,
+            sample,
+            tuple(_attempt(row[5:-1]) for row in attempts),
+            chosen,
+            bool(degraded),
+            stop_reason,
+            _PATH.load(path) if path else (),
+        )
+
+
+def _attempt(row: tuple[Any, ...]) -> AttemptRecord:
+    number, base, plus, kind, passed, verdict_kind, score = row[:7]
+    reply_prompt_tokens, reply_completion_tokens, reply_cost, finish_reason, retries = row[11:16]
+    prompt, reply, code, reason, verdict_reason, issues = row[16:]
+    verdict = None
+    if passed is not None:
+        found = _ISSUES.load(issues) if issues else ()
+        verdict = Verdict(passed, verdict_kind, verdict_reason, score, found)
+    return AttemptRecord(
+        number,
+        prompt,
+        Reply(
+            reply, reply_prompt_tokens, reply_completion_tokens, finish_reason, reply_cost, retries
+        ),
+        code,
+        verdict,
+        Grade(bool(base), bool(plus), kind, reason),
+        Usage(*row[7:10]),
+        row[10],
+    )

@@ -1,0 +1,224 @@
+"""Writing to a running sweep's file. Each change of a run's state is one conditional write."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from evalmill.loop.journal import FIRST_GENERATION, Entry
+from evalmill.reply import Usage
+from evalmill.sweepfile import rows
+from evalmill.sweepfile.encoding import Json, storable
+from evalmill.sweepfile.records import RunId, RunRecord, SweepSetup
+from evalmill.sweepfile.schema import connect
+
+_PLAN = Json[SweepSetup](SweepSetup)
+_RUN = "cell = ? AND problem = ? AND sample = ?"
+_HELD = f"{_RUN} AND state = 'dispatched' AND token = ?"
+# Spelled so that SQLite uses the index of unfinished runs.
+_IN_STATE = "state != 'done' AND state = ?"
+
+
+class SweepWriter:
+    """The caller holds the lock that makes it the only writer."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._connection: sqlite3.Connection | None = None
+        self._writing = False
+        self._token = 0
+
+    @property
+    def db(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self._connection = connect(self.path, write=True)
+        return self._connection
+
+    def use_log(self) -> None:
+        """Until `rest`, readers and this writer do not block each other."""
+        if not self._writing:
+            self.db.execute("PRAGMA journal_mode = WAL")
+            # Workers forget what we acknowledge, so it must survive a power cut too.
+            self.db.execute("PRAGMA synchronous = FULL")
+            self._writing = True
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.use_log()
+        db = self.db
+        db.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            db.execute("COMMIT")
+        finally:
+            if db.in_transaction:
+                db.execute("ROLLBACK")
+
+    def rest(self) -> None:
+        """Fold the log into the file and close it. The next use opens it again."""
+        db, self._connection, self._writing = self._connection, None, False
+        if db is not None:
+            # An open reader prevents this. The log then stays until the next writer rests.
+            with suppress(sqlite3.DatabaseError):
+                db.execute("PRAGMA busy_timeout = 200")
+                db.execute("PRAGMA journal_mode = DELETE")
+            db.close()
+
+    def plan(self) -> SweepSetup | None:
+        text = rows.get_meta(self.db, "plan")
+        return _PLAN.load(text) if text else None
+
+    def put_plan(self, plan: SweepSetup) -> None:
+        rows.put_meta(self.db, "plan", _PLAN.dump(plan))
+
+    def dispatch(self, run: RunId) -> tuple[int, int] | None:
+        """Issue a fencing token, if the run is waiting. Returns it, and the workers it has lost."""
+        last = self._token or int(rows.get_meta(self.db, "token", "0"))
+        # From the clock, so that a file restored from a backup issues no token twice.
+        self._token = max(last + 1, time.time_ns() // 1000)
+        row = self.db.execute(
+            "INSERT INTO runs (cell, problem, sample, state, token)"
+            " VALUES (?, ?, ?, 'dispatched', ?) ON CONFLICT (cell, problem, sample) DO UPDATE"
+            " SET state = 'dispatched', token = excluded.token WHERE state = 'waiting'",
+            (*run, self._token),
+        )
+        return (self._token, self.losses(run)) if row.rowcount else None
+
+    def save_token(self) -> None:
+        if self._token:
+            rows.put_meta(self.db, "token", str(self._token))
+
+    def losses(self, run: RunId) -> int:
+        row = self.db.execute(f"SELECT losses FROM runs WHERE {_RUN}", run).fetchone()
+        return int(row[0]) if row else 0
+
+    def checkpoint(self, run: RunId, token: int, entry: Entry) -> bool:
+        written = self.db.execute(
+            "INSERT OR IGNORE INTO checkpoints"
+            f" SELECT cell, problem, sample, ?, ? FROM runs WHERE {_HELD}",
+            (storable(entry.key), entry.to_json(), *run, token),
+        )
+        return bool(written.rowcount)
+
+    def finish(self, run: RunId, token: int, record: RunRecord) -> bool:
+        if not self.db.execute(f"DELETE FROM runs WHERE {_HELD}", (*run, token)).rowcount:
+            return False
+        rows.put_run(self.db, run.cell, record)
+        self.db.execute(f"DELETE FROM checkpoints WHERE {_RUN}", run)
+        return True
+
+    def fail(self, run: RunId, token: int, cause: str, detail: str) -> bool:
+        written = self.db.execute(
+            f"UPDATE runs SET state = 'failed', cause = ?, detail = ? WHERE {_HELD}",
+            (cause, storable(detail), *run, token),
+        )
+        return bool(written.rowcount)
+
+    def release(self, run: RunId, token: int, *, lost: bool = False) -> bool:
+        written = self.db.execute(
+            f"UPDATE runs SET state = 'waiting', losses = losses + ? WHERE {_HELD}",
+            (lost, *run, token),
+        )
+        return bool(written.rowcount)
+
+    def release_all(self) -> None:
+        self.db.execute(f"UPDATE runs SET state = 'waiting' WHERE {_IN_STATE}", ("dispatched",))
+
+    def retry(self, cell: int, problems: Iterable[str]) -> None:
+        self.db.executemany(
+            "UPDATE runs SET state = 'waiting', cause = NULL, detail = NULL"
+            " WHERE cell = ? AND problem = ? AND state = 'failed'",
+            ((cell, problem) for problem in problems),
+        )
+
+    def dispatched(self) -> list[tuple[RunId, int, int]]:
+        found = self.db.execute(
+            f"SELECT cell, problem, sample, token, losses FROM runs WHERE {_IN_STATE}",
+            ("dispatched",),
+        )
+        return [(RunId(*row[:3]), row[3], row[4]) for row in found]
+
+    def taken_samples(self, cell: int, problem: str) -> set[int]:
+        found = self.db.execute(
+            "SELECT sample FROM runs WHERE cell = ? AND problem = ? AND state != 'waiting'",
+            (cell, problem),
+        )
+        return {sample for (sample,) in found}
+
+    def entries(self, run: RunId) -> list[Entry]:
+        found = self.db.execute(f"SELECT entry FROM checkpoints WHERE {_RUN}", run)
+        return [Entry.from_json(entry) for (entry,) in found]
+
+    def first_generation(self, cells: Sequence[int], problem: str, sample: int) -> Entry | None:
+        """The first reply that any of these cells has for the sample, finished or not."""
+        among = f"cell IN ({', '.join('?' * len(cells))}) AND problem = ? AND sample = ?"
+        values = (*cells, problem, sample)
+        if row := self.db.execute(
+            f"SELECT entry FROM checkpoints WHERE {among} AND key = ?", (*values, FIRST_GENERATION)
+        ).fetchone():
+            return Entry.from_json(row[0])
+        if row := self.db.execute(f"SELECT cell FROM results WHERE {among}", values).fetchone():
+            (run,) = rows.get_runs(self.db, row[0], problem, range(sample, sample + 1), texts=True)
+            reply, step = run.attempts[0].reply, run.path[0]
+            # An agent that wraps the model spends in calls of its own, not in its reply.
+            inner = Usage() if step.usage == reply.usage else step.usage
+            return Entry(FIRST_GENERATION, step.seconds, reply, inner=inner)
+        return None
+
+    def problem_digests(self, cell: int) -> dict[str, str]:
+        found = self.db.execute("SELECT problem, digest FROM cell_problems WHERE cell = ?", (cell,))
+        return dict(found)
+
+    def problem_digest(self, run: RunId) -> str:
+        found = self.db.execute(
+            "SELECT digest FROM cell_problems WHERE cell = ? AND problem = ?", run[:2]
+        )
+        return str(found.fetchone()[0])
+
+    def problem_body(self, digest: str) -> bytes:
+        found = self.db.execute("SELECT body FROM problems WHERE digest = ?", (digest,))
+        return bytes(found.fetchone()[0])
+
+    def totals(self) -> dict[tuple[int, str], float]:
+        found = self.db.execute("SELECT cell, name, value FROM totals")
+        return {(cell, name): value for cell, name, value in found}
+
+    def add_totals(self, amounts: Mapping[tuple[int, str], float]) -> None:
+        self.db.executemany(
+            "INSERT INTO totals VALUES (?, ?, ?)"
+            " ON CONFLICT (cell, name) DO UPDATE SET value = value + excluded.value",
+            ((*key, amount) for key, amount in amounts.items()),
+        )
+
+    def done_by_problem(self, cell: int, samples: int) -> list[tuple[str, int, int, int]]:
+        """For each problem: runs done, and those whose first and chosen attempts pass."""
+        return self.db.execute(
+            "SELECT problem, count(*), sum(baseline_plus), sum(harness_plus) FROM runs"
+            " WHERE cell = ? AND state = 'done' AND sample < ? GROUP BY problem",
+            (cell, samples),
+        ).fetchall()
+
+    def failed_by_problem(self, samples: int) -> list[tuple[int, str, str, int, str]]:
+        """For each cell, problem and cause: how many runs failed, and one's detail."""
+        return self.db.execute(
+            f"SELECT cell, problem, cause, count(*), min(detail) FROM runs WHERE {_IN_STATE}"
+            " AND sample < ? GROUP BY cell, problem, cause",
+            ("failed", samples),
+        ).fetchall()
+
+    def finished_problems(self) -> set[tuple[int, str]]:
+        return set(self.db.execute("SELECT DISTINCT cell, problem FROM results"))
+
+    def has_finished_runs(self) -> bool:
+        return self.db.execute("SELECT 1 FROM results LIMIT 1").fetchone() is not None
+
+    def discard_unfinished(self, cell: int, problems: Iterable[str]) -> None:
+        """Forget problems that have no finished run, because their settings have changed."""
+        places = [(cell, problem) for problem in problems]
+        for table in ("checkpoints", "runs", "cell_problems"):
+            self.db.executemany(f"DELETE FROM {table} WHERE cell = ? AND problem = ?", places)
+
+    def discard_verdicts(self) -> None:
+        """Keep only first replies: all that follows one rests on a sandbox's verdict."""
+        self.db.execute("DELETE FROM checkpoints WHERE key NOT LIKE ?", (f"{FIRST_GENERATION}%",))

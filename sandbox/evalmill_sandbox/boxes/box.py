@@ -1,0 +1,170 @@
+"""One container or jail with a supervisor in it, whichever way it was started."""
+
+import asyncio
+import functools
+import hashlib
+import json
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any, Protocol
+
+from evalmill_sandbox import runner
+from evalmill_sandbox.boxes.channel import Channel
+from evalmill_sandbox.errors import SandboxError, SandboxLost
+from evalmill_sandbox.job import Ending, Job, OnRecords, pack_arguments
+from evalmill_sandbox.reading import Fault, Value, read_record
+from evalmill_sandbox.runner import wire
+
+# The runner arrives on standard input, so an image needs nothing of evalmill and never goes stale.
+BOOTSTRAP = """\
+import json, sys
+sources, setup = json.loads(sys.stdin.buffer.readline())
+for name, source in sources:
+    module = sys.modules[name] = type(sys)(name)
+    exec(compile(source, name, "exec"), vars(module))
+module.main(setup)
+"""
+ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+
+_PROBE = Job(
+    "import colorsys\ndef probe(n):\n    return n + 1\n",
+    "probe",
+    inputs=[pack_arguments([1])],
+    call_seconds=30.0,
+)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A Python that is running BOOTSTRAP. `end` removes it and returns what it said on stderr."""
+
+    stream: socket.socket
+    multiplexed: bool
+    setup: dict[str, Any]
+    end: Callable[[], bytes]
+
+
+class Launcher(Protocol):
+    """`launch` blocks, and is called in a thread."""
+
+    kind: str
+
+    def launch(self, memory_mb: int) -> Launch: ...
+
+
+@functools.cache
+def _sources() -> list[tuple[str, str]]:
+    return [("evalmill_sandbox", ""), (runner.__name__, "")] + [
+        (f"{runner.__name__}.{name}", files(runner).joinpath(f"{name}.py").read_text("utf-8"))
+        for name in runner.MODULES
+    ]
+
+
+class Box:
+    def __init__(self, launch: Launch, memory_mb: int) -> None:
+        self.memory_mb = memory_mb
+        self.fingerprint = self.python = ""
+        self.role: tuple[str, ...] | None = None
+        self._imported: set[str] = set()
+        self._launch = launch
+        self._channel = Channel(multiplexed=launch.multiplexed)
+        self._connected = False
+        self._in_doubt = False
+
+    @property
+    def usable(self) -> bool:
+        return not (self._in_doubt or self._channel.closed)
+
+    async def start(self) -> None:
+        """Start the supervisor, and see it run a program."""
+        loop = asyncio.get_running_loop()
+        await loop.create_connection(lambda: self._channel, sock=self._launch.stream)
+        self._connected = True
+        self._channel.send(json.dumps([_sources(), self._launch.setup]).encode() + b"\n")
+        kind, hello = await self._channel.receive()
+        if kind != wire.HELLO:
+            raise SandboxError("Something other than the supervisor answered.")
+        self.python = json.loads(hello)["python"]
+        identity = json.dumps([_sources(), json.loads(hello)], sort_keys=True)
+        self.fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
+        seen: list[bytes] = []
+
+        async def collect(records: list[bytes]) -> bool:
+            seen.extend(records)
+            return True
+
+        await self.run(_PROBE, collect)
+        results = [read_record(record) for record in seen]
+        if results[1:] != [Value(2, "int")]:
+            faults = [result.message for result in results if isinstance(result, Fault)]
+            raise SandboxError(f"A correct program failed in it. {' '.join(faults)}".strip())
+
+    async def run(self, job: Job, on_records: OnRecords) -> Ending:
+        self._in_doubt = True
+        for package in job.slow_packages:
+            if package not in self._imported:
+                await self._import(package)
+        self._channel.send(job.message())
+        log, wanted, listening = bytearray(), len(job.inputs) + 1, True
+        while True:
+            kind, body = await self._channel.receive()
+            if kind != wire.RECORDS:
+                break
+            if listening and wanted:
+                log += body
+                records = _take_records(log, wanted)
+                wanted -= len(records)
+                if records and not await on_records(records):
+                    listening = False
+                    self.stop()
+        if kind != wire.END:
+            raise SandboxLost("The sandbox broke its protocol.")
+        end = json.loads(body)
+        if end["why"] == "broken":
+            message = f"The sandbox could not start a program. {end['complaint']}"
+            raise SandboxLost(message.strip(), program_began=False)
+        self._in_doubt = not end["clean"]
+        return Ending(end["why"], end["seconds"], end["status"], end["peak_bytes"])
+
+    async def _import(self, package: str) -> None:
+        self._channel.send(wire.HEADER.pack(wire.IMPORT, len(package)) + package.encode())
+        try:
+            await self._channel.receive(patience=5)
+        except SandboxLost as error:
+            raise SandboxLost(f"{error} It was importing {package}.", program_began=False) from None
+        self._imported.add(package)
+
+    def stop(self) -> None:
+        """End the running job early."""
+        self._channel.send(wire.HEADER.pack(wire.STOP, 0))
+
+    def disconnect(self) -> None:
+        """The supervisor takes the end of its input as the order to go."""
+        if self._connected:
+            self._channel.close()
+        else:
+            self._launch.stream.close()
+
+    def remove(self) -> str:
+        """Blocks until the box is gone. Returns the last line that it wrote on stderr."""
+        said = self._launch.end() + self._channel.stderr
+        return said.decode(errors="replace").strip().rpartition("\n")[2]
+
+
+def _take_records(log: bytearray, wanted: int) -> list[bytes]:
+    records: list[bytes] = []
+    position, size, unpack = 0, len(log), wire.LENGTH.unpack_from
+    # One long record arrives in many pieces, and is copied only when it is all there.
+    if size < 4 or 4 + unpack(log)[0] > size:
+        return records
+    data = bytes(log)
+    for _ in range(wanted):
+        start = position + 4
+        if start > size or (end := start + unpack(data, position)[0]) > size:
+            break
+        records.append(data[start:end])
+        position = end
+    del log[:position]
+    return records

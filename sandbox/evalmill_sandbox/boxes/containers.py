@@ -1,0 +1,130 @@
+"""Boxes as Docker containers. They mount nothing of the host, so the host may be a container."""
+
+import contextlib
+import socket
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import docker
+from docker.errors import APIError, DockerException, NotFound
+from docker.types import LogConfig
+
+from evalmill_sandbox.boxes import owners
+from evalmill_sandbox.boxes.box import BOOTSTRAP, ENVIRONMENT, Launch
+from evalmill_sandbox.boxes.docker_stream import plain_socket
+from evalmill_sandbox.boxes.images import ready_image
+from evalmill_sandbox.errors import SandboxError
+
+_NOBODY = 65534
+# Above a candidate's own limit: the supervisor, the scratch folder and the log.
+_OVERHEAD_MB = 512
+_SETUP = {
+    "isolated": True,
+    "user": _NOBODY,
+    "threads": None,
+    "packages": [],
+    "also_writable": ["/dev/mqueue", "/dev/shm"],
+}
+
+
+class DockerLauncher:
+    kind = "docker"
+
+    def __init__(self, runtime: str | None, notify: Callable[[str], None]) -> None:
+        self._runtime = runtime
+        self._version: str | None = None
+        try:
+            with contextlib.closing(docker.from_env(timeout=10)) as client:
+                self._version = client.api.api_version
+        except (DockerException, OSError) as error:
+            raise SandboxError(f"No Docker engine answers ({_cause(error)}).") from error
+        with self._engine("prepare the sandbox's image") as api:
+            if runtime is not None and runtime not in (known := api.info()["Runtimes"]):
+                raise SandboxError(f"Docker has no runtime {runtime!r}, only {', '.join(known)}.")
+            owners.reap(api)
+            self._image = ready_image(api, notify)
+
+    def launch(self, memory_mb: int) -> Launch:
+        with self._engine("start a container") as api:
+            container = self._create(api, memory_mb)
+            try:
+                # Before the start, so that nothing is missed and our going is always noticed.
+                streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+                stream = plain_socket(api.attach_socket(container, params=streams))
+                with _closed_on_error(stream):
+                    api.start(container)
+            except BaseException:
+                self._remove(container)
+                raise
+        return Launch(stream, multiplexed=True, setup=_SETUP, end=lambda: self._remove(container))
+
+    def _create(self, api: docker.APIClient, memory_mb: int) -> str:
+        memory = f"{memory_mb + _OVERHEAD_MB}m"
+        host_config = api.create_host_config(
+            auto_remove=True,
+            network_mode="none",
+            ipc_mode="none",
+            read_only=True,
+            tmpfs={"/tmp": "rw,noexec,nosuid,nodev,size=64m,nr_inodes=4096,mode=1777"},
+            cap_drop=["ALL"],
+            cap_add=["SETUID", "SETGID", "KILL"],
+            security_opt=["no-new-privileges"],
+            mem_limit=memory,
+            memswap_limit=memory,
+            pids_limit=256,
+            init=False,
+            runtime=self._runtime,
+            log_config=LogConfig(type="none"),
+        )
+        # With its input open and not detached, a container loses that input when we go.
+        created = api.create_container(
+            self._image,
+            entrypoint=["python3", "-s", "-c", BOOTSTRAP],
+            user="0",
+            hostname="sandbox",
+            environment=ENVIRONMENT,
+            stdin_open=True,
+            network_disabled=True,
+            healthcheck={"test": ["NONE"]},
+            labels=owners.labels(),
+            host_config=host_config,
+            use_config_proxy=False,
+        )
+        return str(created["Id"])
+
+    def _remove(self, container: str) -> bytes:
+        # If the engine is gone, so is the container; if not, the next start reaps it.
+        with contextlib.suppress(SandboxError), self._engine("remove a container") as api:
+            try:
+                api.remove_container(container, force=True, v=True)
+            except NotFound:
+                pass
+            except APIError:
+                # It is removing itself.
+                api.wait(container, timeout=30, condition="removed")
+        return b""
+
+    @contextlib.contextmanager
+    def _engine(self, purpose: str) -> Iterator[docker.APIClient]:
+        """A client for one thread's one errand."""
+        try:
+            with contextlib.closing(docker.from_env(version=self._version, timeout=120)) as client:
+                yield client.api
+        except (DockerException, OSError) as error:
+            raise SandboxError(f"Docker could not {purpose}: {_cause(error)}") from error
+
+
+@contextlib.contextmanager
+def _closed_on_error(stream: socket.socket) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        stream.close()
+        raise
+
+
+def _cause(error: Any) -> str:
+    """The SDK wraps the one useful sentence in several layers of its HTTP library's."""
+    while not isinstance(error, APIError) and (inner := error.__cause__ or error.__context__):
+        error = inner
+    return str(getattr(error, "explanation", None) or getattr(error, "strerror", None) or error)

@@ -1,0 +1,158 @@
+"""Boxes without Docker: this machine's Python under bubblewrap, or with nothing around it."""
+
+import contextlib
+import importlib.util
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from evalmill_sandbox.boxes.box import BOOTSTRAP, ENVIRONMENT, Launch
+from evalmill_sandbox.errors import SandboxError
+from evalmill_sandbox.runner.wire import PACKAGES
+
+_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/nix/store")
+_SCRATCH_BYTES = 64 << 20
+_THREADS = 256
+_PYTHON_FLAGS = ("-S", "-s", "-c", BOOTSTRAP)
+
+
+class LocalLauncher:
+    """With `other_user`, which needs root, candidates run as a user of their own."""
+
+    kind = "local"
+
+    def __init__(self, *, other_user: bool) -> None:
+        bwrap = shutil.which("bwrap")
+        if bwrap is None:
+            raise SandboxError("bubblewrap is not installed (no `bwrap` on PATH).")
+        self._other_user = other_user
+        packages = _package_files()
+        self._packages = [_inside(folder) for folder in packages]
+        self._command = [bwrap, *_walls(bwrap, other_user), *_mounts(packages)]
+        self._command += ["--remount-ro", "/", _inside(_interpreter()), *_PYTHON_FLAGS]
+
+    def launch(self, memory_mb: int) -> Launch:
+        setup = {
+            "isolated": True,
+            # The kernel counts threads by user, so each box takes an id that nobody has.
+            "user": 2**30 + secrets.randbelow(2**29) if self._other_user else None,
+            "threads": _THREADS,
+            "packages": self._packages,
+            "also_writable": [],
+        }
+        return _start(self._command, setup)
+
+
+class UnsafeLauncher:
+    """The same runner and limits, but a candidate can do all that the user can to their files."""
+
+    kind = "unsafe"
+
+    def launch(self, memory_mb: int) -> Launch:
+        setup = {
+            "isolated": False,
+            "user": None,
+            "threads": None,
+            "packages": [str(folder) for folder in _package_files()],
+            "also_writable": [],
+            "temporary": tempfile.gettempdir(),
+        }
+        return _start([str(_interpreter()), *_PYTHON_FLAGS], setup)
+
+
+def _start(command: list[str], setup: dict[str, Any]) -> Launch:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=subprocess.PIPE,
+                env=ENVIRONMENT,
+                cwd="/",
+                start_new_session=True,
+            )
+        except OSError as error:
+            ours.close()
+            raise SandboxError(f"Could not start {command[0]}: {error}") from error
+
+    def end() -> bytes:
+        try:
+            return process.communicate(timeout=5)[1]
+        except subprocess.TimeoutExpired:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            return process.communicate()[1]
+
+    return Launch(ours, multiplexed=False, setup=setup, end=end)
+
+
+def _walls(bwrap: str, other_user: bool) -> list[str]:
+    arguments = ["--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts"]
+    arguments += ["--unshare-cgroup-try", "--hostname", "sandbox", "--as-pid-1"]
+    arguments += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+    if other_user:
+        for capability in ("CAP_SETUID", "CAP_SETGID", "CAP_KILL"):
+            arguments += ["--cap-add", capability]
+    else:
+        arguments += ["--unshare-user"]
+    arguments += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
+    arguments += ["--remount-ro", "/dev"]
+    usage = subprocess.run([bwrap, "--help"], capture_output=True, text=True, check=False).stdout
+    if "--size" in usage:
+        arguments += ["--size", str(_SCRATCH_BYTES)]
+    return [*arguments, "--perms", "1777", "--tmpfs", "/tmp"]
+
+
+def _mounts(packages: dict[Path, list[Path]]) -> list[str]:
+    """Python, the libraries it links to and the sandbox's packages: nothing else of the host."""
+    stdlib = Path(sysconfig.get_path("stdlib")).resolve()
+    shown = [Path(path) for path in _LIBRARIES]
+    shown += [Path(sys.base_prefix).resolve() / "lib", stdlib, _interpreter()]
+    arguments: list[str] = []
+    for path in dict.fromkeys(shown):
+        if path.exists():
+            arguments += [*_parents(path), "--ro-bind", str(path), _inside(path)]
+    for folder, entries in packages.items():
+        arguments += [*_parents(folder), "--tmpfs", _inside(folder)]
+        for entry in entries:
+            arguments += ["--ro-bind", str(entry), _inside(entry)]
+        arguments += ["--remount-ro", _inside(folder)]
+    return arguments
+
+
+def _parents(path: Path) -> list[str]:
+    """Left to bubblewrap, the folders on the way could be closed to another user."""
+    return ["--perms", "0755", "--dir", str(Path(_inside(path)).parent)]
+
+
+def _inside(path: Path) -> str:
+    """/tmp is the scratch folder in there, so an environment that lives under ours moves."""
+    return f"/host{path}" if path.is_relative_to("/tmp") else str(path)
+
+
+def _interpreter() -> Path:
+    return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+
+
+def _package_files() -> dict[Path, list[Path]]:
+    """Each folder that holds one of the sandbox's packages, and their files in it."""
+    folders: dict[Path, list[Path]] = {}
+    for name in PACKAGES:
+        spec = importlib.util.find_spec(name)
+        if spec is None or spec.origin is None:
+            raise SandboxError(f"The local sandbox needs {name}: pip install {name}")
+        origin = Path(spec.origin)
+        folder = origin.parents[1 if spec.submodule_search_locations else 0].resolve()
+        for pattern in (name, f"{name}.py", f"{name}.libs", f"{name}-*-info"):
+            folders.setdefault(folder, []).extend(folder.glob(pattern))
+    return folders

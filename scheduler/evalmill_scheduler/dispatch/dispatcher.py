@@ -1,0 +1,119 @@
+"""Keeping the workers fed, fairly, with no more runs in Redis than that takes."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeVar
+
+from evalmill_scheduler.dispatch.lanes import Lane
+from evalmill_scheduler.dispatch.leases import Dispatch, Leases
+from evalmill_scheduler.dispatch.link import Link, RedisFull
+from evalmill_scheduler.dispatch.live_sweep import LiveSweep
+from evalmill_scheduler.protocol.endpoints import Endpoints
+from evalmill_scheduler.protocol.messages import Heartbeat, Released
+
+# More would keep heartbeats and the API waiting.
+_MOST_AT_ONCE = 1000
+
+
+class Dispatcher:
+    def __init__(
+        self, link: Link, leases: Leases, endpoints: Endpoints, sweeps: Mapping[str, LiveSweep]
+    ) -> None:
+        self._link, self._leases, self._sweeps = link, leases, sweeps
+        self._limits = {endpoint.name: endpoint.max_concurrent for endpoint in endpoints.all}
+
+    def feed(self, workers: Sequence[Heartbeat]) -> None:
+        if not workers:
+            return
+        for sweep in self._sweeps.values():
+            if sweep.running:
+                with sweep.on_its_own():
+                    sweep.grade_with(workers[0].fingerprint)
+        capacity = sum(worker.capacity for worker in workers)
+        window = capacity + max(8, capacity // 4)
+        shares = lane_shares(window, self._demands(workers, capacity))
+        short = [lane for lane in shares if lane.has_more and lane.in_flight < shares[lane]]
+        for lane in sorted(short, key=lambda lane: lane.in_flight):
+            free = window - len(self._leases.dispatches)
+            if (count := min(shares[lane] - lane.in_flight, free, _MOST_AT_ONCE)) > 0:
+                sweep = self._sweeps[lane.sweep]
+                with sweep.on_its_own():
+                    self._send(sweep, lane, count if sweep.running else 0)
+        if short and len(self._leases.dispatches) >= capacity:
+            for lane, share in shares.items():
+                self._recall_past(lane, share)
+
+    def _demands(self, workers: Sequence[Heartbeat], capacity: int) -> dict[Lane, int]:
+        slots = sum(worker.slots for worker in workers)
+        down = {endpoint for worker in workers for endpoint in worker.outages}
+        sweeps = [each for each in self._sweeps.values() if each.running and not each.unroutable]
+        lanes = [lane for sweep in sweeps for lane in sweep.lanes]
+        demands = {}
+        for lane in lanes:
+            if lane.endpoint in down:
+                # Runs that wait for a server must leave threads for those that need not.
+                room = max(1, capacity // (2 * len(lanes)))
+            else:
+                room = 2 * self._limits[lane.endpoint] + 4 * slots
+            demands[lane] = room if lane.has_more else min(room, lane.in_flight)
+        return demands
+
+    def _send(self, sweep: LiveSweep, lane: Lane, count: int) -> None:
+        if not (issued := sweep.issue(lane, count)):
+            return
+        dispatches = [dispatch for dispatch, _ in issued]
+        for dispatch in dispatches:
+            dispatch.redis_at_fault = True
+        lacking = filter(self._link.lacks_problem, {dispatch.problem for dispatch in dispatches})
+        bodies = {digest: sweep.writer.problem_body(digest) for digest in lacking}
+        try:
+            self._link.enqueue([ticket for _, ticket in issued], bodies)
+        except RedisFull:
+            self._link.withdraw([dispatch.id for dispatch in dispatches])
+            raise
+        self._leases.note_queued(dispatches)
+        for dispatch in dispatches:
+            dispatch.redis_at_fault = False
+
+    def _recall_past(self, lane: Lane, share: int) -> None:
+        if lane.in_flight > share:
+            sweep = self._sweeps[lane.sweep]
+            kept = [each for each in sweep.dispatches if each.lane is lane and not each.recalled]
+            self._recall(sweep, sorted(kept, key=lambda each: each.token)[share:])
+
+    def recall_halted(self) -> None:
+        for sweep in self._sweeps.values():
+            if not sweep.running:
+                self._recall(sweep, [each for each in sweep.dispatches if not each.recalled])
+
+    def _recall(self, sweep: LiveSweep, dispatches: Sequence[Dispatch]) -> None:
+        """Those still queued end here. Workers hand back the rest, and lose no reply."""
+        if not dispatches:
+            return
+        for dispatch in dispatches:
+            dispatch.recalled = True
+        untaken = self._link.withdraw([dispatch.id for dispatch in dispatches])
+        with sweep.on_its_own():
+            sweep.record([(self._leases.dispatches[each], Released(each)) for each in untaken])
+
+
+K = TypeVar("K", bound=Hashable)
+
+
+def fair_shares(total: int, demands: Mapping[K, int]) -> dict[K, int]:
+    """Equal parts, where what a modest demand leaves goes to the others."""
+    shares = {}
+    for served, key in enumerate(sorted(demands, key=demands.__getitem__)):
+        shares[key] = min(demands[key], -(-total // (len(demands) - served)))
+        total -= shares[key]
+    return shares
+
+
+def lane_shares(window: int, demands: Mapping[Lane, int]) -> dict[Lane, int]:
+    by_sweep: dict[str, dict[Lane, int]] = {}
+    for lane, demand in demands.items():
+        by_sweep.setdefault(lane.sweep, {})[lane] = demand
+    wanted = {sweep: sum(lanes.values()) for sweep, lanes in by_sweep.items()}
+    shares: dict[Lane, int] = {}
+    for sweep, share in fair_shares(window, wanted).items():
+        shares |= fair_shares(share, by_sweep[sweep])
+    return shares

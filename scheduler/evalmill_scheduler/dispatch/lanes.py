@@ -1,0 +1,61 @@
+"""The order in which a sweep's runs go out.
+
+Each model server has a lane of its own, so that a slow or absent one leaves no other idle.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+from evalmill.hashing import content_hash
+from evalmill.sweepfile.records import Cell, RunId
+from evalmill.sweepfile.writer import SweepWriter
+from evalmill_scheduler.dispatch.progress import Progress
+
+
+def runs_in_order(
+    writer: SweepWriter, progress: Progress, cells: Sequence[Cell], seed: int
+) -> Iterator[RunId]:
+    """The runs not yet taken, made one at a time: a million cost no more than a hundred.
+
+    Problems are shuffled, so a partial score is a fair sample. A problem's samples go side by
+    side, so the server's prefix cache and the verdict cache hit.
+    """
+    covering: dict[tuple[str, str], list[int]] = {}
+    for cell in cells:
+        for problem in cell.problems:
+            covering.setdefault((cell.benchmark, problem), []).append(cell.id)
+    for place in sorted(covering, key=lambda place: content_hash(seed, *place)):
+        problem = place[1]
+        taken = {
+            cell: writer.taken_samples(cell, problem)
+            for cell in covering[place]
+            if progress.has_runs_left(cell, problem)
+        }
+        for sample in range(progress.samples if taken else 0):
+            yield from (RunId(cell, problem, sample) for cell in taken if sample not in taken[cell])
+
+
+class Lane:
+    """It may offer a run twice, since the writer dispatches only one that is waiting."""
+
+    def __init__(self, sweep: str, endpoint: str, cells: Sequence[Cell]) -> None:
+        self.sweep, self.endpoint, self.cells = sweep, endpoint, cells
+        self.in_flight = 0
+        self.again: deque[RunId] = deque()
+        self._fresh: Iterator[RunId] | None = None
+
+    def restart(self, runs: Iterator[RunId]) -> None:
+        self.again.clear()
+        self._fresh = runs
+
+    @property
+    def has_more(self) -> bool:
+        return bool(self.again) or self._fresh is not None
+
+    def take(self) -> RunId | None:
+        if self.again:
+            return self.again.popleft()
+        run = next(self._fresh, None) if self._fresh else None
+        if run is None:
+            self._fresh = None
+        return run

@@ -1,0 +1,66 @@
+"""The dispatches in flight, and which of them nobody is working on."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from evalmill.sweepfile.records import RunId
+from evalmill_scheduler.dispatch.lanes import Lane
+
+
+@dataclass(slots=True, eq=False)
+class Dispatch:
+    """One run on its way to a worker, or with one. Losing it tells nothing if `redis_at_fault`."""
+
+    lane: Lane
+    run: RunId
+    token: int
+    losses: int
+    problem: str
+    renewed: float = 0.0
+    worker: str | None = None
+    redis_at_fault: bool = False
+    recalled: bool = False
+    started_alone: bool = False
+
+    @property
+    def id(self) -> str:
+        return f"{self.lane.sweep}:{self.token}"
+
+
+class Leases:
+    """Its clock stands still while the scheduler cannot hear: that is no worker's fault."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.now = 0.0
+        self.dispatches: dict[str, Dispatch] = {}
+        self._queued: deque[Dispatch] = deque()
+
+    def add(self, dispatch: Dispatch) -> None:
+        dispatch.renewed = self.now
+        self.dispatches[dispatch.id] = dispatch
+
+    def note_queued(self, dispatches: Iterable[Dispatch]) -> None:
+        self._queued.extend(dispatches)
+
+    def renew(self, dispatch_id: str, worker: str) -> Dispatch | None:
+        """None if the dispatch is over, or was given to someone else."""
+        if dispatch := self.dispatches.get(dispatch_id):
+            dispatch.renewed, dispatch.worker, dispatch.redis_at_fault = self.now, worker, False
+        return dispatch
+
+    def blame_redis(self) -> None:
+        self._queued.clear()
+        for dispatch in self.dispatches.values():
+            dispatch.renewed, dispatch.redis_at_fault = self.now, True
+
+    def lapsed(self, queue_depth: int) -> list[Dispatch]:
+        """The queue is first in, first out, so its depth tells which messages were taken."""
+        while len(self._queued) > queue_depth:
+            self._queued.popleft()
+        for dispatch in self._queued:
+            if dispatch.worker is None:
+                dispatch.renewed = self.now
+        oldest = self.now - self.seconds
+        return [dispatch for dispatch in self.dispatches.values() if dispatch.renewed < oldest]

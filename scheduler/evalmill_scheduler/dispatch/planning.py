@@ -1,0 +1,156 @@
+"""From a checked sweep to its file: a new one, or more work in one that exists."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+
+from evalmill.errors import InputError
+from evalmill.model.server import ServedModel
+from evalmill.sweepfile import rows, write_sweep
+from evalmill.sweepfile.records import Cell, Server, SweepInfo, SweepSetup
+from evalmill.sweepfile.writer import SweepWriter
+from evalmill.wording import cut, quote
+from evalmill_scheduler.protocol.endpoints import Endpoints
+from evalmill_scheduler.protocol.served import probe, served_model
+from evalmill_scheduler.spec import PlannedCell, Submission, Sweep
+
+# The servers of each of a sweep's cells, in its order.
+Servers = list[dict[str, Server]]
+
+
+def find_servers(sweep: Sweep, endpoints: Endpoints) -> Servers:
+    """Ask each endpoint, once, whether it serves the sweep's models."""
+    listings: dict[str, list[list[ServedModel]]] = {}
+    found: Servers = []
+    for cell in sweep.cells:
+        found.append({})
+        for label, ref in cell.servers.items():
+            endpoint = endpoints.find(ref)
+            if endpoint.name not in listings:
+                listings[endpoint.name] = probe(endpoint)
+            name = cell.helpers.get(label, cell.model).name
+            found[-1][label] = Server(ref, served_model(endpoint, name, listings[endpoint.name]))
+    return found
+
+
+def write_plan(path: Path, submission: Submission, sweep: Sweep, servers: Servers) -> None:
+    """Make the file ask for this sweep, or change nothing and say what stands in the way."""
+    if not path.exists():
+        created = datetime.now(UTC).isoformat(timespec="seconds")
+        write_sweep(path, SweepInfo(sweep.name, "sweep", created, sweep.grading), [], [])
+    writer = SweepWriter(path)
+    try:
+        if rows.get_info(writer.db).origin != "sweep":
+            raise InputError(f"{path} holds graded samples, not a sweep. Choose another --out.")
+        with writer.transaction():
+            writer.release_all()
+            _replan(writer, sweep, servers)
+            rows.put_meta(writer.db, "spec", json.dumps(submission.sweep, default=str))
+    finally:
+        writer.rest()
+
+
+def _replan(writer: SweepWriter, sweep: Sweep, servers: Servers) -> None:
+    info, before, plan = rows.get_info(writer.db), rows.get_cells(writer.db), writer.plan()
+    # Not reused, so that a dropped cell's spend is never shown as a new one's.
+    ids = count(int(rows.get_meta(writer.db, "last_cell", "0")) + 1)
+    wanted = [_describe(sweep, cell) for cell in sweep.cells]
+    settings = [_settings(sweep, cell, its) for cell, its in zip(wanted, servers, strict=True)]
+    finished = writer.finished_problems()
+    positions = {_identity(each): position for position, each in enumerate(settings)}
+    kept: dict[int, int] = {}
+    for old in before:
+        had = _settings(info, old, plan.servers[old.id] if plan else {})
+        if (position := positions.get(_identity(had))) is not None:
+            kept[position] = old.id
+            _check_problems(writer, old, sweep.cells[position], finished)
+        elif any(cell == old.id for cell, _ in finished):
+            raise _other_settings(writer.path, old, had, settings)
+        else:
+            writer.discard_unfinished(old.id, writer.problem_digests(old.id))
+
+    cells = [replace(cell, id=kept.get(at) or next(ids)) for at, cell in enumerate(wanted)]
+    rows.put_meta(writer.db, "last_cell", str(next(ids) - 1))
+    rows.put_cells(writer.db, cells)
+    versions = {"evalmill": version("evalmill")}
+    if "sandbox" in info.versions:
+        versions["sandbox"] = info.versions["sandbox"]
+    for cell, planned, its in zip(cells, sweep.cells, servers, strict=True):
+        rows.put_problems(writer.db, cell.id, planned.problems)
+        writer.retry(cell.id, cell.problems)
+        for label, server in its.items():
+            versions[f"model {planned.helpers.get(label, planned.model).name}"] = server.served
+    writer.put_plan(
+        SweepSetup({c.id: its for c, its in zip(cells, servers, strict=True)}, sweep.budget)
+    )
+    info = SweepInfo(sweep.name, "sweep", info.created, sweep.grading, sweep.seed, "running")
+    rows.put_info(writer.db, replace(info, versions=versions))
+
+
+def _describe(sweep: Sweep, cell: PlannedCell) -> Cell:
+    return Cell(
+        id=0,
+        label=cell.label,
+        benchmark=cell.benchmark.name,
+        benchmark_digest=cell.benchmark.digest,
+        benchmark_size=len(cell.benchmark.problems),
+        problems=tuple(problem.task_id for problem in cell.problems),
+        samples=sweep.samples,
+        model=cell.model,
+        harness=cell.harness,
+        helpers=cell.helpers,
+    )
+
+
+def _settings(
+    sweep: Sweep | SweepInfo, cell: Cell, servers: Mapping[str, Server]
+) -> dict[str, object]:
+    """All that decides a cell's results, but for its problems, under the names a user knows."""
+    tables = {"grading": sweep.grading, "model": cell.model, "harness": cell.harness}
+    tables |= {f"helper {label}": model for label, model in cell.helpers.items()}
+    found: dict[str, object] = {"seed": sweep.seed, "benchmark": cell.benchmark}
+    for table, values in tables.items():
+        fields = values.model_dump(mode="json") if values else {}
+        found |= {f"{table}.{key}": value for key, value in fields.items()}
+    for label, server in servers.items():
+        found[f"the weights served as {label or 'the model'}"] = server.served
+    return found
+
+
+def _identity(settings: Mapping[str, object]) -> str:
+    return json.dumps(settings, sort_keys=True)
+
+
+def _check_problems(
+    writer: SweepWriter, old: Cell, cell: PlannedCell, finished: set[tuple[int, str]]
+) -> None:
+    digests = writer.problem_digests(old.id)
+    changed = [p.task_id for p in cell.problems if digests.get(p.task_id, p.digest) != p.digest]
+    for task_id in changed:
+        if (old.id, task_id) in finished:
+            raise InputError(
+                f"{writer.path} has finished runs of {quote(task_id)}, and that problem has "
+                "changed in the benchmark since. Restore it, or choose another --out."
+            )
+    writer.discard_unfinished(old.id, changed)
+
+
+def _other_settings(
+    path: Path, old: Cell, had: dict[str, object], wanted: list[dict[str, object]]
+) -> InputError:
+    def differences(now: dict[str, object]) -> Iterator[str]:
+        for key in {**had, **now}:
+            if had.get(key) != now.get(key):
+                was, is_now = (cut(json.dumps(each.get(key))) for each in (had, now))
+                yield f"{key} was {was} and is now {is_now}"
+
+    nearest = min((list(differences(now)) for now in wanted), key=len)
+    return InputError(
+        f"{path} has finished runs with other settings, in the cell {quote(old.label)}: "
+        f"{'; '.join(nearest[:3])}. Choose another --out, or keep the old cell in the sweep "
+        "beside the new one."
+    )

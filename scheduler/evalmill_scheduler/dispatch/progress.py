@@ -1,0 +1,173 @@
+"""How far a sweep is, as running sums: a status costs the same however large the sweep."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from evalmill.sweepfile.records import Cell, RunId, RunRecord
+from evalmill.sweepfile.writer import SweepWriter
+from evalmill_scheduler.status import CellStatus, FailureGroup, RunCounts, ShardStatus
+
+SHARDS_IN_A_CELL = 10
+
+
+@dataclass(slots=True)
+class _Tally:
+    """A problem of which some runs have ended, and some have not."""
+
+    done: int = 0
+    failed: int = 0
+    baseline: int = 0
+    harness: int = 0
+
+
+@dataclass(slots=True)
+class Shard:
+    """All the samples of some neighbouring problems of a cell.
+
+    `baseline` and `harness` add up the pass rates of the `begun` problems.
+    """
+
+    number: int
+    cell: Cell
+    problems: tuple[str, ...]
+    done: int = 0
+    failed: int = 0
+    begun: int = 0
+    baseline: float = 0.0
+    harness: float = 0.0
+
+
+class Progress:
+    def __init__(self, writer: SweepWriter, cells: Sequence[Cell]) -> None:
+        self.samples = max((cell.samples or 0 for cell in cells), default=0)
+        self.total = self.samples * sum(len(cell.problems) for cell in cells)
+        self.done = self.failed = 0
+        self.shards: list[Shard] = []
+        self._shards_of: dict[int, list[Shard]] = {}
+        # Each problem's place in its cell. The cells of one benchmark share a table.
+        self._places: dict[int, dict[str, int]] = {}
+        tables: dict[tuple[str, ...], dict[str, int]] = {}
+        for cell in cells:
+            problems, size = cell.problems, math.ceil(len(cell.problems) / SHARDS_IN_A_CELL)
+            if problems not in tables:
+                tables[problems] = {problem: at for at, problem in enumerate(problems)}
+            self._places[cell.id] = tables[problems]
+            self._shards_of[cell.id] = [
+                Shard(number, cell, problems[start : start + size])
+                for number, start in enumerate(range(0, len(problems), size), len(self.shards) + 1)
+            ]
+            self.shards += self._shards_of[cell.id]
+        self._ended = {cell.id: bytearray(len(cell.problems)) for cell in cells}
+        self._tallies: defaultdict[tuple[int, str], _Tally] = defaultdict(_Tally)
+        self._causes: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self._examples: dict[str, str] = {}
+        for cell in cells:
+            for problem, *counts in writer.done_by_problem(cell.id, self.samples):
+                self._add_done(cell.id, problem, *counts)
+        for failure in writer.failed_by_problem(self.samples):
+            self.add_failed(*failure)
+
+    def add_run(self, cell: int, run: RunRecord) -> None:
+        first, chosen = run.attempts[0], run.attempts[run.chosen - 1]
+        self._add_done(cell, run.problem, 1, first.grade.plus, chosen.grade.plus)
+
+    def _add_done(self, cell: int, problem: str, runs: int, baseline: int, harness: int) -> None:
+        if (shard := self._shard(cell, problem)) is None:
+            return
+        tally = self._tallies[cell, problem]
+        if tally.done:
+            shard.baseline -= tally.baseline / tally.done
+            shard.harness -= tally.harness / tally.done
+        else:
+            shard.begun += 1
+        tally.done += runs
+        tally.baseline += baseline
+        tally.harness += harness
+        shard.baseline += tally.baseline / tally.done
+        shard.harness += tally.harness / tally.done
+        shard.done += runs
+        self.done += runs
+        self._forget_if_ended(cell, problem)
+
+    def add_failed(self, cell: int, problem: str, cause: str, runs: int, detail: str) -> None:
+        if shard := self._shard(cell, problem):
+            self.failed += runs
+            shard.failed += runs
+            self._tallies[cell, problem].failed += runs
+            self._causes[cause][shard.number] += runs
+            self._examples.setdefault(cause, detail)
+            self._forget_if_ended(cell, problem)
+
+    def _forget_if_ended(self, cell: int, problem: str) -> None:
+        tally = self._tallies[cell, problem]
+        if tally.done + tally.failed == self.samples:
+            del self._tallies[cell, problem]
+            self._ended[cell][self._places[cell][problem]] = True
+
+    def _shard(self, cell: int, problem: str) -> Shard | None:
+        """None for a problem that the sweep no longer asks for."""
+        if (place := self._places.get(cell, {}).get(problem)) is None:
+            return None
+        shards = self._shards_of[cell]
+        return shards[place // len(shards[0].problems)]
+
+    def has_runs_left(self, cell: int, problem: str) -> bool:
+        return not self._ended[cell][self._places[cell][problem]]
+
+    def counts(self, running: int) -> RunCounts:
+        return _counts(self.total, self.done, self.failed, running)
+
+    def cell_statuses(self, running: Iterable[RunId]) -> list[CellStatus]:
+        busy = Counter(run.cell for run in running)
+        statuses = []
+        for shards in self._shards_of.values():
+            cell, begun = shards[0].cell, sum(shard.begun for shard in shards)
+            statuses.append(
+                CellStatus(
+                    label=cell.label,
+                    model=cell.model.name if cell.model else "",
+                    runs=self._sum(shards, busy[cell.id]),
+                    baseline_pass_rate=_rate(sum(shard.baseline for shard in shards), begun),
+                    harness_pass_rate=_rate(sum(shard.harness for shard in shards), begun),
+                )
+            )
+        return statuses
+
+    def shard_statuses(self, running: Iterable[RunId]) -> list[ShardStatus]:
+        its_shards = filter(None, (self._shard(run.cell, run.problem) for run in running))
+        busy = Counter(shard.number for shard in its_shards)
+        return [
+            ShardStatus(
+                number=shard.number,
+                cell=shard.cell.label,
+                first_problem=shard.problems[0],
+                last_problem=shard.problems[-1],
+                runs=self._sum([shard], busy[shard.number]),
+            )
+            for shard in self.shards
+        ]
+
+    def failures(self) -> list[FailureGroup]:
+        groups = [
+            FailureGroup(
+                cause=cause, runs=runs.total(), shards=sorted(runs), example=self._examples[cause]
+            )
+            for cause, runs in self._causes.items()
+        ]
+        return sorted(groups, key=lambda group: -group.runs)
+
+    def _sum(self, shards: Sequence[Shard], running: int) -> RunCounts:
+        total = self.samples * sum(len(shard.problems) for shard in shards)
+        return _counts(total, sum(s.done for s in shards), sum(s.failed for s in shards), running)
+
+
+def _rate(added_up: float, problems: int) -> float | None:
+    # Rounded, because adding and taking away leaves dust that could pass 0 or 1.
+    return abs(round(added_up / problems, 9)) if problems else None
+
+
+def _counts(total: int, done: int, failed: int, running: int) -> RunCounts:
+    waiting = total - done - failed - running
+    return RunCounts(total=total, done=done, failed=failed, running=running, waiting=waiting)

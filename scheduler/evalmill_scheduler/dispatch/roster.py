@@ -1,0 +1,112 @@
+"""The workers that are alive, and whether each may work."""
+
+import logging
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from evalmill_scheduler.protocol.messages import Batch, Heartbeat
+from evalmill_scheduler.status import WorkerStatus
+
+log = logging.getLogger(__name__)
+
+# A refused worker exits at once. It stays on show for this long, so that `status` can tell why.
+_REFUSAL_SECONDS = 60.0
+_MOST_REMEMBERED = 10_000
+
+
+@dataclass
+class KnownWorker:
+    heartbeat: Heartbeat
+    heard: float
+    refusal: str
+
+
+class Roster:
+    def __init__(self, lease: float) -> None:
+        self._lease = lease
+        self._version = version("evalmill")
+        self.members: dict[str, KnownWorker] = {}
+        self.recorded: dict[str, int] = {}
+
+    @property
+    def admitted(self) -> list[Heartbeat]:
+        return [member.heartbeat for member in self.members.values() if not member.refusal]
+
+    @property
+    def working(self) -> list[Heartbeat]:
+        return [worker for worker in self.admitted if worker.phase == "working"]
+
+    @property
+    def outages(self) -> dict[str, str]:
+        """What is wrong with each endpoint that some worker finds down."""
+        return {name: why for worker in self.admitted for name, why in worker.outages.items()}
+
+    def hear(self, heartbeat: Heartbeat, now: float, pinned: Collection[str]) -> None:
+        """`pinned` holds the fingerprints of the sandboxes that running sweeps began with."""
+        worker = heartbeat.worker
+        if known := self.members.get(worker):
+            known.heartbeat, known.heard = heartbeat, now
+        else:
+            known = self.members[worker] = KnownWorker(
+                heartbeat, now, self._refusal(heartbeat, pinned)
+            )
+            if known.refusal:
+                log.warning("refused a worker: %s", known.refusal, extra={"worker": worker})
+            else:
+                log.info("a worker joined", extra={"worker": worker})
+        if heartbeat.phase == "gone" and not known.refusal:
+            del self.members[worker]
+            log.info("a worker left", extra={"worker": worker})
+
+    def _refusal(self, heartbeat: Heartbeat, pinned: Collection[str]) -> str:
+        if heartbeat.version != self._version:
+            return (
+                f"It runs evalmill {heartbeat.version}, and the scheduler {self._version}. "
+                "Install the same version on both."
+            )
+        expected = {worker.fingerprint for worker in self.admitted} or pinned
+        if expected and heartbeat.fingerprint not in expected:
+            return (
+                f"Its sandbox ({heartbeat.fingerprint}) is not the cluster's ({min(expected)}), "
+                "so their verdicts could differ. Give it the same sandbox image, or stop the "
+                "other workers and pause the sweeps that they began."
+            )
+        return ""
+
+    def drop_silent(self, now: float) -> None:
+        for worker, member in list(self.members.items()):
+            if now - member.heard > (_REFUSAL_SECONDS if member.refusal else self._lease):
+                del self.members[worker]
+                if not member.refusal:
+                    log.warning("a worker went silent", extra={"worker": worker})
+        while len(self.recorded) > _MOST_REMEMBERED:
+            del self.recorded[next(iter(self.recorded))]
+
+    def in_order(self, batches: Iterable[Batch]) -> tuple[list[Batch], bool]:
+        """Each worker's next batches, without repeats, and whether one went missing."""
+        last: dict[str, int] = {}
+        fresh, gap = [], False
+        for batch in batches:
+            known = last.get(batch.worker, self.recorded.get(batch.worker, batch.recorded))
+            if batch.number == max(known, batch.recorded) + 1:
+                last[batch.worker] = batch.number
+                fresh.append(batch)
+            elif batch.number > known:
+                gap = True
+        return fresh, gap
+
+    def statuses(self) -> list[WorkerStatus]:
+        return [
+            WorkerStatus(
+                id=worker,
+                version=member.heartbeat.version,
+                sandbox=member.heartbeat.sandbox,
+                fingerprint=member.heartbeat.fingerprint,
+                capacity=member.heartbeat.capacity,
+                runs=len(member.heartbeat.held),
+                draining=member.heartbeat.phase == "draining",
+                refusal=member.refusal or None,
+            )
+            for worker, member in sorted(self.members.items())
+        ]

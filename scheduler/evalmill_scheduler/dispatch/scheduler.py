@@ -1,0 +1,229 @@
+"""The scheduler's loop: record results, hear workers, take back lapsed runs, dispatch more."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from evalmill_scheduler.dispatch.dispatcher import Dispatcher
+from evalmill_scheduler.dispatch.leases import Leases
+from evalmill_scheduler.dispatch.link import Link, LinkDown, RedisFull
+from evalmill_scheduler.dispatch.live_sweep import LiveSweep
+from evalmill_scheduler.dispatch.recording import DispatchEvent, Lapsed
+from evalmill_scheduler.dispatch.roster import Roster
+from evalmill_scheduler.protocol.broker import Broker
+from evalmill_scheduler.protocol.endpoints import Endpoints
+from evalmill_scheduler.protocol.messages import Batch, Failed, HeartbeatReply, beat_seconds
+
+log = logging.getLogger(__name__)
+
+LEASE_SECONDS = 10.0
+# Each turn commits to the disk, so a short wait between turns makes for fewer, larger commits.
+_TURN_SECONDS = 0.025
+_LISTEN_SECONDS = 0.05
+_BLAMED = "Its worker died each time that it ran, the last time with no other run beside it."
+
+
+class Scheduler:
+    """Other threads hold `lock` while they read or change its sweeps."""
+
+    def __init__(
+        self, broker: Broker, endpoints: Endpoints, identity: str, lease: float = LEASE_SECONDS
+    ) -> None:
+        self.lock = threading.RLock()
+        self.endpoints = endpoints
+        self.sweeps: dict[str, LiveSweep] = {}
+        self.roster = Roster(lease)
+        self.leases = Leases(lease)
+        self.queue_depth = 0
+        # What keeps every sweep from moving: the detail, by cause.
+        self.troubles: dict[str, str] = {}
+        self._link = Link(broker, identity, lease)
+        self._dispatcher = Dispatcher(self._link, self.leases, endpoints, self.sweeps)
+        self._linked = False
+        self._beat = beat_seconds(lease)
+        self._turned = self._ticked = time.monotonic()
+        self._halted: tuple[str, ...] = ()
+        self._to_answer: set[str] = set()
+
+    def add(self, sweep_id: str, path: Path) -> LiveSweep:
+        with self.lock:
+            sweep = self.sweeps[sweep_id] = LiveSweep(sweep_id, path, self.endpoints, self.leases)
+            sweep.settle()
+            return sweep
+
+    def turn(self) -> None:
+        """One round. Faults of Redis and of the disk are outlived; `troubles` tells of them."""
+        began = time.monotonic()
+        try:
+            if not self._linked:
+                self._connect()
+            places, batches = self._link.read_batches(_LISTEN_SECONDS)
+            with self.lock:
+                self._work(places, batches)
+        except LinkDown as error:
+            self._linked = False
+            self._trouble("redis_down", f"The scheduler cannot reach Redis: {error}")
+            time.sleep(self._beat / 2)
+        time.sleep(max(0.0, began + _TURN_SECONDS - time.monotonic()))
+
+    def close(self, *, erase: bool = False) -> None:
+        with self.lock:
+            self._link.resign(erase=erase)
+            for sweep in self.sweeps.values():
+                sweep.writer.rest()
+
+    def _connect(self) -> None:
+        """An old snapshot brings back tickets that were taken since, so only leases can tell."""
+        self._link.connect()
+        with self.lock:
+            self.leases.blame_redis()
+        self._linked = True
+        self._mended("redis_down")
+
+    def _work(self, places: list[bytes], batches: list[Batch]) -> None:
+        now = time.monotonic()
+        self.leases.now += min(now - self._turned, self._beat)
+        self._turned = now
+        self._hear()
+        try:
+            self._record_batches(batches)
+            self._link.forget_batches(places)
+            if now - self._ticked >= self._beat:
+                self._tick(now)
+            self._dispatcher.recall_halted()
+            self._answer_heartbeats()
+            if self._link.caught_up and "redis_full" not in self.troubles:
+                self._dispatcher.feed(self.roster.working)
+        except RedisFull:
+            self._trouble("redis_full", "Redis is out of memory, so no run can start or end.")
+        except sqlite3.OperationalError as error:
+            self._trouble("disk", f"The scheduler cannot write a sweep file: {error}.")
+            with suppress(RedisFull):
+                self._link.renew()
+            self._answer_heartbeats()
+            self._rest_sweeps()
+            time.sleep(self._beat / 2)
+        else:
+            if places or not self.leases.dispatches:
+                self._mended("disk")
+
+    def _hear(self) -> None:
+        if not (heartbeats := self._link.heartbeats()):
+            return
+        running = (sweep.info.versions for sweep in self.sweeps.values() if sweep.running)
+        pinned = {versions["sandbox"] for versions in running if "sandbox" in versions}
+        for heartbeat in heartbeats:
+            self.roster.hear(heartbeat, self.leases.now, pinned)
+            self._to_answer.add(heartbeat.worker)
+            for held in heartbeat.held:
+                self.leases.renew(held, heartbeat.worker)
+
+    def _record_batches(self, batches: list[Batch]) -> None:
+        fresh, gap = self.roster.in_order(batches)
+        self._record(
+            (dispatch, event)
+            for batch in fresh
+            for event in batch.events
+            if (dispatch := self.leases.renew(event.dispatch, batch.worker))
+        )
+        for batch in fresh:
+            self.roster.recorded[batch.worker] = batch.number
+            self._to_answer.add(batch.worker)
+        if gap:
+            self._link.new_epoch()
+
+    def _record(self, events: Iterable[DispatchEvent]) -> None:
+        by_sweep: defaultdict[str, list[DispatchEvent]] = defaultdict(list)
+        for event_of_dispatch in events:
+            by_sweep[event_of_dispatch[0].lane.sweep].append(event_of_dispatch)
+        for sweep, its in by_sweep.items():
+            with self.sweeps[sweep].on_its_own():
+                self.sweeps[sweep].record(its)
+
+    def _tick(self, now: float) -> None:
+        elapsed, self._ticked = min(now - self._ticked, self.leases.seconds), now
+        try:
+            self._link.renew()
+            self._mended("redis_full")
+        except RedisFull:
+            self._trouble("redis_full", "Redis is out of memory, so no run can start or end.")
+        self.queue_depth = self._link.queue_depth()
+        if self._link.caught_up:
+            self._reclaim()
+            self.roster.drop_silent(self.leases.now)
+        self._link.keep_problems({each.problem for each in self.leases.dispatches.values()})
+        stalled = bool(self.troubles) or not self.roster.admitted
+        for sweep in self.sweeps.values():
+            moving = sweep.running and bool(sweep.dispatches)
+            sweep.run_pace.read(now, sweep.progress.done if moving else None)
+            sweep.token_pace.read(now, sweep.totals.spend().completion_tokens if moving else None)
+            with sweep.on_its_own():
+                # An outage must not use up a budget.
+                if moving and not stalled and sweep.endpoints.isdisjoint(self.roster.outages):
+                    sweep.count_seconds(elapsed)
+                sweep.settle()
+        self._rest_sweeps()
+
+    def _rest_sweeps(self) -> None:
+        for sweep in self.sweeps.values():
+            sweep.rest_if_idle()
+
+    def _reclaim(self) -> None:
+        if not (lapsed := self.leases.lapsed(self.queue_depth)):
+            return
+        untaken = set(self._link.withdraw([dispatch.id for dispatch in lapsed]))
+        # Runs that were kept waiting for one that ran alone cannot have killed their worker.
+        cleared = {dispatch.worker for dispatch in lapsed if dispatch.started_alone}
+        events: list[DispatchEvent] = []
+        for dispatch in lapsed:
+            lost = not dispatch.redis_at_fault and dispatch.id not in untaken
+            if lost and dispatch.started_alone:
+                events.append((dispatch, Failed(dispatch.id, "worker_lost", _BLAMED)))
+            else:
+                events.append((dispatch, Lapsed(lost and dispatch.worker not in cleared)))
+            about = {"sweep": dispatch.lane.sweep, "run": str(dispatch.run)}
+            log.info("a lease lapsed", extra={**about, "worker": dispatch.worker})
+        self._record(events)
+
+    def _answer_heartbeats(self) -> None:
+        sweeps = self.sweeps.values()
+        halted = tuple(sweep.id for sweep in sweeps if sweep.dispatches and not sweep.running)
+        if halted != self._halted:
+            self._halted = halted
+            self._to_answer.update(self.roster.members)
+        workers, self._to_answer = self._to_answer & self.roster.members.keys(), set()
+        if workers:
+            self._link.answer({worker: self._reply_to(worker) for worker in workers})
+
+    def _reply_to(self, worker: str) -> HeartbeatReply:
+        member, known = self.roster.members[worker], self.leases.dispatches
+        beat, held = member.heartbeat.beat, member.heartbeat.held
+        if member.refusal:
+            return HeartbeatReply(beat, member.refusal)
+        return HeartbeatReply(
+            beat,
+            epoch=self._link.epoch,
+            lease=self.leases.seconds,
+            recorded=self.roster.recorded.get(worker, 0),
+            revoked=tuple(each for each in held if each not in known),
+            recalled=tuple(each for each in held if each in known and known[each].recalled),
+            halted=self._halted,
+            workers=len(self.roster.members),
+            endpoints=self.endpoints.all,
+        )
+
+    def _trouble(self, cause: str, detail: str) -> None:
+        with self.lock:
+            if cause not in self.troubles:
+                log.error("%s", detail, extra={"cause": cause})
+            self.troubles[cause] = detail
+
+    def _mended(self, cause: str) -> None:
+        with self.lock:
+            if self.troubles.pop(cause, None):
+                log.info("the trouble is over", extra={"cause": cause})

@@ -1,0 +1,1 @@
+"""The long-running scheduler: its API, its data folder and its metrics."""

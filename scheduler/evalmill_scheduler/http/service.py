@@ -1,0 +1,81 @@
+"""The long-running scheduler: its loop, with the API beside it."""
+
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+
+from evalmill.errors import InputError
+from evalmill_scheduler.dispatch.scheduler import Scheduler
+from evalmill_scheduler.http.access import is_loopback
+from evalmill_scheduler.http.api import build_api
+from evalmill_scheduler.http.data_folder import DataFolder, own_folder
+from evalmill_scheduler.protocol.broker import Broker
+from evalmill_scheduler.protocol.endpoints import Endpoints
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_TOKEN = 16
+
+
+def serve(
+    *,
+    broker: Broker,
+    endpoints: Endpoints,
+    folder: Path,
+    host: str,
+    port: int,
+    token: str | None,
+    lease: float,
+    stop: threading.Event,
+) -> None:
+    _check_token(host, token)
+    with ExitStack() as stack:
+        scheduler = Scheduler(broker, endpoints, stack.enter_context(own_folder(folder)), lease)
+        stack.callback(scheduler.close)
+        listener = stack.enter_context(_listen(host, port))
+        catalog = DataFolder(folder, scheduler)
+        scheduler.turn()
+        stack.enter_context(_answering(build_api(scheduler, catalog, token), listener))
+        log.info("listening on %s port %d", host, listener.getsockname()[1])
+        while not stop.is_set():
+            scheduler.turn()
+
+
+def _check_token(host: str, token: str | None) -> None:
+    advice = "Set EVALMILL_TOKEN, for instance to the output of `openssl rand -hex 16`."
+    if token is None:
+        if not is_loopback(host):
+            raise InputError(f"The scheduler needs a token to listen on {host}. {advice}")
+    elif len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
+        raise InputError(f"A token has at least {_SHORTEST_TOKEN} ASCII characters. {advice}")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host} port {port}: {error.strerror}. Choose another --port."
+        ) from None
+
+
+@contextmanager
+def _answering(api: FastAPI, listener: socket.socket) -> Iterator[None]:
+    config = uvicorn.Config(
+        api, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=2
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), name="api", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(5)

@@ -1,0 +1,1 @@
+"""What the scheduler and its workers share: Redis, Celery, messages and endpoints."""

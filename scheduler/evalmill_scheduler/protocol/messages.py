@@ -1,0 +1,175 @@
+"""What the scheduler and its workers say to each other, as JSON over Redis.
+
+A heartbeat and a reply must stay readable across versions, since that is how a worker of
+another version learns that it is refused: their fields only get added, with defaults.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import Discriminator
+
+from evalmill.loop.journal import Entry
+from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings
+from evalmill.sweepfile.encoding import Json
+from evalmill.sweepfile.records import RunRecord
+from evalmill_scheduler.protocol.endpoints import Endpoint
+
+FailureCause = Literal[
+    "retries_exhausted",
+    "server_down",
+    "refused",
+    "context_overflow",
+    "sandbox",
+    "benchmark",
+    "worker_lost",
+    "exception",
+]
+
+
+@dataclass(frozen=True)
+class Route:
+    """A model, where to ask it, and what that server had loaded when the sweep began."""
+
+    settings: ModelSettings
+    endpoint: str
+    served: str
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """One dispatch of a run. The Celery message holds only `id`; taking the ticket claims it.
+
+    `routes` has the cell's model under "", and the models that its harness names. A run that is
+    `alone` was on several workers that died. A `budgeted` one asks the model only when the
+    scheduler has counted the replies before it.
+    """
+
+    id: str
+    sweep: str
+    run: str
+    token: int
+    issued: float
+    problem: str
+    sample: int
+    seed: int
+    routes: dict[str, Route]
+    harness: HarnessSettings
+    grading: GradingSettings
+    fingerprint: str
+    entries: tuple[Entry, ...]
+    alone: bool
+    budgeted: bool
+
+
+@dataclass(frozen=True)
+class Checkpointed:
+    """`model` made the entry's reply. `retries` has the cause of each since the last event."""
+
+    dispatch: str
+    entry: Entry
+    model: str = ""
+    retries: tuple[str, ...] = ()
+    event: Literal["checkpointed"] = "checkpointed"
+
+
+@dataclass(frozen=True)
+class StartedAlone:
+    dispatch: str
+    event: Literal["started_alone"] = "started_alone"
+
+
+@dataclass(frozen=True)
+class Finished:
+    dispatch: str
+    run: RunRecord
+    event: Literal["finished"] = "finished"
+
+
+@dataclass(frozen=True)
+class Failed:
+    dispatch: str
+    cause: FailureCause
+    detail: str
+    retries: tuple[str, ...] = ()
+    event: Literal["failed"] = "failed"
+
+
+@dataclass(frozen=True)
+class Released:
+    """The worker hands the run back unfinished. `model_changed` says how, if that is why."""
+
+    dispatch: str
+    model_changed: str = ""
+    retries: tuple[str, ...] = ()
+    event: Literal["released"] = "released"
+
+
+Event = Checkpointed | StartedAlone | Finished | Failed | Released
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A worker numbers its batches, and keeps each until a reply says that it is recorded."""
+
+    worker: str
+    number: int
+    recorded: int
+    events: tuple[Annotated[Event, Discriminator("event")], ...]
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    """Renews the lease on each dispatch in `held`. `outages` goes by endpoint."""
+
+    worker: str
+    version: str
+    fingerprint: str
+    beat: int
+    capacity: int = 0
+    sandbox: str = ""
+    slots: int = 0
+    held: tuple[str, ...] = ()
+    outages: dict[str, str] = field(default_factory=dict)
+    metrics: str = ""
+    phase: Literal["working", "draining", "gone"] = "working"
+
+
+@dataclass(frozen=True)
+class HeartbeatReply:
+    """The answer to a heartbeat. It is published, never stored, so it may carry the keys.
+
+    A `revoked` dispatch is someone else's now. A `recalled` one, or any of a `halted` sweep, is
+    handed back in place of its next model request. A new `epoch` means that batches may have been
+    lost.
+    """
+
+    beat: int
+    refusal: str = ""
+    epoch: str = ""
+    lease: float = 10.0
+    recorded: int = 0
+    revoked: tuple[str, ...] = ()
+    recalled: tuple[str, ...] = ()
+    halted: tuple[str, ...] = ()
+    workers: int = 1
+    endpoints: tuple[Endpoint, ...] = ()
+
+
+TICKET = Json[Ticket](Ticket)
+EVENT = Json[Event](Annotated[Event, Discriminator("event")])
+BATCH = Json[Batch](Batch)
+HEARTBEAT = Json[Heartbeat](Heartbeat)
+HEARTBEAT_REPLY = Json[HeartbeatReply](HeartbeatReply)
+
+
+def batch_text(worker: str, number: int, recorded: int, events: Iterable[str]) -> str:
+    """A `Batch` as JSON, from events that are JSON already."""
+    head = json.dumps({"worker": worker, "number": number, "recorded": recorded})
+    return f'{head[:-1]}, "events": [{",".join(events)}]}}'
+
+
+def beat_seconds(lease: float) -> float:
+    return min(1.0, lease / 5)

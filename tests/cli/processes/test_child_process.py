@@ -1,0 +1,99 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+
+import psutil
+import pytest
+
+from evalmill.errors import EvalmillError
+from evalmill_cli.processes.child_process import child_process
+
+STUBBORN = "trap '' TERM; sleep 60 & echo $!; wait"
+POLITE = "trap 'echo drained; exit 0' TERM; sleep 60 & echo $!; wait"
+PARENT = """
+import sys, time
+from pathlib import Path
+from evalmill_cli.processes.child_process import child_process
+
+script, log, scratch = sys.argv[1:]
+with child_process(["sh", "-c", script], log=Path(log), grace=0.3, scratch=Path(scratch)):
+    time.sleep(60)
+"""
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 20
+    while not (value := condition()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return value
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def grandchild(log):
+    return psutil.Process(int(eventually(lambda: log.exists() and log.read_text())))
+
+
+def test_the_child_gets_its_arguments_environment_and_log(tmp_path):
+    log = tmp_path / "log"
+    argv = ["sh", "-c", 'cat; echo "$1"; echo "$WORD" >&2; exit 7', "sh", "a $(b) 'c'"]
+    with child_process(argv, env={**os.environ, "WORD": "hi"}, log=log, grace=1) as child:
+        assert child.wait() == 7
+    assert log.read_text() == "a $(b) 'c'\nhi\n"
+
+
+def test_the_child_has_its_own_session_so_ctrl_c_misses_it(tmp_path):
+    with child_process(["sleep", "60"], log=tmp_path / "log", grace=1) as child:
+        assert os.getsid(child.pid) == child.pid
+
+
+@pytest.mark.parametrize(("script", "grace", "status"), [(POLITE, 20, 0), (STUBBORN, 0.05, -9)])
+def test_leaving_stops_the_child_and_all_it_started(tmp_path, script, grace, status):
+    before = set(psutil.Process().children())
+    with child_process(["sh", "-c", script], log=tmp_path / "log", grace=grace) as child:
+        sleeper = grandchild(tmp_path / "log")
+    assert child.returncode == status
+    assert eventually(lambda: is_gone(sleeper))
+    assert set(psutil.Process().children()) <= before
+
+
+def test_the_child_outlives_the_thread_that_started_it(tmp_path):
+    started = []
+    with ExitStack() as stack:
+        context = child_process(["sleep", "60"], log=tmp_path / "log", grace=1)
+        thread = threading.Thread(target=lambda: started.append(stack.enter_context(context)))
+        thread.start()
+        thread.join()
+        with pytest.raises(subprocess.TimeoutExpired):
+            started[0].wait(0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("script", [POLITE, STUBBORN])
+def test_nothing_outlives_a_parent_that_gets_sigkill(tmp_path, script):
+    log, scratch = tmp_path / "log", tmp_path / "scratch folder"
+    (scratch / "inner").mkdir(parents=True)
+    argv = [sys.executable, "-c", PARENT, script, log, scratch]
+    with subprocess.Popen(argv, start_new_session=True) as parent:
+        grandchild(log)
+        family = psutil.Process(parent.pid).children(recursive=True)
+        os.killpg(parent.pid, signal.SIGKILL)
+    assert len(family) == 3
+    assert eventually(lambda: all(map(is_gone, family)))
+    assert not scratch.exists()
+    assert ("drained" in log.read_text()) == (script == POLITE)
+
+
+def test_a_missing_program_is_named(tmp_path):
+    context = child_process(["no-such-program"], log=tmp_path / "log", grace=1)
+    with pytest.raises(EvalmillError, match="cannot start no-such-program"), context:
+        pass

@@ -1,0 +1,89 @@
+import gzip
+import json
+
+import pytest
+
+from evalmill.benchmarks import samples
+from evalmill.benchmarks.matching import Matcher
+from evalmill.benchmarks.samples import Sample, read_samples
+from evalmill.errors import InputError
+
+
+def read(path):
+    return [(each.task_id, each.reply, each.continues) for each in read_samples(path)]
+
+
+def saved(folder, *lines):
+    path = folder / "samples.jsonl"
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return path
+
+
+def test_a_solution_comes_before_a_completion_and_other_fields_are_ignored(tmp_path):
+    path = saved(
+        tmp_path,
+        {"task_id": "A/0", "solution": "s", "completion": "c", "logprobs": [1]},
+        {"task_id": "A/0", "solution": None, "completion": "c"},
+        {"task_id": 2, "solution": ""},
+    )
+    expected = [("A/0", "s", False), ("A/0", "c", True), ("2", "", False)]
+    assert read(path) == expected
+    path.write_bytes(gzip.compress(path.read_bytes()))
+    assert read(path) == expected
+
+
+def test_a_folder_is_read_in_the_order_of_its_numbers(tmp_path):
+    for name in ("A_10/0.py", "A_2/10.py", "A_2/9.py", "A_2/notes.txt", "A_2/._9.py", "top.py"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(name)
+    assert [reply for _, reply, _ in read(tmp_path)] == ["A_2/9.py", "A_2/10.py", "A_10/0.py"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ({"solution": ""}, '"task_id" is missing'),
+        ({"task_id": "A/0", "code": ""}, 'it needs a string under "solution"'),
+        ({"task_id": "A/0", "completion": ["a", "b"]}, '"completion" must be a string'),
+        ({"task_id": "A/0", "solution": "a" * samples.MAX_SAMPLE_BYTES}, "it is longer than"),
+    ],
+)
+def test_a_bad_sample_is_named_by_its_line(tmp_path, line, message):
+    with pytest.raises(InputError, match=f"line 2: {message}"):
+        read(saved(tmp_path, {"task_id": "A/0", "solution": ""}, line))
+
+
+def test_no_samples_and_too_many_are_refused(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="holds no samples"):
+        read(tmp_path)
+    with pytest.raises(InputError, match="is empty"):
+        read(saved(tmp_path))
+    monkeypatch.setattr(samples, "MAX_SAMPLES", 2)
+    with pytest.raises(InputError, match="more than the limit of 2 samples"):
+        read(saved(tmp_path, *[{"task_id": "A/0", "solution": ""}] * 3))
+
+
+@pytest.mark.parametrize("spelling", ["Starter/3", "Starter_3", "starter/3", "3"])
+def test_an_id_is_matched_however_it_is_spelled(spelling):
+    assert Matcher(["starter"]).match(spelling)[1] == "Starter/3"
+
+
+def test_a_bare_number_must_fit_just_one_problem(datasets):
+    assert Matcher(["starter", "humaneval+"]).match("3") is None
+    unnamed = Matcher([])
+    assert unnamed.match("Starter/3")[0].name == "starter"
+    assert unnamed.match("3") is None
+
+
+@pytest.mark.parametrize(
+    ("benchmarks", "task_id", "advice"),
+    [
+        (["starter"], "Mbpp/2", "add --benchmark mbpp+"),
+        (["starter"], "Startr/11", "The nearest is 'Starter/11'"),
+        ([], "Mine/1", "Name it with --benchmark"),
+    ],
+)
+def test_an_unknown_id_gets_advice(benchmarks, task_id, advice):
+    message = str(Matcher(benchmarks).unknown(Sample(task_id, "", False, "file, line 7")))
+    assert "line 7" in message
+    assert advice in message

@@ -1,0 +1,66 @@
+import asyncio
+
+import pytest
+
+from evalmill.benchmarks import load_benchmark
+from evalmill.grading.batch import BatchItem, SlowFirst, grade_batch
+from evalmill.grading.costs import Costs
+from evalmill.grading.grade import Grade
+from evalmill.grading.spool import NOTHING, Spool
+from evalmill.settings import GradingSettings
+from evalmill_sandbox import SandboxError
+
+QUICK, SLOW = load_benchmark("starter").problems[:2]
+
+
+@pytest.fixture(autouse=True)
+def _no_costs_yet(tmp_path, monkeypatch):
+    monkeypatch.setenv("EVALMILL_CACHE", str(tmp_path))
+
+
+def order_of(*problems):
+    return SlowFirst([BatchItem(each, NOTHING, False) for each in problems], Costs())
+
+
+@pytest.mark.parametrize(("quick", "slow"), [(QUICK, SLOW), (SLOW, QUICK)])
+def test_each_problem_is_measured_once_and_then_the_slowest_goes_first(quick, slow):
+    order = order_of(quick, quick, quick, slow, slow)
+    assert {order.take().problem, order.take().problem} == {quick, slow}
+    order.measured(quick, 0.01)
+    order.measured(slow, 5)
+    assert [job.problem for job in iter(order.take, None)] == [slow, quick, quick]
+
+
+@pytest.mark.parametrize("slow", [QUICK, SLOW])
+def test_a_slow_problem_is_remembered(slow):
+    costs = Costs()
+    costs.note(slow, 5)
+    costs.save()
+    assert order_of(QUICK, SLOW).take().problem == slow
+
+
+async def test_a_broken_sandbox_stops_the_batch_and_grades_nothing():
+    async def grade(problem, code):
+        if problem == SLOW:
+            raise SandboxError("gone")
+        await asyncio.Event().wait()
+
+    with Spool() as spool, pytest.raises(SandboxError, match="gone"):
+        jobs = [BatchItem(each, spool.put("x"), False) for each in (QUICK, SLOW)]
+        await grade_batch(jobs, spool, grade, GradingSettings(), slots=1, on_graded=pytest.fail)
+    assert [job.grade for job in jobs] == [None, None]
+
+
+async def test_each_job_gets_the_grade_of_its_own_code():
+    async def grade(problem, code):
+        await asyncio.sleep(0)
+        return Grade(False, False, "wrong_answer", code)
+
+    replies = [f"    return {n}  # \ud800é\n" for n in range(20)]
+    settings, seen = GradingSettings(as_is=True), []
+    with Spool() as spool:
+        jobs = [BatchItem(QUICK, spool.put(reply), True) for reply in replies]
+        await grade_batch(jobs, spool, grade, settings, slots=2, on_graded=seen.append)
+        for job, reply in zip(jobs, replies, strict=True):
+            assert job.result.reason == spool.get(job.code) == QUICK.prompt + reply
+    assert len(seen) == len(jobs)

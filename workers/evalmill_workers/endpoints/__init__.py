@@ -1,0 +1,1 @@
+"""The request path: from a prompt to a reply, within an endpoint's limits."""

@@ -1,0 +1,101 @@
+"""Taking turns at an endpoint. Its limits live in Redis, so they hold across all workers."""
+
+import asyncio
+import heapq
+from contextlib import suppress
+from importlib.resources import files
+from itertools import count
+from typing import Any
+
+from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
+from evalmill_scheduler.protocol.endpoints import Endpoint
+from evalmill_scheduler.protocol.messages import beat_seconds
+from evalmill_workers.link.heartbeats import Heartbeats
+
+_RETRY_SECONDS = 0.2
+_Waiter = tuple[int, int, "asyncio.Future[None]"]
+
+
+class Limiter:
+    """Sweeps take turns. Within one, the oldest run goes first, so runs end as soon as they can."""
+
+    def __init__(
+        self, redis: Any, broker: Broker, worker: str, endpoint: Endpoint, heartbeats: Heartbeats
+    ) -> None:
+        self.endpoint, self.limit, self.held, self.wanted = endpoint, endpoint.max_concurrent, 0, 0
+        self._script = redis.register_script(files(__package__).joinpath("limiter.lua").read_text())
+        self._key, self._worker, self._heartbeats = (
+            broker.key("limiter", endpoint.name),
+            worker,
+            heartbeats,
+        )
+        self._waiting: dict[str, list[_Waiter]] = {}
+        self._arrivals = count()
+        self._answered = self._pushed_back = 0
+        self._changed = asyncio.Event()
+
+    async def enter(self, sweep: str, token: int) -> None:
+        turn = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting.setdefault(sweep, []), (token, next(self._arrivals), turn))
+        self.wanted += 1
+        self._changed.set()
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if turn.cancelled():
+                self.wanted -= 1
+                self._changed.set()
+            else:
+                self.leave()
+            raise
+
+    def leave(self) -> None:
+        self.held -= 1
+        self._changed.set()
+
+    def note_answer(self) -> None:
+        self._answered += 1
+
+    def note_pushback(self) -> None:
+        self._pushed_back += 1
+
+    async def keep_forever(self) -> None:
+        while True:
+            self._changed.clear()
+            try:
+                pause = await self.report()
+            except REDIS_FAULTS:
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await self._changed.wait()
+
+    async def report(self) -> float | None:
+        """Tell Redis, and let in as many as it allows. Returns when to report again."""
+        endpoint, lease = self.endpoint, self._heartbeats.reply.lease
+        spacing = 60 / endpoint.requests_per_minute if endpoint.requests_per_minute else 0
+        news, self._answered, self._pushed_back = (self._answered, self._pushed_back), 0, 0
+        granted, pause_ms, self.limit = await self._script(
+            [self._key],
+            [self._worker, self.held, self.wanted, *news, endpoint.max_concurrent, spacing, lease],
+        )
+        if self._admit(granted) < granted:
+            return 0
+        if self.wanted and pause_ms > 0:
+            return float(min(pause_ms / 1000, beat_seconds(lease)))
+        return beat_seconds(lease) if self.held or self.wanted else None
+
+    def _admit(self, granted: int) -> int:
+        admitted = 0
+        while admitted < granted and self._waiting:
+            sweep = next(iter(self._waiting))
+            queue = self._waiting.pop(sweep)
+            *_, turn = heapq.heappop(queue)
+            if queue:
+                self._waiting[sweep] = queue
+            if not turn.cancelled():
+                turn.set_result(None)
+                admitted += 1
+        self.held, self.wanted = self.held + admitted, self.wanted - admitted
+        return admitted

@@ -1,0 +1,147 @@
+"""Which of an endpoint's replicas are up, and what each has loaded."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable
+
+from evalmill.errors import EvalmillError
+from evalmill.model.faults import RequestRefused, TransportFault
+from evalmill.model.server import ModelServer, ServedModel
+from evalmill_scheduler.protocol.endpoints import Endpoint
+from evalmill_scheduler.protocol.messages import Route
+from evalmill_scheduler.protocol.served import loaded_as
+from evalmill_workers.faults import ModelChanged, ServerDown
+
+log = logging.getLogger(__name__)
+
+# A server that restarts while it is idle breaks no request, so it is asked again what it serves.
+_IDLE_SECONDS = 1.0
+_PROBE_SECONDS = 10.0
+
+
+class Replica:
+    """`models` is None while it is down, and `fault` says why."""
+
+    def __init__(self, url: str, endpoint: Endpoint, on_probed: Callable[[], None]) -> None:
+        self._on_probed = on_probed
+        self.server = ModelServer(url, endpoint.key, timeout=endpoint.timeout_seconds)
+        self.models: list[ServedModel] | None = None
+        self.fault: TransportFault | RequestRefused | None = None
+        self.in_flight = 0
+        self.heard = self.probed = -math.inf
+        self._doubts = self._cleared = 0
+        self._probe: asyncio.Task[None] | None = None
+
+    def doubt(self) -> None:
+        """After a fault it may be another process, with another model."""
+        self._doubts += 1
+
+    @property
+    def is_known(self) -> bool:
+        recent = self.in_flight or time.monotonic() - self.heard < _IDLE_SECONDS
+        return bool(recent) and self._doubts == self._cleared
+
+    def probe(self) -> None:
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.create_task(self._list_models())
+
+    async def _list_models(self) -> None:
+        doubts, began = self._doubts, time.monotonic()
+        try:
+            async with asyncio.timeout(_PROBE_SECONDS):
+                self.models, self.fault = await self.server.models(), None
+        except TimeoutError:
+            silent = f"The model server at {self.server.url} does not answer."
+            self.models, self.fault = None, TransportFault(silent, "timeout")
+        except (TransportFault, RequestRefused) as fault:
+            busy = isinstance(fault, TransportFault) and fault.cause == "rate_limited"
+            if not (busy and self.models):
+                self.models, self.fault = None, fault
+        self.heard, self.probed, self._cleared = time.monotonic(), began, doubts
+        self._on_probed()
+
+    async def close(self) -> None:
+        if self._probe:
+            self._probe.cancel()
+        await self.server.aclose()
+
+
+class Replicas:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._all = [Replica(url, endpoint, self._note_health) for url in endpoint.urls]
+        self._down_since: float | None = None
+        self._looked = asyncio.Event()
+
+    @property
+    def outage(self) -> str:
+        return "" if self._down_since is None else str(self._all[0].fault or "")
+
+    def ready(self, route: Route) -> Replica | None:
+        """The least busy replica that is known to serve the route's weights."""
+        fit = (each for each in self._all if each.is_known and _serves(each, route))
+        return min(fit, key=lambda each: each.in_flight, default=None)
+
+    async def wait_for(self, route: Route) -> None:
+        """Return once a replica is ready. Raises if none will be, on news from after this call."""
+        asked = time.monotonic()
+        while True:
+            # Not awaited one by one: a replica that hangs must not hold up the others.
+            unknown = [each for each in self._all if not each.is_known and each.fault is None]
+            for replica in unknown:
+                replica.probe()
+            if self.ready(route):
+                return
+            if not unknown and (reason := self._hopeless(route)):
+                stale = [each for each in self._all if each.probed < asked]
+                if not stale:
+                    raise reason
+                for replica in stale:
+                    replica.probe()
+            await self._looked.wait()
+
+    def _hopeless(self, route: Route) -> EvalmillError | None:
+        name, limit = route.settings.name, self._endpoint.outage_seconds
+        if up := [each.models for each in self._all if each.models is not None]:
+            now = loaded_as(name, up[0]) or ", ".join(model.name for model in up[0][:3])
+            return ModelChanged(
+                f"The endpoint {self._endpoint.name} served {route.served}, and now serves "
+                f"{now or 'nothing'}. Put the first model back, then resume the sweep."
+            )
+        fault = self._all[0].fault
+        if all(isinstance(each.fault, RequestRefused) for each in self._all):
+            assert isinstance(fault, RequestRefused)
+            return RequestRefused(str(fault), fault.status)
+        if self._down_since is not None and time.monotonic() - self._down_since > limit:
+            return ServerDown(f"The endpoint was down for more than {limit:g} s. {fault}")
+        return None
+
+    def _note_health(self) -> None:
+        down = all(each.fault is not None for each in self._all)
+        about = {"endpoint": self._endpoint.name}
+        if down and self._down_since is None:
+            self._down_since = time.monotonic()
+            log.warning("a model server is down: %s", self.outage, extra=about)
+        elif not down and self._down_since is not None:
+            self._down_since = None
+            log.info("a model server is back", extra=about)
+        looked, self._looked = self._looked, asyncio.Event()
+        looked.set()
+
+    async def watch_forever(self) -> None:
+        """Ask the replicas that are down until they are back."""
+        while True:
+            await asyncio.sleep(_IDLE_SECONDS / 2)
+            for replica in self._all:
+                if replica.fault is not None:
+                    replica.probe()
+
+    async def close(self) -> None:
+        for replica in self._all:
+            await replica.close()
+
+
+def _serves(replica: Replica, route: Route) -> bool:
+    return loaded_as(route.settings.name, replica.models or ()) == route.served

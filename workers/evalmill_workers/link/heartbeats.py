@@ -1,0 +1,98 @@
+"""Heartbeats out and replies in: how a worker knows that its runs are still its own."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+
+from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
+from evalmill_scheduler.protocol.messages import (
+    HEARTBEAT,
+    HEARTBEAT_REPLY,
+    Heartbeat,
+    HeartbeatReply,
+    beat_seconds,
+)
+
+log = logging.getLogger(__name__)
+
+_FIRST_BEAT_SECONDS = 0.1
+
+
+class Heartbeats:
+    """`describe` makes the heartbeat with a given number."""
+
+    def __init__(
+        self,
+        redis: Any,
+        broker: Broker,
+        worker: str,
+        describe: Callable[[int], Heartbeat],
+        on_reply: Callable[[HeartbeatReply], None],
+    ) -> None:
+        self._redis, self._broker, self._worker = redis, broker, worker
+        self._describe, self._on_reply = describe, on_reply
+        self.reply = HeartbeatReply(0)
+        self._beat = 0
+        self._sent: dict[int, float] = {}
+        self._sure_until = 0.0
+        self._answered = asyncio.Event()
+        self._missed = False
+
+    @property
+    def in_touch(self) -> bool:
+        return time.monotonic() < self._sure_until
+
+    async def confirmed(self) -> None:
+        """Wait until no lease can have lapsed unheard of: a request would be paid for twice."""
+        while not self.in_touch:
+            self._answered.clear()
+            await self._answered.wait()
+
+    async def beat(self) -> None:
+        self._beat += 1
+        self._sent[self._beat] = time.monotonic()
+        self._sent.pop(self._beat - 100, None)
+        heartbeat = HEARTBEAT.dump(self._describe(self._beat))
+        with suppress(*REDIS_FAULTS):
+            await self._redis.publish(self._broker.channel("heartbeats"), heartbeat)
+
+    async def beat_forever(self) -> None:
+        while True:
+            await self.beat()
+            eager = not self.reply.epoch and self._beat < 20
+            await asyncio.sleep(_FIRST_BEAT_SECONDS if eager else beat_seconds(self.reply.lease))
+            if not (eager or self.in_touch or self._missed):
+                self._missed = True
+                log.warning("no word from the scheduler: waiting for it, or for Redis")
+
+    async def listen_forever(self) -> None:
+        while True:
+            with suppress(*REDIS_FAULTS):
+                await self._listen()
+            # Redis may come back with tickets that are over. The next reply revokes those.
+            self._sure_until = 0.0
+            await asyncio.sleep(_FIRST_BEAT_SECONDS)
+
+    async def _listen(self) -> None:
+        """Ends after a long silence, because a dead connection looks just like one."""
+        async with self._redis.pubsub() as listener:
+            await listener.subscribe(self._broker.channel("briefings", self._worker))
+            while message := await listener.get_message(timeout=self.reply.lease):
+                if message["type"] == "message":
+                    with suppress(ValidationError):
+                        self._hear(HEARTBEAT_REPLY.load(message["data"]))
+
+    def _hear(self, reply: HeartbeatReply) -> None:
+        self._on_reply(reply)
+        self.reply = reply
+        if (sent := self._sent.get(reply.beat)) and not reply.refusal:
+            self._sure_until = max(self._sure_until, sent + reply.lease)
+            self._answered.set()
+            if self._missed and self.in_touch:
+                self._missed = False
+                log.info("the scheduler answers")

@@ -1,0 +1,1 @@
+"""The runs that a worker holds, from a ticket to a record."""

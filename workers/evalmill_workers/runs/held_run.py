@@ -1,0 +1,85 @@
+"""A run that this worker holds: its journal, and when it may be handed back."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from evalmill.loop.journal import Entry
+from evalmill_scheduler.protocol.messages import Checkpointed, Ticket
+from evalmill_workers.link.outbox import Outbox
+
+# The model whose reply is about to be recorded. Calls that run side by side have a task each.
+ANSWERED_BY: ContextVar[str] = ContextVar("answered_by", default="")
+# A reply is in the journal within a turn of the loop. This is ample.
+_SETTLING_SECONDS = 0.02
+
+
+class HeldRun:
+    """`fault` is the first fault of the infrastructure, even if a plugin swallowed it."""
+
+    def __init__(self, ticket: Ticket, outbox: Outbox) -> None:
+        self.ticket = ticket
+        self.task: asyncio.Task[object] | None = None
+        self.fault: Exception | None = None
+        self.recalled = False
+        self._outbox = outbox
+        self._entries = {entry.key: entry for entry in ticket.entries}
+        self._retries: list[str] = []
+        self._waiting = self._sending = 0
+
+    def recall(self, key: str) -> Entry | None:
+        return self._entries.get(key)
+
+    async def record(self, entry: Entry) -> None:
+        model = ANSWERED_BY.get()
+        ANSWERED_BY.set("")
+        self._entries[entry.key] = entry
+        # After a fault only a model's own replies are sound: all else may rest on the fault.
+        if model or self.fault is None:
+            self._outbox.put(Checkpointed(self.ticket.id, entry, model, self.take_retries()))
+
+    def note_fault(self, fault: Exception) -> None:
+        self.fault = self.fault or fault
+
+    def note_retry(self, cause: str) -> None:
+        self._retries.append(cause)
+
+    def take_retries(self) -> tuple[str, ...]:
+        retries, self._retries = self._retries, []
+        return tuple(retries)
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """Nothing is lost if the run stops here."""
+        self._waiting += 1
+        self._stop_if_due()
+        try:
+            yield
+        finally:
+            self._waiting -= 1
+
+    @contextmanager
+    def sending(self) -> Iterator[None]:
+        """A reply is being paid for, so the run must not stop."""
+        self._sending += 1
+        try:
+            yield
+        finally:
+            self._sending -= 1
+            if self.recalled:
+                asyncio.get_running_loop().call_later(_SETTLING_SECONDS, self._stop_if_due)
+
+    def hand_back(self) -> None:
+        """Stop in place of the next model request."""
+        self.recalled = True
+        self._stop_if_due()
+
+    def stop(self) -> None:
+        self.recalled = True
+        if self.task and not self.task.cancelling():
+            self.task.cancel()
+
+    def _stop_if_due(self) -> None:
+        if self.recalled and self._waiting and not self._sending:
+            self.stop()

@@ -1,0 +1,139 @@
+"""The runs that a worker holds, from claiming a ticket until its outcome is recorded."""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+from evalmill.grading import Grader, GradingCache
+from evalmill.settings import GradingSettings
+from evalmill_sandbox import Sandbox
+from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
+from evalmill_scheduler.protocol.messages import (
+    TICKET,
+    Event,
+    Failed,
+    Finished,
+    HeartbeatReply,
+    Released,
+    StartedAlone,
+    Ticket,
+)
+from evalmill_workers.faults import ModelChanged, Unstorable, explain
+from evalmill_workers.link.outbox import Outbox
+from evalmill_workers.link.problems import ProblemGone, Problems
+from evalmill_workers.metrics import WorkerMetrics
+from evalmill_workers.runs.driver import Ask, Driver, note_job_start
+from evalmill_workers.runs.held_run import HeldRun
+from evalmill_workers.runs.isolation import Isolation
+
+log = logging.getLogger(__name__)
+
+
+class RunPool:
+    """`sandbox_failures` counts the runs in a row that failed for want of a sandbox."""
+
+    def __init__(
+        self,
+        redis: Any,
+        broker: Broker,
+        outbox: Outbox,
+        sandbox: Sandbox,
+        cache: GradingCache,
+        ask: Ask,
+        metrics: WorkerMetrics,
+    ) -> None:
+        self.held: dict[str, HeldRun] = {}
+        self.draining = False
+        self.sandbox_failures = 0
+        self._redis, self._tickets, self._outbox = redis, broker.key("tickets"), outbox
+        self._sandbox, self._cache, self._ask, self._metrics = sandbox, cache, ask, metrics
+        self._problems, self._isolation = Problems(redis, broker), Isolation()
+        self._graders: dict[GradingSettings, Grader] = {}
+        self._halted: tuple[str, ...] = ()
+        sandbox.on_wait = self._got_slot
+
+    async def take(self, dispatch: str) -> None:
+        """The body of the Celery task."""
+        if (ticket := await self._claim(dispatch)) is None or dispatch in self.held:
+            return
+        self._metrics.queue_wait.observe(max(0.0, time.time() - ticket.issued))
+        run = self.held[ticket.id] = HeldRun(ticket, self._outbox)
+        try:
+            run.task = task = asyncio.create_task(self._outcome(run))
+            if self.draining or ticket.sweep in self._halted:
+                run.stop()
+            await asyncio.wait([task])
+            released = Released(ticket.id, retries=run.take_retries())
+            try:
+                self._outbox.put(released if task.cancelled() else task.result())
+            except Unstorable as error:
+                self._outbox.put(self._given_up(run, error))
+            await self._outbox.recorded()
+        finally:
+            del self.held[ticket.id]
+
+    def obey(self, reply: HeartbeatReply) -> None:
+        for run in filter(None, map(self.held.get, reply.revoked)):
+            run.stop()
+        for run in filter(None, map(self.held.get, reply.recalled)):
+            run.hand_back()
+        self._halted = reply.halted
+        if reply.halted:
+            for run in self.held.values():
+                if run.ticket.sweep in reply.halted:
+                    run.hand_back()
+
+    async def _claim(self, dispatch: str) -> Ticket | None:
+        """Whoever deletes the ticket has the run. If Redis is away, its lease lapses."""
+        try:
+            pipe = self._redis.pipeline(transaction=False)
+            pipe.hget(self._tickets, dispatch).hdel(self._tickets, dispatch)
+            body, deleted = await pipe.execute()
+        except REDIS_FAULTS:
+            return None
+        return TICKET.load(body) if deleted else None
+
+    async def _outcome(self, run: HeldRun) -> Event:
+        ticket, began = run.ticket, time.monotonic()
+        if ticket.fingerprint != self._sandbox.fingerprint:
+            return Released(ticket.id)
+        try:
+            problem = await self._problems.get(ticket.problem)
+        except (ProblemGone, *REDIS_FAULTS):
+            return Released(ticket.id)
+        driver = Driver(run, problem, self._grader(ticket.grading), self._ask, self._metrics)
+        try:
+            async with self._isolation.admit(run):
+                if ticket.alone:
+                    self._outbox.put(StartedAlone(ticket.id))
+                    await self._outbox.recorded()
+                record = await driver.drive()
+        except Exception as error:
+            return self._given_up(run, run.fault or error)
+        self.sandbox_failures = 0
+        self._metrics.run.observe(time.monotonic() - began)
+        return Finished(ticket.id, record)
+
+    def _given_up(self, run: HeldRun, error: Exception) -> Event:
+        ticket = run.ticket
+        if isinstance(error, ModelChanged):
+            return Released(ticket.id, str(error), run.take_retries())
+        cause, detail = explain(error)
+        self.sandbox_failures += cause == "sandbox"
+        log.warning(
+            "gave up on a run: %s",
+            detail,
+            extra={"sweep": ticket.sweep, "run": ticket.run, "cause": cause},
+            exc_info=error if cause == "exception" else None,
+        )
+        return Failed(ticket.id, cause, detail, run.take_retries())
+
+    def _got_slot(self, waited: float) -> None:
+        self._metrics.slot_wait.observe(waited)
+        note_job_start()
+
+    def _grader(self, settings: GradingSettings) -> Grader:
+        if settings not in self._graders:
+            self._graders[settings] = Grader(self._sandbox, settings, cache=self._cache)
+        return self._graders[settings]
