@@ -53,7 +53,7 @@ services:
 
   scheduler:
     <<: *service
-    image: ${SCHEDULER_IMAGE:-evalmill-scheduler:0.1.0}
+    image: ${SCHEDULER_IMAGE:-evalmill-scheduler:0.2.0}
     pull_policy: never
     build: { <<: *build, target: scheduler }
     env_file: [{ path: scheduler.env, required: false }]
@@ -115,7 +115,7 @@ services:
   cpu-model:
     <<: *model
     profiles: [cpu]
-    image: evalmill-cpu-model:0.1.0
+    image: evalmill-cpu-model:0.2.0
     pull_policy: never
     build: { <<: *build, target: cpu-model }
     command: ["${MODEL:?run ./setup.sh first}"]

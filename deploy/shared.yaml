@@ -9,7 +9,7 @@ services:
 
   # Builds the image that workers start their sandboxes from, sees that it runs, and exits.
   sandbox:
-    image: &sandbox-image ${EVALMILL_SANDBOX_IMAGE:-evalmill-sandbox:0.1.0}
+    image: &sandbox-image ${EVALMILL_SANDBOX_IMAGE:-evalmill-sandbox:0.2.0}
     pull_policy: never
     build:
       context: ../sandbox/evalmill_sandbox/image
@@ -20,7 +20,7 @@ services:
 
   worker:
     extends: service
-    image: ${WORKER_IMAGE:-evalmill-worker:0.1.0}
+    image: ${WORKER_IMAGE:-evalmill-worker:0.2.0}
     pull_policy: never
     build: { context: .., dockerfile: deploy/Dockerfile, target: worker, args: *base }
     environment:

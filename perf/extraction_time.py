@@ -8,7 +8,7 @@ Exits with 1 if four times the text ever takes more than eight times as long.
 import sys
 import time
 
-from evalmill.languages.python import find_code
+from evalmill.languages.python import find_function
 from evalmill.settings import GradingSettings
 
 PROMPT = 'def add(x, y):\n    """Add."""\n'
@@ -67,7 +67,7 @@ def reply_of(shape: str, characters: int) -> str:
 def seconds_for(reply: str) -> float:
     started = time.process_time()
     for continues in (False, True):
-        find_code(
+        find_function(
             reply, prompt=PROMPT, entry_point="add", continues=continues, settings=GradingSettings()
         )
     return (time.process_time() - started) / 2

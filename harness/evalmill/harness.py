@@ -68,7 +68,7 @@ class Harness:
         budget = checked_budget(budget) or Budget()
         budget = replace(budget, attempts=min(max_attempts, budget.attempts or max_attempts))
         rules = StopRules(budget, stop_on_repeat, review)
-        self._slots = HarnessParts(agent, validator, repair, rules, self._cuts_off)
+        self._parts = HarnessParts(agent, validator, repair, rules, self._cuts_off)
         self._transient = Transient(errors, transient_retries)
         self._waits = review != "never"
 
@@ -126,7 +126,7 @@ class Harness:
             scope = replace(scope, transient=self._transient)
         state = RunState(scope.context.task, scope.context.seed, scope, stage, on_step)
         try:
-            return await GRAPH.run(state=state, deps=self._slots, inputs=Generate(Plan(state.task)))
+            return await GRAPH.run(state=state, deps=self._parts, inputs=Generate(Plan(state.task)))
         except Exception as error:
             _attach(error, tuple(state.attempts))
             raise

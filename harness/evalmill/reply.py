@@ -60,6 +60,11 @@ class Reply:
         return self.finish_reason == "length"
 
 
+def blamed_kind(reply: Reply, passed: bool, kind: str) -> str:
+    """A reply that hit the token limit and did not pass is `truncated`, whatever else it did."""
+    return "truncated" if reply.truncated and not passed else kind
+
+
 def with_plain_usage(reply: Reply) -> Reply:
     """A checkpoint cannot hold numpy's numbers or a Decimal, and a NaN never reaches a limit."""
     return replace(

@@ -68,13 +68,10 @@ class GradingSettings(Settings):
     fresh: bool = False
 
 
-class SweepBudget(Settings):
+class SweepBudget(RunBudget):
     """What the whole sweep may spend before it pauses."""
 
     attempts: int | None = Field(default=None, ge=1)
-    tokens: int | None = Field(default=None, ge=1)
-    seconds: float | None = Field(default=None, gt=0)
-    dollars: float | None = Field(default=None, gt=0)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from typing import Any
 
 import psutil
 
+from evalmill.grading.grader import RULES
 from evalmill.loop.journal import FIRST_GENERATION, Entry
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.encoding import Json
@@ -107,7 +108,17 @@ class _StandIns:
         name, held, key = f"stand-in-{worker}", self._held[worker], self._broker.key
         if (self._ticks + worker) % round(1 / _TICK_SECONDS) == 0:
             ids = tuple(ticket["id"] for ticket in held)
-            beat = Heartbeat(name, self._version, "none", self._ticks, _HELD, slots=2, held=ids)
+            beat = Heartbeat(
+                name,
+                self._version,
+                "none",
+                self._ticks,
+                _HELD,
+                slots=2,
+                held=ids,
+                rules=RULES,
+                fingerprints={"python": "none"},
+            )
             pipe.publish(self._broker.channel("heartbeats"), HEARTBEAT.dump(beat))
         for _ in range(_GATE_CALLS_A_TICK):
             state = (name, SLOTS - 1, SLOTS, 1, 0, SLOTS * len(self._held), 0, 10)

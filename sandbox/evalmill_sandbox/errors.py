@@ -7,7 +7,3 @@ class SandboxError(Exception):
 
 class SandboxLost(SandboxError):
     """A box that worked died during a job. The next job gets a new one."""
-
-    def __init__(self, message: str, *, program_began: bool = True) -> None:
-        super().__init__(message)
-        self.program_began = program_began

@@ -19,7 +19,7 @@ def pack_arguments(arguments: Sequence[Any]) -> bytes:
 
 @dataclass(frozen=True)
 class Job:
-    """Load `source`, then call `entry_point` (or run `script`) once for each of `inputs`.
+    """A program to run: load `source`, then call `entry_point` (or `script`) on each input.
 
     The first record says how loading went, and one follows for each call.
     """
@@ -90,13 +90,15 @@ class Ending:
     """How a job ended. Whichever step has no record yet is the one that it ended on.
 
     `close`: that step ended soon after its limit. `timeout`: it was still running well after it.
-    `out_of_time`: the job used up `total_seconds`. `status` is negative for a signal.
+    `out_of_time`: the job used up `total_seconds`. `lost`: it took down one box after another.
+    `status` is negative for a signal.
     """
 
-    why: Literal["finished", "stopped", "close", "timeout", "out_of_time", "died"]
-    seconds: float
-    status: int
-    peak_bytes: int
+    why: Literal["finished", "stopped", "close", "timeout", "out_of_time", "died", "lost"]
+    seconds: float = 0.0
+    status: int = 0
+    peak_bytes: int = 0
+    wall_seconds: float = 0.0
 
     @property
     def killed(self) -> bool:

@@ -4,32 +4,37 @@ import asyncio
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from evalmill_sandbox.boxes.box import Box, Launcher
-from evalmill_sandbox.errors import SandboxError
+from evalmill_sandbox.errors import SandboxError, SandboxLost
 from evalmill_sandbox.job import Ending, Job, OnRecords
 
 T = TypeVar("T")
 
+# Before each further try of a job that no box could run.
+_PAUSES = (0.1, 1.0, 3.0)
+# A program that goes down this often, killed or with its box, is the cause.
+_MOST_DEATHS = 3
+
 
 class Sandbox:
-    """Made by `open_sandbox`, for use on the event loop that opened it.
+    """A pool of warm boxes, made by `open_sandbox`, for use on the event loop that opened it.
 
-    `fingerprint` is the same wherever the runner, the `python` version and the packages are.
-    `replaced` counts the boxes that died or were in doubt. `on_wait` is told how long each job
-    waited for a slot.
+    `fingerprint` is the same wherever the runner's version, `python` and the packages are.
+    `replaced` counts the boxes that died or were in doubt, and `faults` the tries that no box
+    could run. `on_wait` is told how long each job waited for a slot.
     """
 
     def __init__(self, launcher: Launcher, slots: int) -> None:
         self.kind = launcher.kind
         self.slots = slots
         self.fingerprint = self.python = ""
-        self.busy = 0
-        self.replaced = 0
+        self.busy = self.replaced = self.faults = 0
         self.on_wait: Callable[[float], None] | None = None
         self._launcher = launcher
-        self._free = asyncio.Semaphore(slots)
+        self.free_slots = asyncio.Semaphore(slots)
         self._idle: list[Box] = []
         self._boxes: set[Box] = set()
         self._spares: list[asyncio.Task[Box]] = []
@@ -46,7 +51,7 @@ class Sandbox:
     async def run(self, job: Job, on_records: OnRecords) -> Ending:
         """Run a job when a slot is free. If the caller is cancelled, the job is stopped."""
         asked = time.monotonic()
-        await self._free.acquire()
+        await self.free_slots.acquire()
         self.busy += 1
         turn = _Turn(on_records)
         # A task of its own, so that a cancellation never leaves a box half used.
@@ -71,22 +76,45 @@ class Sandbox:
         self._threads.shutdown(wait=False)
 
     async def _serve(self, job: Job, turn: "_Turn") -> Ending:
+        """The one place where a job is tried again for what may be the machine's fault."""
+        pauses, deaths = list(_PAUSES), 0
         try:
-            box = await self._box_for(job)
-            try:
-                return await turn.run(box, job)
-            finally:
-                if not box.usable:
-                    self.replaced += not self._closed
-                if box.usable and not job.fresh:
-                    self._idle.append(box)
-                else:
-                    self._retire(box)
-                if len(self._idle) > 2 * self.slots + 4:
-                    self._retire(self._idle.pop(0))
+            while deaths < _MOST_DEATHS:
+                try:
+                    ending = await self._try(job, turn)
+                    if not ending.killed:
+                        return ending
+                except SandboxLost:
+                    # What took this box may have taken the idle ones too, unnoticed so far.
+                    ending, job = Ending("lost"), replace(job, fresh=True)
+                except SandboxError:
+                    self.faults += turn.listening
+                    if not pauses or self._closed or not turn.listening:
+                        raise
+                    await asyncio.sleep(pauses.pop(0))
+                    continue
+                if not turn.listening:
+                    break
+                deaths += 1
+            self._refuse_if_closed()
+            return ending
         finally:
             self.busy -= 1
-            self._free.release()
+            self.free_slots.release()
+
+    async def _try(self, job: Job, turn: "_Turn") -> Ending:
+        box = await self._box_for(job)
+        try:
+            return await turn.run(box, job)
+        finally:
+            if not box.usable:
+                self.replaced += not self._closed
+            if box.usable and not job.fresh:
+                self._idle.append(box)
+            else:
+                self._retire(box)
+            if len(self._idle) > 2 * self.slots + 4:
+                self._retire(self._idle.pop(0))
 
     async def _box_for(self, job: Job) -> Box:
         self._refuse_if_closed()
@@ -104,23 +132,12 @@ class Sandbox:
                 except SandboxError:
                     continue
             else:
-                box = await self._start_box_again(job.memory_mb)
+                box = await self._start_box(max(job.memory_mb, Job.memory_mb))
             if box.usable and box.memory_mb >= job.memory_mb:
                 box.role = role
                 return box
             self.replaced += not box.usable
             self._retire(box)
-
-    async def _start_box_again(self, memory_mb: int) -> Box:
-        """This worked before, so a failure may be a passing one."""
-        memory_mb = max(memory_mb, Job.memory_mb)
-        for pause in (0.1, 1.0):
-            try:
-                return await self._start_box(memory_mb)
-            except SandboxError:
-                self._refuse_if_closed()
-                await asyncio.sleep(pause)
-        return await self._start_box(memory_mb)
 
     async def _start_box(self, memory_mb: int) -> Box:
         self._refuse_if_closed()
@@ -187,21 +204,27 @@ class _Turn:
     def __init__(self, on_records: OnRecords) -> None:
         self._on_records = on_records
         self._box: Box | None = None
-        self._abandoned = False
+        self._delivered = self._to_skip = 0
+        self.listening = True
 
     async def run(self, box: Box, job: Job) -> Ending:
-        if self._abandoned:
+        if not self.listening:
             raise SandboxError("The job was cancelled.")
-        self._box = box
+        self._box, self._to_skip = box, self._delivered
         try:
             return await box.run(job, self._deliver)
         finally:
             self._box = None
 
     def abandon(self) -> None:
-        self._abandoned = True
+        self.listening = False
         if self._box is not None:
             self._box.stop()
 
     async def _deliver(self, records: list[bytes]) -> bool:
-        return not self._abandoned and await self._on_records(records)
+        """A job that runs again makes its first records again, and the caller has had those."""
+        new, self._to_skip = records[self._to_skip :], max(self._to_skip - len(records), 0)
+        self._delivered += len(new)
+        if new and self.listening and not await self._on_records(new):
+            self.listening = False
+        return self.listening

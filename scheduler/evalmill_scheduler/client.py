@@ -2,17 +2,17 @@
 
 import json
 import os
-import secrets
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, BinaryIO, Self, TypeVar
 from urllib.parse import quote
 
-import httpx
 from pydantic import TypeAdapter, ValidationError
+from yarl import URL
 
 from evalmill.errors import EvalmillError, InputError
+from evalmill.files.fetching import fetch
+from evalmill.files.writing import whole_file
 from evalmill.settings import SweepBudget
 from evalmill_scheduler.spec import read_submission
 from evalmill_scheduler.status import Receipt, Rerun, SweepStatus, SweepSummary, WorkerStatus
@@ -33,7 +33,7 @@ class SchedulerUnreachable(EvalmillError):
 
 
 class Client:
-    """`url` and `token` default to EVALMILL_URL and EVALMILL_TOKEN.
+    """A scheduler's API as methods. `url` and `token` default to EVALMILL_URL and EVALMILL_TOKEN.
 
     A wrong request raises `InputError`, and any other refusal `EvalmillError`.
     """
@@ -44,18 +44,13 @@ class Client:
         if not (token.isascii() and token.isprintable()):
             raise InputError("The token has characters that no token has. Copy it again.")
         try:
-            address = httpx.URL(url)
-        except httpx.InvalidURL:
-            address = httpx.URL()
-        if address.scheme not in ("http", "https") or not address.host or address.userinfo:
+            address = URL(url)
+        except ValueError:
+            address = URL()
+        if address.scheme not in ("http", "https") or not address.host or "@" in address.authority:
             raise InputError(f"The scheduler's URL must look like {DEFAULT_URL}.")
-        self.url = str(address.copy_with(query=None, fragment=None)).rstrip("/")
-        self._http = httpx.Client(
-            base_url=f"{self.url}/v1",
-            headers={"Authorization": f"Bearer {token}"} if token else {},
-            timeout=httpx.Timeout(300, connect=10),
-            trust_env=address.scheme == "https",
-        )
+        self.url = str(address.with_query(None).with_fragment(None)).rstrip("/")
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def __enter__(self) -> Self:
         return self
@@ -64,7 +59,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        """It keeps no connection between calls, so there is nothing to release."""
 
     def submit(self, sweep: Path | str, *, dry_run: bool = False) -> Receipt:
         """Send a sweep TOML, with the benchmark files that it names."""
@@ -98,43 +93,34 @@ class Client:
         """Write the sweep's file to `path`, whole or not at all. A file there is replaced."""
         if (path := Path(path)).is_dir():
             raise InputError(f"{path} is a folder. Name a file, such as sweep.db.")
-        draft = path.with_name(f".{secrets.token_hex(8)}.partial")
         try:
-            with self._request(f"{_path(sweep_id)}/file") as response, draft.open("wb") as file:
-                file.writelines(response.iter_bytes())
-            # A log left by the file that this replaces would be replayed into it.
-            for suffix in ("-wal", "-shm"):
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
-            draft.replace(path)
+            with whole_file(path) as draft, draft.open("wb") as file:
+                self._request(f"{_path(sweep_id)}/file", into=file)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Choose another.") from None
-        finally:
-            draft.unlink(missing_ok=True)
 
     def _call(self, shape: type[T], path: str, body: Any = None) -> T:
-        with self._request(path, body) as response:
-            try:
-                return TypeAdapter(shape).validate_json(response.read())
-            except ValidationError:
-                raise self._not_a_scheduler() from None
-
-    @contextmanager
-    def _request(self, path: str, body: Any = None) -> Iterator[httpx.Response]:
         try:
-            with self._http.stream("GET" if body is None else "POST", path, json=body) as response:
-                if response.status_code != 200:
-                    raise self._refusal(response)
-                yield response
-        except httpx.HTTPError as error:
+            return TypeAdapter(shape).validate_json(self._request(path, body))
+        except ValidationError:
+            raise self._not_a_scheduler() from None
+
+    def _request(self, path: str, body: Any = None, into: BinaryIO | None = None) -> bytes:
+        url = f"{self.url}/v1/{path}"
+        try:
+            status, content = fetch(url, silence=300, body=body, headers=self._headers, into=into)
+        except ConnectionError as error:
             raise SchedulerUnreachable(
                 f"No answer came from the scheduler at {self.url}: {error}. Start it with "
                 "`evalmill scheduler`, or give its address in --url or EVALMILL_URL."
             ) from None
+        if status != 200:
+            raise self._refusal(status, content)
+        return content
 
-    def _refusal(self, response: httpx.Response) -> EvalmillError:
-        status = response.status_code
+    def _refusal(self, status: int, content: bytes) -> EvalmillError:
         try:
-            detail = str(json.loads(response.read())["detail"])
+            detail = str(json.loads(content)["detail"])
         except (ValueError, KeyError, TypeError):
             if status >= 500:
                 return SchedulerUnreachable(f"{self.url} answered {status}. See its log.")

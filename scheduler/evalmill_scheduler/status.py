@@ -93,6 +93,7 @@ class SweepStatus(SweepSummary):
     tokens_per_second: float | None
     obstacles: list[Obstacle]
     workers: list[WorkerStatus]
+    notes: list[str] = []
 
 
 class CellSize(_Answer):

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from evalmill_sandbox.boxes.images import PUBLIC_BASE, STANDIN_BASE, ready_image
+from evalmill_sandbox.environments import ENVIRONMENTS
 from tests.deploy.checkout import Checkout
 from tests.deploy.stack import SERVICES, Stack
 from tests.support.cluster import free_port
@@ -41,7 +42,7 @@ def built(engine, tmp_path_factory):
         SCHEDULER_IMAGE="evalmill-scheduler:test",
         WORKER_IMAGE="evalmill-worker:test",
         # From the same Dockerfile as Compose would build, and the other tests need it anyway.
-        EVALMILL_SANDBOX_IMAGE=ready_image(engine.api, print),
+        EVALMILL_SANDBOX_IMAGE=ready_image(engine.api, ENVIRONMENTS["python"].recipe, print),
     )
     # One after the other: without BuildKit, two at once would each build the shared stages.
     for service in ("scheduler", "worker"):

@@ -34,6 +34,7 @@ SNAPSHOT = Path(__file__).with_name("surface.txt")
 # The modules that the manual shows. Each promises its `__all__`, or else the names given here.
 _MODULES = {
     "evalmill": None,
+    "evalmill.analysis": None,
     "evalmill.benchmarks": None,
     "evalmill.errors": ["ContextOverflow", "EvalmillError", "InputError"],
     "evalmill.grading": None,

@@ -10,6 +10,7 @@ import pytest
 from evalmill_sandbox import Sandbox, open_sandbox
 from evalmill_sandbox.boxes.local import LocalLauncher
 from evalmill_sandbox.boxes.owners import PID_LABEL
+from evalmill_sandbox.environments import ENVIRONMENTS
 from evalmill_sandbox.job import Job, pack_arguments
 from evalmill_sandbox.reading import read_record
 from tests.support.needs import need_docker, need_program
@@ -26,7 +27,7 @@ async def opened(kind, slots=1):
         async with open_sandbox(kind, slots=slots) as sandbox:
             yield sandbox
         return
-    sandbox = Sandbox(LocalLauncher(other_user=False), slots)
+    sandbox = Sandbox(LocalLauncher(ENVIRONMENTS["python"], other_user=False), slots)
     try:
         await sandbox.open()
         yield sandbox

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from evalmill_sandbox import Sandbox
+from evalmill_sandbox import Sandbox, runner
+from evalmill_sandbox.boxes import box
 from evalmill_sandbox.boxes.local import UnsafeLauncher
+from evalmill_sandbox.environments import ENVIRONMENTS
 
 pytestmark = [pytest.mark.asyncio, pytest.mark.slow]
 
@@ -16,7 +18,7 @@ async def fingerprint(packages):
             launch = super().launch(memory_mb)
             return replace(launch, setup={**launch.setup, "packages": [str(packages)]})
 
-    sandbox = Sandbox(Launcher(), 1)
+    sandbox = Sandbox(Launcher(ENVIRONMENTS["python"]), 1)
     try:
         await sandbox.open()
         return sandbox.fingerprint
@@ -30,3 +32,11 @@ async def test_any_package_but_an_installer_changes_the_fingerprint(tmp_path):
     assert await fingerprint(tmp_path) == bare
     (tmp_path / "pandas-2.2.0.dist-info").mkdir()
     assert await fingerprint(tmp_path) != bare
+
+
+async def test_the_runners_version_changes_it_and_a_comment_does_not(tmp_path, monkeypatch):
+    before, sources = await fingerprint(tmp_path), box._sources()
+    monkeypatch.setattr(box, "_sources", lambda: [(n, f"{text}# Why.\n") for n, text in sources])
+    assert await fingerprint(tmp_path) == before
+    monkeypatch.setattr(runner, "VERSION", runner.VERSION + 1)
+    assert await fingerprint(tmp_path) != before

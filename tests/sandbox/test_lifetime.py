@@ -11,7 +11,6 @@ import psutil
 import pytest
 
 from evalmill_sandbox import SandboxError
-from evalmill_sandbox.errors import SandboxLost
 from evalmill_sandbox.job import Job, pack_arguments
 from tests.sandbox.boxes import KINDS, box_ids, containers, kill_boxes, opened, run, value
 from tests.support.needs import need_docker, need_program
@@ -50,7 +49,7 @@ async def test_closing_leaves_no_box_even_in_the_middle_of_a_job(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-async def test_a_box_that_dies_is_an_error_and_the_next_job_gets_a_new_one(kind):
+async def test_a_box_that_dies_is_replaced_and_its_job_runs_again(kind):
     async with opened(kind) as sandbox:
         loaded = asyncio.Event()
 
@@ -62,9 +61,12 @@ async def test_a_box_that_dies_is_an_error_and_the_next_job_gets_a_new_one(kind)
         sleeper = Job(SLEEPER, "f", inputs=[pack_arguments([])], call_seconds=600.0)
         job = asyncio.create_task(sandbox.run(sleeper, note))
         await loaded.wait()
-        kill_boxes(kind, box_ids(kind))
-        with pytest.raises(SandboxLost):
-            await job
+        kill_boxes(kind, killed := box_ids(kind))
+        async with asyncio.timeout(120):
+            while not (box_ids(kind) - killed and sandbox.replaced):
+                await asyncio.sleep(0.01)
+        assert not job.done()
+        job.cancel()
         assert await value(sandbox, "def f(): return 7") == 7
         assert sandbox.replaced == 1
 

@@ -1,7 +1,7 @@
 """Small agents and validators whose behaviour a test dictates."""
 
 from evalmill import Reply, Toolbox, Verdict
-from evalmill.languages.python import find_code
+from evalmill.languages.python import find_function
 from evalmill.settings import GradingSettings
 
 
@@ -38,7 +38,7 @@ def nodes(result):
 
 def toolbox_of(problem, grader, agent, continues=False, **models):
     def find(reply):
-        return find_code(
+        return find_function(
             reply,
             prompt=problem.prompt,
             entry_point=problem.entry_point,

@@ -113,21 +113,17 @@ def test_a_worker_that_differs_is_refused(sweep, cluster, tmp_path, change, told
     sweep.ends_undisturbed(repeats=0)
 
 
-def test_a_sweep_pauses_rather_than_mix_two_sandboxes(sweep, cluster, tmp_path):
+def test_another_sandbox_pauses_a_sweep_and_resume_grades_its_replies_again(
+    sweep, cluster, tmp_path
+):
     sweep.begin()
-    cluster.client.pause(sweep.id)
-    sweep.dam.open()
-    sweep.wait(lambda status: not status.runs.running)
-    cluster.workers[0].terminate()
+    kill(cluster.workers[0])
     cluster.wait_for_workers(0)
-    odd = cluster.start_worker(env=_with_sitecustomize(tmp_path / "site", OTHER_SANDBOX))
-    cluster.client.resume(sweep.id)
+    cluster.start_worker(env=_with_sitecustomize(tmp_path / "site", OTHER_SANDBOX))
     assert "another" in sweep.wait_for_obstacle("sandbox_changed").detail
-    odd.terminate()
-    cluster.wait_for_workers(0)
-    cluster.start_worker()
-    cluster.client.resume(sweep.id)
-    sweep.ends_undisturbed(repeats=0)
+    assert cluster.client.resume(sweep.id).notes == []
+    sweep.ends_undisturbed(repeats=AT_ONCE)
+    assert "graded again, because the sandbox was" in cluster.command("status", sweep.id).stdout
 
 
 def test_only_the_run_that_kills_its_worker_alone_is_blamed(cluster, undisturbed):

@@ -1,7 +1,7 @@
 """A worker's metrics. No label names a sweep, so none has to be removed when one ends."""
 
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from prometheus_client import (
@@ -53,18 +53,22 @@ class WorkerMetrics:
         self.transport_retries = self._counter(
             "worker_transport_retries", "Model requests sent again.", "model", "cause"
         )
-        self.sandbox_faults = self._counter("sandbox_faults", "Jobs that a sandbox could not run.")
         self.requests = self._gauge("requests_in_flight", "Requests at a server.", "endpoint")
         self.waiting = self._gauge("requests_waiting", "Requests awaiting a turn.", "endpoint")
         self.limit = self._gauge(
             "endpoint_concurrency_limit", "The cluster's limit, after backing off.", "endpoint"
         )
 
-    def watch(self, sandbox: Sandbox, cache: GradingCache, runs: Callable[[], int]) -> None:
+    def watch(
+        self, sandboxes: Sequence[Sandbox], cache: GradingCache, runs: Callable[[], int]
+    ) -> None:
         self._gauge("worker_runs", "Runs that the worker holds.").set_function(runs)
-        self._gauge("sandbox_slots", "Programs that can run at once.").set(sandbox.slots)
-        self._gauge("sandbox_slots_busy", "Slots in use.").set_function(lambda: sandbox.busy)
-        self.registry.register(_Counts(sandbox, cache))
+        self._gauge("sandbox_slots", "Programs that can run at once.").set(sandboxes[0].slots)
+        busy = self._gauge("sandbox_slots_busy", "Slots in use.")
+        busy.set_function(lambda: sum(each.busy for each in sandboxes))
+        for sandbox in sandboxes:
+            sandbox.on_wait = self.slot_wait.observe
+        self.registry.register(_Counts(sandboxes, cache))
 
     def count_step(self, step: Step) -> None:
         self._node.labels(step.node).observe(step.seconds)
@@ -85,16 +89,15 @@ class WorkerMetrics:
 
 
 class _Counts(Collector):
-    def __init__(self, sandbox: Sandbox, cache: GradingCache) -> None:
-        self._sandbox, self._cache = sandbox, cache
+    def __init__(self, sandboxes: Sequence[Sandbox], cache: GradingCache) -> None:
+        self._sandboxes, self._cache = sandboxes, cache
 
     def collect(self) -> Iterator[Metric]:
+        replaced = sum(each.replaced for each in self._sandboxes)
+        faults = sum(each.faults for each in self._sandboxes)
         for name, meaning, value in (
-            (
-                "sandbox_replacements",
-                "Containers that died or were in doubt.",
-                self._sandbox.replaced,
-            ),
+            ("sandbox_replacements", "Containers that died or were in doubt.", replaced),
+            ("sandbox_faults", "Jobs that a sandbox could not run.", faults),
             ("verdict_cache_hits", "Verdicts that needed no sandbox.", self._cache.hits),
             ("verdict_cache_misses", "Verdicts that needed one.", self._cache.misses),
         ):

@@ -3,30 +3,31 @@
 import asyncio
 import logging
 import secrets
-import signal
 import socket
 import time
 from collections.abc import Callable, Coroutine
-from contextlib import AsyncExitStack, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, Literal
 
-from redis.asyncio import BlockingConnectionPool, Redis
-
 from evalmill.errors import EvalmillError
 from evalmill.grading import GradingCache
+from evalmill.grading.grader import RULES
 from evalmill.reply import Reply
-from evalmill_sandbox import Sandbox, open_sandbox
-from evalmill_sandbox.opening import Kind
+from evalmill_sandbox import Sandbox
+from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT, ENVIRONMENTS
+from evalmill_sandbox.opening import Kind, open_sandboxes
 from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
+from evalmill_scheduler.protocol.celery_adapter import TaskConsumer
 from evalmill_scheduler.protocol.endpoints import Endpoint
 from evalmill_scheduler.protocol.messages import Heartbeat, HeartbeatReply, Route
-from evalmill_workers.consumer import Consumer
 from evalmill_workers.endpoints.client import EndpointClient
 from evalmill_workers.endpoints.limiter import Limiter
+from evalmill_workers.endpoints.replicas import Replicas
 from evalmill_workers.link.heartbeats import Heartbeats
 from evalmill_workers.link.outbox import Outbox
+from evalmill_workers.link.redis_client import connect
 from evalmill_workers.link.verdicts import RedisVerdicts
 from evalmill_workers.metrics import WorkerMetrics, exposed
 from evalmill_workers.runs.held_run import HeldRun
@@ -34,15 +35,18 @@ from evalmill_workers.runs.pool import RunPool
 
 log = logging.getLogger(__name__)
 
-_CONNECTIONS = 16
 _LAST_WORDS_SECONDS = 2.0
 # Past this, the worker stops rather than fail every run of a sweep.
 _MOST_SANDBOX_FAILURES = 8
 
 
+# Calls its argument at each request to stop, for as long as the context lasts.
+OnStop = Callable[[Callable[[], None]], AbstractContextManager[None]]
+
+
 @dataclass(frozen=True)
 class WorkerOptions:
-    """`advertise` is the HOST:PORT at which Prometheus finds the metrics, if not the usual one."""
+    """A worker's settings. `advertise` is where Prometheus finds it, if not where it listens."""
 
     runs: int
     slots: int | None
@@ -52,30 +56,30 @@ class WorkerOptions:
     metrics_host: str
     metrics_port: int | None
     advertise: str | None
+    celery_monitoring: bool
 
 
-async def work(broker: Broker, options: WorkerOptions) -> None:
-    """Until SIGTERM or SIGINT. The first lets requests in flight end; a second does not."""
+async def work(broker: Broker, options: WorkerOptions, on_stop: OnStop) -> None:
+    """Until it is told to stop. The first time lets requests in flight end; a second does not."""
     signals, main, worker = asyncio.Semaphore(0), asyncio.current_task(), None
     assert main is not None
-    for each in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(
-            each, lambda: signals.release() if worker else main.cancel()
-        )
-    with suppress(asyncio.CancelledError):
+
+    def stop() -> None:
+        main.get_loop().call_soon_threadsafe(signals.release if worker else main.cancel)
+
+    with on_stop(stop), suppress(asyncio.CancelledError):
         async with AsyncExitStack() as stack:
             metrics, address = WorkerMetrics(), ""
             if options.metrics_port is not None:
                 place = (options.metrics_host, options.metrics_port)
                 address = stack.enter_context(exposed(metrics.registry, *place))
-            opening = open_sandbox(
-                options.sandbox, slots=options.slots, runtime=options.runtime, notify=log.warning
-            )
-            sandbox = await stack.enter_async_context(opening)
-            limits = broker.client_options | {"max_connections": _CONNECTIONS, "timeout": None}
-            redis = Redis.from_pool(BlockingConnectionPool.from_url(broker.url, **limits))
+            choice = (options.sandbox, options.slots, options.runtime, log.warning)
+            sandboxes = await stack.enter_async_context(open_sandboxes(ENVIRONMENTS, *choice))
+            redis = connect(broker)
             stack.push_async_callback(redis.aclose)
-            worker = _Worker(broker, redis, sandbox, metrics, options, options.advertise or address)
+            worker = _Worker(
+                broker, redis, sandboxes, metrics, options, options.advertise or address
+            )
             stack.push_async_callback(worker.close)
             await worker.serve(signals)
 
@@ -85,23 +89,25 @@ class _Worker:
         self,
         broker: Broker,
         redis: Any,
-        sandbox: Sandbox,
+        sandboxes: dict[str, Sandbox],
         metrics: WorkerMetrics,
         options: WorkerOptions,
         address: str,
     ) -> None:
         self._id = f"{socket.gethostname()[:40]}-{secrets.token_hex(3)}"
         self._version = version("evalmill")
-        self._broker, self._redis, self._sandbox = broker, redis, sandbox
+        self._broker, self._redis, self._sandboxes = broker, redis, sandboxes
         self._metrics, self._options, self._address = metrics, options, address
         self._phase: Literal["working", "draining", "gone"] = "working"
         self._outbox = Outbox(redis, broker, self._id)
         self._heartbeats = Heartbeats(redis, broker, self._id, self._describe, self._obey)
         self._cache = GradingCache(shared=RedisVerdicts(redis, broker, self._heartbeats))
-        self._runs = RunPool(redis, broker, self._outbox, sandbox, self._cache, self._ask, metrics)
-        metrics.watch(sandbox, self._cache, lambda: len(self._runs.held))
+        self._runs = RunPool(
+            redis, broker, self._outbox, sandboxes, self._cache, self._ask, metrics
+        )
+        metrics.watch(list(sandboxes.values()), self._cache, lambda: len(self._runs.held))
         self._clients: dict[str, EndpointClient] = {}
-        self._consumer: Consumer | None = None
+        self._consumer: TaskConsumer | None = None
         self._tasks: list[asyncio.Task[None]] = []
 
     async def serve(self, signals: asyncio.Semaphore) -> None:
@@ -110,8 +116,10 @@ class _Worker:
         self._start(self._outbox.send_forever())
         while signals.locked() and not (trouble := self._trouble()):
             if self._consumer is None and self._heartbeats.in_touch:
-                runs = self._options.runs
-                self._consumer = Consumer(self._broker, self._id, runs, self._runs.take)
+                runs, monitored = self._options.runs, self._options.celery_monitoring
+                self._consumer = TaskConsumer(
+                    self._broker, self._id, runs, self._runs.take, monitored
+                )
                 log.info("taking runs", extra={"worker": self._id})
             await asyncio.sleep(0.05)
         if not signals.locked():
@@ -129,7 +137,7 @@ class _Worker:
             return f"The scheduler refused this worker. {refusal}"
         if self._runs.sandbox_failures >= _MOST_SANDBOX_FAILURES:
             return "The sandbox keeps failing on this machine. Run `evalmill doctor` here."
-        if self._consumer and not self._consumer.alive:
+        if self._consumer and not self._consumer.thread.is_alive():
             return "Celery stopped taking runs. The log above says why."
         return ""
 
@@ -159,25 +167,30 @@ class _Worker:
     async def close(self) -> None:
         if self._consumer:
             self._consumer.stop()
-        await _end(self._tasks)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
         for client in self._clients.values():
             await client.replicas.close()
         self._cache.close()
 
     def _describe(self, beat: int) -> Heartbeat:
         outages = {name: client.replicas.outage for name, client in self._clients.items()}
+        sandbox = self._sandboxes[DEFAULT_ENVIRONMENT]
         return Heartbeat(
             worker=self._id,
             version=self._version,
-            fingerprint=self._sandbox.fingerprint,
+            fingerprint=sandbox.fingerprint,
             beat=beat,
             capacity=self._options.runs,
-            sandbox=self._sandbox.kind,
-            slots=self._sandbox.slots,
+            sandbox=sandbox.kind,
+            slots=sandbox.slots,
             held=tuple(self._runs.held),
             outages={name: why for name, why in outages.items() if why},
             metrics=self._address,
             phase=self._phase,
+            rules=RULES,
+            fingerprints={name: each.fingerprint for name, each in self._sandboxes.items()},
         )
 
     def _obey(self, reply: HeartbeatReply) -> None:
@@ -204,7 +217,9 @@ class _Worker:
             self._metrics.requests.labels(endpoint.name).set_function(lambda: limiter.held)
             self._metrics.waiting.labels(endpoint.name).set_function(lambda: limiter.wanted)
             self._metrics.limit.labels(endpoint.name).set_function(lambda: limiter.limit)
-        client = EndpointClient(limiter, self._heartbeats, self._outbox, self._metrics)
+        client = EndpointClient(
+            limiter, Replicas(endpoint), self._heartbeats, self._outbox, self._metrics
+        )
         self._start(client.replicas.watch_forever())
         return client
 
@@ -217,13 +232,6 @@ class _Worker:
 
     def _start(self, loop: Coroutine[Any, Any, None]) -> None:
         self._tasks.append(asyncio.create_task(loop))
-
-
-async def _end(tasks: list[asyncio.Task[None]]) -> None:
-    """Cancels until they end: on Python 3.11, redis-py's `wait_for` can swallow a cancellation."""
-    while running := [task for task in tasks if task.cancel()]:
-        await asyncio.wait(running, timeout=0.5)
-    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def _until(condition: Callable[[], bool], seconds: float) -> None:

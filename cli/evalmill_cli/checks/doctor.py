@@ -9,8 +9,10 @@ from typing import Literal
 
 from evalmill.benchmarks import load_benchmark
 from evalmill.benchmarks.evalplus_data import HUMANEVAL, MBPP
+from evalmill.benchmarks.loading import Options, installed_benchmarks
 from evalmill.errors import EvalmillError
 from evalmill.grading import Grader
+from evalmill.wording import counted
 from evalmill_cli.checks.finding import Finding
 from evalmill_cli.checks.redis_check import inspect_redis
 from evalmill_cli.checks.servers import inspect_servers
@@ -19,7 +21,6 @@ from evalmill_cli.terminal import say
 from evalmill_sandbox import open_sandbox
 from evalmill_sandbox.errors import SandboxError
 from evalmill_scheduler.spec import Submission, resolve
-from evalmill_scheduler.spec.selection import installed_benchmarks
 from evalmill_scheduler.spec.tables import parse_tables
 
 SandboxKind = Literal["auto", "docker", "local"]
@@ -80,17 +81,18 @@ def _inspect_machine() -> Iterator[Finding]:
     yield Finding("model", "skipped", "a sweep names the servers: evalmill doctor SWEEP.toml")
 
 
-def _inspect_dataset(name: str) -> Finding:
+def _inspect_dataset(name: str, options: Options = None) -> Finding:
     try:
-        return Finding("dataset", "ok", f"{name}, {len(load_benchmark(name).problems):,} problems")
+        size = len(load_benchmark(name, options=options).problems)
+        return Finding("dataset", "ok", f"{name}, {size:,} problems")
     except EvalmillError as error:
         return Finding("dataset", "failed", str(error))
 
 
 def _inspect_sweep(submission: Submission) -> Iterator[Finding]:
     unchecked = Finding("model", "skipped", "not checked until the fault above is fixed")
-    names = parse_tables(submission.sweep).top.benchmark
-    datasets = [_inspect_dataset(name) for name in names if name in installed_benchmarks()]
+    tables, installed = parse_tables(submission.sweep).benchmarks, installed_benchmarks()
+    datasets = [_inspect_dataset(t.name, t.options) for t in tables if t.name in installed]
     yield from datasets
     if any(finding.status == "failed" for finding in datasets):
         yield unchecked
@@ -102,14 +104,10 @@ def _inspect_sweep(submission: Submission) -> Iterator[Finding]:
         yield unchecked
         return
     sizes = {cell.benchmark.name: len(cell.benchmark.problems) for cell in sweep.cells}
-    for written, (name, size) in zip(names, sizes.items(), strict=True):
-        if written in submission.benchmarks:
-            yield Finding("dataset", "ok", f"{name}, {_count(size, 'problem')}")
-    size_text = f"{_count(len(sweep.cells), 'cell')}, {_count(sweep.runs, 'run')}"
+    for name, size in sizes.items():
+        if name not in installed:
+            yield Finding("dataset", "ok", f"{name}, {counted(size, 'problem')}")
+    size_text = f"{counted(len(sweep.cells), 'cell')}, {counted(sweep.runs, 'run')}"
     yield Finding("sweep", "ok", f"{sweep.name}: {size_text}")
     yield from (Finding("sweep", "warning", warning) for warning in sweep.warnings)
     yield from inspect_servers(sweep, generate=True)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from evalmill.wording import plain
+from evalmill.wording import counted, plain
 from evalmill_scheduler.status import Receipt, RunCounts, SweepStatus, SweepSummary, WorkerStatus
 
 FAILED_RUNS, NOT_RUNNING = 3, 4
@@ -23,10 +23,6 @@ def duration(seconds: float) -> str:
     minutes, seconds = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{seconds:02}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def headline(status: SweepStatus) -> str:
@@ -80,7 +76,8 @@ def status_page(status: SweepStatus, rerun: str, *, every_shard: bool) -> Render
         )
         for each in shards
     )
-    parts: list[RenderableType] = [title, *obstacle_lines(status), "", cell_table(status)]
+    notes = [Text(plain(note), "dim") for note in status.notes]
+    parts: list[RenderableType] = [title, *notes, *obstacle_lines(status), "", cell_table(status)]
     if shards:
         parts += ["", _table((">Shard", "Cell", "Problems", ">Done", ">Failed", ">Running"), rows)]
     if hidden := len(status.shards) - len(shards):

@@ -2,7 +2,6 @@
 
 import asyncio
 import shlex
-import signal
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -16,17 +15,14 @@ from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
 from evalmill.settings import ServerRef
 from evalmill.sweepfile.writer import SweepWriter
+from evalmill.wording import counted
 from evalmill_cli.checks.before_run import check_redis, check_servers
-from evalmill_cli.cluster.display import (
-    counted,
-    exit_status,
-    failure_lines,
-    obstacle_lines,
-    receipt_page,
-)
+from evalmill_cli.cluster.display import exit_status, failure_lines, obstacle_lines, receipt_page
 from evalmill_cli.cluster.one_machine import LocalOptions, local_scheduler
+from evalmill_cli.signals import interruptible
 from evalmill_cli.terminal import print_json, say, stderr, stdout, warn
-from evalmill_sandbox import open_sandbox
+from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT, ENVIRONMENTS
+from evalmill_sandbox.opening import open_sandboxes
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.planning import find_servers, write_plan
 from evalmill_scheduler.dispatch.statuses import status_of
@@ -37,12 +33,13 @@ from evalmill_scheduler.spec import read_submission, resolve
 
 # It has few slots, and a request queued past them would only run into its time limit.
 _LLAMA_CPP_CONCURRENCY = 8
+_KEPT = "What is done is kept, and the same command goes on from here."
 
 
 def run(
     toml: Path, out: Path | None, machine: LocalOptions, *, dry_run: bool, as_json: bool
 ) -> None:
-    with _stoppable():
+    with interruptible(_KEPT):
         submission = read_submission(toml)
         try:
             sweep = resolve(submission)
@@ -73,18 +70,18 @@ def rerun(file: Path, shards: Collection[int], machine: LocalOptions, *, as_json
     def begin(live: LiveSweep) -> None:
         say(f"Rerunning {counted(live.rerun(shards), 'failed run')}.")
         if live.info.state == "paused":
-            live.resume(live.plan.budget)
+            live.resume(live.setup.budget)
 
-    with _stoppable(), _only_writer(file):
+    with interruptible(_KEPT), _only_writer(file):
         writer = SweepWriter(file)
         try:
-            if (plan := writer.plan()) is None:
+            if (setup := writer.setup()) is None:
                 raise InputError(f"{file} holds graded samples, and has no runs to make again.")
             with writer.transaction():
                 writer.release_all()
         finally:
             writer.rest()
-        refs = [server.ref for its in plan.servers.values() for server in its.values()]
+        refs = [server.ref for its in setup.servers.values() for server in its.values()]
         endpoints = _endpoints(refs, machine)
         for endpoint in {endpoints.find(ref) for ref in refs}:
             probe(endpoint)
@@ -95,20 +92,23 @@ def _work(
     file: Path,
     endpoints: Endpoints,
     machine: LocalOptions,
-    sandbox: tuple[str, str],
+    sandbox: tuple[str, dict[str, str]],
     as_json: bool,
     begin: Callable[[LiveSweep], None],
 ) -> None:
-    kind, fingerprint = sandbox
+    kind, fingerprints = sandbox
     with local_scheduler(file, endpoints, machine) as local:
         live = local.scheduler.add(sweep_id(file.stem), file)
         begin(live)
-        if live.running:
-            live.grade_with(fingerprint)
-        if live.info.state_reason.startswith("sandbox_changed"):
-            raise InputError(f"{file}: {live.info.state_reason.partition(': ')[2]}")
         if live.running and live.progress.done:
             say(f"{file} has {live.progress.done:,} of the {live.progress.total:,} runs already.")
+        if live.running:
+            told, live.takes_any_sandbox = len(live.info.notes), True
+            live.grade_with(fingerprints)
+            if len(live.info.notes) > told:
+                say(
+                    "The sandbox or the rules have changed, so its stored replies are graded again."
+                )
         if not local.drive(live, kind):
             raise KeyboardInterrupt
         status = status_of(local.scheduler, live)
@@ -141,13 +141,13 @@ def _endpoints(refs: Iterable[ServerRef], machine: LocalOptions) -> Endpoints:
     return Endpoints((), own)
 
 
-def _check_machine(machine: LocalOptions) -> tuple[str, str]:
-    """The kind and fingerprint of the sandbox. Its image is built here, where that can be told."""
+def _check_machine(machine: LocalOptions) -> tuple[str, dict[str, str]]:
+    """The kind of sandbox, and its fingerprints. Images are built here, where that can be told."""
 
-    async def look() -> tuple[str, str]:
-        opening = open_sandbox(machine.sandbox, slots=1, runtime=machine.runtime, notify=say)
-        async with opening as sandbox:
-            return sandbox.kind, sandbox.fingerprint
+    async def look() -> tuple[str, dict[str, str]]:
+        async with open_sandboxes(ENVIRONMENTS, machine.sandbox, 1, machine.runtime, say) as opened:
+            fingerprints = {name: each.fingerprint for name, each in opened.items()}
+            return opened[DEFAULT_ENVIRONMENT].kind, fingerprints
 
     if machine.redis:
         check_redis(machine.redis)
@@ -167,16 +167,3 @@ def _only_writer(file: Path) -> Iterator[None]:
             raise EvalmillError(
                 f"Cannot use {file}: {error}. Check its permissions and the free space."
             ) from None
-
-
-@contextmanager
-def _stoppable() -> Iterator[None]:
-    """`kill` cleans up as Ctrl-C does."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    except KeyboardInterrupt:
-        say("Stopped. What is done is kept, and the same command goes on from here.")
-        raise typer.Exit(130) from None
-    finally:
-        signal.signal(signal.SIGTERM, before)

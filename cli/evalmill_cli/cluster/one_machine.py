@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -19,10 +18,12 @@ from evalmill.hashing import content_hash
 from evalmill_cli.cluster.live_progress import live_progress
 from evalmill_cli.processes.child_process import child_process
 from evalmill_cli.processes.private_redis import private_redis
+from evalmill_cli.signals import on_stop
 from evalmill_cli.terminal import warn
 from evalmill_sandbox.opening import Kind
+from evalmill_scheduler.dispatch.link import Link
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
-from evalmill_scheduler.dispatch.scheduler import LEASE_SECONDS, Scheduler
+from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.dispatch.statuses import status_of
 from evalmill_scheduler.http.metrics import scheduler_registry
 from evalmill_scheduler.protocol.broker import Broker
@@ -46,7 +47,7 @@ class LocalOptions:
     runtime: str | None = None
     jobs: int | None = None
     metrics_port: int | None = None
-    lease: float = LEASE_SECONDS
+    lease: float = 10.0
 
 
 @contextmanager
@@ -60,7 +61,7 @@ def local_scheduler(
         # Named for the file, so that the next run clears what a killed one left in a shared Redis.
         name = f"evalmill-{content_hash(socket.gethostname(), str(file.resolve()))[:12]}"
         broker = Broker(url, name)
-        scheduler = Scheduler(broker, endpoints, name, machine.lease)
+        scheduler = Scheduler(Link(broker, name, machine.lease), endpoints, machine.lease)
         stack.callback(scheduler.close, erase=True)
         if machine.metrics_port is not None:
             registry = scheduler_registry(scheduler)
@@ -70,6 +71,8 @@ def local_scheduler(
 
 @dataclass(frozen=True)
 class LocalCluster:
+    """The scheduler in this process, and the one worker that it keeps alive."""
+
     scheduler: Scheduler
     broker: Broker
     machine: LocalOptions
@@ -77,7 +80,9 @@ class LocalCluster:
     def drive(self, sweep: LiveSweep, sandbox: str) -> bool:
         """Work until the sweep stops. False if the user stopped it first."""
         deaths, ended, shown = 0, -1, 0.0
-        with _interruption() as interrupted, live_progress() as show:
+        # An event, so that Ctrl-C never lands in the middle of a write.
+        interrupted = threading.Event()
+        with on_stop(interrupted.set), live_progress() as show:
             while _has_work(sweep) and not interrupted.is_set():
                 with self._worker(sandbox) as (worker, log):
                     while _has_work(sweep) and worker.poll() is None and not interrupted.is_set():
@@ -133,7 +138,7 @@ class LocalCluster:
         argv += ["--unsafe-no-sandbox"] * (sandbox == "unsafe")
         argv += ["--no-metrics"] * (machine.metrics_port is None)
         with tempfile.TemporaryDirectory(prefix="evalmill-worker-") as name:
-            # What its libraries leave goes with it: if Redis dies first, Celery dumps its messages.
+            # What its libraries leave in the temporary folder goes with it.
             env = {**os.environ, "EVALMILL_REDIS_URL": self.broker.url, "TMPDIR": name}
             folder = Path(name)
             log = folder / "log"
@@ -145,18 +150,3 @@ class LocalCluster:
 
 def _has_work(sweep: LiveSweep) -> bool:
     return sweep.running or bool(sweep.dispatches)
-
-
-@contextmanager
-def _interruption() -> Iterator[threading.Event]:
-    """Ctrl-C sets the event, and so never lands in the middle of a write."""
-    event = threading.Event()
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
-        numbers.append(signal.SIGHUP)
-    before = {number: signal.signal(number, lambda *_: event.set()) for number in numbers}
-    try:
-        yield event
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

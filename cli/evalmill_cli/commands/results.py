@@ -90,9 +90,10 @@ def compare(
     as_markdown: AsMarkdown = False,
 ) -> None:
     """Pair two cells or sweep files on their common problems."""
+    from evalmill.analysis.as_json import comparisons_json
     from evalmill.analysis.comparison import compare_pairs
     from evalmill.analysis.pairing import pair_up
-    from evalmill.report.comparisons import comparisons_document, comparisons_json
+    from evalmill.report.comparisons import comparisons_document
     from evalmill_cli.output.documents import choose_printer
     from evalmill_cli.output.gate import gate_status
     from evalmill_cli.terminal import print_json, warn

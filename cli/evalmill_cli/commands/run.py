@@ -103,7 +103,7 @@ def rerun(
         local_sweep.rerun(Path(sweep), shard or (), machine, as_json=as_json)
         return
 
-    from evalmill_cli.cluster.display import counted
+    from evalmill.wording import counted
     from evalmill_cli.cluster.remote import follow
     from evalmill_cli.terminal import print_json, say
     from evalmill_scheduler.client import Client

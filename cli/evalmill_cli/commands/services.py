@@ -18,6 +18,7 @@ from evalmill_cli.commands.options import (
     Unsafe,
     sandbox_kind,
 )
+from evalmill_cli.signals import on_stop
 
 _REDIS = "redis://localhost:6379/0"
 
@@ -44,7 +45,6 @@ def scheduler(
 ) -> None:
     """Take sweeps over HTTP, hand their runs to workers, and keep the results."""
     import os
-    import signal
     import threading
 
     from evalmill_cli.checks.redis_check import check_cluster_redis
@@ -57,18 +57,9 @@ def scheduler(
     log_to_stderr(log_level)
     check_cluster_redis(redis)
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    serve(
-        broker=broker,
-        endpoints=registered,
-        folder=data,
-        host=host,
-        port=port,
-        token=os.environ.get("EVALMILL_TOKEN", "").strip() or None,
-        lease=lease_seconds,
-        stop=stop,
-    )
+    token = os.environ.get("EVALMILL_TOKEN", "").strip() or None
+    with on_stop(stop.set):
+        serve(broker, registered, data, (host, port), token, lease_seconds, stop)
 
 
 def worker(
@@ -107,6 +98,12 @@ def worker(
             show_default="where they listen",
         ),
     ] = None,
+    celery_monitoring: Annotated[
+        bool,
+        typer.Option(
+            envvar="EVALMILL_CELERY_MONITORING", help="Show up in `celery inspect` and Flower."
+        ),
+    ] = False,
     namespace: Namespace = "evalmill",
     log_level: Logging = LogLevel.info,
 ) -> None:
@@ -128,7 +125,8 @@ def worker(
         metrics_host=metrics_host,
         metrics_port=metrics_port if metrics else None,
         advertise=advertise,
+        celery_monitoring=celery_monitoring,
     )
     log_to_stderr(log_level)
     check_cluster_redis(redis)
-    asyncio.run(work(broker, options))
+    asyncio.run(work(broker, options, on_stop))

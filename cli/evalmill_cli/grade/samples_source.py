@@ -23,7 +23,7 @@ _UNKNOWN = Usage(None, None, None)
 
 
 class SamplesSource:
-    """Reads and checks every sample at once, so that a bad line stops the command before work."""
+    """Samples to grade. All are read at once, so that a bad line stops the command before work."""
 
     def __init__(self, request: GradeRequest, spool: Spool) -> None:
         self._spool = spool
@@ -37,11 +37,11 @@ class SamplesSource:
             grading=request.grading(GradingSettings()),
         )
         self.failures: Mapping[int, Sequence[FailedRun]] = {}
-        self.jobs: list[BatchItem] = []
+        self.items: list[BatchItem] = []
         matcher = Matcher(request.benchmarks)
         self._read(request, matcher)
         self.benchmark_files = [each.path for each in matcher.catalogues if each.path]
-        self._covered = {job.problem.task_id for job in self.jobs}
+        self._covered = {item.problem.task_id for item in self.items}
         self._catalogues = [
             each for each in matcher.catalogues if not self._covered.isdisjoint(each.problems)
         ]
@@ -52,15 +52,17 @@ class SamplesSource:
             if match := matcher.match(sample.task_id):
                 catalogue, task_id = match
                 problem = catalogue.problems[task_id]()
-                self.jobs.append(
-                    BatchItem(problem, self._spool.put(sample.reply), sample.continues)
+                reply, grader = (
+                    self._spool.put(sample.reply),
+                    (catalogue.environment, self.info.grading),
                 )
+                self.items.append(BatchItem(problem, reply, sample.continues, grader))
             elif request.skip_unknown:
                 skipped[sample.task_id] += 1
             else:
                 raise matcher.unknown(sample)
         examples = ", ".join(list(skipped)[:3]) + (", ..." if len(skipped) > 3 else "")
-        if not self.jobs:
+        if not self.items:
             raise InputError(f"No sample is of a known problem ({examples}). Check --benchmark.")
         if skipped:
             warn(f"Samples of unknown problems left out: {skipped.total():,} ({examples}).")
@@ -77,6 +79,7 @@ class SamplesSource:
             # It takes parsing every problem, and the printed report does not show it.
             benchmark_digest=catalogue.whole().digest if self._digests_wanted else "",
             benchmark_size=len(catalogue.problems),
+            environment=catalogue.environment,
             problems=tuple(each for each in catalogue.problems if each in self._covered),
         )
 
@@ -85,24 +88,24 @@ class SamplesSource:
 
     def runs(self, cell: Cell, *, texts: bool) -> Iterator[RunRecord]:
         counts = dict.fromkeys(cell.problems, 0)
-        for job in self.jobs:
-            task_id = job.problem.task_id
+        for item in self.items:
+            task_id = item.problem.task_id
             if task_id in counts:
-                yield RunRecord(task_id, counts[task_id], (self._attempt(job, texts),))
+                yield RunRecord(task_id, counts[task_id], (self._attempt(item, texts),))
                 counts[task_id] += 1
 
-    def _attempt(self, job: BatchItem, texts: bool) -> AttemptRecord:
+    def _attempt(self, item: BatchItem, texts: bool) -> AttemptRecord:
         return AttemptRecord(
             number=1,
             # What a solution's model was asked is unknown. Regrading tells the two apart by this.
-            prompt=job.problem.prompt if job.continues else "",
-            reply=Reply(self._spool.get(job.reply) if texts else ""),
-            code=self._spool.get(job.code) if texts else "",
+            prompt=item.problem.prompt if item.continues else "",
+            reply=Reply(self._spool.get(item.reply) if texts else ""),
+            code=self._spool.get(item.code) if texts else "",
             verdict=None,
-            grade=job.result,
+            grade=item.result,
             usage=_UNKNOWN,
             seconds=0.0,
         )
 
     def verdict_lines(self) -> Iterator[dict[str, object]]:
-        return ({"task_id": job.problem.task_id, **asdict(job.result)} for job in self.jobs)
+        return ({"task_id": item.problem.task_id, **asdict(item.result)} for item in self.items)

@@ -5,7 +5,6 @@ Only the grades change. What the validators said, and so which attempt was chose
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from pathlib import Path
 
 from evalmill.benchmarks import NAMED, Problem
 from evalmill.benchmarks.catalogue import Catalogue, open_catalogue
@@ -17,19 +16,8 @@ from evalmill.sweepfile.records import AttemptRecord, Cell, RunRecord
 from evalmill_cli.grade.request import GradeRequest
 
 
-def is_sweep_file(path: Path) -> bool:
-    """Only a regular file is looked into: reading a pipe would use it up."""
-    try:
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return file.read(16) == b"SQLite format 3\0"
-    except OSError:
-        return False
-
-
 class SweepSource:
-    """`--benchmark` replaces the stored problems of each cell whose task ids it has."""
+    """A sweep's replies to grade. `--benchmark` replaces the problems of cells whose ids it has."""
 
     def __init__(self, request: GradeRequest, reader: SweepReader, spool: Spool) -> None:
         self._reader, self._spool = reader, spool
@@ -40,7 +28,7 @@ class SweepSource:
         self._distinct: dict[str, Problem] = {}
         self._problems: dict[int, dict[str, Problem]] = {}
         self._first_job: dict[int, int] = {}
-        self.jobs: list[BatchItem] = []
+        self.items: list[BatchItem] = []
         stored = reader.cells()
         for catalogue in self._given:
             if not any(_fits(catalogue, cell) for cell in stored):
@@ -48,9 +36,10 @@ class SweepSource:
                     f"{catalogue.name} does not have the problems of any cell of {reader.path}. "
                     "Leave --benchmark out to use the problems stored in the file."
                 )
-        self._cells = [self._read(cell) for cell in stored]
-        self.failures = {cell.id: reader.failures(cell) for cell in stored}
-        if not self.jobs:
+        own = (replace(c, grading=c.grading and request.grading(c.grading)) for c in stored)
+        self._cells = list(map(self._read, own))
+        self.failures = {cell.id: reader.failures(cell, stale=True) for cell in stored}
+        if not self.items:
             raise InputError(f"{reader.path} has no finished run to grade. Run the sweep first.")
 
     def _read(self, cell: Cell) -> Cell:
@@ -68,13 +57,15 @@ class SweepSource:
                 benchmark_size=len(catalogue.problems),
             )
         self._problems[cell.id] = problems
-        self._first_job[cell.id] = len(self.jobs)
-        for run in self._reader.runs(cell):
+        grader = (cell.environment, cell.grading or self.info.grading)
+        self._first_job[cell.id] = len(self.items)
+        for run in self._reader.runs(cell, stale=True):
             problem = problems[run.problem]
             for attempt in run.attempts:
                 reply = self._spool.put(attempt.reply.text)
                 continues = _continues(cell, attempt, stored.get(run.problem, problem))
-                self.jobs.append(BatchItem(problem, reply, continues))
+                ended = attempt.reply.finish_reason
+                self.items.append(BatchItem(problem, reply, continues, grader, ended))
         return cell
 
     def _shared(self, problem: Problem) -> Problem:
@@ -97,16 +88,13 @@ class SweepSource:
         return list(self._problems[cell.id].values())
 
     def runs(self, cell: Cell, *, texts: bool) -> Iterator[RunRecord]:
-        jobs = (self.jobs[index] for index in range(self._first_job[cell.id], len(self.jobs)))
-        for run in self._reader.runs(cell, texts=texts):
-            attempts = (self._regraded(each, next(jobs), texts) for each in run.attempts)
+        items = (self.items[index] for index in range(self._first_job[cell.id], len(self.items)))
+        for run in self._reader.runs(cell, texts=texts, stale=True):
+            attempts = (self._regraded(each, next(items), texts) for each in run.attempts)
             yield replace(run, attempts=tuple(attempts))
 
-    def _regraded(self, attempt: AttemptRecord, job: BatchItem, texts: bool) -> AttemptRecord:
-        grade = job.result
-        if attempt.reply.truncated and not grade.plus:
-            grade = replace(grade, kind="truncated")
-        return replace(attempt, grade=grade, code=self._spool.get(job.code) if texts else "")
+    def _regraded(self, attempt: AttemptRecord, item: BatchItem, texts: bool) -> AttemptRecord:
+        return replace(attempt, grade=item.result, code=self._spool.get(item.code) if texts else "")
 
     def verdict_lines(self) -> Iterator[dict[str, object]]:
         for cell in self._cells:

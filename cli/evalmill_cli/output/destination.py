@@ -1,15 +1,15 @@
-"""Where a page or an export goes. A file is written whole or not at all, never over a sweep."""
+"""Where a command's file goes. It is written whole or not at all, and never over a sweep."""
 
-import secrets
+import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from evalmill.errors import InputError
-
-_SQLITE = b"SQLite format 3\0"
+from evalmill.files.writing import is_sqlite, whole_file
 
 
 @contextmanager
@@ -18,40 +18,31 @@ def destination(path: Path | None, flag: str) -> Iterator[BinaryIO]:
     if path is None or str(path) in ("-", "/dev/stdout"):
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
-        return
+    elif check_destination(path, flag):
+        with whole_file(path.resolve()) as draft, draft.open("wb") as file:
+            yield file
+    else:
+        with path.open("ab") as stream:
+            yield stream
+
+
+def check_destination(path: Path, flag: str) -> bool:
+    """Raises unless it can be written. False for a pipe or a device, which is never replaced."""
     try:
-        target, draft = _plan(path, flag)
-        file = (draft or target).open("wb")
+        if path.is_dir():
+            raise InputError(f"{flag} {path} is a folder. Give the name of a file.")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise InputError(f"{flag} {path} is read-only. Choose another name.")
+        if str(path).startswith(("/dev/std", "/dev/fd/")) or (path.exists() and not path.is_file()):
+            return False
+        folder, name = path.resolve().parent, path.resolve().name
+        if not folder.is_dir():
+            raise InputError(f"{flag} {path}: the folder {folder} does not exist. Create it first.")
+        if is_sqlite(folder / name.removesuffix("-wal").removesuffix("-shm")):
+            raise InputError(f"{flag} {path} would overwrite a sweep file. Choose another name.")
+        tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(
             f"{flag} {path} cannot be written: {error.strerror}. Choose another place."
         ) from None
-    try:
-        with file:
-            yield file
-        if draft:
-            draft.replace(target)
-    finally:
-        if draft:
-            draft.unlink(missing_ok=True)
-
-
-def _plan(path: Path, flag: str) -> tuple[Path, Path | None]:
-    """The file and its draft. A pipe or a device has none: it must not be replaced."""
-    if path.is_dir():
-        raise InputError(f"{flag} {path} is a folder. Give the name of a file.")
-    if path.exists() and not path.is_file():
-        return path, None
-    target = path.resolve()
-    if not target.parent.is_dir():
-        raise InputError(
-            f"{flag} {path}: the folder {target.parent} does not exist. Create it first."
-        )
-    sweep = target.with_name(target.name.removesuffix("-wal").removesuffix("-shm"))
-    if sweep.is_file():
-        with sweep.open("rb") as file:
-            if file.read(len(_SQLITE)) == _SQLITE:
-                raise InputError(
-                    f"{flag} {path} would overwrite a sweep file. Choose another name."
-                )
-    return target, target.with_name(f".{secrets.token_hex(8)}.partial")
+    return True

@@ -1,7 +1,6 @@
 """From safetensors to the GGUF file that llama.cpp loads, made once and kept in the cache."""
 
 import math
-import os
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +11,7 @@ from filelock import FileLock
 
 from evalmill.errors import InputError
 from evalmill.files.cache_folder import cache_folder
+from evalmill.files.writing import whole_file
 from evalmill.hashing import content_hash
 from evalmill_cli.serve.architecture import Architecture, read_architecture
 from evalmill_cli.serve.checkpoint import (
@@ -59,14 +59,8 @@ def gguf_file(folder: Path, *, quantize: bool, notify: Callable[[str], None]) ->
         if not target.exists():
             notify(f"Converting the model to {8 if quantize else 16}-bit GGUF, once: {target}")
             # One name under the lock, so that what a killed conversion left is overwritten.
-            partial = target.with_suffix(".partial")
-            try:
-                _convert(folder, partial, quantize)
-                with partial.open("rb+") as written:
-                    os.fsync(written)
-                partial.replace(target)
-            finally:
-                partial.unlink(missing_ok=True)
+            with whole_file(target, target.stem) as draft:
+                _convert(folder, draft, quantize)
     return target
 
 

@@ -6,19 +6,21 @@ import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import psutil
 
 from evalmill.errors import EvalmillError, InputError
 from evalmill_cli.serve.launch import ServeOptions
+from evalmill_cli.signals import interruptible, on_stop
+from evalmill_sandbox.opening import cores
 
 SLOTS = 8
 CONTEXT = 4096
 
 _MOST_SLOTS = 256
 _MOST_TOKENS = 2**31 - 1
-_LIBRARIES = ("filelock", "gguf", "huggingface_hub", "xllamacpp")
+_LIBRARIES = ("gguf", "huggingface_hub", "xllamacpp")
 _PROMPT_CACHE_MIB = 512
 _ERRORS_ONLY = 1
 
@@ -37,20 +39,18 @@ def serve_on_cpu(
     from evalmill_cli.serve.conversion import find_model, gguf_file
 
     # An exception would wait for the threads that download.
-    _on_stop(signal.SIG_DFL)
-    weights = find_model(launch.model)
+    with on_stop(signal.SIG_DFL):
+        weights = find_model(launch.model)
     if weights.is_dir():
-        # Here an exception is what removes the half-written file.
-        _on_stop(signal.default_int_handler)
-        weights = gguf_file(weights, quantize=quantize, notify=notify)
-
+        with interruptible("The download is kept."):
+            weights = gguf_file(weights, quantize=quantize, notify=notify)
     # Nothing is left to save, and llama.cpp's own shutdown waits for its clients.
-    _on_stop(lambda *_: os._exit(0))
-    _server = _start(launch, weights, threads or _cores())
-    notify(f"Serving {launch.model} at {launch.url} on the CPU. Ctrl-C stops it.")
-    while True:
-        # Short, because a signal that lands on one of llama.cpp's threads does not wake this one.
-        time.sleep(0.5)
+    with on_stop(lambda: os._exit(0)):
+        _server = _start(launch, weights, threads or _cores())
+        notify(f"Serving {launch.model} at {launch.url} on the CPU. Ctrl-C stops it.")
+        while True:
+            # Short, because a signal that lands on a thread of llama.cpp's does not wake this one.
+            time.sleep(0.5)
 
 
 def _load_engine() -> None:
@@ -68,14 +68,8 @@ def _load_engine() -> None:
         raise EvalmillError(f"The CPU engine does not load: {error}. {fix}.") from None
 
 
-def _on_stop(handler: Any) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handler)
-
-
 def _cores() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(filter(None, (allowed, psutil.cpu_count(logical=False))), default=1)
+    return min(cores(), psutil.cpu_count(logical=False) or cores())
 
 
 def _start(launch: ServeOptions, weights: Path, threads: int) -> object:

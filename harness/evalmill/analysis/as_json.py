@@ -1,16 +1,30 @@
 """A report as JSON. Keys are only ever added; `format` changes if a meaning has to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
+from evalmill.analysis.comparison import (
+    DIRECTION_WORDS,
+    Comparison,
+    Contrast,
+    comparison_conclusion,
+)
 from evalmill.analysis.conclusion import caveats, conclusion, why_not_comparable
 from evalmill.analysis.control import Control, Unavailable
+from evalmill.analysis.pairing import ComparedCell
 from evalmill.analysis.results import TIERS, Tier
 from evalmill.analysis.scores import Figure
-from evalmill.analysis.summary import CellFigures, CellSummary, Coverage, Scores, Summary
+from evalmill.analysis.summary import (
+    CellFigures,
+    CellSummary,
+    Coverage,
+    Scores,
+    Summary,
+    coverage_of,
+)
 from evalmill.statistics import Estimate, Gain
-from evalmill.sweepfile.records import Cell
+from evalmill.sweepfile.records import Cell, SweepInfo
 
 FORMAT = 1
 Json = dict[str, Any]
@@ -25,10 +39,11 @@ def summary_json(summary: Summary) -> Json:
         "created": info.created,
         "state": info.state,
         "state_reason": info.state_reason,
+        "notes": list(info.notes),
         "seed": info.seed,
         "versions": info.versions,
         "grading": info.grading.model_dump(mode="json"),
-        "cells": [_cell(cell) for cell in summary.cells],
+        "cells": [_cell(cell, info) for cell in summary.cells],
     }
 
 
@@ -51,7 +66,7 @@ def coverage_json(cell: Cell, coverage: Coverage) -> Json:
     }
 
 
-def _cell(summary: CellSummary) -> Json:
+def _cell(summary: CellSummary, info: SweepInfo) -> Json:
     cell = summary.cell
     return {
         "id": cell.id,
@@ -59,6 +74,9 @@ def _cell(summary: CellSummary) -> Json:
         "benchmark": cell.benchmark,
         "benchmark_digest": cell.benchmark_digest,
         "settings": {
+            "benchmark": cell.benchmark_options,
+            "environment": cell.environment,
+            "grading": (cell.grading or info.grading).model_dump(mode="json"),
             "model": cell.model and cell.model.model_dump(mode="json"),
             "harness": cell.harness and cell.harness.model_dump(mode="json"),
         },
@@ -149,4 +167,38 @@ def _spend(scores: Scores) -> Json:
             tier: asdict(scores.spend.for_each_solved(by_k[1].estimate.mean))
             for tier, by_k in scores.pass_at.items()
         },
+    }
+
+
+def comparisons_json(comparisons: Sequence[Comparison], unpaired: Sequence[ComparedCell]) -> Json:
+    return {
+        "format": FORMAT,
+        "worse": any(each.gain.direction < 0 for each in comparisons),
+        "comparisons": [
+            {
+                "a": _compared(each.a),
+                "b": _compared(each.b),
+                "side": each.side,
+                "verdict": DIRECTION_WORDS[each.gain.direction],
+                "conclusion": comparison_conclusion(each),
+                "warnings": each.warnings,
+                **{tier: _contrast(contrast) for tier, contrast in each.contrasts.items()},
+            }
+            for each in comparisons
+        ],
+        "unpaired": [_compared(each) for each in unpaired],
+    }
+
+
+def _compared(compared: ComparedCell) -> Json:
+    coverage = coverage_json(compared.results.cell, coverage_of(compared.results))
+    return {"file": str(compared.path), "label": compared.label, **coverage}
+
+
+def _contrast(contrast: Contrast) -> Json:
+    return {
+        "a": asdict(contrast.a),
+        "b": asdict(contrast.b),
+        "difference": figure_json(contrast.difference),
+        "flipped": [asdict(flip) | {"change": flip.change} for flip in contrast.flips],
     }

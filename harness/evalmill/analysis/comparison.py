@@ -4,11 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from evalmill.analysis import formatting
 from evalmill.analysis.differences import differences
 from evalmill.analysis.pairing import ComparedCell, Pair, common_problems
 from evalmill.analysis.results import TIERS, Side, Tier, answer, solves
 from evalmill.analysis.scores import Extremes, Figure
 from evalmill.statistics import Estimate, Gain, estimate_gain, estimate_rate
+from evalmill.wording import counted
 
 
 @dataclass(frozen=True)
@@ -109,3 +111,18 @@ def _with_missing_runs(
     if one.worst == one.best and other.worst == other.best:
         return None
     return Extremes(other.worst - one.best, other.best - one.worst)
+
+
+DIRECTION_WORDS = {1: "better", 0: "no detectable difference", -1: "worse"}
+
+
+def comparison_conclusion(comparison: Comparison) -> str:
+    gain = comparison.gain
+    size = formatting.change(gain)
+    over = f"on the plus tests of {counted(gain.problems, 'common problem')}"
+    if gain.direction:
+        return f"B is {DIRECTION_WORDS[gain.direction]} than A {over} ({size})."
+    return (
+        f"There is no detectable difference between A and B {over} ({size}); "
+        f"{formatting.could_be_missed(gain, 'one')}."
+    )

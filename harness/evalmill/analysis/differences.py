@@ -8,6 +8,7 @@ from evalmill.analysis.conclusion import missing_runs
 from evalmill.analysis.pairing import ComparedCell, common_problems
 from evalmill.analysis.results import Side
 from evalmill.analysis.summary import coverage_of
+from evalmill.sweepfile.records import sandbox_key
 from evalmill.wording import counted
 
 _PROMPT_KEYS = ("api", "system", "prompt", "stop")
@@ -63,9 +64,18 @@ def _limits(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
     if "imported" in (a.info.origin, b.info.origin):
         yield "Whether the limits are the same is unknown: imported verdicts do not record them."
     else:
-        changes += _changes(a.info.grading, b.info.grading, prefix="grading.")
-        sandboxes = {each.info.versions.get("sandbox") for each in (a, b)} - {None}
-        if len(sandboxes) > 1:
+        gradings = (each.results.cell.grading or each.info.grading for each in (a, b))
+        changes += _changes(next(gradings), next(gradings), prefix="grading.")
+        rules = {each.info.versions.get("rules") for each in (a, b)}
+        sandboxes = {e.info.versions.get(sandbox_key(e.results.cell.environment)) for e in (a, b)}
+        if len(rules) > 1:
+            unknown = "Whether the sandbox is the same is unknown: evalmill 0.1 named it otherwise."
+            yield (
+                unknown
+                if None in rules
+                else "The grading rules differ: `evalmill grade` both again."
+            )
+        elif len(sandboxes - {None}) > 1:
             yield "The sandbox differs: its Python, its packages or its runner."
     if changes:
         yield f"The limits differ: {'; '.join(changes)}."

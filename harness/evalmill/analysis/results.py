@@ -25,12 +25,7 @@ def solved_share(runs: Sequence[RunRecord], side: Side, tier: Tier) -> float:
 
 
 def outcome(attempt: AttemptRecord) -> str:
-    """`passed`, or the kind of error. A reply cut short is blamed on that, as its verdict is."""
-    if attempt.grade.plus:
-        return "passed"
-    if attempt.verdict is not None and attempt.verdict.kind == "truncated":
-        return "truncated"
-    return attempt.grade.kind
+    return "passed" if attempt.grade.plus else attempt.grade.kind
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,12 @@ _RELEASED_LINE = re.compile(r'\{"task_id": "(\w+/[0-9]+)", ')
 
 @dataclass(frozen=True)
 class Catalogue:
-    """`problems` maps each task id, in the benchmark's order, to a function that gives it."""
+    """A benchmark's index: each task id, in order, with a function that gives its problem."""
 
     name: str
     path: Path | None
     problems: Mapping[str, Callable[[], Problem]]
+    environment: str = Benchmark.environment
 
     def whole(self) -> Benchmark:
         return Benchmark(self.name, tuple(problem() for problem in self.problems.values()))
@@ -35,7 +36,7 @@ def open_catalogue(name_or_path: str) -> Catalogue:
         return Catalogue(name, path, problems)
     benchmark = source if isinstance(source, Benchmark) else read_benchmark(name, source)
     parsed = {each.task_id: functools.partial(_given, each) for each in benchmark.problems}
-    return Catalogue(name, path, parsed)
+    return Catalogue(name, path, parsed, benchmark.environment)
 
 
 def _index(path: Path) -> dict[str, Callable[[], Problem]]:

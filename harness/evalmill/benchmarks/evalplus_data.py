@@ -2,8 +2,9 @@
 
 import builtins
 import functools
+import gzip
 import os
-import tempfile
+import zlib
 from dataclasses import dataclass
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec
@@ -12,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from evalmill.errors import InputError
+from evalmill.files.writing import whole_file
 
 _DOWNLOAD_TIMEOUT_SECONDS = 20
 
@@ -48,22 +50,18 @@ class Dataset:
 
     def _download(self, url: str, target: Path) -> None:
         """EvalPlus's own download has no timeout, prints on stdout, and can leave half a file."""
-        import gzip
-        import http.client
-        import urllib.request
-        import zlib
+        from evalmill.files.fetching import fetch
 
         try:
-            with urllib.request.urlopen(url, timeout=_DOWNLOAD_TIMEOUT_SECONDS) as response:
-                content = gzip.decompress(response.read())
+            status, packed = fetch(url, silence=_DOWNLOAD_TIMEOUT_SECONDS, public=True)
+            if status != 200:
+                raise ConnectionError(f"the server answered {status}")
             target.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-                partial = Path(folder, target.name)
-                partial.write_bytes(content)
-                partial.replace(target)
-        except (OSError, EOFError, zlib.error, http.client.HTTPException) as error:
+            with whole_file(target) as draft:
+                draft.write_bytes(gzip.decompress(packed))
+        except (OSError, EOFError, zlib.error) as error:
             raise InputError(
-                f"Could not download {self.title} ({getattr(error, 'reason', error)}). "
+                f"Could not download {self.title} ({error}). "
                 f"Fetch {url} some other way and set {self.variable} to its path, or use the "
                 'benchmark "starter", which needs no download.'
             ) from None

@@ -1,7 +1,7 @@
 """From a benchmark's name or path to its problems."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +9,8 @@ from evalmill.benchmarks import builtin
 from evalmill.benchmarks.jsonl import read_benchmark
 from evalmill.benchmarks.problem import Benchmark
 from evalmill.errors import EvalmillError, InputError
+from evalmill.plugins import registry
+from evalmill.plugins.parts import checked_options
 from evalmill.wording import suggestion
 
 # These are entry points too. Naming them here saves a scan of every installed package.
@@ -19,23 +21,28 @@ _BUILT_IN: dict[str, Callable[[], Benchmark | Path]] = {
 }
 NAMED = tuple(_BUILT_IN)
 
+# What an installed benchmark takes besides its name, such as a release.
+Options = Mapping[str, object] | None
 
-def load_benchmark(name_or_path: str, *, relative_to: Path | None = None) -> Benchmark:
+
+def load_benchmark(
+    name_or_path: str, *, relative_to: Path | None = None, options: Options = None
+) -> Benchmark:
     """A registered name comes before a file of that name: write `./starter` for the file."""
-    name, source = locate(name_or_path, relative_to=relative_to)
+    name, source = locate(name_or_path, relative_to, options)
     return source if isinstance(source, Benchmark) else read_benchmark(name, source)
 
 
-def locate(name_or_path: str, *, relative_to: Path | None = None) -> tuple[str, Benchmark | Path]:
+def locate(
+    name_or_path: str, relative_to: Path | None = None, options: Options = None
+) -> tuple[str, Benchmark | Path]:
     """The benchmark's name, and the benchmark itself or the file that holds it."""
-    if name_or_path in _BUILT_IN:
+    if name_or_path in _BUILT_IN and not options:
         return name_or_path, _BUILT_IN[name_or_path]()
 
-    from evalmill.plugins import registry
-
-    installed = sorted({*NAMED, *registry.names("benchmarks")})
+    installed = installed_benchmarks()
     if name_or_path in installed:
-        return name_or_path, _from_plugin(name_or_path, registry.load("benchmarks", name_or_path))
+        return name_or_path, _from_plugin(name_or_path, options)
     # Unlike pathlib's, these two do not raise on an unknown user or an overlong name.
     path = (relative_to or Path()) / os.path.expanduser(name_or_path)  # noqa: PTH111
     if not name_or_path or not os.path.exists(path):  # noqa: PTH110
@@ -47,9 +54,16 @@ def locate(name_or_path: str, *, relative_to: Path | None = None) -> tuple[str, 
     return Path(path.name.removesuffix(".gz")).stem, path
 
 
-def _from_plugin(name: str, make: Callable[[], object]) -> Benchmark | Path:
+def installed_benchmarks() -> list[str]:
+    return sorted({*NAMED, *registry.names("benchmarks")})
+
+
+def _from_plugin(name: str, options: Options) -> Benchmark | Path:
+    make = registry.load("benchmarks", name)
     try:
-        made = make()
+        made = make(
+            **checked_options(make, options, f"The benchmark {name!r}", 0) if options else {}
+        )
     except EvalmillError:
         raise
     except Exception as error:

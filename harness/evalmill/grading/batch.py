@@ -2,24 +2,25 @@
 
 import asyncio
 import heapq
-import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.grading.costs import Costs
 from evalmill.grading.grade import Grade
+from evalmill.grading.grader import Grader
 from evalmill.grading.spool import NOTHING, Span, Spool
-from evalmill.languages.python import find_code
+from evalmill.reply import Reply
 from evalmill.settings import GradingSettings
+from evalmill.timing import timed
 
 # More replies are in flight than there are slots, since some only wait for an identical one.
 _LANES_PER_SLOT = 3
-_LONG_REPLY = 100_000
 
-_waits: ContextVar[list[float]] = ContextVar("waits")
+
+# The environment and the settings that a reply is graded under.
+GraderKey = tuple[str, GradingSettings]
 
 
 @dataclass(slots=True)
@@ -29,6 +30,8 @@ class BatchItem:
     problem: Problem
     reply: Span
     continues: bool
+    grader: GraderKey
+    finish_reason: str | None = None
     code: Span = NOTHING
     grade: Grade | None = None
 
@@ -38,28 +41,23 @@ class BatchItem:
         return self.grade
 
 
-def note_wait(seconds: float) -> None:
-    """For `Sandbox.on_wait`: time spent queuing is no part of a problem's cost."""
-    _waits.get([]).append(seconds)
-
-
 class SlowFirst:
-    """One reply to each problem, to measure it; then the rest, the slowest problem's first."""
+    """The order of a batch: one reply to each problem, to time it, then the slowest first."""
 
-    def __init__(self, jobs: Iterable[BatchItem], costs: Costs) -> None:
+    def __init__(self, items: Iterable[BatchItem], costs: Costs) -> None:
         self._costs = costs
         self._waiting: dict[str, deque[BatchItem]] = {}
-        for job in jobs:
-            self._waiting.setdefault(job.problem.digest, deque()).append(job)
+        for item in items:
+            self._waiting.setdefault(item.problem.digest, deque()).append(item)
         firsts = (waiting.popleft() for waiting in self._waiting.values())
-        self._firsts = sorted(firsts, key=lambda job: costs.of(job.problem))
+        self._firsts = sorted(firsts, key=lambda item: costs.of(item.problem))
         self._ranked: list[tuple[float, str]] = []
 
     def take(self) -> BatchItem | None:
         if self._firsts:
-            job = self._firsts.pop()
-            self._rank(job.problem)
-            return job
+            item = self._firsts.pop()
+            self._rank(item.problem)
+            return item
         while self._ranked:
             if waiting := self._waiting[self._ranked[0][1]]:
                 return waiting.popleft()
@@ -77,28 +75,28 @@ class SlowFirst:
 
 
 async def grade_batch(
-    jobs: Iterable[BatchItem],
+    items: Iterable[BatchItem],
     spool: Spool,
-    grade: Callable[[Problem, str], Awaitable[Grade]],
-    settings: GradingSettings,
+    graders: Callable[[str, GradingSettings], Grader],
     *,
     slots: int,
     on_graded: Callable[[Grade], None],
 ) -> None:
-    """Grade every job. The first fault of the sandbox stops the rest, and is raised."""
+    """Grade every item. The first fault of the sandbox stops the rest, and is raised."""
     costs = Costs()
-    order = SlowFirst(jobs, costs)
+    order = SlowFirst(items, costs)
 
     async def lane() -> None:
-        while job := order.take():
-            code = await _code_of(job, spool.get(job.reply), settings)
-            job.code = spool.put(code)
-            waits: list[float] = []
-            _waits.set(waits)
-            started = time.monotonic()
-            job.grade = await grade(job.problem, code)
-            order.measured(job.problem, time.monotonic() - started - sum(waits))
-            on_graded(job.grade)
+        while item := order.take():
+            grader, reply = (
+                graders(*item.grader),
+                Reply(spool.get(item.reply), None, None, item.finish_reason),
+            )
+            with timed() as timer:
+                code, item.grade = await grader.grade_reply(item.problem, reply, item.continues)
+            item.code = spool.put(code)
+            order.measured(item.problem, timer.seconds)
+            on_graded(item.grade)
             await asyncio.sleep(0)  # A run of cached verdicts must not keep Ctrl-C waiting.
 
     try:
@@ -109,16 +107,3 @@ async def grade_batch(
         raise faults.exceptions[0] from None
     finally:
         costs.save()
-
-
-async def _code_of(job: BatchItem, reply: str, settings: GradingSettings) -> str:
-    def find() -> str:
-        return find_code(
-            reply,
-            prompt=job.problem.prompt,
-            entry_point=job.problem.entry_point,
-            continues=job.continues,
-            settings=settings,
-        )
-
-    return await asyncio.to_thread(find) if len(reply) > _LONG_REPLY else find()

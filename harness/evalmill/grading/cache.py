@@ -6,15 +6,16 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Protocol
 
+from cachetools import LRUCache
+
 from evalmill.files.cache_folder import cache_folder
 from evalmill.grading.disk import Disk
-from evalmill.grading.recent import Recent
 from evalmill.grading.single_flight import SingleFlight
-from evalmill.testkinds.calls.cases import Cases
+from evalmill.testkinds.kind import Tests
 from evalmill.verdict import Verdict
 
 _VERDICTS_IN_MEMORY = 4 << 20
-_SUITES_IN_MEMORY = 96 << 20
+_TESTS_IN_MEMORY = 96 << 20
 _ENTRY_BYTES = 400
 
 
@@ -25,8 +26,9 @@ class SharedVerdicts(Protocol):
 
 
 class GradingCache:
-    """In memory, then on disk, then `shared`. With `max_bytes=0` nothing goes to disk.
+    """Verdicts and reference outputs: in memory, then on disk, then `shared`.
 
+    With `max_bytes=0` nothing goes to disk.
     `misses` counts the verdicts computed here, and `hits` those that did not have to be.
     """
 
@@ -40,20 +42,20 @@ class GradingCache:
         self.hits = 0
         self.misses = 0
         self._shared = shared
-        self._verdicts: Recent[Verdict] = Recent(_VERDICTS_IN_MEMORY)
-        self._suites: Recent[Cases] = Recent(_SUITES_IN_MEMORY)
+        self._verdicts = LRUCache[str, Verdict](_VERDICTS_IN_MEMORY, _verdict_size)
+        self._tests = LRUCache[str, Tests](_TESTS_IN_MEMORY, _tests_size)
         self._judging: SingleFlight[Verdict] = SingleFlight()
-        self._preparing: SingleFlight[Cases] = SingleFlight()
+        self._preparing: SingleFlight[Tests] = SingleFlight()
         # Apart, so that a flood of verdicts does not push out what is dear to compute.
-        self._verdict_file = self._suite_file = None
+        self._verdict_file = self._tests_file = None
         if max_bytes:
             folder = folder or cache_folder()
             self._verdict_file = Disk(folder / "verdicts-1.db", max_bytes // 2)
-            self._suite_file = Disk(folder / "references-1.db", max_bytes // 2)
+            self._tests_file = Disk(folder / "references-1.db", max_bytes // 2)
 
     def close(self) -> None:
         """Finish writing to disk."""
-        for file in (self._verdict_file, self._suite_file):
+        for file in (self._verdict_file, self._tests_file):
             if file is not None:
                 file.close()
 
@@ -83,7 +85,7 @@ class GradingCache:
                 if self._verdict_file:
                     self._verdict_file.put(key, text)
             verdict = Verdict(*json.loads(text))
-            self._verdicts.put(key, verdict, _ENTRY_BYTES + len(text))
+            self._verdicts[key] = verdict
             return verdict
 
         verdict = self._verdicts.get(key) or await self._judging.run(key, fetch)
@@ -91,18 +93,29 @@ class GradingCache:
         self.hits += counted and not computed
         return verdict
 
-    async def suite(self, key: str, compute: Callable[[], Awaitable[Cases]]) -> Cases:
-        def read() -> Cases | None:
-            data = self._suite_file.get(key) if self._suite_file else None
-            return Cases.from_bytes(data) if data else None
+    async def tests(
+        self, key: str, compute: Callable[[], Awaitable[Tests]], load: Callable[[bytes], Tests]
+    ) -> Tests:
+        def read() -> Tests | None:
+            data = self._tests_file.get(key) if self._tests_file else None
+            return load(data) if data else None
 
-        async def fetch() -> Cases:
-            suite = await asyncio.to_thread(read)
-            if suite is None:
-                suite = await compute()
-                if self._suite_file:
-                    self._suite_file.put(key, suite.to_bytes())
-            self._suites.put(key, suite, suite.size)
-            return suite
+        async def fetch() -> Tests:
+            tests = await asyncio.to_thread(read)
+            if tests is None:
+                tests = await compute()
+                if self._tests_file:
+                    self._tests_file.put(key, tests.to_bytes())
+            self._tests[key] = tests
+            return tests
 
-        return self._suites.get(key) or await self._preparing.run(key, fetch)
+        return self._tests.get(key) or await self._preparing.run(key, fetch)
+
+
+def _verdict_size(verdict: Verdict) -> int:
+    return min(_ENTRY_BYTES + len(verdict.reason), _VERDICTS_IN_MEMORY)
+
+
+def _tests_size(tests: Tests) -> int:
+    """Even the largest stay until the next come: each of a problem's samples needs them."""
+    return min(tests.size, _TESTS_IN_MEMORY)

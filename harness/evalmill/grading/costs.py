@@ -1,12 +1,11 @@
 """How long each problem's samples took to grade, remembered so that slow ones start first."""
 
 import json
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.files.cache_folder import cache_folder
+from evalmill.files.writing import whole_file
 
 _MOST_REMEMBERED = 10_000
 # A guess for a problem never measured, from the size of its inputs.
@@ -14,7 +13,7 @@ _SECONDS_PER_INPUT_BYTE = 1e-7
 
 
 class Costs:
-    """Only the order of work depends on these, so a lost or damaged file does no harm."""
+    """Seconds by problem. Only the order of work depends on them, so losing them does no harm."""
 
     def __init__(self) -> None:
         self._path = cache_folder() / "grading-costs-1.json"
@@ -35,7 +34,5 @@ class Costs:
         latest = dict(list(self._seconds.items())[-_MOST_REMEMBERED:])
         with suppress(OSError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._path.parent) as folder:
-                draft = Path(folder, self._path.name)
+            with whole_file(self._path) as draft:
                 draft.write_text(json.dumps(latest))
-                draft.replace(self._path)

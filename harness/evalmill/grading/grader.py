@@ -1,39 +1,45 @@
 """Grades and verdicts for programs, from a sandbox and by way of the cache."""
 
-import ast
 import asyncio
-import functools
 import hashlib
 import sys
+import time
 from collections.abc import Awaitable, Callable, Sequence
-from importlib.resources import files
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from evalmill.benchmarks.problem import Problem
-from evalmill.errors import InputError
+from evalmill.concurrency import off_loop_if_long
 from evalmill.grading.cache import GradingCache
 from evalmill.grading.grade import Grade
-from evalmill.languages.python.syntax import parse
+from evalmill.languages import LANGUAGES
+from evalmill.reply import Reply, blamed_kind
 from evalmill.settings import GradingSettings
-from evalmill.testkinds.calls.cases import Cases, Incomparable
-from evalmill.testkinds.calls.references import collect, compute_cases, reference_job
-from evalmill.testkinds.calls.trial import Tests, Trial, whole_value_job
+from evalmill.testkinds import kind_and_language
+from evalmill.testkinds.calls.cases import SCRIPT_CASES, given_cases
+from evalmill.testkinds.calls.trial import Trial
+from evalmill.timing import note_wait
 from evalmill.verdict import Verdict
-from evalmill_sandbox import Sandbox, SandboxError
-from evalmill_sandbox.job import pack_arguments
-from evalmill_sandbox.reading import is_fault
-from evalmill_sandbox.runner.plain import TooDeep, is_plain
+from evalmill_sandbox import Sandbox, runner
+from evalmill_sandbox.job import Ending, Job, OnRecords
 from evalmill_sandbox.runner.records import value_record
-from evalmill_sandbox.runner.wire import NOTE_BYTES
 
-_SLOW_SUITE_SECONDS = 0.1
-_LONGEST_PARSED = 20_000
+# Raise it when the same reply could get another grade, or another reason. The cache then forgets,
+# and unfinished sweeps are graded again. tests/release/test_rules.py asks whether to.
+_VERSION = 1
+RULES = f"{_VERSION}.{runner.VERSION}"
+# The settings in a verdict's key. The others only find the code, which is in the key itself.
+LIMITS = ("min_test_seconds", "reference_factor", "task_seconds", "memory_mb", "fresh")
+
+_SLOW_TESTS_SECONDS = 0.1
 _NO_CODE = Verdict(False, "no_code", "The reply holds no code")
-_SCRIPT_SUITE = Cases("", [pack_arguments([])], [value_record(None, NOTE_BYTES, NOTE_BYTES)])
+
+_Judging = Callable[[], Awaitable[Verdict]]
 
 
 class Grader:
-    """Cheap to make: graders with different settings can share a sandbox and a cache.
+    """What grades programs under one set of limits. Several can share a sandbox and a cache.
 
     A reference solution that fails raises `InputError`, and a broken sandbox `SandboxError`.
     Without a `cache`, results are kept in memory only.
@@ -49,17 +55,29 @@ class Grader:
         self._sandbox = sandbox
         self._settings = settings or GradingSettings()
         self._cache = cache or GradingCache(max_bytes=0)
-        # How code is found in a reply does not matter here: the code itself is in the key.
-        limits = self._settings.model_dump_json(exclude={"as_is", "with_prompt"})
-        self._where = _key(_own_source(), sandbox.fingerprint, str(sandbox.kind == "unsafe"))
-        self._how = _key(self._where, limits)
+        self._where = _key(RULES, sandbox.fingerprint, str(sandbox.kind == "unsafe"))
+        self._how = _key(self._where, *(repr(getattr(self._settings, name)) for name in LIMITS))
+
+    def find_code(self, problem: Problem, reply: str, continues: bool) -> str:
+        """The program in a reply, or "". `continues`: the reply follows the problem's prompt."""
+        kind, language = kind_and_language(problem)
+        return kind.find_code(language, problem, reply, continues, self._settings)
+
+    async def grade_reply(
+        self, problem: Problem, reply: Reply, continues: bool, found: str | None = None
+    ) -> tuple[str, Grade]:
+        """The code in a reply, and its grade. `found` spares a second search for the code."""
+        find = partial(self.find_code, problem, continues=continues)
+        code = await off_loop_if_long(find, reply.text) if found is None else found
+        grade = await self.grade(problem, code)
+        return code, replace(grade, kind=blamed_kind(reply, grade.plus, grade.kind))
 
     async def grade(self, problem: Problem, code: str) -> Grade:
         """The base tests, then the plus tests, up to the first failure."""
         visible = problem.visible
         base = self._cache.recent_verdict(_key(self._how, visible.digest, "check", code))
         base = base or await self._against(visible, "base", code)
-        if not base.passed or problem.plus_inputs == "[]":
+        if not base.passed or problem.digest == visible.digest:
             return Grade(base.passed, base.passed, base.kind, base.reason)
         plus = await self._against(problem, "plus", code)
         return Grade(True, plus.passed, plus.kind, plus.reason)
@@ -76,125 +94,75 @@ class Grader:
         atol: float = 0.0,
     ) -> Verdict:
         """Each case is a call's arguments and what it should return, both plain data."""
-        suite = await asyncio.to_thread(_suite_of_cases, entry_point, cases, atol)
+        packed = await asyncio.to_thread(given_cases, entry_point, cases, atol)
 
         async def whole_expected(index: int, room: int) -> bytes:
             return await asyncio.to_thread(value_record, cases[index][1], room, sys.maxsize)
 
-        async def tests() -> Tests:
-            return Tests(suite, whole_expected)
-
-        records = (b"%d:%b" % (len(part), part) for part in (*suite.inputs, *suite.expected))
+        records = (b"%d:%b" % (len(part), part) for part in (*packed.inputs, *packed.expected))
         name = _key(entry_point, repr(atol), hashlib.sha256(b"".join(records)).hexdigest())
-        return await self._verdict(name, "cases", code, tests)
+        trial = Trial(self._run, self._settings, packed, code, True, whole_expected)
+        return await self._verdict(name, "cases", code, trial.verdict)
 
     async def run_script(self, code: str, script: str = "") -> Verdict:
         """Load the program, then run `script` among its names. It passes if nothing is raised.
 
         The script shares the program's process, so a hostile program can read or fool it.
         """
-
-        async def tests() -> Tests:
-            return Tests(_SCRIPT_SUITE, script=script or "pass")
-
-        return await self._verdict(script, "script", code, tests)
+        trial = Trial(self._run, self._settings, SCRIPT_CASES, code, True, script=script or "pass")
+        return await self._verdict(script, "script", code, trial.verdict)
 
     def _against(self, problem: Problem, stage: str, code: str) -> Awaitable[Verdict]:
-        inputs = problem.plus_inputs if stage == "plus" else problem.base_inputs
-
-        async def compute() -> Cases:
-            job = reference_job(problem, self._settings)
-            return await compute_cases(self._sandbox, problem, job, inputs)
-
-        async def tests() -> Tests:
-            key = _key(self._where, problem.digest, str(stage == "plus"))
-            suite = await self._cache.suite(key, compute)
-            return Tests(suite, functools.partial(self._whole_expected, problem, suite))
-
-        return self._verdict(problem.digest, stage, code, tests)
-
-    async def _verdict(
-        self, name: str, stage: str, code: str, tests: Callable[[], Awaitable[Tests]]
-    ) -> Verdict:
-        if not code or code.isspace():
-            return _NO_CODE
+        (kind, _), plus = kind_and_language(problem), stage == "plus"
+        given = (self._run, self._settings, problem)
 
         async def compute() -> Verdict:
-            keep_going = stage not in ("base", "plus")
-            ready = await tests()
-            trial = Trial(self._sandbox, self._settings, ready, code, keep_going)
-            if sum(ready.cases.seconds.values()) < _SLOW_SUITE_SECONDS:
-                return await trial.verdict()
-            return await self._once_a_tree(_key(self._how, name, stage), code, trial)
+            key = _key(self._where, problem.digest, str(plus))
+            tests = await self._cache.tests(key, partial(kind.prepare, *given, plus), kind.load)
+            judge = partial(kind.judge, *given, tests, code, stage == "check")
+            if tests.reference_seconds < _SLOW_TESTS_SECONDS:
+                return await judge()
+            return await self._once_a_form(problem, stage, code, judge)
 
-        return await self._cache.verdict(_key(self._how, name, stage, code), compute)
+        return self._verdict(problem.digest, stage, code, compute)
 
-    async def _once_a_tree(self, tests_key: str, code: str, trial: Trial) -> Verdict:
+    async def _verdict(self, name: str, stage: str, code: str, compute: _Judging) -> Verdict:
+        """All the time that it takes is a wait, but for what `_run` takes back."""
+        if not code or code.isspace():
+            return _NO_CODE
+        started = time.perf_counter()
+        try:
+            return await self._cache.verdict(_key(self._how, name, stage, code), compute)
+        finally:
+            note_wait(time.perf_counter() - started)
+
+    async def _run(self, job: Job, on_records: OnRecords) -> Ending:
+        ending = await self._sandbox.run(job, on_records)
+        note_wait(-ending.wall_seconds if job.role == "candidate" else 0.0)
+        return ending
+
+    async def _once_a_form(
+        self, problem: Problem, stage: str, code: str, judge: _Judging
+    ) -> Verdict:
         """Programs that differ only in comments, quotes and layout share a slow verdict."""
-        tree = await asyncio.to_thread(_syntax_tree, code, self._sandbox.python)
+        normal_form = LANGUAGES[problem.language].normal_form
+        form = await asyncio.to_thread(normal_form, code, self._sandbox.python)
         ours = False
 
         async def compute() -> Verdict:
             nonlocal ours
             ours = True
-            return await trial.verdict()
+            return await judge()
 
-        if tree is not None:
-            verdict = await self._cache.verdict(_key(tests_key, tree), compute, counted=False)
+        if form is not None:
+            key = _key(_key(self._how, problem.digest, stage), form)
+            verdict = await self._cache.verdict(key, compute, counted=False)
             # The other kinds quote a line of the program that ran.
             if ours or verdict.kind in ("passed", "wrong_answer", "timeout"):
                 return verdict
-        return await trial.verdict()
-
-    async def _whole_expected(self, problem: Problem, suite: Cases, index: int, room: int) -> bytes:
-        job = whole_value_job(reference_job(problem, self._settings), suite.inputs[index], room)
-        records, _ = await collect(self._sandbox, job)
-        if len(records) < 2 or is_fault(records[1]):
-            raise SandboxError(f"The reference solution of {problem.task_id} ran once, not twice.")
-        return records[1]
-
-
-def _suite_of_cases(
-    entry_point: str, cases: Sequence[tuple[Sequence[Any], Any]], atol: float
-) -> Cases:
-    inputs = []
-    for number, (arguments, _) in enumerate(cases, 1):
-        try:
-            inputs.append(pack_arguments(arguments))
-            # Packing would turn a numpy value, or any other buffer, into bytes.
-            plain = is_plain(tuple(arguments), sys.maxsize)
-        except (ValueError, TooDeep):
-            plain = False
-        if not plain:
-            raise InputError(
-                f"The arguments of case {number} are not plain data. Use Python's own numbers, "
-                "strings, bytes, lists, tuples, dicts and sets."
-            )
-    expected = [value_record(value, NOTE_BYTES, sys.maxsize) for _, value in cases]
-    try:
-        return Cases.of(entry_point, inputs, expected, atol)
-    except Incomparable as error:
-        raise InputError(f"What case {error.index + 1} expects is not plain data.") from None
-
-
-def _syntax_tree(code: str, python: str) -> str | None:
-    same_grammar = python.split(".")[:2] == list(map(str, sys.version_info[:2]))
-    tree = parse(code) if same_grammar and len(code) < _LONGEST_PARSED else None
-    try:
-        return None if tree is None else ast.dump(tree)
-    except (RecursionError, ValueError):
-        return None
+        return await judge()
 
 
 def _key(*parts: str) -> str:
     text = "".join([f"{len(part)}:{part}" for part in parts])
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:40]
-
-
-@functools.cache
-def _own_source() -> str:
-    """A change to the rules, the limits or the wording must not be answered from the cache."""
-    paths = [path for path in files("evalmill.grading").iterdir() if path.name.endswith(".py")]
-    paths += [files("evalmill_sandbox") / name for name in ("job.py", "reading.py")]
-    paths.append(files("evalmill.benchmarks") / "inputs.py")
-    return _key(*sorted(path.read_text("utf-8") for path in paths))

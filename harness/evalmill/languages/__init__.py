@@ -1,1 +1,30 @@
-"""x"""
+"""Languages. Each is a module with the functions of `Language`, listed in `LANGUAGES`."""
+
+from typing import Protocol
+
+from evalmill.languages import python
+from evalmill.settings import GradingSettings
+
+
+class Language(Protocol):
+    """How code is found in a reply, without running it. A test kind says which sort it needs."""
+
+    def find_function(
+        self,
+        reply: str,
+        *,
+        prompt: str,
+        entry_point: str,
+        continues: bool,
+        settings: GradingSettings,
+    ) -> str:
+        """The function and what it needs, without the demos and tests around it."""
+
+    def find_program(self, reply: str) -> str:
+        """A whole program, with everything that it does at its top level."""
+
+    def normal_form(self, code: str, version: str) -> str | None:
+        """Equal for programs that differ only in layout under that version, or None if unknown."""
+
+
+LANGUAGES: dict[str, Language] = {"python": python}

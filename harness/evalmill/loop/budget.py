@@ -1,8 +1,8 @@
-"""Limits on what a run or a pipeline may spend."""
+"""Limits on what a run, a pipeline or a sweep may spend."""
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from evalmill.errors import EvalmillError, InputError
@@ -19,7 +19,7 @@ class Spent:
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """Nothing new starts once a limit is reached. `None` is no limit."""
+    """Limits on a run, a pipeline or a sweep: at one, nothing new starts. `None` is no limit."""
 
     attempts: int | None = None
     tokens: int | None = None
@@ -33,21 +33,21 @@ class Budget:
 
     def reached(self, spent: Spent) -> str | None:
         """The limit that is used up. One that cannot be checked stops the work too."""
-        amounts = (
-            ("attempts", self.attempts, spent.attempts),
-            ("tokens", self.tokens, spent.usage.tokens),
-            ("seconds", self.seconds, spent.seconds),
-            ("dollars", self.dollars, spent.usage.cost),
-        )
-        for name, limit, amount in amounts:
-            if limit is None:
-                continue
-            if amount is None:
-                return "unknown_usage"
-            # Ten calls at $0.1 add up to just under $1.
-            if amount >= limit * (1 - 1e-12):
-                return name
-        return None
+        name, amount = next(used_up(self, spent), (None, 0))
+        return "unknown_usage" if amount is None else name
+
+
+def used_up(budget: Budget, spent: Spent) -> Iterator[tuple[str, float | None]]:
+    """Each limit that is reached, with what was spent of it, or None where that is unknown."""
+    for name, limit, amount in (
+        ("attempts", budget.attempts, spent.attempts),
+        ("tokens", budget.tokens, spent.usage.tokens),
+        ("seconds", budget.seconds, spent.seconds),
+        ("dollars", budget.dollars, spent.usage.cost),
+    ):
+        # Ten calls at $0.1 add up to just under $1.
+        if limit is not None and (amount is None or amount >= limit * (1 - 1e-10)):
+            yield name, amount
 
 
 def checked_budget(budget: Budget | None) -> Budget | None:

@@ -33,19 +33,19 @@ class Generate(Node):
     granted: bool = False
 
     async def run(self, ctx: Run) -> Validate | Decide:
-        state, slots = ctx.state, ctx.deps
+        state, parts = ctx.state, ctx.deps
         repairing = bool(state.attempts)
-        limit, timeout = slots.rules.budget.seconds, None
+        limit, timeout = parts.rules.budget.seconds, None
         meter = state.scope.session.meter
         # A call that is cut off never says what it cost, and a pipeline's limit has to know.
-        cuts_off = slots.cuts_off and not (meter is not None and meter.counts_usage)
+        cuts_off = parts.cuts_off and not (meter is not None and meter.counts_usage)
         if repairing and cuts_off and limit is not None and not self.granted:
             timeout = limit - state.spent.seconds
         entries = await cancelled_once(
             together(
                 state.scope.generate(
                     state.name("generate", candidate),
-                    slots.agent if agent is None else agent,
+                    parts.agent if agent is None else agent,
                     self.plan.prompt,
                     state.context(candidate),
                     repairing=repairing,
@@ -119,7 +119,7 @@ class Repair(Node):
     async def run(self, ctx: Run) -> Generate:
         state, started, calls = ctx.state, perf_counter(), InnerCalls()
         request = self._request(state, ctx.deps)
-        plan, _, _ = await cancelled_once(
+        plan, _ = await cancelled_once(
             state.scope.within(
                 state.name("repair"),
                 state.context(),
@@ -135,12 +135,12 @@ class Repair(Node):
         state.visit("Repair", len(state.attempts), seconds, calls.usage, measured=measured)
         return Generate(plan, granted=self.retry is not None)
 
-    def _request(self, state: RunState, slots: HarnessParts) -> RepairRequest:
+    def _request(self, state: RunState, parts: HarnessParts) -> RepairRequest:
         attempt = state.attempts[-1 if self.retry is None else self.retry.attempt - 1]
         if self.retry is not None and attempt.verdict.passed:
             reason = self.retry.text or "A reviewer asked for another answer."
             attempt = replace(attempt, verdict=Verdict(False, "review", reason))
-        limit = slots.rules.budget.attempts
+        limit = parts.rules.budget.attempts
         last_chance = limit is not None and len(state.attempts) + 1 >= limit
         return RepairRequest(state.task, attempt, tuple(state.attempts), last_chance)
 

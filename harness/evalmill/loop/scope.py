@@ -4,7 +4,6 @@ A run resumes by running again from the top. Each call that the journal holds is
 """
 
 import asyncio
-import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -19,7 +18,8 @@ from evalmill.loop.context import Agent, Context, Validator
 from evalmill.loop.journal import Entry
 from evalmill.loop.session import Session
 from evalmill.loop.transient import Transient
-from evalmill.reply import Reply, Usage, with_plain_usage
+from evalmill.reply import Reply, Usage, blamed_kind, with_plain_usage
+from evalmill.timing import Timer, note_wait, timed
 from evalmill.verdict import Verdict
 
 T = TypeVar("T")
@@ -36,7 +36,6 @@ class InnerCalls:
     entries: dict[str, Entry] = field(default_factory=dict)
     fresh: set[str] = field(default_factory=set)
     ended: bool = False
-    waited: float = 0.0
 
     @property
     def usage(self) -> Usage:
@@ -47,16 +46,17 @@ class InnerCalls:
     def replies(self) -> list[Reply]:
         return [entry.reply for entry in self.entries.values() if entry.reply is not None]
 
-    def seconds(self, elapsed: float) -> float:
-        """The time worked: without waits, and with what an earlier process did."""
+    def seconds(self, timer: Timer) -> float:
+        """The time worked, with what an earlier process did."""
         earlier = sum(e.seconds for key, e in self.entries.items() if key not in self.fresh)
-        waited = sum(e.reply.waited for k, e in self.entries.items() if e.reply and k in self.fresh)
         longest = max((entry.seconds for entry in self.entries.values()), default=0.0)
-        return max(elapsed - self.waited - waited + earlier, longest)
+        return max(timer.seconds + earlier, longest)
 
 
 @dataclass(frozen=True)
 class Scope:
+    """A place in a run from which calls are made: their keys' prefix, and whose they are."""
+
     session: Session
     context: Context
     prefix: str = ""
@@ -105,31 +105,26 @@ class Scope:
         if (entry := self._recall(key)) is not None:
             return entry
         self.session.admit(key)
-        calls, started = InnerCalls(), time.perf_counter()
-        kept = prompt if repairing else None
-
-        def halt(reason: str, usage: Usage) -> Entry:
-            seconds = calls.seconds(time.perf_counter() - started)
-            return Entry(key, seconds, inner=usage, prompt=kept, halted=reason)
-
+        calls, kept = InnerCalls(), prompt if repairing else None
         deadline = asyncio.timeout(timeout)
-        try:
-            async with deadline:
-                value, retries, waited = await self.within(
-                    name, context, calls, lambda: call(agent, prompt, context)
-                )
-        except (ContextOverflow, TimeoutError) as error:
-            if deadline.expired():
-                return await self._record(halt("seconds", _UNKNOWN))
-            if repairing and isinstance(error, ContextOverflow):
-                return await self._record(halt("context_overflow", calls.usage))
-            raise
-        reply = _as_reply(value, calls)
-        if not calls.entries:
-            waited += reply.waited
-        seconds = calls.seconds(time.perf_counter() - started - waited)
-        reply = replace(reply, transport_retries=reply.transport_retries + retries)
-        return await self._record(Entry(key, seconds, reply, inner=calls.usage, prompt=kept))
+        with timed() as timer:
+            try:
+                async with deadline:
+                    value, retries = await self.within(
+                        name, context, calls, lambda: call(agent, prompt, context)
+                    )
+            except (ContextOverflow, TimeoutError) as error:
+                if not (deadline.expired() or (repairing and isinstance(error, ContextOverflow))):
+                    raise
+                late = deadline.expired()
+                why, usage = ("seconds", _UNKNOWN) if late else ("context_overflow", calls.usage)
+                entry = Entry(key, calls.seconds(timer), inner=usage, prompt=kept, halted=why)
+            else:
+                reply = _as_reply(value, calls)
+                note_wait(0.0 if calls.entries else reply.waited)
+                reply = replace(reply, transport_retries=reply.transport_retries + retries)
+                entry = Entry(key, calls.seconds(timer), reply, inner=calls.usage, prompt=kept)
+        return await self._record(entry)
 
     async def validate(
         self, name: str, validator: Validator, reply: Reply, context: Context
@@ -137,19 +132,19 @@ class Scope:
         key = self.prefix + name
         if (entry := self._recall(key)) is not None:
             return entry
-        calls, started = InnerCalls(), time.perf_counter()
-        verdict, _, waited = await self.within(
-            name, context, calls, lambda: verdict_of(validator, reply.text, context)
-        )
-        if reply.truncated and not verdict.passed:
-            verdict = replace(verdict, kind="truncated")
-        seconds = calls.seconds(time.perf_counter() - started - waited)
-        return await self._record(Entry(key, seconds, verdict=verdict, inner=calls.usage))
+        calls = InnerCalls()
+        with timed() as timer:
+            verdict, _ = await self.within(
+                name, context, calls, lambda: verdict_of(validator, reply.text, context)
+            )
+        verdict = replace(verdict, kind=blamed_kind(reply, verdict.passed, verdict.kind))
+        entry = Entry(key, calls.seconds(timer), verdict=verdict, inner=calls.usage)
+        return await self._record(entry)
 
     async def within(
         self, name: str, context: Context, calls: InnerCalls, work: Callable[[], Awaitable[T]]
-    ) -> tuple[T, int, float]:
-        """Do a user's work, noting in `calls` what it asks. Also gives its retries and wait."""
+    ) -> tuple[T, int]:
+        """Do a user's work, noting in `calls` what it asks. Also gives its retries."""
 
         async def once() -> T:
             # A new scope for each try, so that the calls of a failed one are found again.
@@ -175,12 +170,6 @@ class Scope:
         self.calls.entries[entry.key] = entry
         self.calls.fresh.add(entry.key)
         return entry
-
-
-def note_wait(seconds: float) -> None:
-    """Leave time spent queuing out of the current node's, so that load never ends a run."""
-    if (scope := CURRENT.get()) is not None:
-        scope.calls.waited += seconds
 
 
 async def verdict_of(validator: Validator, output: str, context: Context) -> Verdict:

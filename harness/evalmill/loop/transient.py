@@ -9,26 +9,29 @@ from evalmill.errors import ContextOverflow
 from evalmill.loop.budget import BudgetReached
 from evalmill.loop.review import ReviewNeeded
 from evalmill.model.backoff import backoff_seconds
+from evalmill.timing import note_wait
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Transient:
+    """The types of error that are retried, and how often."""
+
     errors: tuple[type[Exception], ...] = ()
     retries: int = 3
 
     async def retry(
         self, work: Callable[[], Awaitable[T]], given_up: list[Exception]
-    ) -> tuple[T, int, float]:
-        """The result, the retries it took, and the seconds spent backing off.
+    ) -> tuple[T, int]:
+        """The result, and the retries that it took.
 
         `given_up` is shared by nested calls, whose retries would otherwise multiply.
         """
-        retries, waited = 0, 0.0
+        retries = 0
         while True:
             try:
-                return await work(), retries, waited
+                return await work(), retries
             except (BudgetReached, ContextOverflow, ReviewNeeded):
                 raise
             except self.errors as error:
@@ -37,5 +40,5 @@ class Transient:
                     raise
             retries += 1
             pause = backoff_seconds(retries, base=0.25)
-            waited += pause
+            note_wait(pause)
             await asyncio.sleep(pause)

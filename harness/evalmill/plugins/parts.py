@@ -1,8 +1,7 @@
 """From a name and its options in a sweep file to the thing itself."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, get_type_hints
 
@@ -22,7 +21,7 @@ def build_part(group: registry.Group, part: Part, first: object) -> Any:
     if not isinstance(name, str):
         raise InputError(f'A table for the {what} needs a name, as in {{ name = "..." }}.')
     factory = registry.load(group, name)
-    built = factory(first, **_options_of(factory).check(options, f"The {what} {name!r}"))
+    built = factory(first, **checked_options(factory, options, f"The {what} {name!r}"))
     if not callable(built):
         raise InputError(
             f"The {what} {name!r} is registered as a function that must make the {what}, "
@@ -31,38 +30,34 @@ def build_part(group: registry.Group, part: Part, first: object) -> Any:
     return built
 
 
-@dataclass(frozen=True)
-class _Options:
-    types: dict[str, TypeAdapter[Any]]
-    required: tuple[str, ...]
-    open_ended: bool
-
-    def check(self, given: dict[str, Any], subject: str) -> dict[str, Any]:
-        checked = dict(given)
-        for option, value in given.items():
-            if option in self.types:
-                checked[option] = self._value(option, value, subject)
-            elif not self.open_ended:
-                raise InputError(
-                    f"{subject} has no option {option!r}.{suggestion(option, self.types)} "
-                    f"Its options: {', '.join(self.types) or 'none'}."
-                )
-        for option in self.required:
-            if option not in given:
-                raise InputError(f'{subject} needs an option: {{ name = "...", {option} = ... }}.')
-        return checked
-
-    def _value(self, option: str, value: object, subject: str) -> object:
-        try:
-            return self.types[option].validate_python(value)
-        except ValidationError as error:
+def checked_options(
+    factory: Callable[..., Any], given: Mapping[str, Any], subject: str, skip: int = 1
+) -> dict[str, Any]:
+    """`given` as the factory's parameters take it, but for the first `skip` of those."""
+    types, required, open_ended = _options_of(factory, skip)
+    checked = dict(given)
+    for option, value in given.items():
+        if option not in types and not open_ended:
             raise InputError(
-                f"{subject} has a wrong `{option}`: {error.errors()[0]['msg']}."
-            ) from None
+                f"{subject} has no option {option!r}.{suggestion(option, types)} "
+                f"Its options: {', '.join(types) or 'none'}."
+            )
+        try:
+            checked[option] = types[option].validate_python(value) if option in types else value
+        except ValidationError as error:
+            fault = error.errors()[0]["msg"]
+            raise InputError(f"{subject} has a wrong `{option}`: {fault}.") from None
+    for option in required:
+        if option not in given:
+            raise InputError(f'{subject} needs an option: {{ name = "...", {option} = ... }}.')
+    return checked
 
 
 @cache
-def _options_of(factory: Callable[..., Any]) -> _Options:
+def _options_of(
+    factory: Callable[..., Any], skip: int
+) -> tuple[dict[str, TypeAdapter[Any]], list[str], bool]:
+    """Each option's type, those that are required, and whether it takes any other."""
     try:
         hints = get_type_hints(
             factory.__init__ if isinstance(factory, type) else factory,  # type: ignore[misc]
@@ -71,10 +66,8 @@ def _options_of(factory: Callable[..., Any]) -> _Options:
     except (NameError, TypeError):
         # Annotations that exist only for a type checker: the options go unchecked.
         hints = {}
-    parameters = list(inspect.signature(factory).parameters.values())[1:]
+    parameters = list(inspect.signature(factory).parameters.values())[skip:]
     named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-    return _Options(
-        types={p.name: TypeAdapter(hints.get(p.name, Any)) for p in named},
-        required=tuple(p.name for p in named if p.default is p.empty),
-        open_ended=any(p.kind is p.VAR_KEYWORD for p in parameters),
-    )
+    types = {p.name: TypeAdapter[Any](hints.get(p.name, Any)) for p in named}
+    required = [p.name for p in named if p.default is p.empty]
+    return types, required, any(p.kind is p.VAR_KEYWORD for p in parameters)

@@ -1,34 +1,17 @@
-"""Comparisons as a document, and as JSON."""
+"""Comparisons as a document."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
 from evalmill.analysis import formatting
-from evalmill.analysis.as_json import FORMAT, Json, coverage_json, figure_json
-from evalmill.analysis.comparison import Comparison, Contrast, Flip
+from evalmill.analysis.comparison import Comparison, Flip, comparison_conclusion
 from evalmill.analysis.conclusion import why_not_comparable
 from evalmill.analysis.pairing import ComparedCell
 from evalmill.analysis.results import TIERS
-from evalmill.analysis.summary import coverage_of
 from evalmill.report.document import Block, Heading, Paragraph, Row, Table
 from evalmill.report.layout import LEGEND
 from evalmill.report.tables import MARK, TIER_TITLES, evidence_rows, extremes_text
-from evalmill.wording import counted
 
 _MOST_FLIPS = 15
-_VERDICTS = {1: "better", 0: "no detectable difference", -1: "worse"}
-
-
-def conclusion(comparison: Comparison) -> str:
-    gain = comparison.gain
-    size = formatting.change(gain)
-    over = f"on the plus tests of {counted(gain.problems, 'common problem')}"
-    if gain.direction:
-        return f"B is {_VERDICTS[gain.direction]} than A {over} ({size})."
-    return (
-        f"There is no detectable difference between A and B {over} ({size}); "
-        f"{formatting.could_be_missed(gain, 'one')}."
-    )
 
 
 def comparisons_document(comparisons: Sequence[Comparison]) -> Iterator[Block]:
@@ -37,7 +20,7 @@ def comparisons_document(comparisons: Sequence[Comparison]) -> Iterator[Block]:
         yield Heading(f"{comparison.b.label} against {comparison.a.label}")
         yield Paragraph(f"A is {comparison.a.name}", "quiet")
         yield Paragraph(f"B is {comparison.b.name}", "quiet")
-        yield Paragraph(conclusion(comparison), "strong")
+        yield Paragraph(comparison_conclusion(comparison), "strong")
         yield _table(comparison)
         reasons = (_not_comparable(comparison, each) for each in (comparison.a, comparison.b))
         for reason in filter(None, dict.fromkeys(reasons)):
@@ -86,37 +69,3 @@ def _flips(flips: Sequence[Flip]) -> Iterator[Block]:
             yield Table([f"B {word}, plus tests", "A", "B", "change"], rows)
         if rest := [flip.problem for flip in some[_MOST_FLIPS:]]:
             yield Paragraph(f"And by no more than those: {', '.join(rest)}.", "quiet")
-
-
-def comparisons_json(comparisons: Sequence[Comparison], unpaired: Sequence[ComparedCell]) -> Json:
-    return {
-        "format": FORMAT,
-        "worse": any(each.gain.direction < 0 for each in comparisons),
-        "comparisons": [
-            {
-                "a": _compared(each.a),
-                "b": _compared(each.b),
-                "side": each.side,
-                "verdict": _VERDICTS[each.gain.direction],
-                "conclusion": conclusion(each),
-                "warnings": each.warnings,
-                **{tier: _contrast(contrast) for tier, contrast in each.contrasts.items()},
-            }
-            for each in comparisons
-        ],
-        "unpaired": [_compared(each) for each in unpaired],
-    }
-
-
-def _compared(compared: ComparedCell) -> Json:
-    coverage = coverage_json(compared.results.cell, coverage_of(compared.results))
-    return {"file": str(compared.path), "label": compared.label, **coverage}
-
-
-def _contrast(contrast: Contrast) -> Json:
-    return {
-        "a": asdict(contrast.a),
-        "b": asdict(contrast.b),
-        "difference": figure_json(contrast.difference),
-        "flipped": [asdict(flip) | {"change": flip.change} for flip in contrast.flips],
-    }

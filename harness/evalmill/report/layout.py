@@ -37,6 +37,7 @@ def sweep_notes(summary: Summary) -> Iterator[Block]:
         state = "has not finished" if info.state == "running" else f"is {info.state}"
         reason = f": {info.state_reason.rstrip('.')}" if info.state_reason else ""
         yield Paragraph(f"This sweep {state}{reason}.", "warning")
+    yield from (Paragraph(note, "quiet") for note in info.notes)
     if info.origin == "imported":
         yield Paragraph("These verdicts were imported, not graded by evalmill.", "quiet")
 

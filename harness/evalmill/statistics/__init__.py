@@ -1,4 +1,4 @@
-"""Estimates over problems, never over pooled samples. Loads neither numpy nor scipy."""
+"""Estimates over problems, never over pooled samples."""
 
 from evalmill.statistics.estimates import Estimate, Gain, estimate_gain, estimate_rate
 from evalmill.statistics.pass_at_k import pass_at_k

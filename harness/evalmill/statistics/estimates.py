@@ -1,8 +1,10 @@
 """A mean over problems with its error: of a rate, and of a paired difference of rates."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 from evalmill.statistics.mean_test import MeanTest
 
@@ -81,6 +83,12 @@ def estimate_gain(differences: Sequence[float], *, comparisons: int = 1) -> Gain
     )
 
 
+def mean_over_problems(counts: Mapping[float, int]) -> float:
+    """From the number of problems with each value. It is exact, so their order changes nothing."""
+    total = sum(Fraction(float(value)) * problems for value, problems in counts.items())
+    return float(total) / sum(counts.values())
+
+
 def _mean_and_se(values: Sequence[float], lowest: float) -> tuple[float, float | None]:
     if not values:
         raise ValueError("An estimate needs at least one problem.")
@@ -88,7 +96,7 @@ def _mean_and_se(values: Sequence[float], lowest: float) -> tuple[float, float |
         if not lowest - _ROUNDING <= value <= 1 + _ROUNDING:
             raise ValueError(f"Each problem's value must be from {lowest:g} to 1, not {value}.")
     size = len(values)
-    mean = math.fsum(values) / size
+    mean = mean_over_problems(Counter(values))
     if size == 1:
         return mean, None
     return mean, math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (size - 1) / size)

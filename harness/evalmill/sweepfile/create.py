@@ -1,7 +1,5 @@
 """Writing a new sweep file in one piece."""
 
-import os
-import secrets
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
@@ -9,6 +7,7 @@ from pathlib import Path
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import EvalmillError, InputError
+from evalmill.files.writing import whole_file
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.records import Cell, FailedRun, RunRecord, SweepInfo
 from evalmill.sweepfile.schema import create_tables
@@ -28,9 +27,8 @@ def write_sweep(
         raise InputError(f"{path} already exists. Choose another name, or remove it first.")
     if not path.parent.is_dir():
         raise InputError(f"The folder {path.parent} does not exist. Create it first.")
-    draft = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+        with whole_file(path) as draft, closing(sqlite3.connect(draft, isolation_level=None)) as db:
             db.execute("PRAGMA journal_mode = OFF")
             create_tables(db)
             db.execute("BEGIN")
@@ -43,15 +41,7 @@ def write_sweep(
             for cell, its_failures in (failures or {}).items():
                 rows.put_failures(db, cell, its_failures)
             db.execute("COMMIT")
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
-        # A log left by a deleted file of the same name would be replayed into this one.
-        for suffix in ("-wal", "-shm", "-journal"):
-            Path(f"{path}{suffix}").unlink(missing_ok=True)
-        draft.replace(path)
     except sqlite3.OperationalError as error:
         raise EvalmillError(
             f"Cannot write {path}: {error}. Check the folder's permissions and free space."
         ) from error
-    finally:
-        draft.unlink(missing_ok=True)

@@ -40,22 +40,29 @@ class SweepReader:
             return rows.get_cells(self._db)
 
     def runs(
-        self, cell: Cell, *, problem: str | None = None, texts: bool = True
+        self, cell: Cell, *, problem: str | None = None, texts: bool = True, stale: bool = False
     ) -> Iterator[RunRecord]:
-        """The finished runs, by problem and sample. Without `texts`, only their figures."""
+        """The finished runs, by problem and sample. Without `texts`, only their figures.
+
+        Those that wait to be graded again count as unfinished, unless `stale` asks for them.
+        """
         samples = range(cell.samples or _EVERY_SAMPLE)
         with self._reading():
             for task_id in cell.problems:
                 if problem in (None, task_id):
-                    yield from rows.get_runs(self._db, cell.id, task_id, samples, texts=texts)
+                    yield from rows.get_runs(
+                        self._db, cell.id, task_id, samples, texts=texts, stale=stale
+                    )
 
-    def failures(self, cell: Cell) -> list[FailedRun]:
+    def failures(self, cell: Cell, *, stale: bool = False) -> list[FailedRun]:
+        """With `stale`, a run that failed only in being graded again is none."""
         covered = set(cell.problems)
         with self._reading():
             found = self._db.execute(
                 "SELECT problem, sample, cause, detail FROM runs"
-                " WHERE state != 'done' AND state = 'failed' AND cell = ? AND sample < ?",
-                (cell.id, cell.samples or _EVERY_SAMPLE),
+                " WHERE state != 'done' AND state = 'failed' AND cell = ? AND sample < ?"
+                " AND NOT (? AND baseline_plus IS NOT NULL)",
+                (cell.id, cell.samples or _EVERY_SAMPLE, stale),
             )
             return [FailedRun(*row) for row in found if row[0] in covered]
 

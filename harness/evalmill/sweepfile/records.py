@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from pydantic import JsonValue
+
 from evalmill.grading.grade import Grade
 from evalmill.loop.result import Step
 from evalmill.reply import Reply, Usage
@@ -14,6 +16,7 @@ from evalmill.settings import (
     SweepBudget,
 )
 from evalmill.verdict import Verdict
+from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 
 Origin = Literal["sweep", "graded", "imported"]
 SweepState = Literal["running", "paused", "cancelled", "finished"]
@@ -21,7 +24,11 @@ SweepState = Literal["running", "paused", "cancelled", "finished"]
 
 @dataclass(frozen=True)
 class SweepInfo:
-    """`versions` names what made the results: evalmill, the sandbox, the served models."""
+    """What holds for a whole sweep.
+
+    `versions` names what made the results: evalmill, its rules, the sandboxes, the served models.
+    `notes` has a sentence for each time that its replies were graded again.
+    """
 
     name: str
     origin: Origin
@@ -31,6 +38,12 @@ class SweepInfo:
     state: SweepState = "finished"
     state_reason: str = ""
     versions: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def sandbox_key(environment: str) -> str:
+    """Where `versions` has the fingerprint of that environment's sandbox."""
+    return "sandbox" if environment == DEFAULT_ENVIRONMENT else f"sandbox {environment}"
 
 
 @dataclass(frozen=True)
@@ -39,7 +52,7 @@ class Cell:
 
     `problems` are the ones it covers, of `benchmark_size`. `samples` is None where the samples
     came from a file, and so may be unequal. `helpers` are the judges and larger models that its
-    harness names.
+    harness names. `grading` is None where it is the sweep's.
     """
 
     id: int
@@ -52,11 +65,14 @@ class Cell:
     model: ModelSettings | None = None
     harness: HarnessSettings | None = None
     helpers: dict[str, ModelSettings] = field(default_factory=dict)
+    benchmark_options: dict[str, JsonValue] = field(default_factory=dict)
+    environment: str = DEFAULT_ENVIRONMENT
+    grading: GradingSettings | None = None
 
 
 @dataclass(frozen=True)
 class AttemptRecord:
-    """`verdict` is what the visible checks said, and None where no harness ran."""
+    """A graded attempt. `verdict` is what the visible checks said, or None if no harness ran."""
 
     number: int
     prompt: str
@@ -110,7 +126,10 @@ class Server:
 
 @dataclass(frozen=True)
 class SweepSetup:
-    """`servers` goes by cell id, then by the label of a helper model, or "" for the cell's own."""
+    """What a sweep needs, besides its cells, in order to go on running.
+
+    `servers` goes by cell id, then by the label of a helper model, or "" for the cell's own.
+    """
 
     servers: dict[int, dict[str, Server]]
     budget: SweepBudget

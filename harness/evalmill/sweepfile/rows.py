@@ -116,13 +116,15 @@ _NO_TEXTS = "'', '', '', '', '', '', ''"
 
 
 def get_runs(
-    db: sqlite3.Connection, cell: int, problem: str, samples: range, *, texts: bool
+    db: sqlite3.Connection, cell: int, problem: str, samples: range, *, texts: bool, stale: bool
 ) -> Iterator[RunRecord]:
+    """`stale` also gives the runs that wait to be graded again."""
     rows = db.execute(
         f"SELECT {_FIGURES}, {_TEXTS if texts else _NO_TEXTS}"
         " FROM attempts JOIN results USING (cell, problem, sample)"
-        " WHERE cell = ? AND problem = ? AND sample >= ? AND sample < ? ORDER BY sample, number",
-        (cell, problem, samples.start, samples.stop),
+        " JOIN runs USING (cell, problem, sample) WHERE (? OR state = 'done')"
+        " AND cell = ? AND problem = ? AND sample >= ? AND sample < ? ORDER BY sample, number",
+        (stale, cell, problem, samples.start, samples.stop),
     )
     for (_, sample, chosen, degraded, stop_reason), group in groupby(rows, lambda row: row[:5]):
         attempts = list(group)

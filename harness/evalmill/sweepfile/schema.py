@@ -5,7 +5,6 @@ from pathlib import Path
 
 from evalmill.errors import InputError
 
-FORMAT_VERSION = 1
 APPLICATION_ID = 0x45564D4C  # "EVML"
 
 _TABLES = """
@@ -50,21 +49,34 @@ CREATE TABLE totals (
 """
 
 
+# Each takes a file to the next format. A reader takes any format as it is, and the writer migrates.
+_MIGRATIONS = (
+    "CREATE TABLE superseded (cell INTEGER, problem TEXT, sample INTEGER, digest TEXT,"
+    " run TEXT NOT NULL, PRIMARY KEY (cell, problem, sample, digest))",
+)
+FORMAT_VERSION = 1 + len(_MIGRATIONS)
+
+
 def create_tables(db: sqlite3.Connection) -> None:
-    db.executescript(
-        f"BEGIN; {_TABLES} PRAGMA application_id = {APPLICATION_ID};"
-        f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
-    )
+    db.executescript(f"{_TABLES} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1")
+    migrate(db)
 
 
-def connect(path: Path, *, write: bool) -> sqlite3.Connection:
-    """Open an existing sweep file, in autocommit mode."""
+def migrate(db: sqlite3.Connection) -> None:
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    for after, statement in enumerate(_MIGRATIONS[version - 1 :], version + 1):
+        db.execute(statement)
+        db.execute(f"PRAGMA user_version = {after}")
+
+
+def connect(path: Path, *, write: bool, patience: float = 5.0) -> sqlite3.Connection:
+    """Open an existing sweep file, in autocommit mode. A lock is awaited for `patience`."""
     if not path.is_file():
         found = "is not a file" if path.exists() else "does not exist"
         raise InputError(f"{path} {found}. Give the --out of `evalmill run` or `evalmill grade`.")
     uri = f"{path.resolve().as_uri()}?mode={'rw' if write else 'ro'}"
     try:
-        db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(uri, patience, uri=True, isolation_level=None, check_same_thread=False)
     except sqlite3.Error as error:
         raise InputError(f"Cannot open {path}: {error}. Check its permissions.") from error
     try:

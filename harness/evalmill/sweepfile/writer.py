@@ -6,14 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from evalmill.hashing import content_hash
 from evalmill.loop.journal import FIRST_GENERATION, Entry
 from evalmill.reply import Usage
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.encoding import Json, storable
 from evalmill.sweepfile.records import RunId, RunRecord, SweepSetup
-from evalmill.sweepfile.schema import connect
+from evalmill.sweepfile.schema import connect, migrate
 
-_PLAN = Json[SweepSetup](SweepSetup)
+_SETUP = Json[SweepSetup](SweepSetup)
+_RECORD = Json[RunRecord](RunRecord)
 _RUN = "cell = ? AND problem = ? AND sample = ?"
 _HELD = f"{_RUN} AND state = 'dispatched' AND token = ?"
 # Spelled so that SQLite uses the index of unfinished runs.
@@ -21,10 +23,10 @@ _IN_STATE = "state != 'done' AND state = ?"
 
 
 class SweepWriter:
-    """The caller holds the lock that makes it the only writer."""
+    """A sweep file's only writer, by the caller's lock. `patience` is for other programs' locks."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.patience = path, 5.0
         self._connection: sqlite3.Connection | None = None
         self._writing = False
         self._token = 0
@@ -32,7 +34,7 @@ class SweepWriter:
     @property
     def db(self) -> sqlite3.Connection:
         if self._connection is None:
-            self._connection = connect(self.path, write=True)
+            self._connection = connect(self.path, write=True, patience=self.patience)
         return self._connection
 
     def use_log(self) -> None:
@@ -45,10 +47,12 @@ class SweepWriter:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        self.use_log()
         db = self.db
+        db.execute(f"PRAGMA busy_timeout = {int(self.patience * 1000)}")
+        self.use_log()
         db.execute("BEGIN IMMEDIATE")
         try:
+            migrate(db)
             yield
             db.execute("COMMIT")
         finally:
@@ -65,12 +69,12 @@ class SweepWriter:
                 db.execute("PRAGMA journal_mode = DELETE")
             db.close()
 
-    def plan(self) -> SweepSetup | None:
+    def setup(self) -> SweepSetup | None:
         text = rows.get_meta(self.db, "plan")
-        return _PLAN.load(text) if text else None
+        return _SETUP.load(text) if text else None
 
-    def put_plan(self, plan: SweepSetup) -> None:
-        rows.put_meta(self.db, "plan", _PLAN.dump(plan))
+    def put_setup(self, setup: SweepSetup) -> None:
+        rows.put_meta(self.db, "plan", _SETUP.dump(setup))
 
     def dispatch(self, run: RunId) -> tuple[int, int] | None:
         """Issue a fencing token, if the run is waiting. Returns it, and the workers it has lost."""
@@ -101,12 +105,47 @@ class SweepWriter:
         )
         return bool(written.rowcount)
 
-    def finish(self, run: RunId, token: int, record: RunRecord) -> bool:
+    def finish(
+        self, run: RunId, token: int, record: RunRecord, before: RunRecord | None = None
+    ) -> bool:
+        """`before` is the result that a reopened run has had until now."""
         if not self.db.execute(f"DELETE FROM runs WHERE {_HELD}", (*run, token)).rowcount:
             return False
+        if before is not None:
+            if before != record:
+                text = _RECORD.dump(before)
+                row = (*run, content_hash(text), text)
+                self.db.execute("INSERT OR IGNORE INTO superseded VALUES (?, ?, ?, ?, ?)", row)
+            for table in ("results", "attempts"):
+                self.db.execute(f"DELETE FROM {table} WHERE {_RUN}", run)
         rows.put_run(self.db, run.cell, record)
-        self.db.execute(f"DELETE FROM checkpoints WHERE {_RUN}", run)
+        # A key starts with its attempt's number. Replies that a flipped verdict cut off stay.
+        self.db.execute(
+            f"DELETE FROM checkpoints WHERE {_RUN} AND CAST(key AS INTEGER) <= ?",
+            (*run, len(record.attempts)),
+        )
         return True
+
+    def reopen(self, cells: Iterable[int]) -> None:
+        """Have their runs go again from their replies, without the verdicts that those got."""
+        for cell in cells:
+            for change in (
+                "UPDATE runs SET state = 'waiting' WHERE cell = ? AND state = 'done'",
+                """DELETE FROM checkpoints WHERE cell = ? AND instr(entry, ',"verdict":{')""",
+            ):
+                self.db.execute(change, (cell,))
+
+    def result(self, run: RunId) -> RunRecord | None:
+        samples = range(run.sample, run.sample + 1)
+        return next(rows.get_runs(self.db, *run[:2], samples, texts=True, stale=True), None)
+
+    def longest_result(self, run: RunId) -> RunRecord | None:
+        """Of all that a reopened run has had, the result with every reply."""
+        if (latest := self.result(run)) is None:
+            return None
+        older = self.db.execute(f"SELECT run FROM superseded WHERE {_RUN}", run)
+        results = [latest, *(_RECORD.load(text) for (text,) in older)]
+        return max(results, key=lambda result: len(result.attempts))
 
     def fail(self, run: RunId, token: int, cause: str, detail: str) -> bool:
         written = self.db.execute(
@@ -158,8 +197,8 @@ class SweepWriter:
             f"SELECT entry FROM checkpoints WHERE {among} AND key = ?", (*values, FIRST_GENERATION)
         ).fetchone():
             return Entry.from_json(row[0])
-        if row := self.db.execute(f"SELECT cell FROM results WHERE {among}", values).fetchone():
-            (run,) = rows.get_runs(self.db, row[0], problem, range(sample, sample + 1), texts=True)
+        row = self.db.execute(f"SELECT cell FROM results WHERE {among}", values).fetchone()
+        if run := row and self.result(RunId(row[0], problem, sample)):
             reply, step = run.attempts[0].reply, run.path[0]
             # An agent that wraps the model spends in calls of its own, not in its reply.
             inner = Usage() if step.usage == reply.usage else step.usage
@@ -210,15 +249,12 @@ class SweepWriter:
     def finished_problems(self) -> set[tuple[int, str]]:
         return set(self.db.execute("SELECT DISTINCT cell, problem FROM results"))
 
-    def has_finished_runs(self) -> bool:
-        return self.db.execute("SELECT 1 FROM results LIMIT 1").fetchone() is not None
+    def has_replies(self) -> bool:
+        query = "SELECT 1 FROM results UNION ALL SELECT 1 FROM checkpoints LIMIT 1"
+        return self.db.execute(query).fetchone() is not None
 
     def discard_unfinished(self, cell: int, problems: Iterable[str]) -> None:
         """Forget problems that have no finished run, because their settings have changed."""
         places = [(cell, problem) for problem in problems]
         for table in ("checkpoints", "runs", "cell_problems"):
             self.db.executemany(f"DELETE FROM {table} WHERE cell = ? AND problem = ?", places)
-
-    def discard_verdicts(self) -> None:
-        """Keep only first replies: all that follows one rests on a sandbox's verdict."""
-        self.db.execute("DELETE FROM checkpoints WHERE key NOT LIKE ?", (f"{FIRST_GENERATION}%",))

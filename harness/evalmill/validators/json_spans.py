@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from evalmill.validators.reasoning import after_reasoning
+from evalmill.languages.reasoning import without_reasoning
 
 # An interval such as [0, 1) is prose. So is a bracket that no JSON could follow.
 _OPENER = re.compile(
@@ -16,6 +16,7 @@ _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[\[\]{}]|```')
 _SCALAR = re.compile(
     r'(?:\A\s*+|```\w*+\s*+)("(?:[^"\\\n]|\\.)*+"|-?\d[\d.eE+-]*+|true|false|null)\s*+(?:```|\Z)'
 )
+_STRING = re.compile(r'(?:\A|(?<=[\[{,:]))\s*+"(?:[^"\\\n]|\\.)*+"(?=\s*+(?:[,:\]}]|\Z))')
 _LINE_START = re.compile(r"(?:^|\n|```\w*)[ \t]*\Z")
 _LINE_END = re.compile(r"[ \t\r]*+(?:\n|```|\Z)")
 
@@ -26,14 +27,19 @@ def json_spans(reply: str) -> list[str]:
     Those set apart on their own lines hide those in the prose. A value inside another is never
     one, so half of a broken answer cannot pass for a whole.
     """
-    spans = list(_bracketed(text := after_reasoning(reply)))
+    spans = list(_bracketed(text := _answer(reply)))
     if not spans or _SCALAR.fullmatch(text.strip()):
         return _SCALAR.findall(text)
     return [span for span, apart in spans if apart] or [span for span, _ in spans]
 
 
 def every_span(reply: str) -> list[str]:
-    return [span for span, _ in _bracketed(after_reasoning(reply))]
+    return [span for span, _ in _bracketed(_answer(reply))]
+
+
+def _answer(reply: str) -> str:
+    text = reply.removeprefix("\ufeff")
+    return without_reasoning(text, _STRING.sub(lambda string: '"' * len(string[0]), text))
 
 
 def _bracketed(text: str) -> Iterator[tuple[str, bool]]:

@@ -1,17 +1,15 @@
 """The program in a reply, and whether it is Python at all."""
 
 import ast
-import re
-import textwrap
 import warnings
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 
 from evalmill.concurrency import off_loop_if_long
-from evalmill.languages.python.syntax import MAX_PARSED_CHARACTERS, parse
+from evalmill.languages.python import find_program
+from evalmill.languages.python.syntax import MAX_PARSED_CHARACTERS
 from evalmill.loop.context import Validator
 from evalmill.loop.scope import Scope
 from evalmill.validators.combinators import BuiltInValidator, Cost
-from evalmill.validators.reasoning import after_reasoning
 from evalmill.verdict import Verdict
 
 FindCode = Callable[[str], Awaitable[str]]
@@ -19,45 +17,12 @@ CodeCheck = Callable[[str, Scope], Awaitable[Verdict]]
 
 NO_CODE = Verdict(False, "no_code", "The reply has no Python code.")
 
-_OPENING = re.compile(r"(?P<before>[^`~]*+)(?P<fence>`{3,}+|~{3,}+)[ \t]*+(?P<language>\w*+)[^`]*")
-_PYTHON = re.compile(r"(?:python|py)[0-9]*", re.IGNORECASE)
 _FILE = "evalmill-answer"
 
 
 def code_in(reply: str) -> str:
     """The reply's Python blocks in order, or its longest unlabelled one, or the reply itself."""
-    text = reply.removeprefix("\ufeff").replace("\r\n", "\n")
-    if "```" not in text and "~~~" not in text and "think" not in text:
-        return text
-    if parse(text):
-        return text
-    text = after_reasoning(text)
-    blocks = list(_fenced(text))
-    if not blocks:
-        return text
-    python = [code for language, code in blocks if _PYTHON.fullmatch(language)]
-    unlabelled = [code for language, code in blocks if not language]
-    return "\n".join(python) or max(unlabelled, key=len, default="")
-
-
-def _fenced(text: str) -> Iterator[tuple[str, str]]:
-    """Each block's language and content. A fence indented further than its opening is content."""
-    lines = iter(text.split("\n"))
-    for line in lines:
-        opening = _OPENING.fullmatch(line)
-        if not opening or (opening["before"].strip() and line.split()[-1][0] not in "`~"):
-            continue
-        body = []
-        for inner in lines:
-            indent = len(inner) - len(inner.lstrip())
-            if inner.lstrip().startswith(opening["fence"]) and indent <= len(opening["before"]):
-                break
-            code = inner.rstrip().removesuffix(opening["fence"])
-            if code.strip() and code != inner.rstrip() and not re.search("```|~~~|#", code):
-                body.append(code)
-                break
-            body.append(inner)
-        yield opening["language"], textwrap.dedent("\n".join(body)) + "\n"
+    return find_program(reply)
 
 
 async def plain_code(reply: str) -> str:

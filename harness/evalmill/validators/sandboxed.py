@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from evalmill.concurrency import off_loop_if_long
 from evalmill.errors import InputError
-from evalmill.languages.python import find_code
+from evalmill.languages.python import find_function
 from evalmill.loop.context import Validator
 from evalmill.loop.scope import Scope
 from evalmill.settings import GradingSettings
@@ -112,7 +112,7 @@ def _script(script: str, sandbox: SandboxChoice) -> Validator:
 async def _function_in(output: str, prompt: str, entry_point: str) -> str:
     def find(reply: str) -> str:
         settings = GradingSettings()
-        return find_code(
+        return find_function(
             reply, prompt=prompt, entry_point=entry_point, continues=False, settings=settings
         )
 

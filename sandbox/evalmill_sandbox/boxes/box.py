@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import socket
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.resources import files
@@ -26,7 +27,7 @@ for name, source in sources:
     exec(compile(source, name, "exec"), vars(module))
 module.main(setup)
 """
-ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+VARIABLES = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 
 _PROBE = Job(
     "import colorsys\ndef probe(n):\n    return n + 1\n",
@@ -47,7 +48,7 @@ class Launch:
 
 
 class Launcher(Protocol):
-    """`launch` blocks, and is called in a thread."""
+    """One way to start boxes. `launch` blocks, and is called in a thread."""
 
     kind: str
 
@@ -63,6 +64,8 @@ def _sources() -> list[tuple[str, str]]:
 
 
 class Box:
+    """A running supervisor, which takes one job at a time."""
+
     def __init__(self, launch: Launch, memory_mb: int) -> None:
         self.memory_mb = memory_mb
         self.fingerprint = self.python = ""
@@ -87,7 +90,7 @@ class Box:
         if kind != wire.HELLO:
             raise SandboxError("Something other than the supervisor answered.")
         self.python = json.loads(hello)["python"]
-        identity = json.dumps([_sources(), json.loads(hello)], sort_keys=True)
+        identity = json.dumps([runner.VERSION, json.loads(hello)], sort_keys=True)
         self.fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
         seen: list[bytes] = []
 
@@ -106,6 +109,7 @@ class Box:
         for package in job.slow_packages:
             if package not in self._imported:
                 await self._import(package)
+        began = time.monotonic()
         self._channel.send(job.message())
         log, wanted, listening = bytearray(), len(job.inputs) + 1, True
         while True:
@@ -123,17 +127,17 @@ class Box:
             raise SandboxLost("The sandbox broke its protocol.")
         end = json.loads(body)
         if end["why"] == "broken":
-            message = f"The sandbox could not start a program. {end['complaint']}"
-            raise SandboxLost(message.strip(), program_began=False)
+            raise SandboxError(f"The sandbox could not start a program. {end['complaint']}".strip())
         self._in_doubt = not end["clean"]
-        return Ending(end["why"], end["seconds"], end["status"], end["peak_bytes"])
+        wall = time.monotonic() - began
+        return Ending(end["why"], end["seconds"], end["status"], end["peak_bytes"], wall)
 
     async def _import(self, package: str) -> None:
         self._channel.send(wire.HEADER.pack(wire.IMPORT, len(package)) + package.encode())
         try:
             await self._channel.receive(patience=5)
         except SandboxLost as error:
-            raise SandboxLost(f"{error} It was importing {package}.", program_began=False) from None
+            raise SandboxError(f"{error} It was importing {package}.") from None
         self._imported.add(package)
 
     def stop(self) -> None:

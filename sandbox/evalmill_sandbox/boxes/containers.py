@@ -10,9 +10,10 @@ from docker.errors import APIError, DockerException, NotFound
 from docker.types import LogConfig
 
 from evalmill_sandbox.boxes import owners
-from evalmill_sandbox.boxes.box import BOOTSTRAP, ENVIRONMENT, Launch
+from evalmill_sandbox.boxes.box import BOOTSTRAP, VARIABLES, Launch
 from evalmill_sandbox.boxes.docker_stream import plain_socket
 from evalmill_sandbox.boxes.images import ready_image
+from evalmill_sandbox.environments import Environment
 from evalmill_sandbox.errors import SandboxError
 
 _NOBODY = 65534
@@ -30,7 +31,9 @@ _SETUP = {
 class DockerLauncher:
     kind = "docker"
 
-    def __init__(self, runtime: str | None, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self, environment: Environment, runtime: str | None, notify: Callable[[str], None]
+    ) -> None:
         self._runtime = runtime
         self._version: str | None = None
         try:
@@ -42,7 +45,7 @@ class DockerLauncher:
             if runtime is not None and runtime not in (known := api.info()["Runtimes"]):
                 raise SandboxError(f"Docker has no runtime {runtime!r}, only {', '.join(known)}.")
             owners.reap(api)
-            self._image = ready_image(api, notify)
+            self._image = ready_image(api, environment.recipe, notify)
 
     def launch(self, memory_mb: int) -> Launch:
         with self._engine("start a container") as api:
@@ -82,7 +85,7 @@ class DockerLauncher:
             entrypoint=["python3", "-s", "-c", BOOTSTRAP],
             user="0",
             hostname="sandbox",
-            environment=ENVIRONMENT,
+            environment=VARIABLES,
             stdin_open=True,
             network_disabled=True,
             healthcheck={"test": ["NONE"]},

@@ -20,15 +20,14 @@ from docker.errors import DockerException, NotFound
 
 from evalmill_sandbox.errors import SandboxError
 
-CONTEXT = Path(__file__).parents[1] / "image"
 PUBLIC_BASE = "python:3.11-slim-bookworm"
 STANDIN_BASE = "evalmill-standin:bookworm"
 REGISTRY_SECONDS = 10.0
-_RECIPE = (CONTEXT / "Dockerfile", CONTEXT / "requirements.txt")
+_RECIPE = ("Dockerfile", "requirements.txt")
 _ASK_PLATFORM = "import os, sys; print('%d.%d' % sys.version_info[:2], os.uname().machine)"
 
 
-def ready_image(api: docker.APIClient, notify: Callable[[str], None]) -> str:
+def ready_image(api: docker.APIClient, recipe: Path, notify: Callable[[str], None]) -> str:
     """The image's id, which stays the same even if its tag moves."""
     if given := os.environ.get("EVALMILL_SANDBOX_IMAGE"):
         if image := _find(api, given) or _pull(api, given):
@@ -38,27 +37,27 @@ def ready_image(api: docker.APIClient, notify: Callable[[str], None]) -> str:
         )
     chosen = os.environ.get("EVALMILL_SANDBOX_BASE")
     bases = [chosen] if chosen else [PUBLIC_BASE, STANDIN_BASE]
-    if image := _built(api, bases):
+    if image := _built(api, recipe, bases):
         return image
     base = _first_available(api, bases)
     notify("Building the sandbox's image. This happens once, and takes a minute or two.")
     # One build at a time on this machine. The recipe is the lock, so no file is left behind.
-    with _RECIPE[0].open("rb") as lock:
+    with (recipe / _RECIPE[0]).open("rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if _built(api, bases) is None:
-            _build_somehow(api, base)
-    if image := _built(api, bases):
+        if _built(api, recipe, bases) is None:
+            _build_somehow(api, recipe, base)
+    if image := _built(api, recipe, bases):
         return image
     raise SandboxError("The sandbox's image was removed as soon as it was built.")
 
 
-def tag_for(base: str) -> str:
-    recipe = b"\0".join([base.encode(), *(path.read_bytes() for path in _RECIPE)])
-    return f"evalmill-sandbox:{hashlib.sha256(recipe).hexdigest()[:12]}"
+def tag_for(recipe: Path, base: str) -> str:
+    text = b"\0".join([base.encode(), *((recipe / name).read_bytes() for name in _RECIPE)])
+    return f"evalmill-sandbox:{hashlib.sha256(text).hexdigest()[:12]}"
 
 
-def _built(api: docker.APIClient, bases: Sequence[str]) -> str | None:
-    return next(filter(None, (_find(api, tag_for(base)) for base in bases)), None)
+def _built(api: docker.APIClient, recipe: Path, bases: Sequence[str]) -> str | None:
+    return next(filter(None, (_find(api, tag_for(recipe, base)) for base in bases)), None)
 
 
 def _find(api: docker.APIClient, name: str) -> str | None:
@@ -101,23 +100,23 @@ def _first_available(api: docker.APIClient, bases: Sequence[str]) -> str:
     )
 
 
-def _build_somehow(api: docker.APIClient, base: str) -> None:
+def _build_somehow(api: docker.APIClient, recipe: Path, base: str) -> None:
     # Where nothing can be pulled, a container seldom reaches a package index.
-    if base != STANDIN_BASE and _build(api, base, []) is None:
+    if base != STANDIN_BASE and _build(api, recipe, base, []) is None:
         return
     with tempfile.TemporaryDirectory(prefix="evalmill-wheels-") as folder:
-        _download_wheels(_platform(api, base), folder)
-        problem = _build(api, base, sorted(Path(folder).glob("*.whl")))
+        _download_wheels(recipe / _RECIPE[1], _platform(api, base), folder)
+        problem = _build(api, recipe, base, sorted(Path(folder).glob("*.whl")))
     if problem is not None:
         raise SandboxError(f"The sandbox's image could not be built on {base}: {problem}")
 
 
-def _build(api: docker.APIClient, base: str, wheels: Sequence[Path]) -> str | None:
+def _build(api: docker.APIClient, recipe: Path, base: str, wheels: Sequence[Path]) -> str | None:
     """Returns what went wrong, if anything did."""
     context = io.BytesIO()
     with tarfile.open(fileobj=context, mode="w", dereference=True) as archive:
-        for path in _RECIPE:
-            archive.add(path, path.name)
+        for name in _RECIPE:
+            archive.add(recipe / name, name)
         for path in wheels:
             archive.add(path, f"wheels/{path.name}")
     context.seek(0)
@@ -125,7 +124,7 @@ def _build(api: docker.APIClient, base: str, wheels: Sequence[Path]) -> str | No
     for event in api.build(
         fileobj=context,
         custom_context=True,
-        tag=tag_for(base),
+        tag=tag_for(recipe, base),
         buildargs={"BASE": base},
         network_mode="none" if wheels else None,
         forcerm=True,
@@ -163,10 +162,10 @@ def _pip() -> list[str]:
     raise SandboxError("Downloading the sandbox's packages needs pip, and there is none on PATH.")
 
 
-def _download_wheels(platform: tuple[str, str], folder: str) -> None:
+def _download_wheels(pins: Path, platform: tuple[str, str], folder: str) -> None:
     python, machine = platform
     command = [*_pip(), "download", "--quiet", "--only-binary=:all:"]
-    command += ["--python-version", python, "--dest", folder, "-r", str(_RECIPE[1])]
+    command += ["--python-version", python, "--dest", folder, "-r", str(pins)]
     for tag in ("manylinux_2_28", "manylinux2014"):
         command += ["--platform", f"{tag}_{machine}"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)

@@ -14,9 +14,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from evalmill_sandbox.boxes.box import BOOTSTRAP, ENVIRONMENT, Launch
+from evalmill_sandbox.boxes.box import BOOTSTRAP, VARIABLES, Launch
+from evalmill_sandbox.environments import Environment
 from evalmill_sandbox.errors import SandboxError
-from evalmill_sandbox.runner.wire import PACKAGES
 
 _LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/nix/store")
 _SCRATCH_BYTES = 64 << 20
@@ -25,16 +25,16 @@ _PYTHON_FLAGS = ("-S", "-s", "-c", BOOTSTRAP)
 
 
 class LocalLauncher:
-    """With `other_user`, which needs root, candidates run as a user of their own."""
+    """Starts bubblewrap jails. `other_user`, which needs root, gives candidates their own user."""
 
     kind = "local"
 
-    def __init__(self, *, other_user: bool) -> None:
+    def __init__(self, environment: Environment, *, other_user: bool) -> None:
         bwrap = shutil.which("bwrap")
         if bwrap is None:
             raise SandboxError("bubblewrap is not installed (no `bwrap` on PATH).")
         self._other_user = other_user
-        packages = _package_files()
+        packages = _package_files(environment)
         self._packages = [_inside(folder) for folder in packages]
         self._command = [bwrap, *_walls(bwrap, other_user), *_mounts(packages)]
         self._command += ["--remount-ro", "/", _inside(_interpreter()), *_PYTHON_FLAGS]
@@ -52,16 +52,19 @@ class LocalLauncher:
 
 
 class UnsafeLauncher:
-    """The same runner and limits, but a candidate can do all that the user can to their files."""
+    """Starts the runner with its limits, but with all the user's rights over their files."""
 
     kind = "unsafe"
+
+    def __init__(self, environment: Environment) -> None:
+        self._packages = [str(folder) for folder in _package_files(environment)]
 
     def launch(self, memory_mb: int) -> Launch:
         setup = {
             "isolated": False,
             "user": None,
             "threads": None,
-            "packages": [str(folder) for folder in _package_files()],
+            "packages": self._packages,
             "also_writable": [],
             "temporary": tempfile.gettempdir(),
         }
@@ -77,7 +80,7 @@ def _start(command: list[str], setup: dict[str, Any]) -> Launch:
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 stderr=subprocess.PIPE,
-                env=ENVIRONMENT,
+                env=VARIABLES,
                 cwd="/",
                 start_new_session=True,
             )
@@ -144,10 +147,10 @@ def _interpreter() -> Path:
     return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 
 
-def _package_files() -> dict[Path, list[Path]]:
+def _package_files(environment: Environment) -> dict[Path, list[Path]]:
     """Each folder that holds one of the sandbox's packages, and their files in it."""
     folders: dict[Path, list[Path]] = {}
-    for name in PACKAGES:
+    for name in environment.packages:
         spec = importlib.util.find_spec(name)
         if spec is None or spec.origin is None:
             raise SandboxError(f"The local sandbox needs {name}: pip install {name}")

@@ -25,5 +25,4 @@ CONVERTED, DIGEST, FAULT, SECONDS = b"~", b"#", b"!", b"@"
 # Room for a record that is not a value.
 NOTE_BYTES = 4096
 
-PACKAGES = ("mpmath", "numpy", "sympy", "typing_extensions")
 SLOW_PACKAGES = ("numpy", "sympy")

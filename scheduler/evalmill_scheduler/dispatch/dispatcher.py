@@ -15,6 +15,8 @@ _MOST_AT_ONCE = 1000
 
 
 class Dispatcher:
+    """What shares the queue's room among the lanes, and calls runs back."""
+
     def __init__(
         self, link: Link, leases: Leases, endpoints: Endpoints, sweeps: Mapping[str, LiveSweep]
     ) -> None:
@@ -25,9 +27,9 @@ class Dispatcher:
         if not workers:
             return
         for sweep in self._sweeps.values():
-            if sweep.running:
-                with sweep.on_its_own():
-                    sweep.grade_with(workers[0].fingerprint)
+            if sweep.active:
+                with sweep.isolated():
+                    sweep.grade_with(workers[0].fingerprints)
         capacity = sum(worker.capacity for worker in workers)
         window = capacity + max(8, capacity // 4)
         shares = lane_shares(window, self._demands(workers, capacity))
@@ -36,8 +38,8 @@ class Dispatcher:
             free = window - len(self._leases.dispatches)
             if (count := min(shares[lane] - lane.in_flight, free, _MOST_AT_ONCE)) > 0:
                 sweep = self._sweeps[lane.sweep]
-                with sweep.on_its_own():
-                    self._send(sweep, lane, count if sweep.running else 0)
+                with sweep.isolated():
+                    self._send(sweep, lane, count if sweep.active else 0)
         if short and len(self._leases.dispatches) >= capacity:
             for lane, share in shares.items():
                 self._recall_past(lane, share)
@@ -45,7 +47,7 @@ class Dispatcher:
     def _demands(self, workers: Sequence[Heartbeat], capacity: int) -> dict[Lane, int]:
         slots = sum(worker.slots for worker in workers)
         down = {endpoint for worker in workers for endpoint in worker.outages}
-        sweeps = [each for each in self._sweeps.values() if each.running and not each.unroutable]
+        sweeps = [each for each in self._sweeps.values() if each.active and not each.unroutable]
         lanes = [lane for sweep in sweeps for lane in sweep.lanes]
         demands = {}
         for lane in lanes:
@@ -82,7 +84,7 @@ class Dispatcher:
 
     def recall_halted(self) -> None:
         for sweep in self._sweeps.values():
-            if not sweep.running:
+            if not sweep.active:
                 self._recall(sweep, [each for each in sweep.dispatches if not each.recalled])
 
     def _recall(self, sweep: LiveSweep, dispatches: Sequence[Dispatch]) -> None:
@@ -92,8 +94,7 @@ class Dispatcher:
         for dispatch in dispatches:
             dispatch.recalled = True
         untaken = self._link.withdraw([dispatch.id for dispatch in dispatches])
-        with sweep.on_its_own():
-            sweep.record([(self._leases.dispatches[each], Released(each)) for each in untaken])
+        sweep.record([(self._leases.dispatches[each], Released(each)) for each in untaken])
 
 
 K = TypeVar("K", bound=Hashable)

@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import redis
-from kombu.exceptions import KombuError
 from pydantic import ValidationError
 from redis.exceptions import OutOfMemoryError
 
 from evalmill.errors import EvalmillError
-from evalmill_scheduler.protocol.broker import REDIS_FAULTS, RUN_TASK, Broker
+from evalmill_scheduler.protocol.broker import Broker
+from evalmill_scheduler.protocol.celery_adapter import QUEUE_FAULTS, TaskSender
 from evalmill_scheduler.protocol.messages import (
     BATCH,
     HEARTBEAT,
@@ -49,18 +49,19 @@ class AnotherScheduler(EvalmillError):
 def _faults() -> Iterator[None]:
     try:
         yield
-    except (*REDIS_FAULTS, KombuError) as error:
+    except QUEUE_FAULTS as error:
         if isinstance(error, OutOfMemoryError) or "maxmemory" in str(error):
             raise RedisFull from error
         raise LinkDown(str(error)) from error
 
 
 class Link:
+    """The scheduler's connection to Redis. Its methods raise `LinkDown` and `RedisFull`."""
+
     def __init__(self, broker: Broker, identity: str, lease: float) -> None:
         self._broker, self._identity, self._lease_ms = broker, identity, int(lease * 1000)
         self._redis: Any = redis.Redis.from_url(broker.url, **broker.client_options)
-        self._app = broker.celery()
-        self._producer: Any = None
+        self._tasks = TaskSender(broker)
         self._listener: Any = None
         self._claimed = False
         self._problems: set[str] = set()
@@ -142,14 +143,7 @@ class Link:
                 self._redis.hset(self._bodies, mapping=problems)
                 self._problems.update(problems)
             self._redis.hset(self._tickets, mapping={t.id: TICKET.dump(t) for t in tickets})
-            if self._producer is None:
-                self._producer = self._app.amqp.Producer(self._app.connection_for_write())
-                self._producer.connection.ensure_connection(max_retries=0)
-            with self._producer.batch():
-                for ticket in tickets:
-                    self._app.send_task(
-                        RUN_TASK, (ticket.id,), producer=self._producer, ignore_result=True
-                    )
+            self._tasks.send(ticket.id for ticket in tickets)
 
     def withdraw(self, dispatches: Sequence[str]) -> list[str]:
         """Take tickets back. Returns those that no worker had taken, and so never will."""
@@ -175,18 +169,17 @@ class Link:
             if self._claimed:
                 self._redis.delete(self._owner)
             if erase:
-                for pattern in (self._broker.key("*"), f"_kombu.binding*.{self._broker.queue}"):
+                for pattern in (self._broker.key("*"), self._tasks.keys):
                     for key in self._redis.scan_iter(pattern, 1000):
                         self._redis.unlink(key)
         self.close()
 
     def close(self) -> None:
         self._claimed = False
-        producer, listener = self._producer, self._listener
-        self._producer = self._listener = None
-        with suppress(*REDIS_FAULTS, KombuError):
+        listener, self._listener = self._listener, None
+        with suppress(*QUEUE_FAULTS):
+            self._tasks.close()
+        with suppress(*QUEUE_FAULTS):
             if listener is not None:
                 listener.close()
             self._redis.connection_pool.disconnect()
-            if producer is not None:
-                producer.connection.release()

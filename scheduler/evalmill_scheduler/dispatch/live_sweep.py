@@ -4,27 +4,30 @@ import logging
 import math
 import sqlite3
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 from evalmill.errors import EvalmillError, InputError
+from evalmill.grading.grader import RULES
 from evalmill.loop.journal import FIRST_GENERATION
 from evalmill.settings import SweepBudget
 from evalmill.sweepfile import rows
-from evalmill.sweepfile.records import Cell, SweepState
+from evalmill.sweepfile.records import Cell, SweepState, sandbox_key
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.dispatch.lanes import Lane, runs_in_order
 from evalmill_scheduler.dispatch.leases import Dispatch, Leases
 from evalmill_scheduler.dispatch.pace import Pace
 from evalmill_scheduler.dispatch.progress import Progress
-from evalmill_scheduler.dispatch.recording import DispatchEvent, write
+from evalmill_scheduler.dispatch.recording import DispatchEvent, Lapsed, write
 from evalmill_scheduler.dispatch.tickets import TicketIssuer
 from evalmill_scheduler.dispatch.totals import WHOLE_SWEEP, Totals
 from evalmill_scheduler.protocol.endpoints import Endpoints
 from evalmill_scheduler.protocol.messages import (
     Checkpointed,
+    Event,
     Failed,
     Finished,
     Released,
@@ -35,25 +38,43 @@ from evalmill_scheduler.protocol.messages import (
 
 log = logging.getLogger(__name__)
 
+# Every other sweep waits while the loop waits for this one's file.
+_LOCK_SECONDS = 0.05
+_PASSING_FAULTS = (
+    *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED),
+    *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN),
+)
+
+
+_HOW_TO_GO_ON = (
+    "`evalmill resume` goes on with the sandbox that the workers have by then. If that is a new "
+    "one, the stored replies are graded again."
+)
+
 
 class WrongState(EvalmillError):
     """The sweep's state does not allow that."""
 
 
 class LiveSweep:
-    """The caller holds the lock that makes this the file's only writer."""
+    """A sweep that the scheduler has loaded. The caller's lock makes it the file's only writer."""
 
     def __init__(self, sweep_id: str, path: Path, endpoints: Endpoints, leases: Leases) -> None:
         self.id, self.writer, self._leases = sweep_id, SweepWriter(path), leases
-        if (plan := self.writer.plan()) is None:
+        if (setup := self.writer.setup()) is None:
             self.writer.rest()
             raise InputError(f"{path} holds graded samples, and has no runs to make.")
-        self.plan, self.info = plan, rows.get_info(self.writer.db)
+        self.setup, self.info = setup, rows.get_info(self.writer.db)
         self.cells = rows.get_cells(self.writer.db)
         self.totals = Totals(self.writer.totals())
         self.run_pace, self.token_pace = Pace(enough=8), Pace(enough=0)
         self.changed = -math.inf
         self.dispatches: set[Dispatch] = set()
+        # Why its file cannot be written for now, and the events that wait for that to end.
+        self.locked = self._model_changed = ""
+        self._unwritten: list[DispatchEvent] = []
+        # Set once the user has asked it to go on, with whatever sandbox the workers have.
+        self.takes_any_sandbox = False
         # Why its models cannot be reached, if the operator has removed an endpoint since.
         self.unroutable = ""
         routes = {cell.id: self._routes(cell, endpoints) for cell in self.cells}
@@ -72,7 +93,7 @@ class LiveSweep:
     def _routes(self, cell: Cell, endpoints: Endpoints) -> dict[str, Route]:
         assert cell.model is not None
         routes = {}
-        for label, server in self.plan.servers[cell.id].items():
+        for label, server in self.setup.servers[cell.id].items():
             try:
                 name = endpoints.find(server.ref).name
             except InputError as error:
@@ -84,23 +105,35 @@ class LiveSweep:
     def running(self) -> bool:
         return self.info.state == "running"
 
+    @property
+    def active(self) -> bool:
+        return self.running and not self.locked
+
     @contextmanager
-    def on_its_own(self) -> Iterator[None]:
-        """A full disk is every sweep's trouble. Any other fault of this file pauses only this."""
+    def isolated(self) -> Iterator[None]:
+        """A full disk is every sweep's trouble. Any other fault of this file stops only this."""
+        patience, self.writer.patience = self.writer.patience, _LOCK_SECONDS
         try:
             yield
-        except sqlite3.OperationalError:
-            raise
-        except (sqlite3.Error, ValueError, OverflowError, InputError) as error:
+        except (sqlite3.Error, ValueError, OverflowError, LookupError) as error:
+            cause = error.__cause__ or error
+            code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise cause from None
+            if code in _PASSING_FAULTS:
+                self.locked = f"Its file cannot be written: {cause}. Close what holds it."
+                return
             log.exception("a sweep's file cannot be used", extra={"sweep": self.id})
             reason = f"damaged: Its file cannot be used: {str(error).splitlines()[0]}"
             self.info = replace(self.info, state="paused", state_reason=reason)
-            for dispatch in list(self.dispatches):
-                self._end(dispatch)
+            self.locked, self._unwritten = "", []
+            self._end_all()
+        finally:
+            self.writer.patience = patience
 
     def issue(self, lane: Lane, count: int) -> list[tuple[Dispatch, Ticket]]:
         issued: list[tuple[Dispatch, Ticket]] = []
-        budgeted = self.plan.budget != SweepBudget()
+        budgeted = self.setup.budget != SweepBudget()
         try:
             with self.writer.transaction():
                 while len(issued) < count and (run := lane.take()):
@@ -117,20 +150,35 @@ class LiveSweep:
         return issued
 
     def record(self, events: Sequence[DispatchEvent]) -> None:
+        """While the file is locked they wait here, and the runs that they end make room."""
+        if not self.locked:
+            with self.isolated():
+                self._write(events)
+        if self.locked:
+            self._unwritten += events
+            for dispatch, event in events:
+                if not isinstance(event, Checkpointed | StartedAlone):
+                    self._end(dispatch)
+        else:
+            with self.isolated():
+                self.settle()
+
+    def retry_if_locked(self) -> None:
+        if self.locked:
+            with self.isolated():
+                self._write(self._unwritten)
+                self.locked, self._unwritten = "", []
+
+    def _write(self, events: Sequence[DispatchEvent]) -> None:
         gained = Totals()
         with self.writer.transaction():
             written = [pair for pair in events if write(self.writer, gained, *pair)]
             self.writer.add_totals(gained.amounts)
         self.totals.merge(gained.amounts)
         for pair in written:
-            self._remember(pair)
-        for _, event in written:
-            if isinstance(event, Released) and event.model_changed and self.running:
-                self.set_state("paused", f"model_changed: {event.model_changed}")
-        self.settle()
+            self._remember(*pair)
 
-    def _remember(self, event_of_dispatch: DispatchEvent) -> None:
-        dispatch, event = event_of_dispatch
+    def _remember(self, dispatch: Dispatch, event: Event | Lapsed) -> None:
         run = dispatch.run
         match event:
             case StartedAlone():
@@ -147,6 +195,8 @@ class LiveSweep:
                 log.warning("a run failed: %s", event.detail, extra=about)
                 self._end(dispatch)
             case _:
+                if isinstance(event, Released) and event.model_changed:
+                    self._model_changed = event.model_changed
                 dispatch.lane.again.append(run)
                 self._end(dispatch)
 
@@ -158,31 +208,49 @@ class LiveSweep:
 
     def settle(self) -> None:
         """Finish the sweep if no run is left, or pause it if its budget is spent."""
-        progress = self.progress
+        progress, changed, self._model_changed = self.progress, self._model_changed, ""
+        if changed and self.running:
+            self.set_state("paused", f"model_changed: {changed}")
         if progress.done + progress.failed == progress.total:
             if self.info.state in ("running", "paused"):
                 self.set_state("finished")
-        elif self.running and (reached := self.totals.over(self.plan.budget)):
-            self.set_state("paused", f"{reached.cause}: {reached.detail}")
+        elif self.running and (reached := self.totals.over(self.setup.budget)):
+            self.set_state("paused", f"budget: {reached}")
 
-    def grade_with(self, fingerprint: str) -> None:
-        """Pin the sandbox. Verdicts of two are never mixed, so another one pauses the sweep."""
-        pinned = self.info.versions.get("sandbox")
-        if pinned == fingerprint:
+    @property
+    def pins(self) -> dict[str, str]:
+        """The sandbox that each of its environments has been graded with."""
+        found = {
+            c.environment: self.info.versions.get(sandbox_key(c.environment)) for c in self.cells
+        }
+        return {environment: pin for environment, pin in found.items() if pin}
+
+    def grade_with(self, fingerprints: Mapping[str, str]) -> None:
+        """Pin the rules and the sandboxes. Verdicts of two never mix: the old are made again."""
+        versions, pins = self.info.versions, self.pins
+        now = {sandbox_key(cell.environment): fingerprints[cell.environment] for cell in self.cells}
+        now["rules"], agreed, self.takes_any_sandbox = RULES, self.takes_any_sandbox, False
+        if now.items() <= versions.items():
             return
-        if pinned and (self.dispatches or self.writer.has_finished_runs()):
-            self.set_state(
-                "paused",
-                f"sandbox_changed: The sweep began with the sandbox {pinned}, and the workers "
-                f"have {fingerprint}. Give them the sandbox that it began with, or start a new "
-                "sweep: `evalmill grade` can grade this one's replies again.",
-            )
-            return
-        info = replace(self.info, versions={**self.info.versions, "sandbox": fingerprint})
+        upgraded = versions.get("rules") != RULES
+        changed = [name for name, pin in pins.items() if upgraded or pin != fingerprints[name]]
+        info = replace(self.info, versions=versions | now)
+        if changed and self.writer.has_replies():
+            change = f"the sandbox was {pins[changed[0]]} and is now {fingerprints[changed[0]]}"
+            if not (upgraded or agreed):
+                self.set_state("paused", f"sandbox_changed: Here {change}. {_HOW_TO_GO_ON}")
+                return
+            change = "evalmill was upgraded" if upgraded else change
+            note = f"On {date.today()} the stored replies were graded again, because {change}."
+            info = replace(info, notes=(*info.notes, note))
+            log.warning("%s", note, extra={"sweep": self.id})
         with self.writer.transaction():
-            self.writer.discard_verdicts()
+            self.writer.release_all()
+            self.writer.reopen(cell.id for cell in self.cells if cell.environment in changed)
             rows.put_info(self.writer.db, info)
         self.info = info
+        self._end_all()
+        self._recount()
 
     def set_state(self, state: SweepState, reason: str = "") -> None:
         info = replace(self.info, state=state, state_reason=reason)
@@ -206,16 +274,17 @@ class LiveSweep:
         if budget.dollars is not None and not all(priced):
             raise InputError("A limit on dollars needs prices, and this sweep's models have none.")
         if reached := self.totals.over(budget):
-            raise WrongState(f"The sweep {self.id} stays as it is. {reached.detail}")
-        plan = replace(self.plan, budget=budget)
+            raise WrongState(f"The sweep {self.id} stays as it is. {reached}")
+        setup = replace(self.setup, budget=budget)
         with self.writer.transaction():
-            self.writer.put_plan(plan)
+            self.writer.put_setup(setup)
             if not self.dispatches:
                 self.writer.release_all()
-        self.plan = plan
+        self.setup = setup
         if not self.dispatches:
             self._recount()
         self.set_state("running")
+        self.takes_any_sandbox = True
 
     def rerun(self, numbers: Collection[int] = ()) -> int:
         """Let the failed runs of these shards, or of all, go again. Returns how many."""
@@ -236,7 +305,7 @@ class LiveSweep:
         return before - self.progress.failed
 
     def rest_if_idle(self) -> None:
-        if not self.running and not self.dispatches:
+        if not (self.running or self.dispatches or self.locked):
             self.writer.rest()
 
     def _refuse_if(self, *states: SweepState) -> None:
@@ -256,7 +325,13 @@ class LiveSweep:
         self._leases.add(dispatch)
         dispatch.lane.in_flight += 1
 
+    def _end_all(self) -> None:
+        for dispatch in list(self.dispatches):
+            self._end(dispatch)
+
     def _end(self, dispatch: Dispatch) -> None:
+        if dispatch not in self.dispatches:
+            return
         self.dispatches.remove(dispatch)
         del self._leases.dispatches[dispatch.id]
         dispatch.lane.in_flight -= 1

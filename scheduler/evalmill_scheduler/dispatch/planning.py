@@ -55,7 +55,7 @@ def write_plan(path: Path, submission: Submission, sweep: Sweep, servers: Server
 
 
 def _replan(writer: SweepWriter, sweep: Sweep, servers: Servers) -> None:
-    info, before, plan = rows.get_info(writer.db), rows.get_cells(writer.db), writer.plan()
+    info, before, setup = rows.get_info(writer.db), rows.get_cells(writer.db), writer.setup()
     # Not reused, so that a dropped cell's spend is never shown as a new one's.
     ids = count(int(rows.get_meta(writer.db, "last_cell", "0")) + 1)
     wanted = [_describe(sweep, cell) for cell in sweep.cells]
@@ -64,7 +64,7 @@ def _replan(writer: SweepWriter, sweep: Sweep, servers: Servers) -> None:
     positions = {_identity(each): position for position, each in enumerate(settings)}
     kept: dict[int, int] = {}
     for old in before:
-        had = _settings(info, old, plan.servers[old.id] if plan else {})
+        had = _settings(info, old, setup.servers[old.id] if setup else {})
         if (position := positions.get(_identity(had))) is not None:
             kept[position] = old.id
             _check_problems(writer, old, sweep.cells[position], finished)
@@ -77,18 +77,19 @@ def _replan(writer: SweepWriter, sweep: Sweep, servers: Servers) -> None:
     rows.put_meta(writer.db, "last_cell", str(next(ids) - 1))
     rows.put_cells(writer.db, cells)
     versions = {"evalmill": version("evalmill")}
-    if "sandbox" in info.versions:
-        versions["sandbox"] = info.versions["sandbox"]
+    versions |= {
+        key: pin for key, pin in info.versions.items() if key.startswith(("sandbox", "rules"))
+    }
     for cell, planned, its in zip(cells, sweep.cells, servers, strict=True):
         rows.put_problems(writer.db, cell.id, planned.problems)
         writer.retry(cell.id, cell.problems)
         for label, server in its.items():
             versions[f"model {planned.helpers.get(label, planned.model).name}"] = server.served
-    writer.put_plan(
+    writer.put_setup(
         SweepSetup({c.id: its for c, its in zip(cells, servers, strict=True)}, sweep.budget)
     )
-    info = SweepInfo(sweep.name, "sweep", info.created, sweep.grading, sweep.seed, "running")
-    rows.put_info(writer.db, replace(info, versions=versions))
+    info = replace(info, name=sweep.name, grading=sweep.grading, seed=sweep.seed, versions=versions)
+    rows.put_info(writer.db, replace(info, state="running", state_reason=""))
 
 
 def _describe(sweep: Sweep, cell: PlannedCell) -> Cell:
@@ -103,6 +104,9 @@ def _describe(sweep: Sweep, cell: PlannedCell) -> Cell:
         model=cell.model,
         harness=cell.harness,
         helpers=cell.helpers,
+        benchmark_options=cell.benchmark_options,
+        environment=cell.benchmark.environment,
+        grading=None if cell.grading == sweep.grading else cell.grading,
     )
 
 
@@ -110,9 +114,14 @@ def _settings(
     sweep: Sweep | SweepInfo, cell: Cell, servers: Mapping[str, Server]
 ) -> dict[str, object]:
     """All that decides a cell's results, but for its problems, under the names a user knows."""
-    tables = {"grading": sweep.grading, "model": cell.model, "harness": cell.harness}
+    tables = {
+        "grading": cell.grading or sweep.grading,
+        "model": cell.model,
+        "harness": cell.harness,
+    }
     tables |= {f"helper {label}": model for label, model in cell.helpers.items()}
     found: dict[str, object] = {"seed": sweep.seed, "benchmark": cell.benchmark}
+    found |= {"environment": cell.environment, "the benchmark's options": cell.benchmark_options}
     for table, values in tables.items():
         fields = values.model_dump(mode="json") if values else {}
         found |= {f"{table}.{key}": value for key, value in fields.items()}

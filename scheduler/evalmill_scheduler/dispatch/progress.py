@@ -5,6 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from evalmill.analysis.results import Side, answer
+from evalmill.statistics import pass_at_k
+from evalmill.statistics.estimates import mean_over_problems
 from evalmill.sweepfile.records import Cell, RunId, RunRecord
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.status import CellStatus, FailureGroup, RunCounts, ShardStatus
@@ -24,22 +27,18 @@ class _Tally:
 
 @dataclass(slots=True)
 class Shard:
-    """All the samples of some neighbouring problems of a cell.
-
-    `baseline` and `harness` add up the pass rates of the `begun` problems.
-    """
+    """All the samples of some neighbouring problems of a cell."""
 
     number: int
     cell: Cell
     problems: tuple[str, ...]
     done: int = 0
     failed: int = 0
-    begun: int = 0
-    baseline: float = 0.0
-    harness: float = 0.0
 
 
 class Progress:
+    """A sweep's runs by state, cell and shard, and its pass rates so far."""
+
     def __init__(self, writer: SweepWriter, cells: Sequence[Cell]) -> None:
         self.samples = max((cell.samples or 0 for cell in cells), default=0)
         self.total = self.samples * sum(len(cell.problems) for cell in cells)
@@ -61,6 +60,8 @@ class Progress:
             self.shards += self._shards_of[cell.id]
         self._ended = {cell.id: bytearray(len(cell.problems)) for cell in cells}
         self._tallies: defaultdict[tuple[int, str], _Tally] = defaultdict(_Tally)
+        # By cell and side: how many problems have each pass@1.
+        self._rates: defaultdict[tuple[int, Side], Counter[float]] = defaultdict(Counter)
         self._causes: defaultdict[str, Counter[int]] = defaultdict(Counter)
         self._examples: dict[str, str] = {}
         for cell in cells:
@@ -70,26 +71,30 @@ class Progress:
             self.add_failed(*failure)
 
     def add_run(self, cell: int, run: RunRecord) -> None:
-        first, chosen = run.attempts[0], run.attempts[run.chosen - 1]
+        first, chosen = answer(run, "baseline"), answer(run, "harness")
         self._add_done(cell, run.problem, 1, first.grade.plus, chosen.grade.plus)
 
     def _add_done(self, cell: int, problem: str, runs: int, baseline: int, harness: int) -> None:
         if (shard := self._shard(cell, problem)) is None:
             return
         tally = self._tallies[cell, problem]
-        if tally.done:
-            shard.baseline -= tally.baseline / tally.done
-            shard.harness -= tally.harness / tally.done
-        else:
-            shard.begun += 1
+        self._count_rates(cell, tally, -1)
         tally.done += runs
         tally.baseline += baseline
         tally.harness += harness
-        shard.baseline += tally.baseline / tally.done
-        shard.harness += tally.harness / tally.done
+        self._count_rates(cell, tally, 1)
         shard.done += runs
         self.done += runs
         self._forget_if_ended(cell, problem)
+
+    def _count_rates(self, cell: int, tally: _Tally, change: int) -> None:
+        if tally.done:
+            self._rates[cell, "baseline"][pass_at_k(tally.done, tally.baseline, 1)] += change
+            self._rates[cell, "harness"][pass_at_k(tally.done, tally.harness, 1)] += change
+
+    def _rate(self, cell: int, side: Side) -> float | None:
+        rates = self._rates[cell, side] = +self._rates[cell, side]
+        return mean_over_problems(rates) if rates else None
 
     def add_failed(self, cell: int, problem: str, cause: str, runs: int, detail: str) -> None:
         if shard := self._shard(cell, problem):
@@ -123,14 +128,14 @@ class Progress:
         busy = Counter(run.cell for run in running)
         statuses = []
         for shards in self._shards_of.values():
-            cell, begun = shards[0].cell, sum(shard.begun for shard in shards)
+            cell = shards[0].cell
             statuses.append(
                 CellStatus(
                     label=cell.label,
                     model=cell.model.name if cell.model else "",
                     runs=self._sum(shards, busy[cell.id]),
-                    baseline_pass_rate=_rate(sum(shard.baseline for shard in shards), begun),
-                    harness_pass_rate=_rate(sum(shard.harness for shard in shards), begun),
+                    baseline_pass_rate=self._rate(cell.id, "baseline"),
+                    harness_pass_rate=self._rate(cell.id, "harness"),
                 )
             )
         return statuses
@@ -161,11 +166,6 @@ class Progress:
     def _sum(self, shards: Sequence[Shard], running: int) -> RunCounts:
         total = self.samples * sum(len(shard.problems) for shard in shards)
         return _counts(total, sum(s.done for s in shards), sum(s.failed for s in shards), running)
-
-
-def _rate(added_up: float, problems: int) -> float | None:
-    # Rounded, because adding and taking away leaves dust that could pass 0 or 1.
-    return abs(round(added_up / problems, 9)) if problems else None
 
 
 def _counts(total: int, done: int, failed: int, running: int) -> RunCounts:

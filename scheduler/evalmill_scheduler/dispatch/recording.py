@@ -18,7 +18,7 @@ from evalmill_scheduler.protocol.messages import (
 
 @dataclass(frozen=True)
 class Lapsed:
-    """Nobody renewed the lease. `lost` means that a worker may have died holding it."""
+    """A lease that nobody renewed. `lost` means that a worker may have died holding it."""
 
     lost: bool
     event: Literal["lapsed"] = "lapsed"
@@ -37,7 +37,8 @@ def write(writer: SweepWriter, totals: Totals, dispatch: Dispatch, event: Event 
             if written := writer.checkpoint(run, token, event.entry):
                 totals.count_entry(cell, event.entry, event.model)
         case Finished():
-            if written := writer.finish(run, token, event.run):
+            before = writer.result(run)
+            if (written := writer.finish(run, token, event.run, before)) and before is None:
                 totals.count_run(cell, event.run)
         case Failed():
             if written := writer.fail(run, token, event.cause, event.detail):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from importlib.metadata import version
 
+from evalmill.grading.grader import RULES
 from evalmill_scheduler.protocol.messages import Batch, Heartbeat
 from evalmill_scheduler.status import WorkerStatus
 
@@ -23,6 +24,8 @@ class KnownWorker:
 
 
 class Roster:
+    """The workers that the scheduler has heard from, and the last batch recorded of each."""
+
     def __init__(self, lease: float) -> None:
         self._lease = lease
         self._version = version("evalmill")
@@ -42,15 +45,21 @@ class Roster:
         """What is wrong with each endpoint that some worker finds down."""
         return {name: why for worker in self.admitted for name, why in worker.outages.items()}
 
-    def hear(self, heartbeat: Heartbeat, now: float, pinned: Collection[str]) -> None:
-        """`pinned` holds the fingerprints of the sandboxes that running sweeps began with."""
+    def hear(self, heartbeat: Heartbeat, now: float, pins: Collection[tuple[str, str]]) -> None:
+        """`pins` holds the environments and sandboxes that running sweeps were graded with."""
         worker = heartbeat.worker
         if known := self.members.get(worker):
             known.heartbeat, known.heard = heartbeat, now
+        elif (
+            pins
+            and not self.admitted
+            and now < self._lease
+            and heartbeat.fingerprints.items().isdisjoint(pins)
+        ):
+            # After a restart, the workers that the sweeps had get the first word.
+            return
         else:
-            known = self.members[worker] = KnownWorker(
-                heartbeat, now, self._refusal(heartbeat, pinned)
-            )
+            known = self.members[worker] = KnownWorker(heartbeat, now, self._refusal(heartbeat))
             if known.refusal:
                 log.warning("refused a worker: %s", known.refusal, extra={"worker": worker})
             else:
@@ -59,19 +68,19 @@ class Roster:
             del self.members[worker]
             log.info("a worker left", extra={"worker": worker})
 
-    def _refusal(self, heartbeat: Heartbeat, pinned: Collection[str]) -> str:
-        if heartbeat.version != self._version:
+    def _refusal(self, heartbeat: Heartbeat) -> str:
+        if (heartbeat.version, heartbeat.rules) != (self._version, RULES):
             return (
-                f"It runs evalmill {heartbeat.version}, and the scheduler {self._version}. "
-                "Install the same version on both."
+                f"It runs evalmill {heartbeat.version} (rules {heartbeat.rules or 'unknown'}), and "
+                f"the scheduler {self._version} (rules {RULES}). Install the same version on both."
             )
-        expected = {worker.fingerprint for worker in self.admitted} or pinned
-        if expected and heartbeat.fingerprint not in expected:
-            return (
-                f"Its sandbox ({heartbeat.fingerprint}) is not the cluster's ({min(expected)}), "
-                "so their verdicts could differ. Give it the same sandbox image, or stop the "
-                "other workers and pause the sweeps that they began."
-            )
+        for other in self.admitted[:1]:
+            for name, _ in other.fingerprints.items() - heartbeat.fingerprints.items():
+                return (
+                    f"Its sandbox ({heartbeat.fingerprints.get(name)}) is not the cluster's "
+                    f"({other.fingerprints[name]}), so their verdicts could differ. Give it the "
+                    "same sandbox image, or stop the other workers first."
+                )
         return ""
 
     def drop_silent(self, now: float) -> None:

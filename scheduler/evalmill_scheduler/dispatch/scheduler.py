@@ -8,32 +8,37 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
+from evalmill.grading.grader import RULES
 from evalmill_scheduler.dispatch.dispatcher import Dispatcher
 from evalmill_scheduler.dispatch.leases import Leases
 from evalmill_scheduler.dispatch.link import Link, LinkDown, RedisFull
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.recording import DispatchEvent, Lapsed
 from evalmill_scheduler.dispatch.roster import Roster
-from evalmill_scheduler.protocol.broker import Broker
 from evalmill_scheduler.protocol.endpoints import Endpoints
 from evalmill_scheduler.protocol.messages import Batch, Failed, HeartbeatReply, beat_seconds
 
 log = logging.getLogger(__name__)
 
-LEASE_SECONDS = 10.0
 # Each turn commits to the disk, so a short wait between turns makes for fewer, larger commits.
 _TURN_SECONDS = 0.025
 _LISTEN_SECONDS = 0.05
+_REDIS_FULL = "Redis is out of memory, so no run can start or end."
 _BLAMED = "Its worker died each time that it ran, the last time with no other run beside it."
 
 
-class Scheduler:
-    """Other threads hold `lock` while they read or change its sweeps."""
+class Clock(Protocol):
+    def monotonic(self) -> float: ...
 
-    def __init__(
-        self, broker: Broker, endpoints: Endpoints, identity: str, lease: float = LEASE_SECONDS
-    ) -> None:
+    def sleep(self, seconds: float, /) -> None: ...
+
+
+class Scheduler:
+    """The loop over all sweeps. Other threads hold `lock` while they read or change those."""
+
+    def __init__(self, link: Link, endpoints: Endpoints, lease: float, clock: Clock = time) -> None:
         self.lock = threading.RLock()
         self.endpoints = endpoints
         self.sweeps: dict[str, LiveSweep] = {}
@@ -42,11 +47,11 @@ class Scheduler:
         self.queue_depth = 0
         # What keeps every sweep from moving: the detail, by cause.
         self.troubles: dict[str, str] = {}
-        self._link = Link(broker, identity, lease)
+        self._link, self._clock = link, clock
         self._dispatcher = Dispatcher(self._link, self.leases, endpoints, self.sweeps)
         self._linked = False
         self._beat = beat_seconds(lease)
-        self._turned = self._ticked = time.monotonic()
+        self._turned = self._ticked = self._clock.monotonic()
         self._halted: tuple[str, ...] = ()
         self._to_answer: set[str] = set()
 
@@ -58,7 +63,7 @@ class Scheduler:
 
     def turn(self) -> None:
         """One round. Faults of Redis and of the disk are outlived; `troubles` tells of them."""
-        began = time.monotonic()
+        began = self._clock.monotonic()
         try:
             if not self._linked:
                 self._connect()
@@ -68,8 +73,8 @@ class Scheduler:
         except LinkDown as error:
             self._linked = False
             self._trouble("redis_down", f"The scheduler cannot reach Redis: {error}")
-            time.sleep(self._beat / 2)
-        time.sleep(max(0.0, began + _TURN_SECONDS - time.monotonic()))
+            self._clock.sleep(self._beat / 2)
+        self._clock.sleep(max(0.0, began + _TURN_SECONDS - self._clock.monotonic()))
 
     def close(self, *, erase: bool = False) -> None:
         with self.lock:
@@ -86,7 +91,7 @@ class Scheduler:
         self._mended("redis_down")
 
     def _work(self, places: list[bytes], batches: list[Batch]) -> None:
-        now = time.monotonic()
+        now = self._clock.monotonic()
         self.leases.now += min(now - self._turned, self._beat)
         self._turned = now
         self._hear()
@@ -100,14 +105,14 @@ class Scheduler:
             if self._link.caught_up and "redis_full" not in self.troubles:
                 self._dispatcher.feed(self.roster.working)
         except RedisFull:
-            self._trouble("redis_full", "Redis is out of memory, so no run can start or end.")
+            self._trouble("redis_full", _REDIS_FULL)
         except sqlite3.OperationalError as error:
             self._trouble("disk", f"The scheduler cannot write a sweep file: {error}.")
             with suppress(RedisFull):
                 self._link.renew()
             self._answer_heartbeats()
             self._rest_sweeps()
-            time.sleep(self._beat / 2)
+            self._clock.sleep(self._beat / 2)
         else:
             if places or not self.leases.dispatches:
                 self._mended("disk")
@@ -115,10 +120,11 @@ class Scheduler:
     def _hear(self) -> None:
         if not (heartbeats := self._link.heartbeats()):
             return
-        running = (sweep.info.versions for sweep in self.sweeps.values() if sweep.running)
-        pinned = {versions["sandbox"] for versions in running if "sandbox" in versions}
+        # After an upgrade no worker can be like the earlier ones.
+        current = (s for s in self.sweeps.values() if s.info.versions.get("rules") == RULES)
+        pins = {pin for sweep in current if sweep.running for pin in sweep.pins.items()}
         for heartbeat in heartbeats:
-            self.roster.hear(heartbeat, self.leases.now, pinned)
+            self.roster.hear(heartbeat, self.leases.now, pins)
             self._to_answer.add(heartbeat.worker)
             for held in heartbeat.held:
                 self.leases.renew(held, heartbeat.worker)
@@ -139,11 +145,10 @@ class Scheduler:
 
     def _record(self, events: Iterable[DispatchEvent]) -> None:
         by_sweep: defaultdict[str, list[DispatchEvent]] = defaultdict(list)
-        for event_of_dispatch in events:
-            by_sweep[event_of_dispatch[0].lane.sweep].append(event_of_dispatch)
+        for dispatch, event in events:
+            by_sweep[dispatch.lane.sweep].append((dispatch, event))
         for sweep, its in by_sweep.items():
-            with self.sweeps[sweep].on_its_own():
-                self.sweeps[sweep].record(its)
+            self.sweeps[sweep].record(its)
 
     def _tick(self, now: float) -> None:
         elapsed, self._ticked = min(now - self._ticked, self.leases.seconds), now
@@ -151,7 +156,7 @@ class Scheduler:
             self._link.renew()
             self._mended("redis_full")
         except RedisFull:
-            self._trouble("redis_full", "Redis is out of memory, so no run can start or end.")
+            self._trouble("redis_full", _REDIS_FULL)
         self.queue_depth = self._link.queue_depth()
         if self._link.caught_up:
             self._reclaim()
@@ -159,14 +164,16 @@ class Scheduler:
         self._link.keep_problems({each.problem for each in self.leases.dispatches.values()})
         stalled = bool(self.troubles) or not self.roster.admitted
         for sweep in self.sweeps.values():
-            moving = sweep.running and bool(sweep.dispatches)
+            sweep.retry_if_locked()
+            moving = sweep.active and bool(sweep.dispatches)
             sweep.run_pace.read(now, sweep.progress.done if moving else None)
             sweep.token_pace.read(now, sweep.totals.spend().completion_tokens if moving else None)
-            with sweep.on_its_own():
+            with sweep.isolated():
                 # An outage must not use up a budget.
                 if moving and not stalled and sweep.endpoints.isdisjoint(self.roster.outages):
                     sweep.count_seconds(elapsed)
-                sweep.settle()
+                if not sweep.locked:
+                    sweep.settle()
         self._rest_sweeps()
 
     def _rest_sweeps(self) -> None:
@@ -192,7 +199,7 @@ class Scheduler:
 
     def _answer_heartbeats(self) -> None:
         sweeps = self.sweeps.values()
-        halted = tuple(sweep.id for sweep in sweeps if sweep.dispatches and not sweep.running)
+        halted = tuple(sweep.id for sweep in sweeps if sweep.dispatches and not sweep.active)
         if halted != self._halted:
             self._halted = halted
             self._to_answer.update(self.roster.members)

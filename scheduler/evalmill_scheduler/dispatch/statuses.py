@@ -26,10 +26,11 @@ def status_of(scheduler: Scheduler, sweep: LiveSweep) -> SweepStatus:
         shards=sweep.progress.shard_statuses(running),
         failures=sweep.progress.failures(),
         spend=sweep.totals.spend(),
-        budget=sweep.plan.budget,
+        budget=sweep.setup.budget,
         tokens_per_second=sweep.token_pace.per_second if sweep.running else None,
         obstacles=_obstacles(scheduler, sweep),
         workers=scheduler.roster.statuses(),
+        notes=list(sweep.info.notes),
     )
 
 
@@ -40,6 +41,8 @@ def _obstacles(scheduler: Scheduler, sweep: LiveSweep) -> list[Obstacle]:
     if not sweep.running:
         return []
     found = [Obstacle(cause=cause, detail=detail) for cause, detail in scheduler.troubles.items()]
+    if sweep.locked:
+        found.append(Obstacle(cause="file_locked", detail=sweep.locked))
     if sweep.unroutable:
         found.append(Obstacle(cause="endpoint_removed", detail=sweep.unroutable))
     if not scheduler.roster.working and "redis_down" not in scheduler.troubles:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from evalmill.hashing import derive_seed
 from evalmill.loop.journal import FIRST_GENERATION, Entry
-from evalmill.sweepfile.records import Cell, RunId, SweepInfo
+from evalmill.sweepfile.records import Cell, RunId, SweepInfo, sandbox_key
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.dispatch.lanes import Lane
 from evalmill_scheduler.dispatch.leases import Dispatch
@@ -18,16 +18,19 @@ _SUSPECTS_AT_ONCE = 16
 
 
 class TicketIssuer:
+    """What makes a sweep's tickets, and knows which of its runs wait for others."""
+
     def __init__(
         self, writer: SweepWriter, cells: Sequence[Cell], routes: Mapping[int, dict[str, Route]]
     ) -> None:
-        self._ledger, self._routes = writer, routes
+        self._writer, self._routes = writer, routes
         self._cells = {cell.id: cell for cell in cells}
-        families: dict[tuple[str, str], list[int]] = {}
+        families: dict[tuple[str, ...], list[int]] = {}
         self._family: dict[int, list[int]] = {}
         for cell in cells:
             assert cell.model is not None
-            family = families.setdefault((cell.benchmark, cell.model.model_dump_json()), [])
+            asks = (cell.benchmark, cell.benchmark_digest, cell.model.model_dump_json())
+            family = families.setdefault(asks, [])
             family.append(cell.id)
             self._family[cell.id] = family
         # The runs that wait for another cell's first generation, under the dispatch making it.
@@ -38,7 +41,7 @@ class TicketIssuer:
 
     def adopt(self, lane: Lane, run: RunId, token: int, losses: int) -> Dispatch:
         """Take charge of a dispatch that an earlier scheduler made."""
-        dispatch = Dispatch(lane, run, token, losses, self._ledger.problem_digest(run))
+        dispatch = Dispatch(lane, run, token, losses, self._writer.problem_digest(run))
         self._track(dispatch, leads=self._first_generation(run) is None)
         return dispatch
 
@@ -46,7 +49,7 @@ class TicketIssuer:
         self, lane: Lane, run: RunId, info: SweepInfo, *, budgeted: bool
     ) -> tuple[Dispatch, Ticket] | None:
         """Within a transaction. None if the run is not waiting, or is held back for now."""
-        entries, leads = self._ledger.entries(run), False
+        entries, leads = self._writer.entries(run), False
         if len(self._family[run.cell]) > 1 and all(e.key != FIRST_GENERATION for e in entries):
             if shared := self._first_generation(run):
                 entries.append(shared)
@@ -55,14 +58,14 @@ class TicketIssuer:
                 return None
             else:
                 leads = True
-        if (issued := self._ledger.dispatch(run)) is None:
+        if (issued := self._writer.dispatch(run)) is None:
             return None
         token, losses = issued
         if not self._has_room_for(losses):
-            self._ledger.release(run, token)
+            self._writer.release(run, token)
             self._held_back.append((lane, run))
             return None
-        dispatch = Dispatch(lane, run, token, losses, self._ledger.problem_digest(run))
+        dispatch = Dispatch(lane, run, token, losses, self._writer.problem_digest(run))
         self._track(dispatch, leads=leads)
         cell = self._cells[run.cell]
         assert cell.harness is not None
@@ -77,8 +80,10 @@ class TicketIssuer:
             seed=derive_seed(info.seed, run.problem, run.sample),
             routes=self._routes[run.cell],
             harness=cell.harness,
-            grading=info.grading,
-            fingerprint=info.versions["sandbox"],
+            grading=cell.grading or info.grading,
+            environment=cell.environment,
+            fingerprint=info.versions[sandbox_key(cell.environment)],
+            earlier=self._writer.longest_result(run),
             entries=tuple(entries),
             alone=losses >= ALONE_AFTER,
             budgeted=budgeted,
@@ -109,7 +114,7 @@ class TicketIssuer:
         return losses < SUSPECT_AFTER or len(self._suspects) < _SUSPECTS_AT_ONCE
 
     def _first_generation(self, run: RunId) -> Entry | None:
-        return self._ledger.first_generation(self._family[run.cell], run.problem, run.sample)
+        return self._writer.first_generation(self._family[run.cell], run.problem, run.sample)
 
     def _sample(self, run: RunId) -> RunId:
         return run._replace(cell=self._family[run.cell][0])

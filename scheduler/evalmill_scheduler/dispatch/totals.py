@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from evalmill.loop.budget import Budget, Spent, used_up
 from evalmill.loop.journal import Entry
+from evalmill.reply import Usage
 from evalmill.settings import SweepBudget
 from evalmill.sweepfile.records import RunRecord
-from evalmill_scheduler.status import Obstacle, Spend
+from evalmill_scheduler.status import Spend
 
 WHOLE_SWEEP = 0
 
@@ -61,27 +63,18 @@ class Totals:
             seconds=self._sums["seconds"],
         )
 
-    def over(self, budget: SweepBudget) -> Obstacle | None:
-        """The limit that is reached, if any. One that cannot be measured counts as reached."""
+    def over(self, budget: SweepBudget) -> str:
+        """Which limit is reached, and what to do. Empty if none is."""
         spend = self.spend()
-        prompt, completion = spend.prompt_tokens, spend.completion_tokens
-        tokens = None if prompt is None or completion is None else prompt + completion
-        for name, limit, spent in (
-            ("attempts", budget.attempts, spend.attempts),
-            ("tokens", budget.tokens, tokens),
-            ("dollars", budget.dollars, spend.dollars),
-            ("seconds", budget.seconds, spend.seconds),
+        usage = Usage(spend.prompt_tokens, spend.completion_tokens, spend.dollars)
+        for name, spent in used_up(
+            Budget(**dict(budget)), Spent(spend.attempts, spend.seconds, usage)
         ):
-            if limit is None:
-                continue
             if spent is None:
-                detail = (
+                return (
                     f"The server does not report its usage, so the limit on {name} cannot be "
                     "kept. Remove that limit, or limit attempts or seconds."
                 )
-                return Obstacle(cause="budget", detail=detail)
-            if spent >= limit:
-                used, allowed = (f"{round(each, 4):,.12g}" for each in (spent, limit))
-                detail = f"It has used {used} of its {allowed} {name}. Raise the limit to go on."
-                return Obstacle(cause="budget", detail=detail)
-        return None
+            used, allowed = (f"{round(each, 4):,.12g}" for each in (spent, getattr(budget, name)))
+            return f"It has used {used} of its {allowed} {name}. Raise the limit to go on."
+        return ""

@@ -78,7 +78,7 @@ def _sweeps(scheduler: Scheduler, folder: DataFolder) -> APIRouter:
         """Each limit in `budget` replaces the sweep's own, and null removes it."""
         with locked(sweep_id) as sweep:
             changes = budget.model_dump(exclude_unset=True) if budget else {}
-            sweep.resume(sweep.plan.budget.model_copy(update=changes))
+            sweep.resume(sweep.setup.budget.model_copy(update=changes))
             return status_of(scheduler, sweep)
 
     @routes.post("/sweeps/{sweep_id}/cancel")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
+from evalmill.files.writing import draft_in, whole_file
 from evalmill.hashing import content_hash
 from evalmill.sweepfile import SweepReader
 from evalmill_scheduler.dispatch.planning import find_servers, write_plan
@@ -66,6 +67,8 @@ def receipt_for(sweep: Sweep, its_id: str, *, new: bool, dry_run: bool) -> Recei
 
 
 class DataFolder:
+    """The sweep files of one scheduler: loaded at its start, and added by `submit`."""
+
     def __init__(self, folder: Path, scheduler: Scheduler) -> None:
         self._folder, self._scheduler = folder, scheduler
         self._submitting = threading.Lock()
@@ -79,7 +82,8 @@ class DataFolder:
         """The id comes from the request, so sending it twice makes one sweep."""
         with self._submitting:
             sweep = resolve(submission)
-            its_id = sweep_id(sweep.name, submission.model_dump(mode="json"))
+            request = submission.model_dump(mode="json", include={"sweep", "benchmarks"})
+            its_id = sweep_id(sweep.name, request)
             new = its_id not in self._scheduler.sweeps
             if new:
                 servers = find_servers(sweep, self._scheduler.endpoints)
@@ -90,9 +94,8 @@ class DataFolder:
                         f"The scheduler has a file {path.name} that it could not read. "
                         "Ask the operator, or give the sweep another name."
                     )
-                with self._draft() as draft:
+                with whole_file(path) as draft:
                     write_plan(draft, submission, sweep, servers)
-                    draft.replace(path)
                 self._scheduler.add(its_id, path)
                 log.info("a sweep of %d runs was submitted", sweep.runs, extra={"sweep": its_id})
             return receipt_for(sweep, its_id, new=new, dry_run=dry_run)
@@ -100,7 +103,7 @@ class DataFolder:
     @contextmanager
     def snapshot(self, its_id: str) -> Iterator[Path]:
         """A consistent copy of the sweep's file, for as long as the context lasts."""
-        with self._draft() as draft:
+        with draft_in(self._folder) as draft:
             with self._scheduler.lock:
                 # Without the log, a long read would lock the scheduler out of the file.
                 writer = self._scheduler.sweeps[its_id].writer
@@ -109,12 +112,3 @@ class DataFolder:
             with reader:
                 reader.copy_to(draft)
             yield draft
-
-    @contextmanager
-    def _draft(self) -> Iterator[Path]:
-        draft = self._folder / f".{secrets.token_hex(8)}.partial"
-        try:
-            yield draft
-        finally:
-            for each in self._folder.glob(f"{draft.name}*"):
-                each.unlink(missing_ok=True)

@@ -11,6 +11,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from evalmill.errors import InputError
+from evalmill_scheduler.dispatch.link import Link
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.http.access import is_loopback
 from evalmill_scheduler.http.api import build_api
@@ -24,19 +25,19 @@ _SHORTEST_TOKEN = 16
 
 
 def serve(
-    *,
     broker: Broker,
     endpoints: Endpoints,
     folder: Path,
-    host: str,
-    port: int,
+    address: tuple[str, int],
     token: str | None,
     lease: float,
     stop: threading.Event,
 ) -> None:
+    host, port = address
     _check_token(host, token)
     with ExitStack() as stack:
-        scheduler = Scheduler(broker, endpoints, stack.enter_context(own_folder(folder)), lease)
+        link = Link(broker, stack.enter_context(own_folder(folder)), lease)
+        scheduler = Scheduler(link, endpoints, lease)
         stack.callback(scheduler.close)
         listener = stack.enter_context(_listen(host, port))
         catalog = DataFolder(folder, scheduler)

@@ -1,6 +1,6 @@
 """What the scheduler and its workers say to each other, as JSON over Redis.
 
-A heartbeat and a reply must stay readable across versions, since that is how a worker of
+A heartbeat and its reply must stay readable across versions, since that is how a worker of
 another version learns that it is refused: their fields only get added, with defaults.
 """
 
@@ -44,7 +44,7 @@ class Ticket:
 
     `routes` has the cell's model under "", and the models that its harness names. A run that is
     `alone` was on several workers that died. A `budgeted` one asks the model only when the
-    scheduler has counted the replies before it.
+    scheduler has counted the replies before it. One with an `earlier` result is graded again.
     """
 
     id: str
@@ -58,7 +58,9 @@ class Ticket:
     routes: dict[str, Route]
     harness: HarnessSettings
     grading: GradingSettings
+    environment: str
     fingerprint: str
+    earlier: RunRecord | None
     entries: tuple[Entry, ...]
     alone: bool
     budgeted: bool
@@ -66,7 +68,7 @@ class Ticket:
 
 @dataclass(frozen=True)
 class Checkpointed:
-    """`model` made the entry's reply. `retries` has the cause of each since the last event."""
+    """A reply of `model`, or a verdict. `retries` has the cause of each since the last event."""
 
     dispatch: str
     entry: Entry
@@ -99,7 +101,7 @@ class Failed:
 
 @dataclass(frozen=True)
 class Released:
-    """The worker hands the run back unfinished. `model_changed` says how, if that is why."""
+    """A run handed back unfinished. `model_changed` says how, if that is why."""
 
     dispatch: str
     model_changed: str = ""
@@ -112,7 +114,7 @@ Event = Checkpointed | StartedAlone | Finished | Failed | Released
 
 @dataclass(frozen=True)
 class Batch:
-    """A worker numbers its batches, and keeps each until a reply says that it is recorded."""
+    """A worker's next events. It keeps them until it hears that they are recorded."""
 
     worker: str
     number: int
@@ -122,7 +124,10 @@ class Batch:
 
 @dataclass(frozen=True)
 class Heartbeat:
-    """Renews the lease on each dispatch in `held`. `outages` goes by endpoint."""
+    """A worker's sign of life, which renews the lease on each dispatch in `held`.
+
+    `outages` goes by endpoint, and `fingerprints` by environment. `fingerprint` is the default's.
+    """
 
     worker: str
     version: str
@@ -135,6 +140,8 @@ class Heartbeat:
     outages: dict[str, str] = field(default_factory=dict)
     metrics: str = ""
     phase: Literal["working", "draining", "gone"] = "working"
+    rules: str = ""
+    fingerprints: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from evalmill.benchmarks.problem import Benchmark, Problem
 from evalmill.errors import InputError
 from evalmill.hashing import content_hash
 from evalmill.wording import quote
+from evalmill_scheduler.spec.schema import BenchmarkTable
 from evalmill_scheduler.spec.sweep import PlannedCell
 from evalmill_scheduler.spec.tables import GridModel, GridTable, Tables
 
@@ -18,18 +19,18 @@ Point = TypeVar("Point", bound=BaseModel)
 
 def expand(
     tables: Tables,
-    selections: Sequence[tuple[Benchmark, tuple[Problem, ...]]],
+    selections: Sequence[tuple[BenchmarkTable, Benchmark, tuple[Problem, ...]]],
     helpers: Mapping[str, Sequence[GridModel]],
 ) -> tuple[PlannedCell, ...]:
     """`helpers` has the models that each harness names, under the harness's label."""
     servers = {entry.label: entry.server for entry in tables.models}
     cells: dict[str, PlannedCell] = {}
-    for (benchmark, problems), model_point, harness_point in itertools.product(
+    for (table, benchmark, problems), model_point, harness_point in itertools.product(
         selections, _points(tables.models), _points(tables.harnesses)
     ):
         model_label, model_words, model = model_point
         harness_label, harness_words, harness = harness_point
-        benchmark_words = [benchmark.name] if len(selections) > 1 else []
+        benchmark_words = [table.label or benchmark.name] if len(selections) > 1 else []
         label = " ".join(benchmark_words + model_words + harness_words) or model_label
         if label in cells:
             raise InputError(f"two cells would both be called {quote(label)}. Change a label.")
@@ -37,6 +38,8 @@ def expand(
         cells[label] = PlannedCell(
             label=label,
             benchmark=benchmark,
+            benchmark_options=table.options,
+            grading=table.grading,
             problems=problems,
             model=model,
             model_label=model_label,

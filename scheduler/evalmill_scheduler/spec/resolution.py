@@ -25,7 +25,7 @@ def resolve(submission: Submission) -> Sweep:
     _check_parts(tables)
     helpers = {harness.label: _helpers_of(harness, tables) for harness in tables.harnesses}
     _check_prices(tables, helpers)
-    benchmarks = load_benchmarks(top.benchmark, submission.benchmarks)
+    benchmarks = load_benchmarks(tables.benchmarks, submission.benchmarks)
     problems = select_problems(benchmarks, top.limit, top.problems)
     sweep = Sweep(
         name=top.name,
@@ -33,7 +33,9 @@ def resolve(submission: Submission) -> Sweep:
         samples=top.samples,
         grading=top.grading,
         budget=top.budget,
-        cells=expand(tables, list(zip(benchmarks, problems, strict=True)), helpers),
+        cells=expand(
+            tables, list(zip(tables.benchmarks, benchmarks, problems, strict=True)), helpers
+        ),
     )
     if sweep.runs > MAX_RUNS:
         raise InputError(

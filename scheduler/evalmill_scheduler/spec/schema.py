@@ -3,12 +3,13 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, Field, JsonValue
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
 from evalmill.settings import (
     GradingSettings,
     HarnessSettings,
     ModelSettings,
+    Part,
     Prices,
     RunBudget,
     Settings,
@@ -36,7 +37,7 @@ Name = Annotated[str, AfterValidator(_one_line)]
 
 class TopTable(Settings):
     name: Name = "sweep"
-    benchmark: tuple[str, ...] = Field(min_length=1, max_length=MAX_BENCHMARKS)
+    benchmark: tuple[Part, ...] = Field(min_length=1, max_length=MAX_BENCHMARKS)
     samples: int = Field(default=1, ge=1)
     seed: int = 0
     limit: int | None = Field(default=None, ge=1)
@@ -47,6 +48,21 @@ class TopTable(Settings):
     model: JsonValue = None
     helper: JsonValue = None
     harness: JsonValue = None
+
+
+class BenchmarkTable(Settings):
+    """A benchmark with settings of its own. Any other key is an option of that benchmark."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    label: Name | None = None
+    environment: str | None = None
+    grading: GradingSettings = GradingSettings()
+
+    @property
+    def options(self) -> dict[str, JsonValue]:
+        return self.model_extra or {}
 
 
 class ModelTable(ModelSettings):
@@ -72,4 +88,6 @@ TABLES: dict[tuple[str, ...], type[BaseModel]] = {
     ("model", "prices"): Prices,
     ("helper",): ModelTable,
     ("helper", "prices"): Prices,
+    ("benchmark",): BenchmarkTable,
+    ("benchmark", "grading"): GradingSettings,
 }

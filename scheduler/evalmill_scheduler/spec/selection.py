@@ -4,16 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from evalmill.benchmarks import NAMED, load_benchmark, parse_benchmark
+from evalmill.benchmarks import load_benchmark, parse_benchmark
+from evalmill.benchmarks.loading import installed_benchmarks
 from evalmill.benchmarks.problem import Benchmark, Problem
 from evalmill.errors import InputError
-from evalmill.plugins import registry
+from evalmill.hashing import content_hash
+from evalmill.testkinds import kind_and_language
 from evalmill.wording import did_you_mean, nearest, quote
 from evalmill_scheduler.spec.limits import MAX_UPLOAD_BYTES
-
-
-def installed_benchmarks() -> list[str]:
-    return sorted({*NAMED, *registry.names("benchmarks")})
+from evalmill_scheduler.spec.schema import BenchmarkTable
 
 
 def check_upload_size(uploads: Mapping[str, str]) -> None:
@@ -24,10 +23,12 @@ def check_upload_size(uploads: Mapping[str, str]) -> None:
         )
 
 
-def load_benchmarks(names: Sequence[str], uploads: Mapping[str, str]) -> list[Benchmark]:
+def load_benchmarks(
+    tables: Sequence[BenchmarkTable], uploads: Mapping[str, str]
+) -> list[Benchmark]:
     """A name is an installed benchmark or an upload. It is never opened as a path."""
     check_upload_size(uploads)
-    installed = installed_benchmarks()
+    installed, names = installed_benchmarks(), dict.fromkeys(table.name for table in tables)
     for name in uploads:
         if name in installed:
             raise InputError(
@@ -43,15 +44,26 @@ def load_benchmarks(names: Sequence[str], uploads: Mapping[str, str]) -> list[Be
             )
     # A file goes by its stem, wherever it is kept, unless that would confuse it with another.
     stems = [_stem(name) for name in names]
-    benchmarks = []
-    for name, stem in zip(names, stems, strict=True):
+    benchmarks: dict[str, Benchmark] = {}
+    for table in tables:
+        name, stem = table.name, _stem(table.name)
         if name in installed:
-            benchmarks.append(load_benchmark(name))
+            benchmark = load_benchmark(name, options=table.options)
+        elif table.options:
+            raise InputError(
+                f"the file {quote(name)} takes no {quote(min(table.options))}. Remove it."
+            )
         else:
             clear = stem and stem not in installed and stems.count(stem) == 1
-            benchmark = parse_benchmark(name, uploads[name])
-            benchmarks.append(replace(benchmark, name=stem if clear else name))
-    return benchmarks
+            benchmark = replace(parse_benchmark(name, uploads[name]), name=stem if clear else name)
+        for problem in benchmark.problems:
+            kind_and_language(problem)
+        environment = table.environment or benchmark.environment
+        identity = content_hash(name, table.options, environment, table.grading.model_dump())
+        if identity in benchmarks:
+            raise InputError(f"benchmark has {quote(name)} twice. Remove one.")
+        benchmarks[identity] = replace(benchmark, environment=environment)
+    return list(benchmarks.values())
 
 
 def _stem(name: str) -> str:

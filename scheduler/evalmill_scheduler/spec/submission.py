@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from evalmill.benchmarks.loading import installed_benchmarks
 from evalmill.errors import InputError
 from evalmill.files.text import read_text
 from evalmill_scheduler.spec.limits import (
@@ -16,7 +17,7 @@ from evalmill_scheduler.spec.limits import (
     MAX_SWEEP_BYTES,
     MAX_UPLOAD_BYTES,
 )
-from evalmill_scheduler.spec.selection import check_upload_size, installed_benchmarks
+from evalmill_scheduler.spec.selection import check_upload_size
 from evalmill_scheduler.spec.shape import TOO_DEEP
 from evalmill_scheduler.spec.tables import parse_tables
 
@@ -51,7 +52,7 @@ def read_submission(path: Path) -> Submission:
     text = read_text(path, what="sweep TOML", max_bytes=MAX_SWEEP_BYTES)
     try:
         sweep = {"name": _default_name(path), **_parse_toml(text)}
-        names = parse_tables(sweep).top.benchmark
+        names = dict.fromkeys(table.name for table in parse_tables(sweep).benchmarks)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     uploads: dict[str, str] = {}

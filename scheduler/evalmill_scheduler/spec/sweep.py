@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pydantic import JsonValue
+
 from evalmill.benchmarks.problem import Benchmark, Problem
 from evalmill.settings import (
     GradingSettings,
@@ -23,6 +25,8 @@ class PlannedCell:
 
     label: str
     benchmark: Benchmark
+    benchmark_options: dict[str, JsonValue]
+    grading: GradingSettings
     problems: tuple[Problem, ...]
     model: ModelSettings
     model_label: str
@@ -33,6 +37,8 @@ class PlannedCell:
 
 @dataclass(frozen=True)
 class Sweep:
+    """A checked sweep, with its grid expanded into cells."""
+
     name: str
     seed: int
     samples: int
@@ -56,6 +62,6 @@ class Sweep:
                 return None
             later += more * len(cell.problems)
             # Cells that differ only in their harness share their first generation.
-            shared = (cell.benchmark.name, cell.model.model_dump_json())
+            shared = (cell.benchmark.name + cell.benchmark.digest, cell.model.model_dump_json())
             first[shared] = cell.model.max_tokens * len(cell.problems)
         return self.samples * (sum(first.values()) + later)

@@ -9,8 +9,9 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel
 
 from evalmill.errors import InputError
-from evalmill.settings import HarnessSettings, ModelSettings, ServerRef
+from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings, ServerRef
 from evalmill.wording import quote
+from evalmill_sandbox.environments import ENVIRONMENTS
 from evalmill_scheduler.spec.limits import MAX_CELLS
 from evalmill_scheduler.spec.locations import Location, place
 from evalmill_scheduler.spec.parts import named
@@ -18,6 +19,7 @@ from evalmill_scheduler.spec.schema import (
     ATTEMPTS_WITH_A_HARNESS,
     HARNESS_AXES,
     MODEL_AXES,
+    BenchmarkTable,
     HarnessTable,
     ModelTable,
     TopTable,
@@ -59,6 +61,7 @@ class GridModel(GridTable[ModelSettings]):
 @dataclass(frozen=True)
 class Tables:
     top: TopTable
+    benchmarks: tuple[BenchmarkTable, ...]
     models: tuple[GridModel, ...]
     helpers: tuple[GridModel, ...]
     harnesses: tuple[GridTable[HarnessSettings], ...]
@@ -82,20 +85,37 @@ def parse_tables(sweep: dict[str, Any]) -> Tables:
             f"{' × '.join(map(str, sizes))}), and a sweep may have {MAX_CELLS:,}. "
             "Shorten an axis, or split the sweep."
         )
-    return Tables(top, models, helpers, harnesses)
+    return Tables(top, _benchmarks(top), models, helpers, harnesses)
 
 
 def _top(sweep: dict[str, Any]) -> TopTable:
     if "benchmark" in sweep and not isinstance(sweep["benchmark"], list):
-        if not isinstance(sweep["benchmark"], str):
+        if not isinstance(sweep["benchmark"], str | dict):
             raise InputError('benchmark must be a name or a list of them: benchmark = "starter".')
         sweep = {**sweep, "benchmark": [sweep["benchmark"]]}
     top = validate(TopTable, sweep, ())
     if top.limit is not None and top.problems is not None:
         raise InputError("the sweep has both limit and problems. Keep one.")
-    _check_distinct(top.benchmark, ("benchmark",))
     _check_distinct(top.problems or (), ("problems",))
     return top
+
+
+def _benchmarks(top: TopTable) -> tuple[BenchmarkTable, ...]:
+    """Each has the sweep's `grading`, but for the keys that it sets itself."""
+    tables: list[BenchmarkTable] = []
+    for at, part in enumerate(top.benchmark):
+        fields = {"name": part} if isinstance(part, str) else part
+        table = validate(BenchmarkTable, fields, ("benchmark", at))
+        place_of = place(("benchmark", at))
+        for key in table.options.keys() & GradingSettings.model_fields:
+            raise InputError(f"{place_of} has {key}. Write it as grading = {{ {key} = ... }}.")
+        if table.environment not in (None, *ENVIRONMENTS):
+            raise InputError(
+                f"{place_of} must have one of the environments {', '.join(ENVIRONMENTS)}."
+            )
+        grading = top.grading.model_copy(update=table.grading.model_dump(exclude_unset=True))
+        tables.append(table.model_copy(update={"grading": grading}))
+    return tuple(tables)
 
 
 def _repeated(sweep: dict[str, Any], key: str) -> list[tuple[Location, dict[str, Any]]]:

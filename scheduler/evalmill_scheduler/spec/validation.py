@@ -30,7 +30,7 @@ _EXPECTED = {
 }
 _EXAMPLES = {
     "benchmark": 'benchmark = "starter" at the top of the file',
-    "name": 'name = "..." with the name that the server gives the model',
+    "name": 'name = "...": for a model, the name that its server gives it',
     "prompt": "prompt = the dollars for a million prompt tokens",
     "completion": "completion = the dollars for a million completion tokens",
 }
@@ -48,7 +48,7 @@ _OTHER_NAMES = {
 }
 _SERVER_OPTIONS = ("top_k", "min_p", "repetition_penalty", "frequency_penalty", "presence_penalty")
 _SECRET_KEYS = ("key", "token", "password", "secret")
-_PART_KEYS = ("validators", "repair", "agent")
+_PART_KEYS = ("validators", "repair", "agent", "benchmark")
 
 
 def validate(schema: type[Table], table: Mapping[str, object], location: Location) -> Table:

@@ -1,8 +1,10 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
 from evalmill.benchmarks import load_benchmark
+from evalmill.grading import Grader
 from evalmill.grading.batch import BatchItem, SlowFirst, grade_batch
 from evalmill.grading.costs import Costs
 from evalmill.grading.grade import Grade
@@ -11,6 +13,7 @@ from evalmill.settings import GradingSettings
 from evalmill_sandbox import SandboxError
 
 QUICK, SLOW = load_benchmark("starter").problems[:2]
+AS_IS = ("python", GradingSettings(as_is=True))
 
 
 @pytest.fixture(autouse=True)
@@ -18,8 +21,19 @@ def _no_costs_yet(tmp_path, monkeypatch):
     monkeypatch.setenv("EVALMILL_CACHE", str(tmp_path))
 
 
+def graders(grade):
+    """Real ones, but for the step that needs a sandbox."""
+
+    def grader(environment, settings):
+        made = Grader(SimpleNamespace(fingerprint="", kind=""), settings)
+        made.grade = grade
+        return made
+
+    return grader
+
+
 def order_of(*problems):
-    return SlowFirst([BatchItem(each, NOTHING, False) for each in problems], Costs())
+    return SlowFirst([BatchItem(each, NOTHING, False, AS_IS) for each in problems], Costs())
 
 
 @pytest.mark.parametrize(("quick", "slow"), [(QUICK, SLOW), (SLOW, QUICK)])
@@ -46,8 +60,8 @@ async def test_a_broken_sandbox_stops_the_batch_and_grades_nothing():
         await asyncio.Event().wait()
 
     with Spool() as spool, pytest.raises(SandboxError, match="gone"):
-        jobs = [BatchItem(each, spool.put("x"), False) for each in (QUICK, SLOW)]
-        await grade_batch(jobs, spool, grade, GradingSettings(), slots=1, on_graded=pytest.fail)
+        jobs = [BatchItem(each, spool.put("x"), False, AS_IS) for each in (QUICK, SLOW)]
+        await grade_batch(jobs, spool, graders(grade), slots=1, on_graded=pytest.fail)
     assert [job.grade for job in jobs] == [None, None]
 
 
@@ -57,10 +71,10 @@ async def test_each_job_gets_the_grade_of_its_own_code():
         return Grade(False, False, "wrong_answer", code)
 
     replies = [f"    return {n}  # \ud800é\n" for n in range(20)]
-    settings, seen = GradingSettings(as_is=True), []
+    seen = []
     with Spool() as spool:
-        jobs = [BatchItem(QUICK, spool.put(reply), True) for reply in replies]
-        await grade_batch(jobs, spool, grade, settings, slots=2, on_graded=seen.append)
+        jobs = [BatchItem(QUICK, spool.put(reply), True, AS_IS) for reply in replies]
+        await grade_batch(jobs, spool, graders(grade), slots=2, on_graded=seen.append)
         for job, reply in zip(jobs, replies, strict=True):
             assert job.result.reason == spool.get(job.code) == QUICK.prompt + reply
     assert len(seen) == len(jobs)

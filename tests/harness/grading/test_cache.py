@@ -88,6 +88,17 @@ async def test_all_that_can_change_a_verdict_is_in_the_key(sandbox, tmp_path, ch
 
 @on_the_sandboxs_loop
 @pytest.mark.slow
+async def test_the_cache_forgets_when_the_version_of_the_rules_changes(
+    sandbox, tmp_path, monkeypatch
+):
+    await grade_once(sandbox, tmp_path)
+    assert (await grade_once(sandbox, tmp_path))[1].jobs == []
+    monkeypatch.setattr("evalmill.grading.grader.RULES", "later")
+    _, watched = await grade_once(sandbox, tmp_path)
+    assert (watched.count(), watched.count("reference")) == (2, 2)
+
+
+@on_the_sandboxs_loop
 async def test_on_a_slow_problem_comments_and_layout_do_not_cost_a_run(sandbox):
     slow = "import time\ndef f(x):\n    while time.process_time() < 0.2: pass\n    return 2 * x"
     task, watched = problem(slow, plus=[]), Watched(sandbox)

@@ -9,9 +9,10 @@ from dataclasses import replace
 
 import pytest
 
-from evalmill.grading import Grader, GradingCache
+from evalmill.grading import Grader
 from evalmill.settings import GradingSettings
-from evalmill_sandbox import SandboxError
+from evalmill_sandbox import SandboxError, pool
+from evalmill_sandbox.boxes.box import Box
 from evalmill_sandbox.errors import SandboxLost
 from tests.harness.grading.made_problems import DOUBLE, Watched, problem
 from tests.sandbox.boxes import KINDS, box_ids, jails, kill_boxes, opened, run
@@ -87,55 +88,84 @@ async def test_waiting_for_a_core_is_not_charged():
     assert grade.kind == "passed"
 
 
-async def test_a_program_killed_from_outside_is_run_again(sandbox):
-    killed = first_times(1, "import os\ndef f(x): return 2 if x == 1 else os.kill(os.getpid(), 9)")
-    verdict = await Grader(Watched(sandbox, killed)).check(DOUBLE, DOUBLE.reference)
-    assert (verdict.passed, verdict.score) == (True, 1)
+@pytest.fixture
+def in_boxes(monkeypatch):
+    """As `Watched`, but below the sandbox's retries: `before(job)` is awaited at each try."""
+    real, tries = Box.run, []
+
+    def watch(before):
+        async def run(box, job, on_records):
+            if job.role == "candidate" and job.entry_point == "f":
+                tries.append(job)
+                job = await before(job) or job
+            return await real(box, job, on_records)
+
+        monkeypatch.setattr(Box, "run", run)
+        monkeypatch.setattr(pool, "_PAUSES", (0, 0, 0))
+        return tries
+
+    return watch
+
+
+async def test_a_program_killed_from_outside_is_run_again(sandbox, in_boxes):
+    killed = "import os\ndef f(x): return 2 * x if x < 3 else os.kill(os.getpid(), 9)"
+    tries = in_boxes(first_times(2, killed))
+    verdict = await Grader(sandbox).check(DOUBLE, DOUBLE.reference)
+    assert (verdict.passed, verdict.score, len(tries)) == (True, 1, 3)
+
+
+async def test_a_job_that_runs_again_gives_each_record_once(sandbox, in_boxes):
+    in_boxes(first_times(1, "import os\ndef f(x): return x if x < 3 else os.kill(os.getpid(), 9)"))
+    results, ending = await run(sandbox, "def f(x): return x", (1,), (2,), (3,), (4,))
+    assert ([each.data for each in results], ending.why) == ([1, 2, 3, 4], "finished")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
-async def test_a_box_killed_under_a_program_changes_no_verdict(kind):
+async def test_a_box_killed_under_a_program_changes_no_verdict(kind, in_boxes):
     others = box_ids(kind)
-    started = asyncio.Event()
     hang = first_times(1, "import time\ntime.sleep(600)")
 
+    def kill():
+        kill_boxes(kind, box_ids(kind) - others)
+
     async def before(job):
-        started.set()
-        return await hang(job)
+        if swapped := await hang(job):
+            # It runs once the job has been sent, at the first wait for an answer.
+            asyncio.get_running_loop().call_soon(kill)
+        return swapped
 
     async with opened(kind) as sandbox:
         for role in ("reference", "candidate"):  # A box that is still starting could be missed.
             await run(sandbox, "def f(): pass", role=role)
-        grader = Grader(Watched(sandbox, before), GradingSettings(min_test_seconds=60))
-        grading = asyncio.create_task(grader.grade(DOUBLE, DOUBLE.reference))
-        await started.wait()
-        await asyncio.sleep(0.1)
-        kill_boxes(kind, box_ids(kind) - others)
-        assert (await grading).plus
+        in_boxes(before)
+        grader = Grader(sandbox, GradingSettings(min_test_seconds=60))
+        assert (await grader.grade(DOUBLE, DOUBLE.reference)).plus
         assert sandbox.replaced
 
 
-async def test_a_program_that_brings_down_every_box_has_crashed(sandbox):
+async def test_a_program_that_brings_down_every_box_has_crashed(sandbox, in_boxes):
     async def die(job):
         raise SandboxLost("The sandbox died.")
 
-    watched = Watched(sandbox, die)
-    assert (await Grader(watched).grade(DOUBLE, DOUBLE.reference)).kind == "crash"
-    assert watched.count() == 3
+    tries = in_boxes(die)
+    assert (await Grader(sandbox).grade(DOUBLE, DOUBLE.reference)).kind == "crash"
+    assert len(tries) == 3
 
 
-@pytest.mark.parametrize(
-    "error", [SandboxError("No engine."), SandboxLost("No fork.", program_began=False)]
-)
-async def test_a_broken_sandbox_is_an_error_and_is_not_remembered(sandbox, error):
+@pytest.mark.parametrize("faults", [3, 4])
+async def test_a_broken_sandbox_is_tried_again_then_an_error_and_never_remembered(
+    sandbox, in_boxes, faults
+):
     async def fail(job):
-        raise error
+        if len(tries) <= faults:
+            raise SandboxError("No fork.")
 
-    cache = GradingCache(max_bytes=0)
-    with pytest.raises(SandboxError):
-        await Grader(Watched(sandbox, fail), cache=cache).grade(DOUBLE, DOUBLE.reference)
-    assert (await Grader(sandbox, cache=cache).grade(DOUBLE, DOUBLE.reference)).plus
+    tries, grader, before = in_boxes(fail), Grader(sandbox), sandbox.faults
+    with pytest.raises(SandboxError) if faults == 4 else contextlib.nullcontext():
+        await grader.grade(DOUBLE, DOUBLE.reference)
+    assert sandbox.faults - before == faults
+    assert (await grader.grade(DOUBLE, DOUBLE.reference)).plus
 
 
 @pytest.mark.slow

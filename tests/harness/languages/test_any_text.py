@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalmill.languages.python import find_code
+from evalmill.languages.python import find_function
 from evalmill.settings import GradingSettings
 from perf.extraction_time import PROMPT, SHAPES, reply_of
 from tests.support.needs import shared_file
@@ -20,7 +20,7 @@ PIECES = [
 
 def found(reply, continues=False, prompt=PROMPT, entry_point="add", **settings):
     settings = GradingSettings(**settings)
-    return find_code(
+    return find_function(
         reply, prompt=prompt, entry_point=entry_point, continues=continues, settings=settings
     )
 

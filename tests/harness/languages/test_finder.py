@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalmill.languages.python import find_code
+from evalmill.languages.python import find_function
 from evalmill.settings import GradingSettings
 
 PROMPT = '''from typing import List
@@ -31,7 +31,7 @@ def prefixed(text, prefix):
 
 
 def found(reply, continues=False, prompt=PROMPT, **settings):
-    return find_code(
+    return find_function(
         reply,
         prompt=prompt,
         entry_point="add",

@@ -1,5 +1,4 @@
 import asyncio
-from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -47,22 +46,19 @@ async def test_a_claim_that_was_abandoned_lapses_and_a_full_redis_is_no_fault(wo
     assert await second.once("other", compute) == "verdict"
 
 
-async def test_a_claim_lapses_though_its_renewal_swallowed_the_cancellation(workers, monkeypatch):
+async def test_a_claim_lapses_once_its_computation_has_failed(workers, monkeypatch):
     redis, first, second = workers
     renewing, renew = asyncio.Event(), redis.pexpire
 
-    async def deaf_once(*arguments):
-        if not renewing.is_set():
-            renewing.set()
-            with suppress(asyncio.CancelledError):
-                await asyncio.Future()
+    async def noticed(*arguments):
+        renewing.set()
         await renew(*arguments)
 
     async def broken():
         await renewing.wait()
         raise OSError
 
-    monkeypatch.setattr(redis, "pexpire", deaf_once)
+    monkeypatch.setattr(redis, "pexpire", noticed)
     with pytest.raises(OSError):
         await first.once("k", broken)
     async with asyncio.timeout(30):

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from dataclasses import replace
 
 from evalmill.errors import ContextOverflow
@@ -11,7 +10,7 @@ from evalmill.model.faults import RequestRefused, TransportFault
 from evalmill.reply import Reply
 from evalmill_scheduler.protocol.messages import Route
 from evalmill_workers.endpoints.limiter import Limiter
-from evalmill_workers.endpoints.replicas import Replica, Replicas
+from evalmill_workers.endpoints.replicas import Replica, Replicas, clock
 from evalmill_workers.link.heartbeats import Heartbeats
 from evalmill_workers.link.outbox import Outbox
 from evalmill_workers.metrics import WorkerMetrics
@@ -21,14 +20,17 @@ log = logging.getLogger(__name__)
 
 
 class EndpointClient:
+    """The way to one endpoint, for all the runs of this worker."""
+
     def __init__(
-        self, limiter: Limiter, heartbeats: Heartbeats, outbox: Outbox, metrics: WorkerMetrics
+        self,
+        limiter: Limiter,
+        replicas: Replicas,
+        heartbeats: Heartbeats,
+        outbox: Outbox,
+        metrics: WorkerMetrics,
     ) -> None:
-        self.endpoint, self.limiter, self.replicas = (
-            limiter.endpoint,
-            limiter,
-            Replicas(limiter.endpoint),
-        )
+        self.endpoint, self.limiter, self.replicas = limiter.endpoint, limiter, replicas
         self._heartbeats, self._outbox, self._metrics = heartbeats, outbox, metrics
         self._leaving: set[asyncio.Task[None]] = set()
 
@@ -45,13 +47,14 @@ class EndpointClient:
         return reply
 
     async def _with_retries(self, run: HeldRun, route: Route, prompt: str, seed: int) -> Reply:
-        began, retries, pause = time.monotonic(), 0, 0.0
+        began, retries, pause = clock(), 0, 0.0
+        lacking: list[Replica] = []
         while True:
             with run.waiting():
                 if pause:
                     await asyncio.sleep(pause)
-                replica = await self._take_turn(run, route)
-            sent = time.monotonic()
+                replica = await self._take_turn(run, route, lacking)
+            sent = clock()
             try:
                 reply = await self._send(run, replica, route, prompt, seed)
             except TransportFault as fault:
@@ -65,14 +68,16 @@ class EndpointClient:
                     # Raises if the model has changed, which pauses the sweep and fails nothing.
                     replica.doubt()
                     await self.replicas.wait_for(route)
-                    if self.replicas.ready(route) is not replica:
+                    # One that still lists the model may never answer, so each is asked once.
+                    asked_before, lacking = replica in lacking, [*lacking, replica]
+                    if not asked_before and self.replicas.ready(route, lacking) not in lacking:
                         continue
                 raise
             else:
                 return replace(reply, transport_retries=retries, waited=sent - began)
 
-    async def _take_turn(self, run: HeldRun, route: Route) -> Replica:
-        asked = time.monotonic()
+    async def _take_turn(self, run: HeldRun, route: Route, avoid: list[Replica]) -> Replica:
+        asked = clock()
         while True:
             await self._heartbeats.confirmed()
             await self.replicas.wait_for(route)
@@ -80,9 +85,9 @@ class EndpointClient:
             try:
                 if not run.recalled and self.replicas.outage == "":
                     await self.replicas.wait_for(route)
-                replica = self.replicas.ready(route)
+                replica = self.replicas.ready(route, avoid)
                 if replica and self._heartbeats.in_touch and not run.recalled:
-                    self._metrics.model_wait.observe(time.monotonic() - asked)
+                    self._metrics.model_wait.observe(clock() - asked)
                     return replica
             except BaseException:
                 self.limiter.leave()
@@ -109,7 +114,7 @@ class EndpointClient:
             return reply
         finally:
             replica.in_flight -= 1
-            replica.heard = time.monotonic()
+            replica.heard = clock()
             self._leave(run)
 
     def _leave(self, run: HeldRun) -> None:

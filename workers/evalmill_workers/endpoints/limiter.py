@@ -17,7 +17,7 @@ _Waiter = tuple[int, int, "asyncio.Future[None]"]
 
 
 class Limiter:
-    """Sweeps take turns. Within one, the oldest run goes first, so runs end as soon as they can."""
+    """The queue for an endpoint. Sweeps take turns, and within one the oldest run goes first."""
 
     def __init__(
         self, redis: Any, broker: Broker, worker: str, endpoint: Endpoint, heartbeats: Heartbeats

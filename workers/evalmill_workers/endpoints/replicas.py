@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import math
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from evalmill.errors import EvalmillError
 from evalmill.model.faults import RequestRefused, TransportFault
@@ -21,12 +20,16 @@ _IDLE_SECONDS = 1.0
 _PROBE_SECONDS = 10.0
 
 
-class Replica:
-    """`models` is None while it is down, and `fault` says why."""
+def clock() -> float:
+    """The event loop's, so that a loop with a clock of its own drives the whole request path."""
+    return asyncio.get_running_loop().time()
 
-    def __init__(self, url: str, endpoint: Endpoint, on_probed: Callable[[], None]) -> None:
-        self._on_probed = on_probed
-        self.server = ModelServer(url, endpoint.key, timeout=endpoint.timeout_seconds)
+
+class Replica:
+    """One server of an endpoint. `models` is None while it is down, and `fault` says why."""
+
+    def __init__(self, server: ModelServer, on_probed: Callable[[], None]) -> None:
+        self.server, self._on_probed = server, on_probed
         self.models: list[ServedModel] | None = None
         self.fault: TransportFault | RequestRefused | None = None
         self.in_flight = 0
@@ -40,7 +43,7 @@ class Replica:
 
     @property
     def is_known(self) -> bool:
-        recent = self.in_flight or time.monotonic() - self.heard < _IDLE_SECONDS
+        recent = self.in_flight or clock() - self.heard < _IDLE_SECONDS
         return bool(recent) and self._doubts == self._cleared
 
     def probe(self) -> None:
@@ -48,7 +51,7 @@ class Replica:
             self._probe = asyncio.create_task(self._list_models())
 
     async def _list_models(self) -> None:
-        doubts, began = self._doubts, time.monotonic()
+        doubts, began = self._doubts, clock()
         try:
             async with asyncio.timeout(_PROBE_SECONDS):
                 self.models, self.fault = await self.server.models(), None
@@ -59,7 +62,7 @@ class Replica:
             busy = isinstance(fault, TransportFault) and fault.cause == "rate_limited"
             if not (busy and self.models):
                 self.models, self.fault = None, fault
-        self.heard, self.probed, self._cleared = time.monotonic(), began, doubts
+        self.heard, self.probed, self._cleared = clock(), began, doubts
         self._on_probed()
 
     async def close(self) -> None:
@@ -69,9 +72,16 @@ class Replica:
 
 
 class Replicas:
-    def __init__(self, endpoint: Endpoint) -> None:
+    """The servers of an endpoint, as this worker has found them."""
+
+    def __init__(
+        self, endpoint: Endpoint, connect: Callable[..., ModelServer] = ModelServer
+    ) -> None:
         self._endpoint = endpoint
-        self._all = [Replica(url, endpoint, self._note_health) for url in endpoint.urls]
+        servers = (
+            connect(url, endpoint.key, timeout=endpoint.timeout_seconds) for url in endpoint.urls
+        )
+        self._all = [Replica(server, self._note_health) for server in servers]
         self._down_since: float | None = None
         self._looked = asyncio.Event()
 
@@ -79,14 +89,14 @@ class Replicas:
     def outage(self) -> str:
         return "" if self._down_since is None else str(self._all[0].fault or "")
 
-    def ready(self, route: Route) -> Replica | None:
-        """The least busy replica that is known to serve the route's weights."""
+    def ready(self, route: Route, avoid: Collection[Replica] = ()) -> Replica | None:
+        """The least busy replica that is known to serve the weights. Those to `avoid` come last."""
         fit = (each for each in self._all if each.is_known and _serves(each, route))
-        return min(fit, key=lambda each: each.in_flight, default=None)
+        return min(fit, key=lambda each: (each in avoid, each.in_flight), default=None)
 
     async def wait_for(self, route: Route) -> None:
         """Return once a replica is ready. Raises if none will be, on news from after this call."""
-        asked = time.monotonic()
+        asked = clock()
         while True:
             # Not awaited one by one: a replica that hangs must not hold up the others.
             unknown = [each for each in self._all if not each.is_known and each.fault is None]
@@ -114,7 +124,7 @@ class Replicas:
         if all(isinstance(each.fault, RequestRefused) for each in self._all):
             assert isinstance(fault, RequestRefused)
             return RequestRefused(str(fault), fault.status)
-        if self._down_since is not None and time.monotonic() - self._down_since > limit:
+        if self._down_since is not None and clock() - self._down_since > limit:
             return ServerDown(f"The endpoint was down for more than {limit:g} s. {fault}")
         return None
 
@@ -122,7 +132,7 @@ class Replicas:
         down = all(each.fault is not None for each in self._all)
         about = {"endpoint": self._endpoint.name}
         if down and self._down_since is None:
-            self._down_since = time.monotonic()
+            self._down_since = clock()
             log.warning("a model server is down: %s", self.outage, extra=about)
         elif not down and self._down_since is not None:
             self._down_since = None

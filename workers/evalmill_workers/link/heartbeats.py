@@ -1,4 +1,4 @@
-"""Heartbeats out and replies in: how a worker knows that its runs are still its own."""
+"""Heartbeats out and their replies in: how a worker knows that its runs are still its own."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ _FIRST_BEAT_SECONDS = 0.1
 
 
 class Heartbeats:
-    """`describe` makes the heartbeat with a given number."""
+    """A worker's heartbeats and their latest reply. `describe` makes the one of a given number."""
 
     def __init__(
         self,

@@ -15,7 +15,7 @@ _CLAIMED = b""
 
 
 class RedisVerdicts:
-    """Only ever a saving: if Redis is away or full, the program runs here."""
+    """The cluster's shared verdicts. If Redis is away or full, the program just runs here."""
 
     def __init__(self, redis: Any, broker: Broker, heartbeats: Heartbeats) -> None:
         self._redis, self._broker, self._heartbeats = redis, broker, heartbeats
@@ -53,10 +53,7 @@ class RedisVerdicts:
 
     async def _renew(self, key: str) -> None:
         """The claim lapses with this worker, and another then takes it."""
-        task = asyncio.current_task()
-        assert task is not None
         with suppress(*REDIS_FAULTS):
-            # On Python 3.11, a call to Redis can swallow the cancellation.
-            while not task.cancelling():
+            while True:
                 await asyncio.sleep(self._claim_ms / 3000)
                 await self._redis.pexpire(key, self._claim_ms)

@@ -1,10 +1,7 @@
 """One run, from its ticket to its record: through the graph, then graded outside it."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,12 +9,14 @@ from evalmill.assembly import Toolbox, build_agent, build_harness
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import InputError
 from evalmill.grading import Grader
-from evalmill.languages.python import find_code
 from evalmill.loop.context import Agent, Context
-from evalmill.loop.result import Attempt
-from evalmill.loop.scope import note_wait
+from evalmill.loop.regrading import regrade
+from evalmill.loop.result import Attempt, Result
+from evalmill.loop.run_state import HarnessParts, RunState
+from evalmill.loop.scope import Scope
+from evalmill.loop.session import open_session
 from evalmill.model.prompts import first_prompt
-from evalmill.reply import Reply
+from evalmill.reply import Reply, Usage
 from evalmill.sweepfile.records import AttemptRecord, RunRecord
 from evalmill_sandbox.errors import SandboxError
 from evalmill_scheduler.protocol.messages import Route
@@ -28,29 +27,27 @@ from evalmill_workers.runs.held_run import HeldRun
 T = TypeVar("T")
 Ask = Callable[[HeldRun, Route, str, int], Awaitable[Reply]]
 
-_SANDBOX_PAUSES = (0.2, 1.0, 3.0)
-_JOB_STARTS: ContextVar[list[float]] = ContextVar("job_starts")
-
-
-def note_job_start() -> None:
-    """For `Sandbox.on_wait`."""
-    _JOB_STARTS.get([]).append(time.monotonic())
-
 
 class Driver:
+    """What takes one run through its cell's harness, and grades its attempts."""
+
     def __init__(
         self, run: HeldRun, problem: Problem, grader: Grader, ask: Ask, metrics: WorkerMetrics
     ) -> None:
         self._run, self._problem, self._grader = run, problem, grader
         self._ask, self._metrics = ask, metrics
+        self._continues = run.ticket.routes[""].settings.api == "completions"
 
     async def drive(self) -> RunRecord:
         run, ticket, problem = self._run, self._run.ticket, self._problem
         toolbox = self._toolbox(problem.visible)
         task = first_prompt(ticket.routes[""].settings, problem.prompt, problem.entry_point)
-        result = await build_harness(ticket.harness, toolbox).run(
-            task, seed=ticket.seed, journal=run, on_step=self._metrics.count_step
-        )
+        harness = build_harness(ticket.harness, toolbox)
+        if ticket.earlier is None:
+            on_step = self._metrics.count_step
+            result = await harness.run(task, seed=ticket.seed, journal=run, on_step=on_step)
+        else:
+            result = await self._regraded(ticket.earlier, harness._parts, toolbox)
         if run.fault is not None:
             raise run.fault
         return RunRecord(
@@ -63,23 +60,38 @@ class Driver:
             path=result.path,
         )
 
+    async def _regraded(self, run: RunRecord, parts: HarnessParts, toolbox: Toolbox) -> Result:
+        """A judge's replies are not kept, so it is asked again only if what it rests on changed."""
+        judged = {
+            step.attempt for step in run.path if step.node == "Validate" and step.usage != Usage()
+        }
+        attempts, unchanged = [], set()
+        for each in run.attempts:
+            assert each.verdict is not None
+            attempts.append(
+                Attempt(
+                    each.number, each.prompt, each.reply, each.verdict, each.usage, each.seconds
+                )
+            )
+            if each.number in judged:
+                code = await toolbox.code_in(each.reply.text)
+                if (code, (await toolbox.check_base(code)).passed) == (each.code, each.grade.base):
+                    unchanged.add(each.number)
+        context = Context(attempts[0].prompt, seed=self._run.ticket.seed)
+        async with open_session((), checkpoint=None, journal=self._run) as session:
+            state = RunState(context.task, context.seed, Scope(session, context))
+            return await regrade(state, parts, attempts, run.path, run.stop_reason, unchanged)
+
     def _toolbox(self, visible: Problem) -> Toolbox:
         """All that the graph can reach. The hidden tests are not in it."""
-        ticket, grader = self._run.ticket, self._grader
-        continues = ticket.routes[""].settings.api == "completions"
+        grader, continues = self._grader, self._continues
         return Toolbox(
             task_id=visible.task_id,
             prompt=visible.prompt,
             entry_point=visible.entry_point,
             agent=self._agent(""),
             model=self._agent,
-            find_code=partial(
-                find_code,
-                prompt=visible.prompt,
-                entry_point=visible.entry_point,
-                continues=continues,
-                settings=ticket.grading,
-            ),
+            find_code=partial(grader.find_code, visible, continues=continues),
             check_base=partial(self._sandboxed, grader.check, visible),
             check_cases=partial(self._sandboxed, grader.check_cases),
             run_script=partial(self._sandboxed, grader.run_script),
@@ -97,10 +109,13 @@ class Driver:
 
     async def _graded(self, attempt: Attempt, toolbox: Toolbox) -> AttemptRecord:
         began = time.monotonic()
-        code = await toolbox.code_in(attempt.output)
-        grade = await self._sandboxed(self._grader.grade, self._problem, code)
-        if attempt.reply.truncated and not grade.plus:
-            grade = replace(grade, kind="truncated")
+        given = (
+            self._problem,
+            attempt.reply,
+            self._continues,
+            await toolbox.code_in(attempt.output),
+        )
+        code, grade = await self._sandboxed(self._grader.grade_reply, *given)
         self._metrics.grading.observe(time.monotonic() - began)
         return AttemptRecord(
             number=attempt.number,
@@ -114,26 +129,12 @@ class Driver:
         )
 
     async def _sandboxed(self, work: Callable[..., Awaitable[T]], *given: Any, **named: Any) -> T:
-        """Only the time since its last job got a slot is the run's own. The rest is load."""
-        began, starts = time.monotonic(), list[float]()
-        token = _JOB_STARTS.set(starts)
+        """A fault fails the run even if a plugin swallows it."""
         try:
-            return await self._with_retries(partial(work, *given, **named))
-        finally:
-            _JOB_STARTS.reset(token)
-            note_wait(max(starts, default=time.monotonic()) - began)
-
-    async def _with_retries(self, work: Callable[[], Awaitable[T]]) -> T:
-        pauses = list(_SANDBOX_PAUSES)
-        while True:
-            try:
-                return await work()
-            except SandboxError as fault:
-                self._metrics.sandbox_faults.inc()
-                if not pauses:
-                    self._run.note_fault(fault)
-                    raise
-                await asyncio.sleep(pauses.pop(0))
-            except InputError as error:
-                self._run.note_fault(broken := BrokenProblem(str(error)))
-                raise broken from error
+            return await work(*given, **named)
+        except SandboxError as fault:
+            self._run.note_fault(fault)
+            raise
+        except InputError as error:
+            self._run.note_fault(broken := BrokenProblem(str(error)))
+            raise broken from error

@@ -16,7 +16,7 @@ _SETTLING_SECONDS = 0.02
 
 
 class HeldRun:
-    """`fault` is the first fault of the infrastructure, even if a plugin swallowed it."""
+    """A run in hand. `fault` is the infrastructure's first, even if a plugin swallowed it."""
 
     def __init__(self, ticket: Ticket, outbox: Outbox) -> None:
         self.ticket = ticket

@@ -8,6 +8,8 @@ from evalmill_workers.runs.held_run import HeldRun
 
 
 class Isolation:
+    """A lock that ordinary runs share, and that a run which goes alone has to itself."""
+
     def __init__(self) -> None:
         self._door = asyncio.Lock()
         self._inside = 0

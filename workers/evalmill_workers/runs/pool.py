@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import time
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from evalmill.grading import Grader, GradingCache
-from evalmill.settings import GradingSettings
 from evalmill_sandbox import Sandbox
 from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
 from evalmill_scheduler.protocol.messages import (
@@ -21,9 +22,9 @@ from evalmill_scheduler.protocol.messages import (
 )
 from evalmill_workers.faults import ModelChanged, Unstorable, explain
 from evalmill_workers.link.outbox import Outbox
-from evalmill_workers.link.problems import ProblemGone, Problems
+from evalmill_workers.link.problems import Problems
 from evalmill_workers.metrics import WorkerMetrics
-from evalmill_workers.runs.driver import Ask, Driver, note_job_start
+from evalmill_workers.runs.driver import Ask, Driver
 from evalmill_workers.runs.held_run import HeldRun
 from evalmill_workers.runs.isolation import Isolation
 
@@ -31,14 +32,14 @@ log = logging.getLogger(__name__)
 
 
 class RunPool:
-    """`sandbox_failures` counts the runs in a row that failed for want of a sandbox."""
+    """The runs in hand. `sandbox_failures` counts those in a row that found no sandbox."""
 
     def __init__(
         self,
         redis: Any,
         broker: Broker,
         outbox: Outbox,
-        sandbox: Sandbox,
+        sandboxes: Mapping[str, Sandbox],
         cache: GradingCache,
         ask: Ask,
         metrics: WorkerMetrics,
@@ -47,11 +48,9 @@ class RunPool:
         self.draining = False
         self.sandbox_failures = 0
         self._redis, self._tickets, self._outbox = redis, broker.key("tickets"), outbox
-        self._sandbox, self._cache, self._ask, self._metrics = sandbox, cache, ask, metrics
+        self._sandboxes, self._cache, self._ask, self._metrics = sandboxes, cache, ask, metrics
         self._problems, self._isolation = Problems(redis, broker), Isolation()
-        self._graders: dict[GradingSettings, Grader] = {}
         self._halted: tuple[str, ...] = ()
-        sandbox.on_wait = self._got_slot
 
     async def take(self, dispatch: str) -> None:
         """The body of the Celery task."""
@@ -96,13 +95,13 @@ class RunPool:
 
     async def _outcome(self, run: HeldRun) -> Event:
         ticket, began = run.ticket, time.monotonic()
-        if ticket.fingerprint != self._sandbox.fingerprint:
-            return Released(ticket.id)
-        try:
+        sandbox, problem = self._sandboxes[ticket.environment], None
+        with suppress(*REDIS_FAULTS):
             problem = await self._problems.get(ticket.problem)
-        except (ProblemGone, *REDIS_FAULTS):
+        if problem is None or ticket.fingerprint != sandbox.fingerprint:
             return Released(ticket.id)
-        driver = Driver(run, problem, self._grader(ticket.grading), self._ask, self._metrics)
+        grader = Grader(sandbox, ticket.grading, cache=self._cache)
+        driver = Driver(run, problem, grader, self._ask, self._metrics)
         try:
             async with self._isolation.admit(run):
                 if ticket.alone:
@@ -128,12 +127,3 @@ class RunPool:
             exc_info=error if cause == "exception" else None,
         )
         return Failed(ticket.id, cause, detail, run.take_retries())
-
-    def _got_slot(self, waited: float) -> None:
-        self._metrics.slot_wait.observe(waited)
-        note_job_start()
-
-    def _grader(self, settings: GradingSettings) -> Grader:
-        if settings not in self._graders:
-            self._graders[settings] = Grader(self._sandbox, settings, cache=self._cache)
-        return self._graders[settings]

@@ -1,5 +1,6 @@
-"""Finding the code in a model's reply, in time linear in its length and without running it."""
+"""Python. Finding the code takes time linear in the reply's length."""
 
-from evalmill.languages.python.finder import find_code
+from evalmill.languages.python.finder import find_function, find_program
+from evalmill.languages.python.syntax import normal_form
 
-__all__ = ["find_code"]
+__all__ = ["find_function", "find_program", "normal_form"]

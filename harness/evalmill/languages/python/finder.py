@@ -4,8 +4,9 @@ import ast
 import html
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from evalmill.languages.python.blocks import CodeBlock, blocks
 from evalmill.languages.python.definitions import Standing, choose_definition
@@ -14,7 +15,8 @@ from evalmill.languages.python.pruning import prune
 from evalmill.languages.python.sorts import is_future_import
 from evalmill.languages.python.statements import Statement, is_code, statements
 from evalmill.languages.python.syntax import parse
-from evalmill.languages.python.turns import ends_in_a_comment, turns, without_reasoning
+from evalmill.languages.python.turns import ends_in_a_comment, turns
+from evalmill.languages.reasoning import without_reasoning
 from evalmill.settings import GradingSettings
 
 _QUOTE_MARKS = re.compile(r"^[ \t]*+(?:>>>|\.\.\.|>)(?: |$)", re.MULTILINE)
@@ -24,7 +26,7 @@ _RETURN_LINE = re.compile(r"\breturn\b")
 
 @dataclass(frozen=True)
 class _Program:
-    """`standing` is that of its entry point, and None if it has none."""
+    """One reading of a reply. `standing` is that of its entry point, and None if it has none."""
 
     text: str
     standing: Standing | None = None
@@ -35,7 +37,7 @@ class _Program:
         return self.parses and self.standing == Standing.WHOLE
 
 
-def find_code(
+def find_function(
     reply: str, *, prompt: str, entry_point: str, continues: bool, settings: GradingSettings
 ) -> str:
     """The program in a reply, or "" if it has none. `continues`: the reply follows the prompt.
@@ -47,11 +49,35 @@ def find_code(
     if settings.as_is:
         code = prompt + reply if continues else reply
     else:
-        text = reply.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-        code = _extract(text, prompt if continues else None, entry_point)
+        code = _extract(_normalised(reply), prompt if continues else None, entry_point)
     if code and settings.with_prompt and not continues:
         return _after_preamble(code, prompt, entry_point)
     return code
+
+
+def find_program(reply: str) -> str:
+    """The reply's Python blocks in order, or its longest unlabelled one, or the reply itself."""
+    if parse(text := _normalised(reply)):
+        return text
+    plain = _fenced(text, partial(mask, fences_end_strings=False))
+    if plain.strip() and parse(plain):
+        return plain
+    other = _fenced(text, partial(mask, fences_end_strings=True))
+    return other if other.strip() and (parse(other) or not plain.strip()) else plain
+
+
+def _fenced(reply: str, masked: Callable[[str], str]) -> str:
+    text, inside = without_reasoning(reply, masked(reply)), False
+    _, *rest = blocks(text, masked(text))
+    paired = [part for part in rest if (inside := bool(part.language) or not inside)]
+    codes = [(part.language, textwrap.dedent(part.text).rstrip() + "\n") for part in paired]
+    python = "\n".join(code for language, code in codes if language == "python")
+    unlabelled = (code for language, code in codes if not language)
+    return python or max(unlabelled, key=len, default="" if rest else text)
+
+
+def _normalised(reply: str) -> str:
+    return reply.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _extract(reply: str, prompt: str | None, entry_point: str) -> str:

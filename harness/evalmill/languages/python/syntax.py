@@ -1,6 +1,7 @@
 """Parsing untrusted text as Python, quietly and without running it."""
 
 import ast
+import sys
 import threading
 import warnings
 
@@ -21,3 +22,12 @@ def parse(source: str) -> ast.Module | None:
             return ast.parse(source)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None
+
+
+def normal_form(code: str, version: str) -> str | None:
+    same_grammar = version.split(".")[:2] == list(map(str, sys.version_info[:2]))
+    tree = parse(code) if same_grammar and len(code) < 20_000 else None
+    try:
+        return None if tree is None else ast.dump(tree)
+    except (RecursionError, ValueError):
+        return None

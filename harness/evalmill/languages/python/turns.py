@@ -1,20 +1,10 @@
-"""Taking a model's reasoning and its special tokens out of a reply."""
+"""Cutting a reply at a model's special tokens."""
 
 import re
 from collections.abc import Iterator
 
 from evalmill.languages.python.literals import mask
 
-_THOUGHT = r"(?:seed:)?think(?:ing)?|thoughts?|reasoning|scratchpad|analysis"
-_REASONING = re.compile(
-    rf"""
-      (?P<opens> <(?:{_THOUGHT})> | \[THINK\] | ◁think▷ | <\|(?:begin_of_thought|START_THINKING)\|>
-               | <\|channel\|>analysis )
-    | </(?:{_THOUGHT})> | \[/THINK\] | ◁/think▷ | <\|(?:end_of_thought|END_THINKING)\|>
-    | <\|channel\|>final | assistantfinal
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
 _TOKEN = re.compile(
     r"""
       <[|｜][^\s<>|｜]{1,40}[|｜]> | </s> | ^[ ]?<s> | \[/?INST\] | \[EOS\]
@@ -23,27 +13,6 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-
-
-def without_reasoning(text: str, masked: str) -> str:
-    """A draft in the reasoning is never the answer: a server that parses reasoning hides it too."""
-    kept: list[str] = []
-    start: int | None = 0
-    opened = False
-    for mark in _REASONING.finditer(masked):
-        before = masked[max(mark.start() - 2, 0) : mark.start()]
-        if start is not None and before.endswith("`") and before != "``":
-            continue  # Prose that quotes the tag.
-        if mark["opens"]:
-            if start is not None:
-                kept.append(text[start : mark.start()])
-            start, opened = None, True
-        elif start is None or not opened:
-            # With no opening tag, the chat template put it in the prompt.
-            start, opened = mark.end(), True
-    if start is not None:
-        kept.append(text[start:])
-    return "\n".join(kept)
 
 
 def ends_in_a_comment(text: str) -> bool:

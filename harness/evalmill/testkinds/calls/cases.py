@@ -1,13 +1,17 @@
 """A list of calls with what each should return, in the form that a sandbox takes and gives."""
 
 import marshal
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from evalmill.errors import InputError
+from evalmill_sandbox.job import pack_arguments
 from evalmill_sandbox.reading import Fault, LargeValue, Value, read_record
-from evalmill_sandbox.runner.plain import is_opaque
-from evalmill_sandbox.runner.records import is_floats
+from evalmill_sandbox.runner.plain import TooDeep, is_opaque, is_plain
+from evalmill_sandbox.runner.records import is_floats, value_record
+from evalmill_sandbox.runner.wire import NOTE_BYTES
 
 # What EvalPlus allows once a problem turns out to have float answers.
 FLOAT_ATOL = 1e-6
@@ -23,9 +27,10 @@ class Incomparable(Exception):
 
 @dataclass(frozen=True)
 class Cases:
-    """`expected` holds a record for each of `inputs`, and `seconds` the reference's slow calls.
+    """Calls of a function, with an `expected` record for each of `inputs`.
 
-    `first_float` is the first call that should return floats; `largest` the largest value's size.
+    `seconds` has the reference's slow calls, `first_float` is the first call that should return
+    floats, and `largest` the largest value's size.
     """
 
     entry_point: str
@@ -48,7 +53,7 @@ class Cases:
         seconds: dict[int, float] | None = None,
     ) -> "Cases":
         first_float, largest = None, 0
-        # Most suites have few distinct answers: each is read once, and held once.
+        # Most problems have few distinct answers: each is read once, and held once.
         seen: dict[bytes, bytes] = {}
         for index, record in enumerate(expected):
             if record in seen:
@@ -79,12 +84,16 @@ class Cases:
         held = sum(map(len, self.inputs)) + sum(map(len, self.expected))
         return held + 2 * _ITEM_BYTES * len(self.inputs)
 
+    @property
+    def reference_seconds(self) -> float:
+        return sum(self.seconds.values())
+
     def to_bytes(self) -> bytes:
         return marshal.dumps(vars(self), 4)
 
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Cases":
-        return cls(**marshal.loads(data))
+
+def load(data: bytes) -> Cases:
+    return Cases(**marshal.loads(data))
 
 
 def _is_comparable(result: Value | LargeValue | Fault) -> bool:
@@ -97,3 +106,29 @@ def _has_floats(result: Value | LargeValue | Fault) -> bool:
     if isinstance(result, Value):
         return is_floats(result.data)
     return isinstance(result, LargeValue) and result.floats
+
+
+def given_cases(entry_point: str, cases: Sequence[tuple[Sequence[Any], Any]], atol: float) -> Cases:
+    """From a user's own pairs of arguments and expected value."""
+    inputs = []
+    for number, (arguments, _) in enumerate(cases, 1):
+        try:
+            inputs.append(pack_arguments(arguments))
+            # Packing would turn a numpy value, or any other buffer, into bytes.
+            plain = is_plain(tuple(arguments), sys.maxsize)
+        except (ValueError, TooDeep):
+            plain = False
+        if not plain:
+            raise InputError(
+                f"The arguments of case {number} are not plain data. Use Python's own numbers, "
+                "strings, bytes, lists, tuples, dicts and sets."
+            )
+    expected = [value_record(value, NOTE_BYTES, sys.maxsize) for _, value in cases]
+    try:
+        return Cases.of(entry_point, inputs, expected, atol)
+    except Incomparable as error:
+        raise InputError(f"What case {error.index + 1} expects is not plain data.") from None
+
+
+# A script is run as one call, which returns nothing.
+SCRIPT_CASES = Cases("", [pack_arguments([])], [value_record(None, NOTE_BYTES, NOTE_BYTES)])

@@ -26,9 +26,6 @@ class Failure:
     reason: str
 
 
-SANDBOX_LOST = Failure("crash", "The program brought down one sandbox after another")
-
-
 def call_text(entry_point: str, arguments: Sequence[Any]) -> str:
     width = max(_WIDTH // max(len(arguments), 1), 60)
     shown = ", ".join(preview(argument, width) for argument in arguments[:20])
@@ -83,6 +80,8 @@ def faulted(subject: str, fault: Fault, entry_point: str, code: str, script: str
 
 def ended(subject: str, ending: Ending, memory_mb: int) -> Failure:
     """For a step that left no record."""
+    if ending.why == "lost":
+        return Failure("crash", "The program brought down one sandbox after another")
     if ending.why == "out_of_time":
         return Failure("timeout", "The tests together ran past their time limit")
     if ending.why in ("close", "timeout"):

@@ -9,18 +9,17 @@ from evalmill.errors import InputError
 from evalmill.settings import GradingSettings
 from evalmill.testkinds.calls import feedback
 from evalmill.testkinds.calls.cases import Cases, Incomparable
-from evalmill_sandbox import Sandbox
-from evalmill_sandbox.errors import SandboxLost
+from evalmill.testkinds.kind import RunJob
+from evalmill_sandbox import SandboxError
 from evalmill_sandbox.job import Ending, Job, pack_arguments
 from evalmill_sandbox.reading import Fault, is_fault, read_record, split_seconds
 
 _MAX_VALUE_BYTES = 4 << 30
 # A call quicker than this never earns a longer limit.
 _NOTABLE_SECONDS = 0.001
-_TRIES = 3
 
 
-def reference_job(problem: Problem, settings: GradingSettings) -> Job:
+def _reference_job(problem: Problem, settings: GradingSettings) -> Job:
     """With limits no tighter than the defaults, so its outputs do not depend on a sweep's."""
     seconds = max(settings.task_seconds, GradingSettings().task_seconds)
     return Job(
@@ -36,29 +35,33 @@ def reference_job(problem: Problem, settings: GradingSettings) -> Job:
     )
 
 
-async def compute_cases(sandbox: Sandbox, problem: Problem, job: Job, inputs: str) -> Cases:
+async def prepare(run: RunJob, settings: GradingSettings, problem: Problem, plus: bool) -> Cases:
+    inputs = problem.plus_inputs if plus else problem.base_inputs
     packed = await asyncio.to_thread(lambda: list(map(pack_arguments, decode_inputs(inputs))))
-    records, ending = await collect(sandbox, replace(job, inputs=packed, timed=True))
-    return await asyncio.to_thread(_cases, problem, packed, records, ending)
+    job = replace(_reference_job(problem, settings), inputs=packed, timed=True)
+    return await asyncio.to_thread(_cases, problem, packed, *await collect(run, job))
 
 
-async def collect(sandbox: Sandbox, job: Job) -> tuple[list[bytes], Ending]:
-    """All of a job's records. A job that was killed from outside is run again."""
+async def whole_expected(
+    run: RunJob, settings: GradingSettings, problem: Problem, arguments: bytes, room: int
+) -> bytes:
+    job = whole_value_job(_reference_job(problem, settings), arguments, room)
+    records, _ = await collect(run, job)
+    if len(records) < 2 or is_fault(records[1]):
+        raise SandboxError(f"The reference solution of {problem.task_id} ran once, not twice.")
+    return records[1]
+
+
+async def collect(run: RunJob, job: Job) -> tuple[list[bytes], Ending]:
     records: list[bytes] = []
 
     async def keep(more: list[bytes]) -> bool:
         records.extend(more)
         return True
 
-    for _ in range(_TRIES - 1):
-        try:
-            ending = await sandbox.run(job, keep)
-            if not ending.killed:
-                return records, ending
-        except SandboxLost:
-            job = replace(job, fresh=True)
-        records.clear()
-    return records, await sandbox.run(job, keep)
+    if (ending := await run(job, keep)).why == "lost":
+        raise SandboxError("The sandbox died, and so did each that replaced it.")
+    return records, ending
 
 
 def _cases(problem: Problem, inputs: list[bytes], records: list[bytes], ending: Ending) -> Cases:
@@ -95,4 +98,11 @@ def _broken(problem: Problem, reason: str) -> InputError:
     return InputError(
         f"The reference solution of {problem.task_id} fails, so nothing can be graded against it. "
         f"Fix its canonical_solution or its inputs.\n{reason}"
+    )
+
+
+def whole_value_job(job: Job, arguments: bytes, room: int) -> Job:
+    most = max(room, job.max_value_bytes)
+    return replace(
+        job, inputs=[arguments], whole_bytes=room, spare_bytes=room, max_value_bytes=most
     )

@@ -1,9 +1,9 @@
-"""One program against one cases: running it, judging each record, and measuring again in doubt."""
+"""One program against its calls: running it, judging each record, measuring again in doubt."""
 
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from evalmill.settings import GradingSettings
@@ -11,16 +11,15 @@ from evalmill.testkinds.calls import feedback
 from evalmill.testkinds.calls.answers import Returned, is_right
 from evalmill.testkinds.calls.cases import Cases
 from evalmill.testkinds.calls.feedback import Failure
-from evalmill.testkinds.calls.references import collect
+from evalmill.testkinds.calls.references import collect, whole_value_job
+from evalmill.testkinds.kind import RunJob
 from evalmill.verdict import Verdict
-from evalmill_sandbox import Sandbox
-from evalmill_sandbox.errors import SandboxLost
 from evalmill_sandbox.job import Ending, Job
 from evalmill_sandbox.reading import Fault, LargeValue, Value, read_record
 from evalmill_sandbox.runner.wire import NOTE_BYTES
 
 # How often a program is run again, for each kind of ending that need not be the program's doing.
-_RERUNS = {"close": 2, "nearly_done": 1, "killed": 1, "lost": 2}
+_RERUNS = {"close": 2, "nearly_done": 1}
 # A program that hangs or dies on this many tests is not asked the rest.
 _MOST_STOPS = 3
 # On a slow processor, a reference can itself need more than `task_seconds`.
@@ -33,23 +32,21 @@ _BYTES_BETWEEN_YIELDS = 8192
 WholeExpected = Callable[[int, int], Awaitable[bytes]]
 
 
-@dataclass(frozen=True)
-class Tests:
-    cases: Cases
-    whole_expected: WholeExpected | None = None
-    script: str = ""
-
-
 class Trial:
-    """With `keep_going` every call is made, for the score. The reason is the first failure's."""
+    """One test of a program. With `keep_going` every call is made, for the score."""
 
     def __init__(
-        self, sandbox: Sandbox, settings: GradingSettings, tests: Tests, code: str, keep_going: bool
+        self,
+        run: RunJob,
+        settings: GradingSettings,
+        cases: Cases,
+        code: str,
+        keep_going: bool,
+        whole_expected: WholeExpected | None = None,
+        script: str = "",
     ) -> None:
-        self._sandbox = sandbox
-        self._tests = tests
-        self._cases = tests.cases
-        self._job = _job(settings, tests, code, keep_going)
+        self._run, self._cases, self._whole_expected = run, cases, whole_expected
+        self._job = _job(settings, cases, code, script, keep_going)
         self._start_over()
 
     async def verdict(self) -> Verdict:
@@ -69,7 +66,8 @@ class Trial:
             ending = await self._run_rest()
             if self._over or (self._loaded and self._next == count):
                 return
-            doubt = self._doubt(ending)
+            nearly_done = ending.why == "out_of_time" and self._next >= 0.8 * count
+            doubt = "nearly_done" if nearly_done else ending.why
             occasion = (doubt, self._next if doubt == "close" else 0)
             reruns[occasion] += 1
             if reruns[occasion] <= _RERUNS.get(doubt, 0):
@@ -78,17 +76,12 @@ class Trial:
                 else:
                     self._start_over()
                 continue
-            if isinstance(ending, SandboxLost):
-                if not ending.program_began:
-                    raise ending
-                self._fail(self._next, lambda: feedback.SANDBOX_LOST)
-                return
             subject = self._subject(self._next) if self._loaded else feedback.LOADING
             self._fail(self._next, partial(feedback.ended, subject, ending, self._job.memory_mb))
             self._next += 1
             self._stops += 1
-            hopeless = not self._loaded or ending.why == "out_of_time" or self._stops == _MOST_STOPS
-            if self._over or hopeless or self._next == count:
+            hopeless = not self._loaded or ending.why in ("out_of_time", "lost")
+            if self._over or hopeless or self._stops == _MOST_STOPS or self._next == count:
                 return
 
     def _start_over(self) -> None:
@@ -98,26 +91,14 @@ class Trial:
         self._first: tuple[int, Failure] | None = None
         self._undecided: list[tuple[int, Returned, Returned]] = []
 
-    def _doubt(self, ending: Ending | SandboxLost) -> str:
-        if isinstance(ending, SandboxLost):
-            return "lost"
-        if ending.why == "out_of_time" and self._next >= 0.8 * len(self._cases.inputs):
-            return "nearly_done"
-        return "killed" if ending.killed else ending.why
-
-    async def _run_rest(self) -> Ending | SandboxLost:
+    async def _run_rest(self) -> Ending:
         job, start = self._job, self._next
         if start:
             slow = {index - start: limit for index, limit in job.slow_calls.items()}
             inputs = job.inputs[start:]
             job = replace(job, inputs=inputs, slow_calls=slow, total_seconds=self._seconds)
         self._loaded = False
-        try:
-            ending = await self._sandbox.run(job, self._take)
-        except SandboxLost as error:
-            # What took this box may have taken the idle ones too, unnoticed so far.
-            self._job = replace(self._job, fresh=True)
-            return error
+        ending = await self._run(job, self._take)
         self._seconds -= ending.seconds
         return ending
 
@@ -157,7 +138,7 @@ class Trial:
                 return
             actual = Value((..., "large"), "large")
         expected = read_record(self._cases.expected[index])
-        assert not isinstance(expected, Fault), "a cases holds no faults"
+        assert not isinstance(expected, Fault), "no expected value is a fault"
         right = self._is_right(index, actual, expected)
         if right is None and max(_size(actual), _size(expected)) <= _MOVABLE_BYTES:
             self._undecided.append((index, actual, expected))
@@ -166,18 +147,18 @@ class Trial:
 
     async def _decide(self, index: int, actual: Returned, expected: Returned) -> None:
         """Make the call again on both sides, this time for the whole values."""
-        assert self._tests.whole_expected is not None
+        assert self._whole_expected is not None
         room = 6 * max(_size(actual), _size(expected))
         # The call has been timed already, and moving its value is not the program's cost.
         limit = 4 * self._limit(index)
         job = whole_value_job(self._job, self._cases.inputs[index], room)
         job = replace(job, call_seconds=limit, slow_calls={})
-        records, ending = await collect(self._sandbox, job)
+        records, ending = await collect(self._run, job)
         if len(records) < 2:
             subject = self._subject(index)
             self._fail(index, partial(feedback.ended, subject, ending, job.memory_mb))
             return
-        wanted = await self._tests.whole_expected(index, room)
+        wanted = await self._whole_expected(index, room)
 
         def compare() -> bool:
             got, right = read_record(records[1]), read_record(wanted)
@@ -212,7 +193,7 @@ class Trial:
         return feedback.faulted(subject, fault, job.entry_point, job.source, job.script)
 
     def _subject(self, index: int) -> str:
-        if self._tests.script:
+        if self._job.script:
             return "Running the tests"
         return feedback.call_text(self._cases.entry_point, self._cases.arguments(index))
 
@@ -220,30 +201,23 @@ class Trial:
         return self._job.slow_calls.get(index, self._job.call_seconds)
 
 
-def whole_value_job(job: Job, arguments: bytes, room: int) -> Job:
-    most = max(room, job.max_value_bytes)
-    return replace(
-        job, inputs=[arguments], whole_bytes=room, spare_bytes=room, max_value_bytes=most
-    )
-
-
-def _job(settings: GradingSettings, tests: Tests, code: str, keep_going: bool) -> Job:
-    cases, least = tests.cases, settings.min_test_seconds
+def _job(settings: GradingSettings, cases: Cases, code: str, script: str, keep_going: bool) -> Job:
+    least = settings.min_test_seconds
     limits = {index: settings.reference_factor * took for index, took in cases.seconds.items()}
     load_seconds = min(10 * least, settings.task_seconds)
     return Job(
         code,
         cases.entry_point,
-        tests.script,
+        script,
         cases.inputs,
         fresh=settings.fresh,
         keep_going=keep_going,
         drain=cases.rule == "same_set",
         memory_mb=settings.memory_mb,
         load_seconds=load_seconds,
-        call_seconds=load_seconds if tests.script else least,
+        call_seconds=load_seconds if script else least,
         slow_calls={index: limit for index, limit in limits.items() if limit > least},
-        total_seconds=max(settings.task_seconds, _REFERENCE_TOTALS * sum(cases.seconds.values())),
+        total_seconds=max(settings.task_seconds, _REFERENCE_TOTALS * cases.reference_seconds),
         # Coarse, so that it tells the program next to nothing about the answers.
         max_value_bytes=max(4 << 20, 2 << cases.largest.bit_length()),
     )

@@ -1,0 +1,58 @@
+"""What a test kind provides, and what it is given."""
+
+from collections.abc import Awaitable, Callable
+from typing import Protocol, TypeVar
+
+from evalmill.benchmarks.problem import Problem
+from evalmill.languages import Language
+from evalmill.settings import GradingSettings
+from evalmill.verdict import Verdict
+from evalmill_sandbox.job import Ending, Job, OnRecords
+
+RunJob = Callable[[Job, OnRecords], Awaitable[Ending]]
+
+
+class Tests(Protocol):
+    """A problem's base or plus tests with their answers, as they are cached."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def reference_seconds(self) -> float: ...
+
+    def to_bytes(self) -> bytes: ...
+
+
+T = TypeVar("T", bound=Tests)
+
+
+class TestKind(Protocol[T]):
+    """One way to test a program. The grader caches all that it computes."""
+
+    def find_code(
+        self,
+        language: Language,
+        problem: Problem,
+        reply: str,
+        continues: bool,
+        settings: GradingSettings,
+    ) -> str: ...
+
+    async def prepare(
+        self, run: RunJob, settings: GradingSettings, problem: Problem, plus: bool
+    ) -> T:
+        """Raises `InputError` if the problem itself is at fault."""
+
+    def load(self, data: bytes) -> T: ...
+
+    async def judge(
+        self,
+        run: RunJob,
+        settings: GradingSettings,
+        problem: Problem,
+        tests: T,
+        code: str,
+        keep_going: bool,
+    ) -> Verdict:
+        """With `keep_going` every test is run, for the score."""

@@ -1,0 +1,153 @@
+"""All of evalmill's use of Celery: the scheduler sends tasks, and a worker takes them."""
+
+import asyncio
+import ssl
+import threading
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from celery import Celery
+from kombu.connection import Connection
+from kombu.exceptions import KombuError
+
+from evalmill_scheduler.protocol.broker import REDIS_FAULTS, SOCKET_SECONDS, Broker
+
+QUEUE_FAULTS = (*REDIS_FAULTS, KombuError)
+_RUN_TASK = "evalmill.run"
+
+
+class TaskSender:
+    """The scheduler's end of the queue. `keys` matches what Celery itself keeps in Redis."""
+
+    def __init__(self, broker: Broker) -> None:
+        self.keys = f"_kombu.binding*.{broker.queue}"
+        self._app = _app(broker)
+        self._producer: Any = None
+
+    def send(self, dispatches: Iterable[str]) -> None:
+        if self._producer is None:
+            self._producer = self._app.amqp.Producer(self._app.connection_for_write())
+            self._producer.connection.ensure_connection(max_retries=0)
+        with self._producer.batch():
+            for each in dispatches:
+                self._app.send_task(_RUN_TASK, (each,), producer=self._producer, ignore_result=True)
+
+    def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer is not None:
+            producer.connection.release()
+
+
+class TaskConsumer:
+    """A Celery worker with a thread for each run, which waits while the event loop drives it.
+
+    Celery keeps global state, so a process has one of these, once. With `monitored` it answers
+    `celery inspect`, and sends the events that Flower shows.
+    """
+
+    def __init__(
+        self,
+        broker: Broker,
+        name: str,
+        threads: int,
+        take: Callable[[str], Coroutine[Any, Any, None]],
+        monitored: bool,
+    ) -> None:
+        loop, app, self._queue = asyncio.get_running_loop(), _app(broker), broker.queue
+        app.conf.update(worker_enable_remote_control=monitored, worker_send_task_events=monitored)
+        # The pool's threads look tasks up in the default app.
+        app.set_default()
+        app.amqp.Connection = _WorkerConnection
+
+        def run(dispatch: str) -> None:
+            with suppress(CancelledError):
+                asyncio.run_coroutine_threadsafe(take(dispatch), loop).result()
+
+        app.task(name=_RUN_TASK, shared=False)(run)
+        self._controller = app.WorkController(
+            hostname=f"evalmill@{name}",
+            pool_cls="threads",
+            concurrency=threads,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=not monitored,
+        )
+        self.thread = threading.Thread(target=self._controller.start, name="celery", daemon=True)
+        self.thread.start()
+
+    def stop(self) -> None:
+        """Take no more messages. Returns at once."""
+        consumer = self._controller.consumer
+        consumer.call_soon(consumer.cancel_task_queue, self._queue)
+
+
+class _WorkerConnection(Connection):
+    """Kombu's connection, changed in the two ways for which Celery has no setting."""
+
+    def ensure_connection(self, *given: Any, **named: Any) -> Any:
+        # Its pauses would grow to half a minute, and workers would idle with Redis back.
+        pauses = {"interval_start": 0.5, "interval_step": 0.5, "interval_max": 2}
+        return super().ensure_connection(*given, **pauses | named)  # type: ignore[no-untyped-call]
+
+    def channel(self) -> Any:
+        # Leases bring runs back. A closing channel would too, or else dump them into a file.
+        channel = super().channel()  # type: ignore[no-untyped-call]
+        channel.do_restore = False
+        return channel
+
+
+def _app(broker: Broker) -> Any:
+    app = Celery("evalmill", set_as_current=False, fixups=[])
+    app.conf.update(
+        broker_read_url=_url(broker),
+        broker_write_url=_url(broker),
+        broker_use_ssl=_tls(broker),
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        broker_transport_options={
+            # Leases bring a lost run back in seconds; Celery's own way would take an hour.
+            "ack_emulation": False,
+            "priority_steps": [0],
+            "socket_timeout": SOCKET_SECONDS,
+            "socket_connect_timeout": SOCKET_SECONDS,
+            "socket_keepalive": True,
+            "health_check_interval": SOCKET_SECONDS,
+        },
+        accept_content=["json"],
+        task_serializer="json",
+        task_default_queue=broker.queue,
+        task_acks_late=True,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_disable_rate_limits=True,
+        worker_hijack_root_logger=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+    )
+    return app
+
+
+def _url(broker: Broker) -> str:
+    parts = urlsplit(broker.url)
+    place = parts.netloc
+    if "@" not in place and "password" in broker.query:
+        place = f":{quote(broker.query['password'], safe='')}@{place}"
+    if parts.scheme == "unix":
+        return f"redis+socket://{place}{parts.path}?virtual_host={broker.database}"
+    return f"redis://{place}/{broker.database}"
+
+
+def _tls(broker: Broker) -> dict[str, object] | None:
+    """Left to itself, Celery would check no certificate."""
+    if urlsplit(broker.url).scheme != "rediss":
+        return None
+    files = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+    unchecked = broker.query.get("ssl_cert_reqs") == "none"
+    return {
+        "ssl_cert_reqs": ssl.CERT_NONE if unchecked else ssl.CERT_REQUIRED,
+        **{name: broker.query[name] for name in files if name in broker.query},
+    }
