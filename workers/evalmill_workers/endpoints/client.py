@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from dataclasses import replace
 
 from evalmill.errors import ContextOverflow
@@ -48,12 +49,12 @@ class EndpointClient:
 
     async def _with_retries(self, run: HeldRun, route: Route, prompt: str, seed: int) -> Reply:
         began, retries, pause = clock(), 0, 0.0
-        lacking: list[Replica] = []
+        faults = Counter[Replica]()
         while True:
             with run.waiting():
                 if pause:
                     await asyncio.sleep(pause)
-                replica = await self._take_turn(run, route, lacking)
+                replica = await self._take_turn(run, route, faults)
             sent = clock()
             try:
                 reply = await self._send(run, replica, route, prompt, seed)
@@ -61,31 +62,32 @@ class EndpointClient:
                 if retries == self.endpoint.retries:
                     raise
                 retries += 1
+                faults[replica] += 1
                 pause = backoff_seconds(retries, fault.retry_after)
                 self._note_retry(run, route, fault)
             except RequestRefused as refusal:
                 if refusal.model_missing:
-                    # Raises if the model has changed, which pauses the sweep and fails nothing.
+                    # It may list the model and never answer, so each replica is asked once.
+                    faults[replica] = lacks_model = self.endpoint.retries + 1
                     replica.doubt()
-                    await self.replicas.wait_for(route)
-                    # One that still lists the model may never answer, so each is asked once.
-                    asked_before, lacking = replica in lacking, [*lacking, replica]
-                    if not asked_before and self.replicas.ready(route, lacking) not in lacking:
+                    # Raises if the model has changed, which pauses the sweep and fails nothing.
+                    await self.replicas.wait_for(route, faults)
+                    if faults[self.replicas.ready(route, faults) or replica] < lacks_model:
                         continue
                 raise
             else:
                 return replace(reply, transport_retries=retries, waited=sent - began)
 
-    async def _take_turn(self, run: HeldRun, route: Route, avoid: list[Replica]) -> Replica:
+    async def _take_turn(self, run: HeldRun, route: Route, faults: Counter[Replica]) -> Replica:
         asked = clock()
         while True:
             await self._heartbeats.confirmed()
-            await self.replicas.wait_for(route)
+            await self.replicas.wait_for(route, faults)
             await self.limiter.enter(run.ticket.sweep, run.ticket.token)
             try:
                 if not run.recalled and self.replicas.outage == "":
-                    await self.replicas.wait_for(route)
-                replica = self.replicas.ready(route, avoid)
+                    await self.replicas.wait_for(route, faults)
+                replica = self.replicas.ready(route, faults)
                 if replica and self._heartbeats.in_touch and not run.recalled:
                     self._metrics.model_wait.observe(clock() - asked)
                     return replica

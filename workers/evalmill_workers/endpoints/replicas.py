@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import math
-from collections.abc import Callable, Collection
+from collections import Counter
+from collections.abc import Callable
 
 from evalmill.errors import EvalmillError
 from evalmill.model.faults import RequestRefused, TransportFault
@@ -89,12 +90,12 @@ class Replicas:
     def outage(self) -> str:
         return "" if self._down_since is None else str(self._all[0].fault or "")
 
-    def ready(self, route: Route, avoid: Collection[Replica] = ()) -> Replica | None:
-        """The least busy replica that is known to serve the weights. Those to `avoid` come last."""
+    def ready(self, route: Route, faults: Counter[Replica]) -> Replica | None:
+        """The least busy that serves the weights, of those that failed the request least."""
         fit = (each for each in self._all if each.is_known and _serves(each, route))
-        return min(fit, key=lambda each: (each in avoid, each.in_flight), default=None)
+        return min(fit, key=lambda each: (faults[each], each.in_flight), default=None)
 
-    async def wait_for(self, route: Route) -> None:
+    async def wait_for(self, route: Route, faults: Counter[Replica]) -> None:
         """Return once a replica is ready. Raises if none will be, on news from after this call."""
         asked = clock()
         while True:
@@ -102,9 +103,11 @@ class Replicas:
             unknown = [each for each in self._all if not each.is_known and each.fault is None]
             for replica in unknown:
                 replica.probe()
-            if self.ready(route):
-                return
-            if not unknown and (reason := self._hopeless(route)):
+            if best := self.ready(route, faults):
+                # One that failed the request gets it again only once the others were heard.
+                if all(faults[each] >= faults[best] or each.probed >= asked for each in unknown):
+                    return
+            elif not unknown and (reason := self._hopeless(route)):
                 stale = [each for each in self._all if each.probed < asked]
                 if not stale:
                     raise reason
