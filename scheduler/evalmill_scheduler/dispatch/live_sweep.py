@@ -44,8 +44,7 @@ _PASSING_FAULTS = (
     *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED),
     *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN),
 )
-
-
+_HOW_TO_UNLOCK = "Close the program that holds it, or check its permissions."
 _HOW_TO_GO_ON = (
     "`evalmill resume` goes on with the sandbox that the workers have by then. If that is a new "
     "one, the stored replies are graded again."
@@ -121,7 +120,10 @@ class LiveSweep:
             if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                 raise cause from None
             if code in _PASSING_FAULTS:
-                self.locked = f"Its file cannot be written: {cause}. Close what holds it."
+                self.locked = f"Its file cannot be written: {cause}. {_HOW_TO_UNLOCK}"
+                if code == sqlite3.SQLITE_READONLY:
+                    # The connection would stay read-only, whatever became of the file.
+                    self.writer.rest()
                 return
             log.exception("a sweep's file cannot be used", extra={"sweep": self.id})
             reason = f"damaged: Its file cannot be used: {str(error).splitlines()[0]}"
@@ -309,6 +311,10 @@ class LiveSweep:
             self.writer.rest()
 
     def _refuse_if(self, *states: SweepState) -> None:
+        """Events that wait go in first: a command may end the dispatches that they belong to."""
+        self.retry_if_locked()
+        if self.locked:
+            raise WrongState(f"The sweep {self.id} stays as it is. {self.locked}")
         if self.info.state in states:
             raise WrongState(f"The sweep {self.id} is {self.info.state}, so nothing was changed.")
 
