@@ -72,11 +72,8 @@ class MemoryLink:
     def answer(self, replies):
         self.replies |= replies
 
-    def lacks_problem(self, digest):
-        return digest not in self.problems
-
-    def enqueue(self, tickets, problems):
-        self.problems |= problems
+    def enqueue(self, tickets, body_of):
+        self.problems |= {ticket.problem: body_of(ticket.problem) for ticket in tickets}
         self.tickets |= {ticket.id: ticket for ticket in tickets}
         self.queue.extend(ticket.id for ticket in tickets)
 

@@ -9,19 +9,19 @@ _LONGEST_DETAIL = 1000
 
 
 class ServerDown(EvalmillError):
-    """No replica has answered for as long as the endpoint allows."""
+    """An outage of every replica, for longer than the endpoint allows."""
 
 
 class ModelChanged(EvalmillError):
-    """The server no longer has the weights that the sweep began with."""
+    """A server that no longer has the weights that the sweep began with."""
 
 
 class BrokenProblem(EvalmillError):
-    """The problem's reference solution or its tests are at fault."""
+    """A problem whose reference solution or tests are at fault."""
 
 
 class Unstorable(EvalmillError):
-    """A plugin's reply or verdict holds a value that a sweep file cannot."""
+    """A plugin's reply or verdict with a value that a sweep file cannot hold."""
 
 
 _CAUSES: tuple[tuple[type[Exception], FailureCause], ...] = (

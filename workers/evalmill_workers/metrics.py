@@ -4,17 +4,9 @@ import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    ProcessCollector,
-    disable_created_metrics,
-    start_http_server,
-)
-from prometheus_client.core import CounterMetricFamily
-from prometheus_client.metrics_core import Metric
+import prometheus_client
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from evalmill.errors import InputError
@@ -30,20 +22,17 @@ _MINUTES = (120, 300, 600, 1800)
 _NODES = ("Generate", "Validate", "Decide", "Repair", "Fallback")
 
 
-class WorkerMetrics:
+class WorkerMetrics(Collector):
+    """A worker's registry, and the collector of what its sandboxes and its cache have counted."""
+
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        self._node = Histogram(
-            "evalmill_node_duration_seconds",
-            "Time in each node. Waits for a turn at the model server or a sandbox are left out.",
-            ["node"],
-            buckets=_MICROSECONDS + _MILLISECONDS + _SECONDS + _MINUTES[:3],
-            registry=self.registry,
-        )
+        waits = _MILLISECONDS + _SECONDS + _MINUTES
+        own = "Time in each node. Waits for a turn at the model server or a sandbox are left out."
+        self._node = self._histogram("node_duration", own, _MICROSECONDS + waits[:-1], "node")
         for node in _NODES:
             self._node.labels(node)
-        waits = _MILLISECONDS + _SECONDS + _MINUTES
         self.queue_wait = self._histogram("queue_wait", "From dispatch to a worker.", waits)
         self.model_wait = self._histogram("model_wait", "Waiting for a turn at a server.", waits)
         self.slot_wait = self._histogram("sandbox_wait", "Waiting for a slot.", waits[:-3])
@@ -68,29 +57,8 @@ class WorkerMetrics:
         busy.set_function(lambda: sum(each.busy for each in sandboxes))
         for sandbox in sandboxes:
             sandbox.on_wait = self.slot_wait.observe
-        self.registry.register(_Counts(sandboxes, cache))
-
-    def count_step(self, step: Step) -> None:
-        self._node.labels(step.node).observe(step.seconds)
-
-    def count_reply(self, model: str, reply: Reply) -> None:
-        self._tokens.labels(model, "prompt").inc(reply.prompt_tokens or 0)
-        self._tokens.labels(model, "completion").inc(reply.completion_tokens or 0)
-
-    def _histogram(self, name: str, meaning: str, buckets: tuple[float, ...]) -> Histogram:
-        name = f"evalmill_{name}_seconds"
-        return Histogram(name, meaning, buckets=buckets, registry=self.registry)
-
-    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
-        return Counter(f"evalmill_{name}", meaning, labels, registry=self.registry)
-
-    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
-        return Gauge(f"evalmill_{name}", meaning, labels, registry=self.registry)
-
-
-class _Counts(Collector):
-    def __init__(self, sandboxes: Sequence[Sandbox], cache: GradingCache) -> None:
         self._sandboxes, self._cache = sandboxes, cache
+        self.registry.register(self)
 
     def collect(self) -> Iterator[Metric]:
         replaced = sum(each.replaced for each in self._sandboxes)
@@ -103,13 +71,30 @@ class _Counts(Collector):
         ):
             yield CounterMetricFamily(f"evalmill_{name}", meaning, value)
 
+    def count_step(self, step: Step) -> None:
+        self._node.labels(step.node).observe(step.seconds)
+
+    def count_reply(self, model: str, reply: Reply) -> None:
+        self._tokens.labels(model, "prompt").inc(reply.prompt_tokens or 0)
+        self._tokens.labels(model, "completion").inc(reply.completion_tokens or 0)
+
+    def _histogram(self, name: str, meaning: str, ends: Sequence[float], *labels: str) -> Histogram:
+        name = f"evalmill_{name}_seconds"
+        return Histogram(name, meaning, labels, buckets=ends, registry=self.registry)
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"evalmill_{name}", meaning, labels, registry=self.registry)
+
+    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"evalmill_{name}", meaning, labels, registry=self.registry)
+
 
 @contextmanager
 def exposed(registry: CollectorRegistry, host: str, port: int) -> Iterator[str]:
     """Port 0 is any free one. Yields HOST:PORT, as other machines would reach it."""
-    disable_created_metrics()  # type: ignore[no-untyped-call]
+    prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
     try:
-        server, _ = start_http_server(port, host, registry)
+        server, _ = prometheus_client.start_http_server(port, host, registry)
     except OSError as error:
         raise InputError(
             f"Cannot serve metrics on {host} port {port}: {error.strerror}. "

@@ -39,7 +39,6 @@ _LAST_WORDS_SECONDS = 2.0
 # Past this, the worker stops rather than fail every run of a sweep.
 _MOST_SANDBOX_FAILURES = 8
 
-
 # Calls its argument at each request to stop, for as long as the context lasts.
 OnStop = Callable[[Callable[[], None]], AbstractContextManager[None]]
 
@@ -77,14 +76,14 @@ async def work(broker: Broker, options: WorkerOptions, on_stop: OnStop) -> None:
             sandboxes = await stack.enter_async_context(open_sandboxes(ENVIRONMENTS, *choice))
             redis = connect(broker)
             stack.push_async_callback(redis.aclose)
-            worker = _Worker(
-                broker, redis, sandboxes, metrics, options, options.advertise or address
-            )
+            worker = _Worker(broker, redis, sandboxes, metrics, options, address)
             stack.push_async_callback(worker.close)
             await worker.serve(signals)
 
 
 class _Worker:
+    """A worker's parts, and the tasks that keep them going."""
+
     def __init__(
         self,
         broker: Broker,
@@ -97,7 +96,7 @@ class _Worker:
         self._id = f"{socket.gethostname()[:40]}-{secrets.token_hex(3)}"
         self._version = version("evalmill")
         self._broker, self._redis, self._sandboxes = broker, redis, sandboxes
-        self._metrics, self._options, self._address = metrics, options, address
+        self._metrics, self._options, self._address = metrics, options, options.advertise or address
         self._phase: Literal["working", "draining", "gone"] = "working"
         self._outbox = Outbox(redis, broker, self._id)
         self._heartbeats = Heartbeats(redis, broker, self._id, self._describe, self._obey)
@@ -111,8 +110,8 @@ class _Worker:
         self._tasks: list[asyncio.Task[None]] = []
 
     async def serve(self, signals: asyncio.Semaphore) -> None:
-        for loop in (self._heartbeats.listen_forever, self._heartbeats.beat_forever):
-            self._start(loop())
+        self._start(self._heartbeats.listen_forever())
+        self._start(self._heartbeats.beat_forever())
         self._start(self._outbox.send_forever())
         while signals.locked() and not (trouble := self._trouble()):
             if self._consumer is None and self._heartbeats.in_touch:
@@ -217,11 +216,9 @@ class _Worker:
             self._metrics.requests.labels(endpoint.name).set_function(lambda: limiter.held)
             self._metrics.waiting.labels(endpoint.name).set_function(lambda: limiter.wanted)
             self._metrics.limit.labels(endpoint.name).set_function(lambda: limiter.limit)
-        client = EndpointClient(
-            limiter, Replicas(endpoint), self._heartbeats, self._outbox, self._metrics
-        )
-        self._start(client.replicas.watch_forever())
-        return client
+        replicas = Replicas(endpoint)
+        self._start(replicas.watch_forever())
+        return EndpointClient(limiter, replicas, self._heartbeats, self._outbox, self._metrics)
 
     async def _ask(self, run: HeldRun, route: Route, prompt: str, seed: int) -> Reply:
         if route.endpoint not in self._clients:

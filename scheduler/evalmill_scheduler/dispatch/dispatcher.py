@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
 
 from evalmill_scheduler.dispatch.lanes import Lane
-from evalmill_scheduler.dispatch.leases import Dispatch, Leases
+from evalmill_scheduler.dispatch.leases import Leases
 from evalmill_scheduler.dispatch.link import Link, RedisFull
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.protocol.endpoints import Endpoints
@@ -15,7 +15,7 @@ _MOST_AT_ONCE = 1000
 
 
 class Dispatcher:
-    """What shares the queue's room among the lanes, and calls runs back."""
+    """The part of the scheduler that shares the queue among the lanes, and calls runs back."""
 
     def __init__(
         self, link: Link, leases: Leases, endpoints: Endpoints, sweeps: Mapping[str, LiveSweep]
@@ -42,7 +42,8 @@ class Dispatcher:
                     self._send(sweep, lane, count if sweep.active else 0)
         if short and len(self._leases.dispatches) >= capacity:
             for lane, share in shares.items():
-                self._recall_past(lane, share)
+                if lane.in_flight > share:
+                    self._recall(self._sweeps[lane.sweep], lane, keep=share)
 
     def _demands(self, workers: Sequence[Heartbeat], capacity: int) -> dict[Lane, int]:
         slots = sum(worker.slots for worker in workers)
@@ -65,31 +66,24 @@ class Dispatcher:
         dispatches = [dispatch for dispatch, _ in issued]
         for dispatch in dispatches:
             dispatch.redis_at_fault = True
-        lacking = filter(self._link.lacks_problem, {dispatch.problem for dispatch in dispatches})
-        bodies = {digest: sweep.writer.problem_body(digest) for digest in lacking}
         try:
-            self._link.enqueue([ticket for _, ticket in issued], bodies)
+            self._link.enqueue([ticket for _, ticket in issued], sweep.writer.problem_body)
         except RedisFull:
             self._link.withdraw([dispatch.id for dispatch in dispatches])
             raise
-        self._leases.note_queued(dispatches)
+        self._leases.queued.extend(dispatches)
         for dispatch in dispatches:
             dispatch.redis_at_fault = False
-
-    def _recall_past(self, lane: Lane, share: int) -> None:
-        if lane.in_flight > share:
-            sweep = self._sweeps[lane.sweep]
-            kept = [each for each in sweep.dispatches if each.lane is lane and not each.recalled]
-            self._recall(sweep, sorted(kept, key=lambda each: each.token)[share:])
 
     def recall_halted(self) -> None:
         for sweep in self._sweeps.values():
             if not sweep.active:
-                self._recall(sweep, [each for each in sweep.dispatches if not each.recalled])
+                self._recall(sweep)
 
-    def _recall(self, sweep: LiveSweep, dispatches: Sequence[Dispatch]) -> None:
-        """Those still queued end here. Workers hand back the rest, and lose no reply."""
-        if not dispatches:
+    def _recall(self, sweep: LiveSweep, lane: Lane | None = None, keep: int = 0) -> None:
+        """All but the oldest `keep`. Those still queued end here; workers hand back the rest."""
+        out = (each for each in sweep.dispatches if lane in (None, each.lane) and not each.recalled)
+        if not (dispatches := sorted(out, key=lambda each: each.token)[keep:]):
             return
         for dispatch in dispatches:
             dispatch.recalled = True

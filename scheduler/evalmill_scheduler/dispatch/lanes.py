@@ -36,7 +36,7 @@ def runs_in_order(
 
 
 class Lane:
-    """It may offer a run twice, since the writer dispatches only one that is waiting."""
+    """A sweep's runs for one endpoint. One may come twice: only a waiting run is dispatched."""
 
     def __init__(self, sweep: str, endpoint: str, cells: Sequence[Cell]) -> None:
         self.sweep, self.endpoint, self.cells = sweep, endpoint, cells

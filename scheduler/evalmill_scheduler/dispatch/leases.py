@@ -1,7 +1,6 @@
 """The dispatches in flight, and which of them nobody is working on."""
 
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from evalmill.sweepfile.records import RunId
@@ -10,7 +9,7 @@ from evalmill_scheduler.dispatch.lanes import Lane
 
 @dataclass(slots=True, eq=False)
 class Dispatch:
-    """One run on its way to a worker, or with one. Losing it tells nothing if `redis_at_fault`."""
+    """A run on its way to a worker, or with one. If `redis_at_fault`, its loss does not count."""
 
     lane: Lane
     run: RunId
@@ -29,20 +28,17 @@ class Dispatch:
 
 
 class Leases:
-    """Its clock stands still while the scheduler cannot hear: that is no worker's fault."""
+    """The dispatches in flight, on a clock that stands still while the scheduler cannot hear."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
         self.now = 0.0
         self.dispatches: dict[str, Dispatch] = {}
-        self._queued: deque[Dispatch] = deque()
+        self.queued: deque[Dispatch] = deque()
 
     def add(self, dispatch: Dispatch) -> None:
         dispatch.renewed = self.now
         self.dispatches[dispatch.id] = dispatch
-
-    def note_queued(self, dispatches: Iterable[Dispatch]) -> None:
-        self._queued.extend(dispatches)
 
     def renew(self, dispatch_id: str, worker: str) -> Dispatch | None:
         """None if the dispatch is over, or was given to someone else."""
@@ -51,15 +47,15 @@ class Leases:
         return dispatch
 
     def blame_redis(self) -> None:
-        self._queued.clear()
+        self.queued.clear()
         for dispatch in self.dispatches.values():
             dispatch.renewed, dispatch.redis_at_fault = self.now, True
 
     def lapsed(self, queue_depth: int) -> list[Dispatch]:
         """The queue is first in, first out, so its depth tells which messages were taken."""
-        while len(self._queued) > queue_depth:
-            self._queued.popleft()
-        for dispatch in self._queued:
+        while len(self.queued) > queue_depth:
+            self.queued.popleft()
+        for dispatch in self.queued:
             if dispatch.worker is None:
                 dispatch.renewed = self.now
         oldest = self.now - self.seconds

@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -11,18 +11,9 @@ from pydantic import ValidationError
 from redis.exceptions import OutOfMemoryError
 
 from evalmill.errors import EvalmillError
+from evalmill_scheduler.protocol import messages
 from evalmill_scheduler.protocol.broker import Broker
 from evalmill_scheduler.protocol.celery_adapter import QUEUE_FAULTS, TaskSender
-from evalmill_scheduler.protocol.messages import (
-    BATCH,
-    HEARTBEAT,
-    HEARTBEAT_REPLY,
-    TICKET,
-    Batch,
-    Heartbeat,
-    HeartbeatReply,
-    Ticket,
-)
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +21,16 @@ _BATCHES_AT_ONCE = 200
 
 
 class LinkDown(Exception):
-    """Redis is away, or may have lost its data. Connect again."""
+    """A Redis that is away, or may have lost its data. Connect again."""
 
 
 class RedisFull(Exception):
-    """Redis takes no more data, but still lets us read and delete."""
+    """A Redis that takes no more data, but still lets us read and delete."""
 
 
 class AnotherScheduler(EvalmillError):
+    """A Redis that another scheduler has claimed."""
+
     def __init__(self) -> None:
         super().__init__(
             "Another scheduler, with other data, is using this Redis. Stop it and wait a few "
@@ -99,7 +92,7 @@ class Link:
                 raise AnotherScheduler
             self._claimed = True
 
-    def read_batches(self, wait: float) -> tuple[list[bytes], list[Batch]]:
+    def read_batches(self, wait: float) -> tuple[list[bytes], list[messages.Batch]]:
         """The oldest batches and their places in the stream, where they stay until forgotten."""
         with _faults():
             streams = self._redis.xread({self._results: 0}, _BATCHES_AT_ONCE, int(wait * 1000))
@@ -108,7 +101,7 @@ class Link:
         batches = []
         for _, fields in items:
             try:
-                batches.append(BATCH.load(fields.get(b"batch", b"")))
+                batches.append(messages.BATCH.load(fields.get(b"batch", b"")))
             except ValidationError:
                 log.warning("dropped a batch of results that could not be read")
         return [place for place, _ in items], batches
@@ -118,31 +111,31 @@ class Link:
             with _faults():
                 self._redis.xdel(self._results, *places)
 
-    def heartbeats(self) -> list[Heartbeat]:
+    def heartbeats(self) -> list[messages.Heartbeat]:
         heard = []
         with _faults():
             while self._listener.connection.can_read(timeout=0):
                 if message := self._listener.get_message(timeout=0):
                     with suppress(ValidationError):
-                        heard.append(HEARTBEAT.load(message["data"]))
+                        heard.append(messages.HEARTBEAT.load(message["data"]))
         return heard
 
-    def answer(self, replies: Mapping[str, HeartbeatReply]) -> None:
+    def answer(self, replies: Mapping[str, messages.HeartbeatReply]) -> None:
         with _faults():
             pipe = self._redis.pipeline(transaction=False)
             for worker, reply in replies.items():
-                pipe.publish(self._broker.channel("briefings", worker), HEARTBEAT_REPLY.dump(reply))
+                # Every version listens on this name, so an old worker hears that it is refused.
+                channel = self._broker.channel("briefings", worker)
+                pipe.publish(channel, messages.HEARTBEAT_REPLY.dump(reply))
             pipe.execute()
 
-    def lacks_problem(self, digest: str) -> bool:
-        return digest not in self._problems
-
-    def enqueue(self, tickets: Sequence[Ticket], problems: Mapping[str, bytes]) -> None:
+    def enqueue(self, tickets: Sequence[messages.Ticket], body_of: Callable[[str], bytes]) -> None:
         with _faults():
-            if problems:
-                self._redis.hset(self._bodies, mapping=problems)
-                self._problems.update(problems)
-            self._redis.hset(self._tickets, mapping={t.id: TICKET.dump(t) for t in tickets})
+            if lacking := {ticket.problem for ticket in tickets} - self._problems:
+                self._redis.hset(self._bodies, mapping={each: body_of(each) for each in lacking})
+                self._problems |= lacking
+            texts = {ticket.id: messages.TICKET.dump(ticket) for ticket in tickets}
+            self._redis.hset(self._tickets, mapping=texts)
             self._tasks.send(ticket.id for ticket in tickets)
 
     def withdraw(self, dispatches: Sequence[str]) -> list[str]:

@@ -17,24 +17,14 @@ from evalmill.settings import SweepBudget
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.records import Cell, SweepState, sandbox_key
 from evalmill.sweepfile.writer import SweepWriter
+from evalmill_scheduler.dispatch import recording
 from evalmill_scheduler.dispatch.lanes import Lane, runs_in_order
 from evalmill_scheduler.dispatch.leases import Dispatch, Leases
-from evalmill_scheduler.dispatch.pace import Pace
-from evalmill_scheduler.dispatch.progress import Progress
-from evalmill_scheduler.dispatch.recording import DispatchEvent, Lapsed, write
+from evalmill_scheduler.dispatch.progress import Pace, Progress
+from evalmill_scheduler.dispatch.recording import DispatchEvent, Totals
 from evalmill_scheduler.dispatch.tickets import TicketIssuer
-from evalmill_scheduler.dispatch.totals import WHOLE_SWEEP, Totals
+from evalmill_scheduler.protocol import messages
 from evalmill_scheduler.protocol.endpoints import Endpoints
-from evalmill_scheduler.protocol.messages import (
-    Checkpointed,
-    Event,
-    Failed,
-    Finished,
-    Released,
-    Route,
-    StartedAlone,
-    Ticket,
-)
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +42,7 @@ _HOW_TO_GO_ON = (
 
 
 class WrongState(EvalmillError):
-    """The sweep's state does not allow that."""
+    """A command that the sweep's state does not allow."""
 
 
 class LiveSweep:
@@ -68,9 +58,10 @@ class LiveSweep:
         self.totals = Totals(self.writer.totals())
         self.run_pace, self.token_pace = Pace(enough=8), Pace(enough=0)
         self.changed = -math.inf
+        self._model_changed = ""
         self.dispatches: set[Dispatch] = set()
-        # Why its file cannot be written for now, and the events that wait for that to end.
-        self.locked = self._model_changed = ""
+        # Why its file cannot be written for now, and the events that wait until it can.
+        self.locked = ""
         self._unwritten: list[DispatchEvent] = []
         # Set once the user has asked it to go on, with whatever sandbox the workers have.
         self.takes_any_sandbox = False
@@ -89,7 +80,7 @@ class LiveSweep:
             self._begin(self._issuer.adopt(lanes[run.cell], run, token, losses))
         self.rest_if_idle()
 
-    def _routes(self, cell: Cell, endpoints: Endpoints) -> dict[str, Route]:
+    def _routes(self, cell: Cell, endpoints: Endpoints) -> dict[str, messages.Route]:
         assert cell.model is not None
         routes = {}
         for label, server in self.setup.servers[cell.id].items():
@@ -97,7 +88,7 @@ class LiveSweep:
                 name = endpoints.find(server.ref).name
             except InputError as error:
                 name, self.unroutable = "", str(error)
-            routes[label] = Route(cell.helpers.get(label, cell.model), name, server.served)
+            routes[label] = messages.Route(cell.helpers.get(label, cell.model), name, server.served)
         return routes
 
     @property
@@ -133,8 +124,8 @@ class LiveSweep:
         finally:
             self.writer.patience = patience
 
-    def issue(self, lane: Lane, count: int) -> list[tuple[Dispatch, Ticket]]:
-        issued: list[tuple[Dispatch, Ticket]] = []
+    def issue(self, lane: Lane, count: int) -> list[tuple[Dispatch, messages.Ticket]]:
+        issued: list[tuple[Dispatch, messages.Ticket]] = []
         budgeted = self.setup.budget != SweepBudget()
         try:
             with self.writer.transaction():
@@ -155,11 +146,11 @@ class LiveSweep:
         """While the file is locked they wait here, and the runs that they end make room."""
         if not self.locked:
             with self.isolated():
-                self._write(events)
+                self._write(events, Totals())
         if self.locked:
             self._unwritten += events
             for dispatch, event in events:
-                if not isinstance(event, Checkpointed | StartedAlone):
+                if not isinstance(event, messages.Checkpointed | messages.StartedAlone):
                     self._end(dispatch)
         else:
             with self.isolated():
@@ -168,45 +159,41 @@ class LiveSweep:
     def retry_if_locked(self) -> None:
         if self.locked:
             with self.isolated():
-                self._write(self._unwritten)
+                self._write(self._unwritten, Totals())
                 self.locked, self._unwritten = "", []
 
-    def _write(self, events: Sequence[DispatchEvent]) -> None:
-        gained = Totals()
+    def count_seconds(self, seconds: float) -> None:
+        self._write([], Totals({(recording.WHOLE_SWEEP, "seconds"): seconds}))
+
+    def _write(self, events: Sequence[DispatchEvent], gained: Totals) -> None:
         with self.writer.transaction():
-            written = [pair for pair in events if write(self.writer, gained, *pair)]
+            written = [pair for pair in events if recording.write(self.writer, gained, *pair)]
             self.writer.add_totals(gained.amounts)
         self.totals.merge(gained.amounts)
         for pair in written:
             self._remember(*pair)
 
-    def _remember(self, dispatch: Dispatch, event: Event | Lapsed) -> None:
+    def _remember(self, dispatch: Dispatch, event: recording.RunEvent) -> None:
         run = dispatch.run
         match event:
-            case StartedAlone():
+            case messages.StartedAlone():
                 dispatch.started_alone = True
-            case Checkpointed():
+            case messages.Checkpointed():
                 if event.entry.key == FIRST_GENERATION:
                     self._issuer.generated(dispatch)
-            case Finished():
+            case messages.Finished():
                 self.progress.add_run(run.cell, event.run)
                 self._end(dispatch)
-            case Failed():
+            case messages.Failed():
                 self.progress.add_failed(run.cell, run.problem, event.cause, 1, event.detail)
                 about = {"sweep": self.id, "run": str(run), "cause": event.cause}
                 log.warning("a run failed: %s", event.detail, extra=about)
                 self._end(dispatch)
             case _:
-                if isinstance(event, Released) and event.model_changed:
+                if isinstance(event, messages.Released) and event.model_changed:
                     self._model_changed = event.model_changed
                 dispatch.lane.again.append(run)
                 self._end(dispatch)
-
-    def count_seconds(self, seconds: float) -> None:
-        amounts = {(WHOLE_SWEEP, "seconds"): seconds}
-        with self.writer.transaction():
-            self.writer.add_totals(amounts)
-        self.totals.merge(amounts)
 
     def settle(self) -> None:
         """Finish the sweep if no run is left, or pause it if its budget is spent."""
@@ -222,13 +209,11 @@ class LiveSweep:
     @property
     def pins(self) -> dict[str, str]:
         """The sandbox that each of its environments has been graded with."""
-        found = {
-            c.environment: self.info.versions.get(sandbox_key(c.environment)) for c in self.cells
-        }
-        return {environment: pin for environment, pin in found.items() if pin}
+        names = (cell.environment for cell in self.cells)
+        return {name: pin for name in names if (pin := self.info.versions.get(sandbox_key(name)))}
 
     def grade_with(self, fingerprints: Mapping[str, str]) -> None:
-        """Pin the rules and the sandboxes. Verdicts of two never mix: the old are made again."""
+        """Pin the rules and the sandboxes. If they changed, the stored replies are graded again."""
         versions, pins = self.info.versions, self.pins
         now = {sandbox_key(cell.environment): fingerprints[cell.environment] for cell in self.cells}
         now["rules"], agreed, self.takes_any_sandbox = RULES, self.takes_any_sandbox, False

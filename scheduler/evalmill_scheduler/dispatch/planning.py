@@ -76,18 +76,15 @@ def _replan(writer: SweepWriter, sweep: Sweep, servers: Servers) -> None:
     cells = [replace(cell, id=kept.get(at) or next(ids)) for at, cell in enumerate(wanted)]
     rows.put_meta(writer.db, "last_cell", str(next(ids) - 1))
     rows.put_cells(writer.db, cells)
-    versions = {"evalmill": version("evalmill")}
-    versions |= {
-        key: pin for key, pin in info.versions.items() if key.startswith(("sandbox", "rules"))
-    }
+    pins = {key: pin for key, pin in info.versions.items() if key.startswith(("sandbox", "rules"))}
+    versions = {"evalmill": version("evalmill")} | pins
     for cell, planned, its in zip(cells, sweep.cells, servers, strict=True):
         rows.put_problems(writer.db, cell.id, planned.problems)
         writer.retry(cell.id, cell.problems)
         for label, server in its.items():
             versions[f"model {planned.helpers.get(label, planned.model).name}"] = server.served
-    writer.put_setup(
-        SweepSetup({c.id: its for c, its in zip(cells, servers, strict=True)}, sweep.budget)
-    )
+    by_cell = {cell.id: its for cell, its in zip(cells, servers, strict=True)}
+    writer.put_setup(SweepSetup(by_cell, sweep.budget))
     info = replace(info, name=sweep.name, grading=sweep.grading, seed=sweep.seed, versions=versions)
     rows.put_info(writer.db, replace(info, state="running", state_reason=""))
 
@@ -114,11 +111,8 @@ def _settings(
     sweep: Sweep | SweepInfo, cell: Cell, servers: Mapping[str, Server]
 ) -> dict[str, object]:
     """All that decides a cell's results, but for its problems, under the names a user knows."""
-    tables = {
-        "grading": cell.grading or sweep.grading,
-        "model": cell.model,
-        "harness": cell.harness,
-    }
+    grading = cell.grading or sweep.grading
+    tables = {"grading": grading, "model": cell.model, "harness": cell.harness}
     tables |= {f"helper {label}": model for label, model in cell.helpers.items()}
     found: dict[str, object] = {"seed": sweep.seed, "benchmark": cell.benchmark}
     found |= {"environment": cell.environment, "the benchmark's options": cell.benchmark_options}

@@ -1,7 +1,7 @@
-"""How far a sweep is, as running sums: a status costs the same however large the sweep."""
+"""How far a sweep is and how fast it goes, as running sums: a status costs little at any size."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -13,11 +13,12 @@ from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.status import CellStatus, FailureGroup, RunCounts, ShardStatus
 
 SHARDS_IN_A_CELL = 10
+_PACE_SECONDS = 60.0
 
 
 @dataclass(slots=True)
 class _Tally:
-    """A problem of which some runs have ended, and some have not."""
+    """The counts of a problem of which some runs have ended, and some have not."""
 
     done: int = 0
     failed: int = 0
@@ -43,6 +44,7 @@ class Progress:
         self.samples = max((cell.samples or 0 for cell in cells), default=0)
         self.total = self.samples * sum(len(cell.problems) for cell in cells)
         self.done = self.failed = 0
+        self._cells = cells
         self.shards: list[Shard] = []
         self._shards_of: dict[int, list[Shard]] = {}
         # Each problem's place in its cell. The cells of one benchmark share a table.
@@ -121,24 +123,24 @@ class Progress:
     def has_runs_left(self, cell: int, problem: str) -> bool:
         return not self._ended[cell][self._places[cell][problem]]
 
-    def counts(self, running: int) -> RunCounts:
-        return _counts(self.total, self.done, self.failed, running)
+    def counts(self, shards: Sequence[Shard], running: int) -> RunCounts:
+        total = self.samples * sum(len(shard.problems) for shard in shards)
+        done, failed = sum(s.done for s in shards), sum(s.failed for s in shards)
+        waiting = total - done - failed - running
+        return RunCounts(total=total, done=done, failed=failed, running=running, waiting=waiting)
 
     def cell_statuses(self, running: Iterable[RunId]) -> list[CellStatus]:
         busy = Counter(run.cell for run in running)
-        statuses = []
-        for shards in self._shards_of.values():
-            cell = shards[0].cell
-            statuses.append(
-                CellStatus(
-                    label=cell.label,
-                    model=cell.model.name if cell.model else "",
-                    runs=self._sum(shards, busy[cell.id]),
-                    baseline_pass_rate=self._rate(cell.id, "baseline"),
-                    harness_pass_rate=self._rate(cell.id, "harness"),
-                )
+        return [
+            CellStatus(
+                label=cell.label,
+                model=cell.model.name if cell.model else "",
+                runs=self.counts(self._shards_of[cell.id], busy[cell.id]),
+                baseline_pass_rate=self._rate(cell.id, "baseline"),
+                harness_pass_rate=self._rate(cell.id, "harness"),
             )
-        return statuses
+            for cell in self._cells
+        ]
 
     def shard_statuses(self, running: Iterable[RunId]) -> list[ShardStatus]:
         its_shards = filter(None, (self._shard(run.cell, run.problem) for run in running))
@@ -149,7 +151,7 @@ class Progress:
                 cell=shard.cell.label,
                 first_problem=shard.problems[0],
                 last_problem=shard.problems[-1],
-                runs=self._sum([shard], busy[shard.number]),
+                runs=self.counts([shard], busy[shard.number]),
             )
             for shard in self.shards
         ]
@@ -163,11 +165,32 @@ class Progress:
         ]
         return sorted(groups, key=lambda group: -group.runs)
 
-    def _sum(self, shards: Sequence[Shard], running: int) -> RunCounts:
-        total = self.samples * sum(len(shard.problems) for shard in shards)
-        return _counts(total, sum(s.done for s in shards), sum(s.failed for s in shards), running)
 
+class Pace:
+    """A count's growth over the last minute, or for as long as it takes to see `enough`."""
 
-def _counts(total: int, done: int, failed: int, running: int) -> RunCounts:
-    waiting = total - done - failed - running
-    return RunCounts(total=total, done=done, failed=failed, running=running, waiting=waiting)
+    def __init__(self, enough: int) -> None:
+        self._enough = enough
+        self._steps: deque[tuple[float, int]] = deque()
+        self._now = 0.0
+
+    def read(self, now: float, value: int | None) -> None:
+        """A value of None means that there is nothing to measure: start again."""
+        steps, self._now = self._steps, now
+        if value is None:
+            steps.clear()
+            return
+        if not steps or value != steps[-1][1]:
+            steps.append((now, value))
+        old = now - _PACE_SECONDS
+        while len(steps) > 1 and steps[1][0] <= old and value - steps[1][1] >= self._enough:
+            steps.popleft()
+
+    @property
+    def per_second(self) -> float | None:
+        if not self._steps:
+            return None
+        (began, first), (_, last) = self._steps[0], self._steps[-1]
+        if self._now <= began or last - first < self._enough:
+            return None
+        return (last - first) / (self._now - began)

@@ -18,6 +18,8 @@ _MOST_REMEMBERED = 10_000
 
 @dataclass
 class KnownWorker:
+    """A worker's latest heartbeat, when it came, and why the worker is refused, if it is."""
+
     heartbeat: Heartbeat
     heard: float
     refusal: str

@@ -30,6 +30,8 @@ _BLAMED = "Its worker died each time that it ran, the last time with no other ru
 
 
 class Clock(Protocol):
+    """The part of the module `time` that the loop uses."""
+
     def monotonic(self) -> float: ...
 
     def sleep(self, seconds: float, /) -> None: ...
@@ -83,7 +85,7 @@ class Scheduler:
                 sweep.writer.rest()
 
     def _connect(self) -> None:
-        """An old snapshot brings back tickets that were taken since, so only leases can tell."""
+        """Redis may be back with tickets that were taken since, so runs are left to lapse."""
         self._link.connect()
         with self.lock:
             self.leases.blame_redis()
@@ -111,7 +113,8 @@ class Scheduler:
             with suppress(RedisFull):
                 self._link.renew()
             self._answer_heartbeats()
-            self._rest_sweeps()
+            for sweep in self.sweeps.values():
+                sweep.rest_if_idle()
             self._clock.sleep(self._beat / 2)
         else:
             if places or not self.leases.dispatches:
@@ -174,10 +177,6 @@ class Scheduler:
                     sweep.count_seconds(elapsed)
                 if not sweep.locked:
                     sweep.settle()
-        self._rest_sweeps()
-
-    def _rest_sweeps(self) -> None:
-        for sweep in self.sweeps.values():
             sweep.rest_if_idle()
 
     def _reclaim(self) -> None:

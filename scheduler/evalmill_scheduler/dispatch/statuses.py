@@ -6,7 +6,7 @@ from evalmill_scheduler.status import Obstacle, SweepStatus, SweepSummary
 
 
 def summary_of(sweep: LiveSweep) -> SweepSummary:
-    runs = sweep.progress.counts(len(sweep.dispatches))
+    runs = sweep.progress.counts(sweep.progress.shards, len(sweep.dispatches))
     pace = sweep.run_pace.per_second if sweep.running else None
     return SweepSummary(
         id=sweep.id,

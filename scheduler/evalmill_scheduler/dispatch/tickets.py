@@ -18,7 +18,7 @@ _SUSPECTS_AT_ONCE = 16
 
 
 class TicketIssuer:
-    """What makes a sweep's tickets, and knows which of its runs wait for others."""
+    """The maker of a sweep's tickets, which knows the runs that wait for others."""
 
     def __init__(
         self, writer: SweepWriter, cells: Sequence[Cell], routes: Mapping[int, dict[str, Route]]
@@ -30,9 +30,8 @@ class TicketIssuer:
         for cell in cells:
             assert cell.model is not None
             asks = (cell.benchmark, cell.benchmark_digest, cell.model.model_dump_json())
-            family = families.setdefault(asks, [])
-            family.append(cell.id)
-            self._family[cell.id] = family
+            self._family[cell.id] = families.setdefault(asks, [])
+            self._family[cell.id].append(cell.id)
         # The runs that wait for another cell's first generation, under the dispatch making it.
         self._followers: dict[Dispatch, list[tuple[Lane, RunId]]] = {}
         self._leaders: dict[RunId, Dispatch] = {}

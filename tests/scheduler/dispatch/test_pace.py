@@ -1,6 +1,6 @@
 import pytest
 
-from evalmill_scheduler.dispatch.pace import Pace
+from evalmill_scheduler.dispatch.progress import Pace
 
 
 def pace_after(values, enough=8):

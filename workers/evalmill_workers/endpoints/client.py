@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class EndpointClient:
-    """The way to one endpoint, for all the runs of this worker."""
+    """The client of one endpoint, shared by all the runs of this worker."""
 
     def __init__(
         self,
@@ -38,10 +38,9 @@ class EndpointClient:
     async def ask(self, run: HeldRun, route: Route, prompt: str, seed: int) -> Reply:
         try:
             reply = await self._with_retries(run, route, prompt, seed)
-        except ContextOverflow:
-            raise
         except Exception as fault:
-            run.note_fault(fault)
+            if not isinstance(fault, ContextOverflow):
+                run.note_fault(fault)
             raise
         self._metrics.count_reply(route.settings.name, reply)
         ANSWERED_BY.set(route.settings.name)
@@ -107,12 +106,12 @@ class EndpointClient:
                 reply = await replica.server.ask(route.settings, prompt, seed)
         except TransportFault as fault:
             if fault.cause in ("rate_limited", "timeout") or fault.status == 503:
-                self.limiter.note_pushback()
+                self.limiter.pushbacks += 1
             if fault.cause != "rate_limited":
                 replica.doubt()
             raise
         else:
-            self.limiter.note_answer()
+            self.limiter.answers += 1
             return reply
         finally:
             replica.in_flight -= 1
@@ -134,7 +133,7 @@ class EndpointClient:
         task.add_done_callback(self._leaving.discard)
 
     def _note_retry(self, run: HeldRun, route: Route, fault: TransportFault) -> None:
-        run.note_retry(fault.cause)
+        run.retries.append(fault.cause)
         self._metrics.transport_retries.labels(route.settings.name, fault.cause).inc()
         about = {"sweep": run.ticket.sweep, "run": run.ticket.run, "cause": fault.cause}
         log.info("asking again: %s", fault, extra=about)

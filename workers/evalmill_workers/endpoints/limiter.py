@@ -24,14 +24,12 @@ class Limiter:
     ) -> None:
         self.endpoint, self.limit, self.held, self.wanted = endpoint, endpoint.max_concurrent, 0, 0
         self._script = redis.register_script(files(__package__).joinpath("limiter.lua").read_text())
-        self._key, self._worker, self._heartbeats = (
-            broker.key("limiter", endpoint.name),
-            worker,
-            heartbeats,
-        )
+        self._key = broker.key("limiter", endpoint.name)
+        self._worker, self._heartbeats = worker, heartbeats
         self._waiting: dict[str, list[_Waiter]] = {}
         self._arrivals = count()
-        self._answered = self._pushed_back = 0
+        # The server's answers and its requests to slow down, since the last report.
+        self.answers = self.pushbacks = 0
         self._changed = asyncio.Event()
 
     async def enter(self, sweep: str, token: int) -> None:
@@ -53,12 +51,6 @@ class Limiter:
         self.held -= 1
         self._changed.set()
 
-    def note_answer(self) -> None:
-        self._answered += 1
-
-    def note_pushback(self) -> None:
-        self._pushed_back += 1
-
     async def keep_forever(self) -> None:
         while True:
             self._changed.clear()
@@ -75,7 +67,7 @@ class Limiter:
         """Tell Redis, and let in as many as it allows. Returns when to report again."""
         endpoint, lease = self.endpoint, self._heartbeats.reply.lease
         spacing = 60 / endpoint.requests_per_minute if endpoint.requests_per_minute else 0
-        news, self._answered, self._pushed_back = (self._answered, self._pushed_back), 0, 0
+        news, self.answers, self.pushbacks = (self.answers, self.pushbacks), 0, 0
         granted, pause_ms, self.limit = await self._script(
             [self._key],
             [self._worker, self.held, self.wanted, *news, endpoint.max_concurrent, spacing, lease],

@@ -78,10 +78,8 @@ class Replicas:
     def __init__(
         self, endpoint: Endpoint, connect: Callable[..., ModelServer] = ModelServer
     ) -> None:
-        self._endpoint = endpoint
-        servers = (
-            connect(url, endpoint.key, timeout=endpoint.timeout_seconds) for url in endpoint.urls
-        )
+        self._endpoint, timeout = endpoint, endpoint.timeout_seconds
+        servers = (connect(url, endpoint.key, timeout=timeout) for url in endpoint.urls)
         self._all = [Replica(server, self._note_health) for server in servers]
         self._down_since: float | None = None
         self._looked = asyncio.Event()
@@ -92,7 +90,8 @@ class Replicas:
 
     def ready(self, route: Route, faults: Counter[Replica]) -> Replica | None:
         """The least busy that serves the weights, of those that failed the request least."""
-        fit = (each for each in self._all if each.is_known and _serves(each, route))
+        name, known = route.settings.name, (each for each in self._all if each.is_known)
+        fit = (each for each in known if loaded_as(name, each.models or ()) == route.served)
         return min(fit, key=lambda each: (faults[each], each.in_flight), default=None)
 
     async def wait_for(self, route: Route, faults: Counter[Replica]) -> None:
@@ -154,7 +153,3 @@ class Replicas:
     async def close(self) -> None:
         for replica in self._all:
             await replica.close()
-
-
-def _serves(replica: Replica, route: Route) -> bool:
-    return loaded_as(route.settings.name, replica.models or ()) == route.served

@@ -1,1 +1,1 @@
-"""The worker's end of Redis: heartbeats, results, problems and shared verdicts."""
+"""The worker's end of Redis: heartbeats, results and shared verdicts."""

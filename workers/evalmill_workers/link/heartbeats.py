@@ -9,14 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from evalmill_scheduler.protocol import messages
 from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
-from evalmill_scheduler.protocol.messages import (
-    HEARTBEAT,
-    HEARTBEAT_REPLY,
-    Heartbeat,
-    HeartbeatReply,
-    beat_seconds,
-)
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +25,12 @@ class Heartbeats:
         redis: Any,
         broker: Broker,
         worker: str,
-        describe: Callable[[int], Heartbeat],
-        on_reply: Callable[[HeartbeatReply], None],
+        describe: Callable[[int], messages.Heartbeat],
+        on_reply: Callable[[messages.HeartbeatReply], None],
     ) -> None:
         self._redis, self._broker, self._worker = redis, broker, worker
         self._describe, self._on_reply = describe, on_reply
-        self.reply = HeartbeatReply(0)
+        self.reply = messages.HeartbeatReply(0)
         self._beat = 0
         self._sent: dict[int, float] = {}
         self._sure_until = 0.0
@@ -57,7 +51,7 @@ class Heartbeats:
         self._beat += 1
         self._sent[self._beat] = time.monotonic()
         self._sent.pop(self._beat - 100, None)
-        heartbeat = HEARTBEAT.dump(self._describe(self._beat))
+        heartbeat = messages.HEARTBEAT.dump(self._describe(self._beat))
         with suppress(*REDIS_FAULTS):
             await self._redis.publish(self._broker.channel("heartbeats"), heartbeat)
 
@@ -65,7 +59,8 @@ class Heartbeats:
         while True:
             await self.beat()
             eager = not self.reply.epoch and self._beat < 20
-            await asyncio.sleep(_FIRST_BEAT_SECONDS if eager else beat_seconds(self.reply.lease))
+            usual = messages.beat_seconds(self.reply.lease)
+            await asyncio.sleep(_FIRST_BEAT_SECONDS if eager else usual)
             if not (eager or self.in_touch or self._missed):
                 self._missed = True
                 log.warning("no word from the scheduler: waiting for it, or for Redis")
@@ -85,9 +80,9 @@ class Heartbeats:
             while message := await listener.get_message(timeout=self.reply.lease):
                 if message["type"] == "message":
                     with suppress(ValidationError):
-                        self._hear(HEARTBEAT_REPLY.load(message["data"]))
+                        self._hear(messages.HEARTBEAT_REPLY.load(message["data"]))
 
-    def _hear(self, reply: HeartbeatReply) -> None:
+    def _hear(self, reply: messages.HeartbeatReply) -> None:
         self._on_reply(reply)
         self.reply = reply
         if (sent := self._sent.get(reply.beat)) and not reply.refusal:

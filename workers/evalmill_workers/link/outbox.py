@@ -17,6 +17,8 @@ _BATCH_BYTES = 1 << 20
 
 
 class Outbox:
+    """The numbered batches of events that the scheduler has not yet acknowledged."""
+
     def __init__(self, redis: Any, broker: Broker, worker: str) -> None:
         self._redis, self._stream, self._worker = redis, broker.key("results"), worker
         self._unrecorded: deque[list[str]] = deque()

@@ -29,7 +29,7 @@ Ask = Callable[[HeldRun, Route, str, int], Awaitable[Reply]]
 
 
 class Driver:
-    """What takes one run through its cell's harness, and grades its attempts."""
+    """The driver of one run, which takes it through its cell's harness and grades its attempts."""
 
     def __init__(
         self, run: HeldRun, problem: Problem, grader: Grader, ask: Ask, metrics: WorkerMetrics
@@ -62,17 +62,13 @@ class Driver:
 
     async def _regraded(self, run: RunRecord, parts: HarnessParts, toolbox: Toolbox) -> Result:
         """A judge's replies are not kept, so it is asked again only if what it rests on changed."""
-        judged = {
-            step.attempt for step in run.path if step.node == "Validate" and step.usage != Usage()
-        }
+        validations = (step for step in run.path if step.node == "Validate")
+        judged = {step.attempt for step in validations if step.usage != Usage()}
         attempts, unchanged = [], set()
         for each in run.attempts:
             assert each.verdict is not None
-            attempts.append(
-                Attempt(
-                    each.number, each.prompt, each.reply, each.verdict, each.usage, each.seconds
-                )
-            )
+            spent = (each.usage, each.seconds)
+            attempts.append(Attempt(each.number, each.prompt, each.reply, each.verdict, *spent))
             if each.number in judged:
                 code = await toolbox.code_in(each.reply.text)
                 if (code, (await toolbox.check_base(code)).passed) == (each.code, each.grade.base):
@@ -109,12 +105,8 @@ class Driver:
 
     async def _graded(self, attempt: Attempt, toolbox: Toolbox) -> AttemptRecord:
         began = time.monotonic()
-        given = (
-            self._problem,
-            attempt.reply,
-            self._continues,
-            await toolbox.code_in(attempt.output),
-        )
+        found = await toolbox.code_in(attempt.output)
+        given = (self._problem, attempt.reply, self._continues, found)
         code, grade = await self._sandboxed(self._grader.grade_reply, *given)
         self._metrics.grading.observe(time.monotonic() - began)
         return AttemptRecord(

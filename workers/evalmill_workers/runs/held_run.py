@@ -1,8 +1,8 @@
-"""A run that this worker holds: its journal, and when it may be handed back."""
+"""A run that this worker holds: its journal, and when it may start or be handed back."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 
 from evalmill.loop.journal import Entry
@@ -16,16 +16,16 @@ _SETTLING_SECONDS = 0.02
 
 
 class HeldRun:
-    """A run in hand. `fault` is the infrastructure's first, even if a plugin swallowed it."""
+    """A run in hand. `fault` is its first infrastructure fault, even if a plugin swallowed it."""
 
     def __init__(self, ticket: Ticket, outbox: Outbox) -> None:
         self.ticket = ticket
         self.task: asyncio.Task[object] | None = None
         self.fault: Exception | None = None
         self.recalled = False
+        self.retries: list[str] = []
         self._outbox = outbox
         self._entries = {entry.key: entry for entry in ticket.entries}
-        self._retries: list[str] = []
         self._waiting = self._sending = 0
 
     def recall(self, key: str) -> Entry | None:
@@ -42,11 +42,8 @@ class HeldRun:
     def note_fault(self, fault: Exception) -> None:
         self.fault = self.fault or fault
 
-    def note_retry(self, cause: str) -> None:
-        self._retries.append(cause)
-
     def take_retries(self) -> tuple[str, ...]:
-        retries, self._retries = self._retries, []
+        retries, self.retries = self.retries, []
         return tuple(retries)
 
     @contextmanager
@@ -83,3 +80,36 @@ class HeldRun:
     def _stop_if_due(self) -> None:
         if self.recalled and self._waiting and not self._sending:
             self.stop()
+
+
+class Isolation:
+    """A lock that ordinary runs share, and that one which may kill its worker has to itself."""
+
+    def __init__(self) -> None:
+        self._door = asyncio.Lock()
+        self._inside = 0
+        self._empty = asyncio.Event()
+        self._empty.set()
+
+    @asynccontextmanager
+    async def admit(self, run: HeldRun) -> AsyncIterator[None]:
+        """A run that goes alone keeps the door shut, from before the others leave until it does."""
+        alone = run.ticket.alone
+        with run.waiting():
+            await self._door.acquire()
+        try:
+            if alone:
+                with run.waiting():
+                    await self._empty.wait()
+                yield
+                return
+        finally:
+            self._door.release()
+        self._inside += 1
+        self._empty.clear()
+        try:
+            yield
+        finally:
+            self._inside -= 1
+            if not self._inside:
+                self._empty.set()

@@ -7,26 +7,20 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from cachetools import LRUCache
+
+from evalmill.benchmarks.problem import Problem
 from evalmill.grading import Grader, GradingCache
+from evalmill.grading.single_flight import SingleFlight
+from evalmill.sweepfile.rows import unpack_problem
 from evalmill_sandbox import Sandbox
+from evalmill_scheduler.protocol import messages
 from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
-from evalmill_scheduler.protocol.messages import (
-    TICKET,
-    Event,
-    Failed,
-    Finished,
-    HeartbeatReply,
-    Released,
-    StartedAlone,
-    Ticket,
-)
 from evalmill_workers.faults import ModelChanged, Unstorable, explain
 from evalmill_workers.link.outbox import Outbox
-from evalmill_workers.link.problems import Problems
 from evalmill_workers.metrics import WorkerMetrics
 from evalmill_workers.runs.driver import Ask, Driver
-from evalmill_workers.runs.held_run import HeldRun
-from evalmill_workers.runs.isolation import Isolation
+from evalmill_workers.runs.held_run import HeldRun, Isolation
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +41,11 @@ class RunPool:
         self.held: dict[str, HeldRun] = {}
         self.draining = False
         self.sandbox_failures = 0
-        self._redis, self._tickets, self._outbox = redis, broker.key("tickets"), outbox
+        self._redis, self._broker, self._outbox = redis, broker, outbox
         self._sandboxes, self._cache, self._ask, self._metrics = sandboxes, cache, ask, metrics
-        self._problems, self._isolation = Problems(redis, broker), Isolation()
+        # A problem's samples come side by side, so few problems need keeping.
+        self._problems, self._fetching = LRUCache[str, Problem](64), SingleFlight[Problem | None]()
+        self._isolation = Isolation()
         self._halted: tuple[str, ...] = ()
 
     async def take(self, dispatch: str) -> None:
@@ -63,7 +59,7 @@ class RunPool:
             if self.draining or ticket.sweep in self._halted:
                 run.stop()
             await asyncio.wait([task])
-            released = Released(ticket.id, retries=run.take_retries())
+            released = messages.Released(ticket.id, retries=run.take_retries())
             try:
                 self._outbox.put(released if task.cancelled() else task.result())
             except Unstorable as error:
@@ -72,7 +68,7 @@ class RunPool:
         finally:
             del self.held[ticket.id]
 
-    def obey(self, reply: HeartbeatReply) -> None:
+    def obey(self, reply: messages.HeartbeatReply) -> None:
         for run in filter(None, map(self.held.get, reply.revoked)):
             run.stop()
         for run in filter(None, map(self.held.get, reply.recalled)):
@@ -83,41 +79,47 @@ class RunPool:
                 if run.ticket.sweep in reply.halted:
                     run.hand_back()
 
-    async def _claim(self, dispatch: str) -> Ticket | None:
+    async def _claim(self, dispatch: str) -> messages.Ticket | None:
         """Whoever deletes the ticket has the run. If Redis is away, its lease lapses."""
         try:
-            pipe = self._redis.pipeline(transaction=False)
-            pipe.hget(self._tickets, dispatch).hdel(self._tickets, dispatch)
-            body, deleted = await pipe.execute()
+            pipe, tickets = self._redis.pipeline(transaction=False), self._broker.key("tickets")
+            body, deleted = await pipe.hget(tickets, dispatch).hdel(tickets, dispatch).execute()
         except REDIS_FAULTS:
             return None
-        return TICKET.load(body) if deleted else None
+        return messages.TICKET.load(body) if deleted else None
 
-    async def _outcome(self, run: HeldRun) -> Event:
-        ticket, began = run.ticket, time.monotonic()
-        sandbox, problem = self._sandboxes[ticket.environment], None
+    async def _fetch_problem(self, digest: str) -> Problem | None:
+        """None if Redis is away or lost it. The scheduler sends it again with the run."""
         with suppress(*REDIS_FAULTS):
-            problem = await self._problems.get(ticket.problem)
+            if body := await self._redis.hget(self._broker.key("problems"), digest):
+                self._problems[digest] = await asyncio.to_thread(unpack_problem, body)
+        return self._problems.get(digest)
+
+    async def _outcome(self, run: HeldRun) -> messages.Event:
+        ticket, began = run.ticket, time.monotonic()
+        sandbox, digest = self._sandboxes[ticket.environment], ticket.problem
+        if (problem := self._problems.get(digest)) is None:
+            problem = await self._fetching.run(digest, lambda: self._fetch_problem(digest))
         if problem is None or ticket.fingerprint != sandbox.fingerprint:
-            return Released(ticket.id)
+            return messages.Released(ticket.id)
         grader = Grader(sandbox, ticket.grading, cache=self._cache)
         driver = Driver(run, problem, grader, self._ask, self._metrics)
         try:
             async with self._isolation.admit(run):
                 if ticket.alone:
-                    self._outbox.put(StartedAlone(ticket.id))
+                    self._outbox.put(messages.StartedAlone(ticket.id))
                     await self._outbox.recorded()
                 record = await driver.drive()
         except Exception as error:
             return self._given_up(run, run.fault or error)
         self.sandbox_failures = 0
         self._metrics.run.observe(time.monotonic() - began)
-        return Finished(ticket.id, record)
+        return messages.Finished(ticket.id, record)
 
-    def _given_up(self, run: HeldRun, error: Exception) -> Event:
+    def _given_up(self, run: HeldRun, error: Exception) -> messages.Event:
         ticket = run.ticket
         if isinstance(error, ModelChanged):
-            return Released(ticket.id, str(error), run.take_retries())
+            return messages.Released(ticket.id, str(error), run.take_retries())
         cause, detail = explain(error)
         self.sandbox_failures += cause == "sandbox"
         log.warning(
@@ -126,4 +128,4 @@ class RunPool:
             extra={"sweep": ticket.sweep, "run": ticket.run, "cause": cause},
             exc_info=error if cause == "exception" else None,
         )
-        return Failed(ticket.id, cause, detail, run.take_retries())
+        return messages.Failed(ticket.id, cause, detail, run.take_retries())
