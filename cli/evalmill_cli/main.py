@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from evalmill.errors import EvalmillError, InputError
 from evalmill.wording import plain
 from evalmill_cli.commands import doctor, grade, library, results, run, serve, services, sweeps
 from evalmill_cli.terminal import stderr
@@ -53,7 +54,6 @@ def main() -> None:
     try:
         build_app()()
     except Exception as error:
-        from evalmill.errors import EvalmillError, InputError
         from evalmill_sandbox.errors import SandboxError
 
         if not isinstance(error, EvalmillError | SandboxError | OSError):

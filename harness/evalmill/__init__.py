@@ -43,29 +43,20 @@ __all__ = [
     "pending_reviews",
 ]
 
-# Loaded on first use, so that a command which needs one small module does not pay for the graph.
-_MODULES = {
-    "loop.inner_calls": ("ask", "ask_sync"),
-    "loop.budget": ("Budget", "BudgetReached"),
-    "loop.context": ("Agent", "Context", "Validator"),
-    "errors": ("ContextOverflow", "EvalmillError", "InputError"),
-    "harness": ("Harness",),
-    "model": ("ModelAgent",),
-    "reply": ("Reply", "Usage"),
-    "loop.result": ("Attempt", "Decision", "Result", "Step"),
-    "loop.review": ("Review", "ReviewNeeded", "pending_reviews"),
-    "plugins.toolbox": ("Toolbox",),
-    "verdict": ("Issue", "Verdict"),
-}
+# Loaded on first use, lightest first, so that no command pays for the graph without needing it.
+_MODULES = (
+    *("errors", "reply", "verdict", "loop.context", "loop.result", "loop.budget", "loop.review"),
+    *("model", "loop.inner_calls", "plugins.toolbox", "harness"),
+)
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name in ("pipeline", "repair", "validators"):
             return importlib.import_module(f"evalmill.{name}")
-        for module, names in _MODULES.items():
-            if name in names:
-                return getattr(importlib.import_module(f"evalmill.{module}"), name)
+        for module in _MODULES if name in __all__ else ():
+            if name in (found := vars(importlib.import_module(f"evalmill.{module}"))):
+                return found[name]
         raise AttributeError(f"module 'evalmill' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
 """Building a cell's harness from the names in a sweep file."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -12,15 +13,6 @@ from evalmill.plugins.parts import build_part
 from evalmill.plugins.toolbox import Toolbox
 from evalmill.repair.named import check_repair_prompt
 from evalmill.settings import HarnessSettings, Part
-
-__all__ = [
-    "Toolbox",
-    "build_agent",
-    "build_harness",
-    "check_agent",
-    "check_harness",
-    "models_named",
-]
 
 _MOST_NESTING = 32
 
@@ -50,20 +42,13 @@ def build_agent(part: Part, model_agent: Agent) -> Agent:
     return agent
 
 
-def check_harness(settings: HarnessSettings) -> None:
-    models_named(settings)
-
-
 def check_agent(part: Part) -> None:
     _check_nesting(part)
-    try:
-        build_agent(part, _never_called)
-    except Exception as error:
-        raise _as_input_error(error, "agent") from error
+    _try_out("agent", lambda: build_agent(part, _never_called))
 
 
 def models_named(settings: HarnessSettings) -> set[str]:
-    """The labels that its parts ask for, found by building it for an empty problem."""
+    """Check a harness by building it for an empty problem. Gives the labels that it asks for."""
     labels: set[str] = set()
 
     def model(label: str) -> Agent:
@@ -84,17 +69,18 @@ def models_named(settings: HarnessSettings) -> set[str]:
         check_cases=_never_called,
         run_script=_never_called,
     )
-    try:
-        build_harness(settings, toolbox)
-    except Exception as error:
-        raise _as_input_error(error, "harness") from error
+    _try_out("harness", lambda: build_harness(settings, toolbox))
     return labels
 
 
-def _as_input_error(error: Exception, what: str) -> InputError:
-    if isinstance(error, InputError):
-        return InputError(*error.args)
-    return InputError(f"The {what} could not be built: {type(error).__name__}: {error}")
+def _try_out(what: str, build: Callable[[], object]) -> None:
+    try:
+        build()
+    except InputError:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise InputError(f"The {what} could not be built: {cause}") from error
 
 
 def _check_nesting(value: object, depth: int = 0) -> None:

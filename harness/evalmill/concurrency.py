@@ -6,7 +6,7 @@ import contextlib
 import contextvars
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import anyio
 
@@ -47,13 +47,14 @@ def _start_thread(function: Callable[[], T]) -> concurrent.futures.Future[T]:
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:
     """Like `asyncio.run`, but also where a loop is already running, as in a notebook."""
+    return asyncio.run(work) if running_loop() is None else _run_on_another_thread(work)
+
+
+def running_loop() -> asyncio.AbstractEventLoop | None:
     try:
-        asyncio.get_running_loop()
+        return asyncio.get_running_loop()
     except RuntimeError:
-        pass
-    else:
-        return _run_on_another_thread(work)
-    return asyncio.run(work)
+        return None
 
 
 def _run_on_another_thread(work: Coroutine[Any, Any, T]) -> T:
@@ -102,3 +103,25 @@ async def cancelled_once(work: Coroutine[Any, Any, T]) -> T:
         with anyio.CancelScope(shield=True):
             await asyncio.wait([task])
         raise
+
+
+class SingleFlight(Generic[T]):
+    """Work that several ask for at once, done by the first, or by the next if that is cancelled."""
+
+    def __init__(self) -> None:
+        self._running: dict[str, asyncio.Future[T]] = {}
+
+    async def run(self, key: str, work: Callable[[], Awaitable[T]]) -> T:
+        while (running := self._running.get(key)) is not None:
+            await asyncio.wait([running])
+            if not running.cancelled():
+                return running.result()
+        running = self._running[key] = asyncio.get_running_loop().create_future()
+        try:
+            running.set_result(await work())
+        except Exception as error:
+            running.set_exception(error)
+        finally:
+            running.cancel()
+            del self._running[key]
+        return running.result()

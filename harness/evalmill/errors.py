@@ -2,7 +2,7 @@
 
 
 class EvalmillError(Exception):
-    """Something evalmill could not do. The command line prints it without a traceback."""
+    """An error that evalmill can explain. The command line prints it without a traceback."""
 
 
 class InputError(EvalmillError, ValueError):

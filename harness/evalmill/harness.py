@@ -27,7 +27,7 @@ from evalmill.validators.combinators import all_of
 
 
 class Harness:
-    """Asks `agent` until `validator` passes its answer or the budget runs out.
+    """A loop that asks `agent` until `validator` passes its answer or the budget runs out.
 
     A list of validators means `all_of`. `review` says when the run waits for a person: instead of
     degrading, or always. Errors of the `transient` types are retried, with backoff. A harness holds

@@ -20,19 +20,20 @@ class Usage:
 
     @property
     def tokens(self) -> int | None:
-        if self.prompt_tokens is None or self.completion_tokens is None:
-            return None
-        return self.prompt_tokens + self.completion_tokens
+        return _add(self.prompt_tokens, self.completion_tokens)
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
-            _add_tokens(self.prompt_tokens, other.prompt_tokens),
-            _add_tokens(self.completion_tokens, other.completion_tokens),
-            None if self.cost is None or other.cost is None else self.cost + other.cost,
+            _add(self.prompt_tokens, other.prompt_tokens),
+            _add(self.completion_tokens, other.completion_tokens),
+            _add(self.cost, other.cost),
         )
 
 
-def _add_tokens(left: int | None, right: int | None) -> int | None:
+UNKNOWN_USAGE = Usage(None, None, None)
+
+
+def _add(left: N | None, right: N | None) -> N | None:
     return None if left is None or right is None else left + right
 
 

@@ -1,11 +1,13 @@
-"""What a validator says about one answer."""
+"""What a validator says about one answer, and what the tests do."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 Severity = Literal["critical", "major", "minor"]
+# A call's arguments, and what it should return.
+Case = tuple[Sequence[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Issue:
 
 @dataclass(frozen=True, init=False)
 class Verdict:
-    """Passed or not, the kind of error, a short reason, and the fraction of checks passed."""
+    """A check's result: passed or not, the kind of error, a reason, and the fraction passed."""
 
     passed: bool
     kind: str
@@ -49,3 +51,13 @@ class Verdict:
         object.__setattr__(self, "reason", "" if reason is None else str(reason))
         object.__setattr__(self, "score", float(passed if score is None else score))
         object.__setattr__(self, "issues", issues)
+
+
+@dataclass(frozen=True)
+class Grade:
+    """An attempt's base and plus result. `plus` needs `base`; the rest is of the first failure."""
+
+    base: bool
+    plus: bool
+    kind: str
+    reason: str = ""

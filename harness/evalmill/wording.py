@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 # Control characters but for tab and newline, bidirectional overrides and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -33,19 +33,19 @@ def nearest(wrong: str, choices: Iterable[str], *, cutoff: float = 0.6) -> str |
     return folded[found[0]] if found else None
 
 
-def did_you_mean(wrong: str, choices: Iterable[str]) -> str:
+def did_you_mean(wrong: str, choices: Iterable[str], show: Callable[[str], str] = quote) -> str:
     """A sentence with a space before it, or nothing."""
     right = nearest(wrong, choices)
-    return "" if right is None else f" Did you mean {quote(right)}?"
+    return "" if right is None else f" Did you mean {show(right)}?"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence with the nearest known name, led by a space; empty if none is near."""
-    return f" Did you mean {right!r}?" if (right := nearest(name, known)) else ""
+def natural_order(name: str) -> str:
+    """A sort key that puts 2 before 10."""
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), name)
 
 
 def clip(text: str, limit: int) -> str:

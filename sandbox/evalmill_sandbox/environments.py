@@ -6,7 +6,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Environment:
-    """How to get one: Docker builds the folder `recipe`, and the local sandbox lends `packages`."""
+    """An environment: Docker builds the folder `recipe`, and a local sandbox lends `packages`."""
 
     recipe: Path
     packages: tuple[str, ...]

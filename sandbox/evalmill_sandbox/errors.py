@@ -2,7 +2,7 @@
 
 
 class SandboxError(Exception):
-    """The sandbox could not be had, or broke. Never a verdict."""
+    """A sandbox that could not be had, or broke. Never a verdict."""
 
 
 class SandboxLost(SandboxError):

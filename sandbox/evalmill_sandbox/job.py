@@ -87,7 +87,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Ending:
-    """How a job ended. Whichever step has no record yet is the one that it ended on.
+    """The end of a job. Whichever step has no record yet is the one that it ended on.
 
     `close`: that step ended soon after its limit. `timeout`: it was still running well after it.
     `out_of_time`: the job used up `total_seconds`. `lost`: it took down one box after another.

@@ -41,7 +41,7 @@ class LargeValue:
 
 @dataclass(frozen=True)
 class Fault:
-    """Why there is no value. A line is 0 if the exception did not pass through that text."""
+    """The reason for no value. A line is 0 if the exception did not pass through that text."""
 
     what: str
     message: str = ""

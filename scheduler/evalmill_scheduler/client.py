@@ -29,7 +29,7 @@ def default_url() -> str:
 
 
 class SchedulerUnreachable(EvalmillError):
-    """No answer came. Every call is safe to make again."""
+    """A call that got no answer. Every call is safe to make again."""
 
 
 class Client:

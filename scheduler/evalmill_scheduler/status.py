@@ -11,7 +11,7 @@ class _Answer(BaseModel):
 
 
 class RunCounts(_Answer):
-    """`running` includes the runs in the queue. A `failed` run is missing, not wrong."""
+    """Runs by state. `running` includes the queue. A `failed` run is missing, not wrong."""
 
     total: int
     done: int
@@ -21,7 +21,7 @@ class RunCounts(_Answer):
 
 
 class CellStatus(_Answer):
-    """The rates are pass@1 on the plus tests so far: a mean over problems."""
+    """A cell's progress. The rates are pass@1 on the plus tests so far: a mean over problems."""
 
     label: str
     model: str
@@ -56,7 +56,7 @@ class Spend(_Answer):
 
 
 class Obstacle(_Answer):
-    """Why a sweep is not moving."""
+    """A reason why a sweep is not moving."""
 
     cause: str
     detail: str
@@ -103,7 +103,7 @@ class CellSize(_Answer):
 
 
 class Receipt(_Answer):
-    """`new` is false if this request was sent before. A dry run makes no sweep."""
+    """The answer to a submission. It is not `new` if sent before. A dry run makes no sweep."""
 
     id: str
     new: bool

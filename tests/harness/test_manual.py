@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from evalmill.assembly import check_harness
+from evalmill.assembly import models_named
 from evalmill.settings import HarnessSettings
 from tests.support.needs import ROOT, need_program
 
@@ -27,5 +27,5 @@ def test_the_python_examples_hold(page, tmp_path, monkeypatch):
 def test_the_sweep_example_is_accepted():
     (text,) = blocks("validators.md", "toml")
     settings = HarnessSettings(**tomllib.loads(text))
-    check_harness(settings)
+    models_named(settings)
     assert len(settings.validators) == 4

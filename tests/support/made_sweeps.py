@@ -6,13 +6,12 @@ import subprocess
 import sys
 
 from evalmill.analysis.results import CellResults
-from evalmill.grading.grade import Grade
 from evalmill.loop.result import Step
 from evalmill.reply import Reply, Usage
 from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings
 from evalmill.sweepfile import write_sweep
 from evalmill.sweepfile.records import AttemptRecord, Cell, RunRecord, SweepInfo
-from evalmill.verdict import Verdict
+from evalmill.verdict import Grade, Verdict
 
 HOSTILE = (
     "</script><script>window.owned=1</script><img src=x onerror='window.owned=1'><!--"

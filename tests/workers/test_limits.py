@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from evalmill_scheduler.spec import SweepBudget
+from evalmill.settings import SweepBudget
 from tests.support.cluster import until
 from tests.support.scripted_model import Answer, Hang, ScriptedModel, Status
 from tests.support.seeded_model import attempts_in, outcomes, seeded_script, sweep_toml

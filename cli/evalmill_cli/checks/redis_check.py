@@ -3,7 +3,6 @@
 No message repeats the URL or the server's words: either may hold the password.
 """
 
-import logging
 import re
 import uuid
 from typing import Any
@@ -11,10 +10,9 @@ from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import NoPermissionError, OutOfMemoryError, ReadOnlyError
+from redis.exceptions import AuthenticationError, NoPermissionError, OutOfMemoryError, ReadOnlyError
 from redis.retry import Retry
 
-from evalmill.errors import InputError
 from evalmill_cli.checks.finding import Finding
 from evalmill_cli.processes.private_redis import OLDEST_REDIS
 
@@ -23,6 +21,16 @@ _BAD_URL = (
     "the Redis URL is not valid. Write it as redis://:PASSWORD@HOST:6379/0, rediss://... for TLS, "
     "or unix:///PATH, with any special character in the password percent-encoded."
 )
+_FAULTS = {
+    AuthenticationError: "did not accept the password, or needs one. "
+    "Write redis://:PASSWORD@HOST:6379/0.",
+    NoPermissionError: "restricts this user. Use one that may run every command on every key.",
+    ReadOnlyError: "is a read-only replica. Give the URL of its primary.",
+    OutOfMemoryError: "is full. Raise its maxmemory, or delete what it no longer needs.",
+    redis.BusyLoadingError: "is still loading its data. Try again shortly.",
+    redis.TimeoutError: "did not answer in time. Check the address, and whether it needs TLS "
+    "(rediss://).",
+}
 
 
 def inspect_redis(url: str) -> Finding:
@@ -83,21 +91,12 @@ def _flaw(info: dict[str, Any]) -> str | None:
 
 
 def _fault(error: redis.RedisError) -> str:
-    if isinstance(error, redis.AuthenticationError):
-        return "did not accept the password, or needs one. Write redis://:PASSWORD@HOST:6379/0."
-    if isinstance(error, NoPermissionError):
-        return "restricts this user. Use one that may run every command on every key."
-    if isinstance(error, ReadOnlyError):
-        return "is a read-only replica. Give the URL of its primary."
-    if isinstance(error, OutOfMemoryError):
-        return "is full. Raise its maxmemory, or delete what it no longer needs."
-    if isinstance(error, redis.BusyLoadingError):
-        return "is still loading its data. Try again shortly."
-    if isinstance(error, redis.TimeoutError):
-        return "did not answer in time. Check the address, and whether it needs TLS (rediss://)."
+    if advice := next((text for kind, text in _FAULTS.items() if isinstance(error, kind)), None):
+        return advice
     if isinstance(error, redis.ConnectionError):
+        words = getattr(error.__context__, "strerror", None)
         return (
-            f"cannot be reached{_system_words(error.__context__)}. Start it or correct the URL; "
+            f"cannot be reached{f' ({words})' if words else ''}. Start it or correct the URL; "
             "without --redis and EVALMILL_REDIS_URL, `evalmill run` starts its own."
         )
     if str(error).startswith("DB index"):
@@ -105,21 +104,3 @@ def _fault(error: redis.RedisError) -> str:
     if str(error).startswith("MISCONF"):
         return "refuses writes because it cannot save to its disk. Free some space there."
     return "did not answer as a working Redis does. Check the port, and the server's log."
-
-
-def _system_words(cause: BaseException | None) -> str:
-    if isinstance(cause, OSError) and cause.strerror:
-        return f" ({cause.strerror})"
-    return ""
-
-
-log = logging.getLogger(__name__)
-
-
-def check_cluster_redis(url: str) -> None:
-    """A wrong address or password is told at once. Later outages are waited out."""
-    finding = inspect_redis(url)
-    if finding.status == "failed":
-        raise InputError(finding.detail)
-    if finding.status == "warning":
-        log.warning("%s", finding.detail)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import EvalmillError, InputError
-from evalmill.model.backoff import backoff_seconds
-from evalmill.model.faults import RequestRefused, TransportFault
+from evalmill.model.faults import RequestRefused, TransportFault, backoff_seconds
 from evalmill.model.prompts import first_prompt
-from evalmill.model.server import ModelServer, ServedModel
+from evalmill.model.server import ModelServer
+from evalmill.model.wire import ServedModel
 from evalmill.settings import ModelSettings, ServerRef
 from evalmill.wording import did_you_mean, quote
 from evalmill_cli.checks.finding import Finding
@@ -42,6 +42,11 @@ def inspect_servers(sweep: Sweep, *, generate: bool = False) -> list[Finding]:
         return await asyncio.gather(*(_inspect(ref, uses, generate) for ref, uses in servers))
 
     return list(dict.fromkeys(each for some in asyncio.run(inspect_all()) for each in some))
+
+
+def check_servers(sweep: Sweep) -> None:
+    for finding in inspect_servers(sweep):
+        finding.enforce()
 
 
 def _uses(sweep: Sweep) -> dict[ServerRef, list[_Use]]:

@@ -16,9 +16,11 @@ from evalmill.files.lock import exclusive
 from evalmill.settings import ServerRef
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.wording import counted
-from evalmill_cli.checks.before_run import check_redis, check_servers
+from evalmill_cli.checks.redis_check import inspect_redis
+from evalmill_cli.checks.servers import check_servers
 from evalmill_cli.cluster.display import exit_status, failure_lines, obstacle_lines, receipt_page
 from evalmill_cli.cluster.one_machine import LocalOptions, local_scheduler
+from evalmill_cli.output.reports import print_report
 from evalmill_cli.signals import interruptible
 from evalmill_cli.terminal import print_json, say, stderr, stdout, warn
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT, ENVIRONMENTS
@@ -33,6 +35,7 @@ from evalmill_scheduler.spec import read_submission, resolve
 
 # It has few slots, and a request queued past them would only run into its time limit.
 _LLAMA_CPP_CONCURRENCY = 8
+_GRADED_AGAIN = "The sandbox or the rules have changed, so its stored replies are graded again."
 _KEPT = "What is done is kept, and the same command goes on from here."
 
 
@@ -106,14 +109,10 @@ def _work(
             told, live.takes_any_sandbox = len(live.info.notes), True
             live.grade_with(fingerprints)
             if len(live.info.notes) > told:
-                say(
-                    "The sandbox or the rules have changed, so its stored replies are graded again."
-                )
+                say(_GRADED_AGAIN)
         if not local.drive(live, kind):
             raise KeyboardInterrupt
         status = status_of(local.scheduler, live)
-
-    from evalmill_cli.output.reports import print_report
 
     print_report(file, as_json=as_json)
     again = shlex.join(["evalmill", "rerun", str(file)])
@@ -150,7 +149,7 @@ def _check_machine(machine: LocalOptions) -> tuple[str, dict[str, str]]:
             return opened[DEFAULT_ENVIRONMENT].kind, fingerprints
 
     if machine.redis:
-        check_redis(machine.redis)
+        inspect_redis(machine.redis).enforce()
     return asyncio.run(look())
 
 

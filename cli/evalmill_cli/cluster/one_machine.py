@@ -38,7 +38,7 @@ _MOST_DEATHS = 6
 
 @dataclass(frozen=True)
 class LocalOptions:
-    """How to run here. Without `redis`, a private one is started."""
+    """The options of a run on this machine. Without `redis`, a private one is started."""
 
     redis: str | None = None
     endpoints: Path | None = None

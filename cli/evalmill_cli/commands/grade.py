@@ -5,15 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from evalmill_cli.commands.options import (
-    AsJson,
-    Jobs,
-    Runtime,
-    SandboxChoice,
-    SandboxKind,
-    Unsafe,
-    sandbox_kind,
-)
+from evalmill_cli.commands import options
 
 
 def _setting(*names: str, help: str, default: str | bool = False) -> Any:
@@ -42,14 +34,14 @@ def grade(
     out: Annotated[
         Path | None, typer.Option(help="Write a new sweep file, which `report` reads.")
     ] = None,
-    jobs: Jobs = None,
-    as_json: AsJson = False,
+    jobs: options.Jobs = None,
+    as_json: options.AsJson = False,
     skip_unknown: Annotated[
         bool, typer.Option("--skip-unknown", help="Leave out samples of unknown problems.")
     ] = False,
-    sandbox: SandboxKind = SandboxChoice.auto,
-    runtime: Runtime = None,
-    unsafe: Unsafe = False,
+    sandbox: options.SandboxKind = options.SandboxChoice.auto,
+    runtime: options.Runtime = None,
+    unsafe: options.Unsafe = False,
     as_is: Annotated[
         bool | None, _setting("--as-is/--no-as-is", help="Do not look for the code in a reply.")
     ] = None,
@@ -91,17 +83,7 @@ def grade(
         "memory_mb": memory_mb,
         "fresh": fresh,
     }
-    run(
-        GradeRequest(
-            samples=samples,
-            benchmarks=tuple(benchmark or ()),
-            skip_unknown=skip_unknown,
-            verdicts=verdicts,
-            out=out,
-            as_json=as_json,
-            jobs=jobs,
-            sandbox=sandbox_kind(sandbox, unsafe),
-            runtime=runtime,
-            settings={key: value for key, value in settings.items() if value is not None},
-        )
-    )
+    given = {key: value for key, value in settings.items() if value is not None}
+    kind, benchmarks = options.sandbox_kind(sandbox, unsafe), benchmark or ()
+    outputs = (verdicts, out, as_json)
+    run(GradeRequest(samples, benchmarks, skip_unknown, *outputs, jobs, kind, runtime, given))

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from evalmill.errors import InputError
+
 
 def graph() -> None:
     """Print the harness's state machine as a Mermaid diagram."""
@@ -38,7 +40,6 @@ def review(
     as_json: Annotated[bool, typer.Option("--json", help="List the reviews as JSON.")] = False,
 ) -> None:
     """Show the attempts of a run that waits for a person, and take the decision."""
-    from evalmill.errors import InputError
     from evalmill_cli.review import decisions, display
 
     flags = {"accept": "" if accept else None, "edit": edit, "retry": retry, "reject": reject}

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from evalmill.errors import InputError
+
 
 class SandboxChoice(StrEnum):
     auto = "auto"
@@ -80,8 +82,6 @@ Logging = Annotated[LogLevel, typer.Option(envvar="EVALMILL_LOG_LEVEL", help="Th
 def sandbox_kind(
     choice: SandboxChoice, unsafe: bool
 ) -> Literal["auto", "docker", "local", "unsafe"]:
-    from evalmill.errors import InputError
-
     if unsafe and choice is not SandboxChoice.auto:
         raise InputError(f"Give --sandbox {choice} or --unsafe-no-sandbox, not both.")
     return "unsafe" if unsafe else choice.value

@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
+from evalmill.errors import InputError
 from evalmill_cli.commands.options import AsJson
+from evalmill_cli.terminal import print_json, say, warn
 
 SweepFile = Annotated[Path, typer.Argument(help="A sweep file.", show_default=False)]
 AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown.")]
@@ -36,7 +38,6 @@ def report(
     from evalmill.analysis.summary import summarise_file
     from evalmill.report.layout import report_document
     from evalmill_cli.output.documents import choose_printer
-    from evalmill_cli.terminal import print_json, say
 
     ks = _whole_numbers(k or [])
     print_blocks = choose_printer(as_json=as_json, as_markdown=as_markdown)
@@ -60,8 +61,6 @@ def report(
 
 
 def _whole_numbers(given: list[str]) -> list[int]:
-    from evalmill.errors import InputError
-
     try:
         return [int(word) for text in given for word in text.replace(",", " ").split()]
     except ValueError:
@@ -96,7 +95,6 @@ def compare(
     from evalmill.report.comparisons import comparisons_document
     from evalmill_cli.output.documents import choose_printer
     from evalmill_cli.output.gate import gate_status
-    from evalmill_cli.terminal import print_json, warn
 
     print_blocks = choose_printer(as_json=as_json, as_markdown=as_markdown)
     pairs, unpaired = pair_up(a, b)

@@ -5,19 +5,9 @@ from typing import Annotated
 
 import typer
 
-from evalmill_cli.commands.options import (
-    AsJson,
-    DryRun,
-    Jobs,
-    Lease,
-    Runtime,
-    SandboxChoice,
-    SandboxKind,
-    SweepToml,
-    Unsafe,
-    Url,
-    sandbox_kind,
-)
+from evalmill.wording import counted
+from evalmill_cli.commands import options
+from evalmill_cli.terminal import print_json, say
 
 Redis = Annotated[
     str | None,
@@ -44,28 +34,28 @@ MetricsPort = Annotated[
 
 
 def run(
-    sweep: SweepToml,
+    sweep: options.SweepToml,
     out: Annotated[
         Path | None,
         typer.Option(help="The sweep file to write, or to resume.", show_default="SWEEP.db"),
     ] = None,
-    as_json: AsJson = False,
-    dry_run: DryRun = False,
+    as_json: options.AsJson = False,
+    dry_run: options.DryRun = False,
     concurrency: Concurrency = None,
-    jobs: Jobs = None,
-    sandbox: SandboxKind = SandboxChoice.auto,
-    runtime: Runtime = None,
-    unsafe_no_sandbox: Unsafe = False,
+    jobs: options.Jobs = None,
+    sandbox: options.SandboxKind = options.SandboxChoice.auto,
+    runtime: options.Runtime = None,
+    unsafe_no_sandbox: options.Unsafe = False,
     redis: Redis = None,
     endpoints: EndpointsFile = None,
     metrics_port: MetricsPort = None,
-    lease_seconds: Lease = 10,
+    lease_seconds: options.Lease = 10,
 ) -> None:
     """Run a sweep on this machine, and print the result. The same command again resumes."""
     from evalmill_cli.cluster import local_sweep
     from evalmill_cli.cluster.one_machine import LocalOptions
 
-    kind = sandbox_kind(sandbox, unsafe_no_sandbox)
+    kind = options.sandbox_kind(sandbox, unsafe_no_sandbox)
     machine = LocalOptions(
         redis, endpoints, concurrency, kind, runtime, jobs, metrics_port, lease_seconds
     )
@@ -83,13 +73,13 @@ def rerun(
         list[int] | None, typer.Option(help="Only this shard. May be repeated.", show_default="all")
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Follow it to the end.")] = False,
-    as_json: AsJson = False,
-    url: Url = None,
+    as_json: options.AsJson = False,
+    url: options.Url = None,
     concurrency: Concurrency = None,
-    jobs: Jobs = None,
-    sandbox: SandboxKind = SandboxChoice.auto,
-    runtime: Runtime = None,
-    unsafe_no_sandbox: Unsafe = False,
+    jobs: options.Jobs = None,
+    sandbox: options.SandboxKind = options.SandboxChoice.auto,
+    runtime: options.Runtime = None,
+    unsafe_no_sandbox: options.Unsafe = False,
     redis: Redis = None,
     endpoints: EndpointsFile = None,
 ) -> None:
@@ -98,14 +88,12 @@ def rerun(
         from evalmill_cli.cluster import local_sweep
         from evalmill_cli.cluster.one_machine import LocalOptions
 
-        kind = sandbox_kind(sandbox, unsafe_no_sandbox)
+        kind = options.sandbox_kind(sandbox, unsafe_no_sandbox)
         machine = LocalOptions(redis, endpoints, concurrency, kind, runtime, jobs)
         local_sweep.rerun(Path(sweep), shard or (), machine, as_json=as_json)
         return
 
-    from evalmill.wording import counted
     from evalmill_cli.cluster.remote import follow
-    from evalmill_cli.terminal import print_json, say
     from evalmill_scheduler.client import Client
 
     with Client(url) as client:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from evalmill.errors import InputError
 from evalmill_cli.terminal import say, warn
 
 
@@ -49,7 +50,6 @@ def serve(
     ] = True,
 ) -> None:
     """Serve a model behind the OpenAI API: with vLLM on a GPU, or else on the CPU."""
-    from evalmill.errors import InputError
     from evalmill_cli.serve import cpu, gpu
     from evalmill_cli.serve.launch import KEY_VARIABLE, ServeOptions, with_free_address
 
@@ -71,4 +71,4 @@ def serve(
         cpu.serve_on_cpu(launch, threads=threads, quantize=quantize, notify=say)
     command = gpu.vllm_command(launch, more or ())
     say(f"Starting vLLM, to serve {model} at {launch.url}.")
-    gpu.become(command)
+    os.execv(command[0], command)

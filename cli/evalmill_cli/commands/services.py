@@ -1,24 +1,17 @@
 """`evalmill scheduler` and `evalmill worker`."""
 
+import logging
+import os
+import threading
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from evalmill_cli.commands.options import (
-    ClusterRedis,
-    Jobs,
-    Lease,
-    Logging,
-    LogLevel,
-    Namespace,
-    Runtime,
-    SandboxChoice,
-    SandboxKind,
-    Unsafe,
-    sandbox_kind,
-)
+from evalmill_cli.commands import options
 from evalmill_cli.signals import on_stop
+
+log = logging.getLogger(__name__)
 
 _REDIS = "redis://localhost:6379/0"
 
@@ -31,7 +24,7 @@ def scheduler(
     data: Annotated[
         Path, typer.Option(envvar="EVALMILL_DATA", help="The folder of the sweep files.")
     ] = Path("sweeps"),
-    redis: ClusterRedis = _REDIS,
+    redis: options.ClusterRedis = _REDIS,
     host: Annotated[
         str,
         typer.Option(envvar="EVALMILL_HOST", help="Any but loopback needs EVALMILL_TOKEN."),
@@ -39,15 +32,12 @@ def scheduler(
     port: Annotated[
         int, typer.Option(envvar="EVALMILL_PORT", min=0, max=65535, help="The API's port.")
     ] = 8642,
-    lease_seconds: Lease = 10,
-    namespace: Namespace = "evalmill",
-    log_level: Logging = LogLevel.info,
+    lease_seconds: options.Lease = 10,
+    namespace: options.Namespace = "evalmill",
+    log_level: options.Logging = options.LogLevel.info,
 ) -> None:
     """Take sweeps over HTTP, hand their runs to workers, and keep the results."""
-    import os
-    import threading
-
-    from evalmill_cli.checks.redis_check import check_cluster_redis
+    from evalmill_cli.checks.redis_check import inspect_redis
     from evalmill_scheduler.http.service import serve
     from evalmill_scheduler.logs import log_to_stderr
     from evalmill_scheduler.protocol.broker import Broker
@@ -55,7 +45,7 @@ def scheduler(
 
     broker, registered = Broker(redis, namespace), read_endpoints(endpoints)
     log_to_stderr(log_level)
-    check_cluster_redis(redis)
+    inspect_redis(redis).enforce(log.warning)
     stop = threading.Event()
     token = os.environ.get("EVALMILL_TOKEN", "").strip() or None
     with on_stop(stop.set):
@@ -63,17 +53,17 @@ def scheduler(
 
 
 def worker(
-    redis: ClusterRedis = _REDIS,
+    redis: options.ClusterRedis = _REDIS,
     runs: Annotated[
         int,
         typer.Option(
             envvar="EVALMILL_RUNS", min=1, max=4096, help="Runs held at once. Most only wait."
         ),
     ] = 512,
-    jobs: Jobs = None,
-    sandbox: SandboxKind = SandboxChoice.auto,
-    runtime: Runtime = None,
-    unsafe_no_sandbox: Unsafe = False,
+    jobs: options.Jobs = None,
+    sandbox: options.SandboxKind = options.SandboxChoice.auto,
+    runtime: options.Runtime = None,
+    unsafe_no_sandbox: options.Unsafe = False,
     drain_seconds: Annotated[
         float,
         typer.Option(
@@ -104,22 +94,22 @@ def worker(
             envvar="EVALMILL_CELERY_MONITORING", help="Show up in `celery inspect` and Flower."
         ),
     ] = False,
-    namespace: Namespace = "evalmill",
-    log_level: Logging = LogLevel.info,
+    namespace: options.Namespace = "evalmill",
+    log_level: options.Logging = options.LogLevel.info,
 ) -> None:
     """Take runs from the cluster: ask the model, and run its code in sandboxes here."""
     import asyncio
 
-    from evalmill_cli.checks.redis_check import check_cluster_redis
+    from evalmill_cli.checks.redis_check import inspect_redis
     from evalmill_scheduler.logs import log_to_stderr
     from evalmill_scheduler.protocol.broker import Broker
     from evalmill_workers.worker import WorkerOptions, work
 
     broker = Broker(redis, namespace)
-    options = WorkerOptions(
+    chosen = WorkerOptions(
         runs=runs,
         slots=jobs,
-        sandbox=sandbox_kind(sandbox, unsafe_no_sandbox),
+        sandbox=options.sandbox_kind(sandbox, unsafe_no_sandbox),
         runtime=runtime,
         drain_seconds=drain_seconds,
         metrics_host=metrics_host,
@@ -128,5 +118,5 @@ def worker(
         celery_monitoring=celery_monitoring,
     )
     log_to_stderr(log_level)
-    check_cluster_redis(redis)
-    asyncio.run(work(broker, options, on_stop))
+    inspect_redis(redis).enforce(log.warning)
+    asyncio.run(work(broker, chosen, on_stop))

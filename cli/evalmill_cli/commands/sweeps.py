@@ -1,11 +1,23 @@
 """The commands that talk to a scheduler."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evalmill.errors import InputError
+from evalmill.wording import plain
 from evalmill_cli.commands.options import AsJson, DryRun, SweepId, SweepToml, Url
+from evalmill_cli.terminal import print_json, say, stdout, warn
+
+if TYPE_CHECKING:
+    from evalmill_scheduler.client import Client
+
+
+def _client(url: str | None) -> "Client":
+    from evalmill_scheduler.client import Client
+
+    return Client(url)
 
 
 def submit(
@@ -16,39 +28,34 @@ def submit(
     url: Url = None,
 ) -> None:
     """Send a sweep to the cluster, and print its id."""
-    from evalmill.wording import plain
     from evalmill_cli.cluster.display import receipt_page
     from evalmill_cli.cluster.remote import follow
-    from evalmill_cli.terminal import print_json, say, stdout, warn
-    from evalmill_scheduler.client import Client
 
-    with Client(url) as client:
-        receipt = client.submit(sweep, dry_run=dry_run)
-        for warning in receipt.warnings:
-            warn(warning)
-        if not receipt.new:
-            say(f"This is the sweep {receipt.id} again. For a second, change its name or seed.")
-        watching = watch and not dry_run
-        if not as_json:
-            stdout.print(receipt_page(receipt) if dry_run else plain(receipt.id), soft_wrap=True)
-        elif not watching:
-            print_json(receipt.model_dump(mode="json"))
-        if watching:
-            follow(client, receipt.id, as_json=as_json)
+    client = _client(url)
+    receipt = client.submit(sweep, dry_run=dry_run)
+    for warning in receipt.warnings:
+        warn(warning)
+    if not receipt.new:
+        say(f"This is the sweep {receipt.id} again. For a second, change its name or seed.")
+    watching = watch and not dry_run
+    if not as_json:
+        stdout.print(receipt_page(receipt) if dry_run else plain(receipt.id), soft_wrap=True)
+    elif not watching:
+        print_json(receipt.model_dump(mode="json"))
+    if watching:
+        follow(client, receipt.id, as_json=as_json)
 
 
 def list_(as_json: AsJson = False, url: Url = None) -> None:
     """Show the cluster's sweeps and workers."""
     from evalmill_cli.cluster.display import sweep_table, worker_table
-    from evalmill_cli.terminal import print_json, stdout
-    from evalmill_scheduler.client import Client
 
-    with Client(url) as client:
-        sweeps = client.sweeps()
-        if as_json:
-            print_json([sweep.model_dump(mode="json") for sweep in sweeps])
-            return
-        workers = client.workers()
+    client = _client(url)
+    sweeps = client.sweeps()
+    if as_json:
+        print_json([sweep.model_dump(mode="json") for sweep in sweeps])
+        return
+    workers = client.workers()
     stdout.print(sweep_table(sweeps) if sweeps else "No sweeps yet: `evalmill submit` sends one.")
     stdout.print()
     stdout.print(worker_table(workers) if workers else "No workers: `evalmill worker` starts one.")
@@ -63,10 +70,9 @@ def status(
     """Show a sweep's progress. Exits with 3 if runs failed, and 4 if it is paused or cancelled."""
     from evalmill_cli.cluster.display import exit_status
     from evalmill_cli.cluster.remote import print_status
-    from evalmill_scheduler.client import Client
 
-    with Client(url) as client:
-        found = client.status(sweep)
+    client = _client(url)
+    found = client.status(sweep)
     print_status(client, found, as_json=as_json, every_shard=shards)
     raise typer.Exit(exit_status(found))
 
@@ -74,19 +80,15 @@ def status(
 def watch(sweep: SweepId, as_json: AsJson = False, url: Url = None) -> None:
     """Follow a sweep until it stops, then do as `status` does."""
     from evalmill_cli.cluster.remote import follow
-    from evalmill_scheduler.client import Client
 
-    with Client(url) as client:
-        follow(client, sweep, as_json=as_json)
+    follow(_client(url), sweep, as_json=as_json)
 
 
 def pause(sweep: SweepId, as_json: AsJson = False, url: Url = None) -> None:
     """Stop asking the model. Replies on their way are kept."""
     from evalmill_cli.cluster.remote import print_change
-    from evalmill_scheduler.client import Client
 
-    with Client(url) as client:
-        print_change(client.pause(sweep), as_json=as_json)
+    print_change(_client(url).pause(sweep), as_json=as_json)
 
 
 def resume(
@@ -103,19 +105,15 @@ def resume(
 ) -> None:
     """Go on with a paused sweep."""
     from evalmill_cli.cluster.remote import parse_budget, print_change
-    from evalmill_scheduler.client import Client
 
-    with Client(url) as client:
-        print_change(client.resume(sweep, parse_budget(budget or ())), as_json=as_json)
+    print_change(_client(url).resume(sweep, parse_budget(budget or ())), as_json=as_json)
 
 
 def cancel(sweep: SweepId, as_json: AsJson = False, url: Url = None) -> None:
     """Stop a sweep for good. What is finished can still be downloaded."""
     from evalmill_cli.cluster.remote import print_change
-    from evalmill_scheduler.client import Client
 
-    with Client(url) as client:
-        print_change(client.cancel(sweep), as_json=as_json)
+    print_change(_client(url).cancel(sweep), as_json=as_json)
 
 
 def download(
@@ -126,16 +124,10 @@ def download(
     url: Url = None,
 ) -> None:
     """Fetch a sweep's file as it is now, for `report`."""
-    from evalmill.errors import InputError
-    from evalmill.wording import plain
-    from evalmill_cli.terminal import print_json, stdout
-    from evalmill_scheduler.client import Client
-
     path = out or Path(f"{sweep}.db")
     if path.exists() and not force:
         raise InputError(f"{path} already exists. Replace it with --force, or choose an --out.")
-    with Client(url) as client:
-        client.download(sweep, path)
+    _client(url).download(sweep, path)
     if as_json:
         print_json({"id": sweep, "path": str(path), "bytes": path.stat().st_size})
     else:

@@ -20,7 +20,7 @@ _ROWS_IN_A_GROUP = 10_000
 
 @dataclass(frozen=True)
 class AttemptRow:
-    """The columns, in order. They are only ever added to."""
+    """An exported attempt. Its fields are the columns, in order, and are only ever added to."""
 
     cell: str
     benchmark: str

@@ -5,7 +5,6 @@ from pathlib import Path
 from evalmill.analysis.conclusion import missing_runs, why_not_comparable
 from evalmill.analysis.lookup import choose_cell, listed
 from evalmill.analysis.results import CellResults, Side
-from evalmill.analysis.summary import coverage_of
 from evalmill.errors import InputError
 from evalmill.sweepfile import SweepReader
 from evalmill_cli.exchange import attempt_rows, to_evalplus
@@ -62,7 +61,7 @@ def _form_of(out: Path | None) -> str:
 def _caution(results: CellResults, side: Side, *, for_evalplus: bool) -> None:
     """What the report would have said, and the exported file cannot."""
     cell = results.cell
-    if missing := missing_runs(coverage_of(results)):
+    if missing := missing_runs(results.coverage):
         warn(f"{cell.label}: {missing}")
     if not for_evalplus:
         return

@@ -1,7 +1,6 @@
 """Reading an EvalPlus results file."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +9,10 @@ from typing import Any
 from evalmill.errors import InputError
 from evalmill.files.json_records import brief
 from evalmill.files.text import read_text
-from evalmill.grading.grade import Grade
-from evalmill.reply import Reply, Usage
+from evalmill.reply import UNKNOWN_USAGE, Reply
 from evalmill.sweepfile.records import AttemptRecord, RunRecord
+from evalmill.verdict import Grade
+from evalmill.wording import natural_order
 
 _MAX_BYTES = 1 << 30
 _LONGEST_INPUT = 300
@@ -29,7 +29,7 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Published:
-    """`digest` is EvalPlus's hash of the dataset. Either it or `date` may be empty."""
+    """A results file. `digest` is EvalPlus's hash of the dataset; it or `date` may be empty."""
 
     date: str
     digest: str
@@ -43,7 +43,7 @@ def read_results(path: Path) -> Published:
     if not isinstance(tasks, dict):
         raise _not_results(source, 'has no "eval" object')
     runs = {}
-    for task_id in sorted(tasks, key=_natural):
+    for task_id in sorted(tasks, key=natural_order):
         if not task_id.isprintable() or not task_id.strip():
             raise InputError(f"{source} has the task id {task_id!a}. An id must be printable text.")
         results = enumerate(_results(tasks[task_id], f"{source}, {task_id}"))
@@ -121,7 +121,7 @@ def _attempt(result: object, place: str) -> AttemptRecord:
     code = "" if result.get("solution") is None else result["solution"]
     if not isinstance(code, str):
         raise InputError(f"{place}: solution must be a string, not {brief(code)}.")
-    return AttemptRecord(1, "", Reply(code), code, None, grade, Usage(None, None, None), 0.0)
+    return AttemptRecord(1, "", Reply(code), code, None, grade, UNKNOWN_USAGE, 0.0)
 
 
 def _kind(result: dict[str, Any], suite: str, place: str) -> str:
@@ -144,10 +144,6 @@ def _reason(result: dict[str, Any], suite: str) -> str:
         return f"{reason}."
     text = json.dumps(inputs[0])
     return f"{reason}, on {text[:_LONGEST_INPUT]}{'...' if len(text) > _LONGEST_INPUT else ''}"
-
-
-def _natural(task_id: str) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", task_id)]
 
 
 def _printable(value: object) -> str:

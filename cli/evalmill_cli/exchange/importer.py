@@ -8,6 +8,7 @@ from pathlib import Path
 from evalmill.errors import InputError
 from evalmill.settings import GradingSettings
 from evalmill.sweepfile import write_sweep
+from evalmill.sweepfile.encoding import storable
 from evalmill.sweepfile.records import Cell, SweepInfo
 from evalmill_cli.exchange.from_evalplus import Published, read_results
 
@@ -19,12 +20,12 @@ _ENDING = re.compile(r"([._-]?(eval_)?results)?(\.json)?(\.gz)?$")
 def import_results(paths: Sequence[Path], out: Path) -> None:
     labels = [_label(path) for path in paths]
     if len(set(labels)) < len(labels):
-        labels = [_text(str(path)) for path in paths]
+        labels = [storable(str(path)) for path in paths]
     if len(set(labels)) < len(labels):
         raise InputError("A results file is named twice. Give each once.")
     files = [read_results(path) for path in paths]
     cells = [_cell(number, *each) for number, each in enumerate(zip(labels, files, strict=True), 1)]
-    name = labels[0] if len(labels) == 1 else _text(out.stem)
+    name = labels[0] if len(labels) == 1 else storable(out.stem)
     info = SweepInfo(name, "imported", _created(files[0].date), GradingSettings())
     runs = (
         (cell.id, run)
@@ -44,11 +45,7 @@ def _cell(number: int, label: str, file: Published) -> Cell:
 
 def _label(path: Path) -> str:
     """EvalPlus calls the results of a folder of samples just eval_results.json."""
-    return _text(_ENDING.sub("", path.name, count=1) or path.absolute().parent.name or path.name)
-
-
-def _text(name: str) -> str:
-    return name.encode(errors="replace").decode()
+    return storable(_ENDING.sub("", path.name, count=1) or path.absolute().parent.name or path.name)
 
 
 def _created(date: str) -> str:

@@ -16,14 +16,13 @@ from evalmill.grading.spool import Spool
 from evalmill.settings import GradingSettings
 from evalmill.sweepfile import SweepReader, write_sweep
 from evalmill.sweepfile.records import sandbox_key
-from evalmill_cli.grade.outputs import check_outputs, write_verdicts
 from evalmill_cli.grade.progress import progress
-from evalmill_cli.grade.request import GradeRequest
+from evalmill_cli.grade.request import GradeRequest, check_outputs, write_verdicts
 from evalmill_cli.grade.samples_source import SamplesSource
 from evalmill_cli.grade.sweep_source import SweepSource
-from evalmill_cli.output.reports import print_document, report_document, summary_json
+from evalmill_cli.output.reports import print_summary
 from evalmill_cli.signals import interruptible
-from evalmill_cli.terminal import print_json, say
+from evalmill_cli.terminal import say
 from evalmill_sandbox.opening import cores, open_sandboxes
 
 
@@ -41,7 +40,7 @@ def run(request: GradeRequest) -> None:
 
 
 async def _grade(request: GradeRequest, items: list[BatchItem], spool: Spool) -> dict[str, str]:
-    """Returns the versions of the rules and the sandboxes."""
+    """Returns the sandboxes' fingerprints, as `versions` holds them."""
     choice = (request.sandbox, request.jobs, request.runtime, say)
     async with open_sandboxes((item.grader[0] for item in items), *choice) as sandboxes:
         with closing(GradingCache()) as cache, progress(len(items)) as on_graded:
@@ -53,16 +52,15 @@ async def _grade(request: GradeRequest, items: list[BatchItem], spool: Spool) ->
             await grade_batch(
                 items, spool, grader, slots=request.jobs or cores(), on_graded=on_graded
             )
-        return {sandbox_key(name): each.fingerprint for name, each in sandboxes.items()} | {
-            "rules": RULES
-        }
+        return {sandbox_key(name): each.fingerprint for name, each in sandboxes.items()}
 
 
 def _finish(
     request: GradeRequest, source: SweepSource | SamplesSource, pins: dict[str, str]
 ) -> None:
     info, cells = source.info, source.cells()
-    info = replace(info, versions={**info.versions, "evalmill": version("evalmill"), **pins})
+    ours = {"evalmill": version("evalmill"), **pins, "rules": RULES}
+    info = replace(info, versions=info.versions | ours)
     if request.verdicts:
         write_verdicts(request.verdicts, source.verdict_lines())
     if request.out:
@@ -73,8 +71,4 @@ def _finish(
         CellResults.of(cell, source.runs(cell, texts=False), source.failures.get(cell.id, ()))
         for cell in cells
     ]
-    summary = summarise(info, results)
-    if request.as_json:
-        print_json(summary_json(summary))
-    else:
-        print_document(report_document(summary, brief=True))
+    print_summary(summarise(info, results), as_json=request.as_json)

@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
-from evalmill.grading.grade import Grade
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from evalmill.verdict import Grade
 from evalmill_cli.terminal import say, stderr
 
 _SECONDS_BETWEEN_LINES = 15
@@ -13,41 +15,17 @@ _SECONDS_BETWEEN_LINES = 15
 @contextmanager
 def progress(total: int) -> Iterator[Callable[[Grade], None]]:
     """Gives the function to call with each grade."""
-    with _bar(total) if stderr.is_terminal else _lines(total) as on_graded:
-        yield on_graded
+    columns = (BarColumn(), MofNCompleteColumn(), "graded, {task.fields[passed]:,} passed")
+    bar = Progress(*columns, TimeElapsedColumn(), console=stderr, transient=True)
+    task, done, passed, said = bar.add_task("", total=total, passed=0), 0, 0, time.monotonic()
 
-
-@contextmanager
-def _bar(total: int) -> Iterator[Callable[[Grade], None]]:
-    from rich import progress as bars
-
-    columns = (
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-        bars.TextColumn("graded, {task.fields[passed]:,} passed"),
-        bars.TimeElapsedColumn(),
-    )
-    passed = 0
-    with bars.Progress(*columns, console=stderr, transient=True, refresh_per_second=4) as bar:
-        task = bar.add_task("", total=total, passed=0)
-
-        def on_graded(grade: Grade) -> None:
-            nonlocal passed
-            passed += grade.plus
-            bar.update(task, advance=1, passed=passed)
-
-        yield on_graded
-
-
-@contextmanager
-def _lines(total: int) -> Iterator[Callable[[Grade], None]]:
-    done, last = 0, time.monotonic()
-
-    def on_graded(_: Grade) -> None:
-        nonlocal done, last
-        done += 1
-        if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
-            last = time.monotonic()
+    def on_graded(grade: Grade) -> None:
+        nonlocal done, passed, said
+        done, passed = done + 1, passed + grade.plus
+        bar.update(task, completed=done, passed=passed)
+        if not stderr.is_terminal and time.monotonic() - said >= _SECONDS_BETWEEN_LINES:
+            said = time.monotonic()
             say(f"{done:,}/{total:,} graded")
 
-    yield on_graded
+    with bar if stderr.is_terminal else nullcontext():
+        yield on_graded

@@ -13,13 +13,12 @@ from evalmill.benchmarks.samples import read_samples
 from evalmill.errors import InputError
 from evalmill.grading.batch import BatchItem
 from evalmill.grading.spool import Spool
-from evalmill.reply import Reply, Usage
+from evalmill.reply import UNKNOWN_USAGE, Reply
 from evalmill.settings import GradingSettings
+from evalmill.sweepfile.encoding import storable
 from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, SweepInfo
 from evalmill_cli.grade.request import GradeRequest
 from evalmill_cli.terminal import warn
-
-_UNKNOWN = Usage(None, None, None)
 
 
 class SamplesSource:
@@ -29,9 +28,8 @@ class SamplesSource:
         self._spool = spool
         self._digests_wanted = request.as_json or request.out is not None
         name = Path(request.samples.absolute().name.removesuffix(".gz"))
-        name_text = name.name if request.samples.is_dir() else name.stem
         self.info = SweepInfo(
-            name=name_text.encode(errors="replace").decode(),
+            name=storable(name.name if request.samples.is_dir() else name.stem),
             origin="graded",
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             grading=request.grading(GradingSettings()),
@@ -52,10 +50,8 @@ class SamplesSource:
             if match := matcher.match(sample.task_id):
                 catalogue, task_id = match
                 problem = catalogue.problems[task_id]()
-                reply, grader = (
-                    self._spool.put(sample.reply),
-                    (catalogue.environment, self.info.grading),
-                )
+                reply = self._spool.put(sample.reply)
+                grader = (catalogue.environment, self.info.grading)
                 self.items.append(BatchItem(problem, reply, sample.continues, grader))
             elif request.skip_unknown:
                 skipped[sample.task_id] += 1
@@ -103,7 +99,7 @@ class SamplesSource:
             code=self._spool.get(item.code) if texts else "",
             verdict=None,
             grade=item.result,
-            usage=_UNKNOWN,
+            usage=UNKNOWN_USAGE,
             seconds=0.0,
         )
 

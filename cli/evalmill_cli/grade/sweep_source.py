@@ -27,7 +27,7 @@ class SweepSource:
         self.benchmark_files = [each.path for each in self._given if each.path]
         self._distinct: dict[str, Problem] = {}
         self._problems: dict[int, dict[str, Problem]] = {}
-        self._first_job: dict[int, int] = {}
+        self._first_item: dict[int, int] = {}
         self.items: list[BatchItem] = []
         stored = reader.cells()
         for catalogue in self._given:
@@ -58,7 +58,7 @@ class SweepSource:
             )
         self._problems[cell.id] = problems
         grader = (cell.environment, cell.grading or self.info.grading)
-        self._first_job[cell.id] = len(self.items)
+        self._first_item[cell.id] = len(self.items)
         for run in self._reader.runs(cell, stale=True):
             problem = problems[run.problem]
             for attempt in run.attempts:
@@ -88,7 +88,7 @@ class SweepSource:
         return list(self._problems[cell.id].values())
 
     def runs(self, cell: Cell, *, texts: bool) -> Iterator[RunRecord]:
-        items = (self.items[index] for index in range(self._first_job[cell.id], len(self.items)))
+        items = (self.items[index] for index in range(self._first_item[cell.id], len(self.items)))
         for run in self._reader.runs(cell, texts=texts, stale=True):
             attempts = (self._regraded(each, next(items), texts) for each in run.attempts)
             yield replace(run, attempts=tuple(attempts))

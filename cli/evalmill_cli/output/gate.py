@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from evalmill.analysis.comparison import Comparison
 from evalmill.analysis.pairing import ComparedCell
-from evalmill.analysis.summary import coverage_of
 from evalmill_cli.terminal import say
 
 _RUNS_MISSING, _WORSE = 3, 5
@@ -15,7 +14,7 @@ def gate_status(comparisons: Sequence[Comparison], unpaired: Sequence[ComparedCe
         say(f"Worse: {', '.join(worse)}.")
         return _WORSE
     cells = [*(cell for each in comparisons for cell in (each.a, each.b)), *unpaired]
-    if partial := dict.fromkeys(cell.name for cell in cells if coverage_of(cell.results).missing):
+    if partial := dict.fromkeys(cell.name for cell in cells if cell.results.coverage.missing):
         say(
             f"Undecided: runs are missing from {', '.join(partial)}, and could hide a loss. "
             "Finish the sweep, or `evalmill rerun` its failed runs, and compare again."

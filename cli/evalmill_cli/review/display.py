@@ -38,19 +38,11 @@ def listed(reviews: Sequence[Review]) -> str:
 
 
 def print_as_json(reviews: Sequence[Review]) -> None:
-    print_json(
-        [
-            {
-                "id": id_of(review),
-                "stage": review.stage,
-                "reason": review.reason,
-                "task": review.task,
-                "proposed": review.proposed,
-                "attempts": list(map(_as_json, review.attempts)),
-            }
-            for review in reviews
-        ]
-    )
+    def as_json(review: Review) -> dict[str, object]:
+        fields = {name: getattr(review, name) for name in ("stage", "reason", "task", "proposed")}
+        return {"id": id_of(review), **fields, "attempts": list(map(_as_json, review.attempts))}
+
+    print_json(list(map(as_json, reviews)))
 
 
 def show(review: Review) -> None:

@@ -19,7 +19,7 @@ _FAMILIES = {
 
 @dataclass(frozen=True)
 class Architecture:
-    """`rope_factors` divide the rotary frequencies, in a model that stretches its context."""
+    """A model's shape. `rope_factors` divide its rotary frequencies, to stretch the context."""
 
     family: gguf.MODEL_ARCH
     layers: int

@@ -13,16 +13,8 @@ from evalmill.errors import InputError
 from evalmill.files.cache_folder import cache_folder
 from evalmill.files.writing import whole_file
 from evalmill.hashing import content_hash
+from evalmill_cli.serve import checkpoint
 from evalmill_cli.serve.architecture import Architecture, read_architecture
-from evalmill_cli.serve.checkpoint import (
-    SMALL_FILES,
-    WEIGHT_FILES,
-    Unsupported,
-    Weight,
-    find_folder,
-    read_json,
-    read_weights,
-)
 from evalmill_cli.serve.vocabulary import Vocabulary, read_vocabulary
 
 # Raise it whenever the same model would give another file.
@@ -42,12 +34,13 @@ def find_model(model: str) -> Path:
     if path.suffix.lower() == ".gguf":
         raise InputError(f"There is no file {model}.")
     # The small files first: a model that we would refuse is not worth its gigabytes.
-    _describe(find_folder(model, weights=False))
-    return find_folder(model, weights=True)
+    _describe(checkpoint.find_folder(model, weights=False))
+    return checkpoint.find_folder(model, weights=True)
 
 
 def gguf_file(folder: Path, *, quantize: bool, notify: Callable[[str], None]) -> Path:
-    sources = [folder / name for name in SMALL_FILES] + sorted(folder.glob(WEIGHT_FILES))
+    sources = [folder / name for name in checkpoint.SMALL_FILES]
+    sources += sorted(folder.glob(checkpoint.WEIGHT_FILES))
     stamps = [
         (str(source.resolve()), source.stat().st_size, source.stat().st_mtime_ns)
         for source in sources
@@ -66,7 +59,7 @@ def gguf_file(folder: Path, *, quantize: bool, notify: Callable[[str], None]) ->
 
 def _describe(folder: Path) -> tuple[Architecture, Vocabulary]:
     try:
-        architecture = read_architecture(read_json(folder, "config.json"))
+        architecture = read_architecture(checkpoint.read_json(folder, "config.json"))
         return architecture, read_vocabulary(folder, architecture.vocabulary)
     except InputError:
         raise
@@ -82,7 +75,7 @@ def _convert(folder: Path, target: Path, quantize: bool) -> None:
     # Older checkpoints store the rotary frequencies, which follow from the config.
     weights = {
         name: weight
-        for name, weight in read_weights(folder).items()
+        for name, weight in checkpoint.read_weights(folder).items()
         if not name.endswith("rotary_emb.inv_freq")
     }
     names = gguf.get_tensor_name_map(architecture.family, architecture.layers)
@@ -95,7 +88,7 @@ def _convert(folder: Path, target: Path, quantize: bool) -> None:
         for name, weight in weights.items():
             new_name = names.get_name(name, try_suffixes=(".weight", ".bias"))
             if new_name is None:
-                raise Unsupported(f"a model with the tensor {name}")
+                raise checkpoint.Unsupported(f"a model with the tensor {name}")
             kind = _stored_as(weight, quantize)
             shape = gguf.quant_shape_to_byte_shape(weight.shape, kind)
             writer.add_tensor_info(new_name, shape, np.dtype(np.uint8), math.prod(shape), kind)
@@ -113,7 +106,7 @@ def _convert(folder: Path, target: Path, quantize: bool) -> None:
             writer.write_tensor_data(factors)
 
 
-def _stored_as(weight: Weight, quantize: bool) -> gguf.GGMLQuantizationType:
+def _stored_as(weight: checkpoint.Weight, quantize: bool) -> gguf.GGMLQuantizationType:
     if len(weight.shape) == 1:
         return _Type.F32
     return _Type.Q8_0 if quantize and weight.shape[-1] % _Q8_BLOCK == 0 else _Type.F16

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
 from evalmill.errors import InputError
 from evalmill_cli.serve.launch import ServeOptions
@@ -39,10 +38,6 @@ def vllm_arguments(launch: ServeOptions) -> list[str]:
     if launch.slots is not None:
         command += ["--max-num-seqs", str(launch.slots)]
     return command
-
-
-def become(command: list[str]) -> NoReturn:
-    os.execv(command[0], command)
 
 
 def _program() -> list[str]:

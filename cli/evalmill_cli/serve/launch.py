@@ -12,7 +12,7 @@ KEY_VARIABLE = "VLLM_API_KEY"
 
 @dataclass(frozen=True)
 class ServeOptions:
-    """`context` is in tokens a request, and `slots` how many requests are decoded together."""
+    """What to serve and where. `context` is tokens a request, and `slots` requests at once."""
 
     model: str
     host: str = "127.0.0.1"

@@ -4,25 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
-from evalmill.analysis.comparison import (
-    DIRECTION_WORDS,
-    Comparison,
-    Contrast,
-    comparison_conclusion,
-)
+from evalmill.analysis.comparison import Comparison, Contrast
 from evalmill.analysis.conclusion import caveats, conclusion, why_not_comparable
 from evalmill.analysis.control import Control, Unavailable
 from evalmill.analysis.pairing import ComparedCell
-from evalmill.analysis.results import TIERS, Tier
+from evalmill.analysis.results import TIERS, Coverage, Tier
 from evalmill.analysis.scores import Figure
-from evalmill.analysis.summary import (
-    CellFigures,
-    CellSummary,
-    Coverage,
-    Scores,
-    Summary,
-    coverage_of,
-)
+from evalmill.analysis.summary import CellFigures, CellSummary, Scores, Summary
 from evalmill.statistics import Estimate, Gain
 from evalmill.sweepfile.records import Cell, SweepInfo
 
@@ -48,15 +36,9 @@ def summary_json(summary: Summary) -> Json:
 
 
 def coverage_json(cell: Cell, coverage: Coverage) -> Json:
+    counts = ("planned", "done", "failed", "unfinished", "degraded", "failure_causes")
     return {
-        "runs": {
-            "planned": coverage.planned,
-            "done": coverage.done,
-            "failed": coverage.failed,
-            "unfinished": coverage.unfinished,
-            "degraded": coverage.degraded,
-            "failure_causes": coverage.failure_causes,
-        },
+        "runs": {name: getattr(coverage, name) for name in counts},
         "problems": {
             "covered": coverage.problems,
             "planned": coverage.planned_problems,
@@ -179,8 +161,8 @@ def comparisons_json(comparisons: Sequence[Comparison], unpaired: Sequence[Compa
                 "a": _compared(each.a),
                 "b": _compared(each.b),
                 "side": each.side,
-                "verdict": DIRECTION_WORDS[each.gain.direction],
-                "conclusion": comparison_conclusion(each),
+                "verdict": each.verdict,
+                "conclusion": each.conclusion,
                 "warnings": each.warnings,
                 **{tier: _contrast(contrast) for tier, contrast in each.contrasts.items()},
             }
@@ -191,7 +173,7 @@ def comparisons_json(comparisons: Sequence[Comparison], unpaired: Sequence[Compa
 
 
 def _compared(compared: ComparedCell) -> Json:
-    coverage = coverage_json(compared.results.cell, coverage_of(compared.results))
+    coverage = coverage_json(compared.results.cell, compared.results.coverage)
     return {"file": str(compared.path), "label": compared.label, **coverage}
 
 

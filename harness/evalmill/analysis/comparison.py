@@ -38,7 +38,7 @@ class Flip:
 
 @dataclass(frozen=True)
 class Contrast:
-    """pass@1 on one tier. `flips` start with the largest."""
+    """Two cells' pass@1 on one tier. `flips` start with the largest."""
 
     a: Estimate
     b: Estimate
@@ -59,18 +59,25 @@ class Comparison:
         """What the conclusion and the gate rest on."""
         return self.contrasts["plus"].difference.estimate
 
+    @property
+    def verdict(self) -> str:
+        return {1: "better", 0: "no detectable difference", -1: "worse"}[self.gain.direction]
+
+    @property
+    def conclusion(self) -> str:
+        gain, size = self.gain, formatting.change(self.gain)
+        over = f"on the plus tests of {counted(gain.problems, 'common problem')}"
+        if gain.direction:
+            return f"B is {self.verdict} than A {over} ({size})."
+        missed = formatting.could_be_missed(gain, "one")
+        return f"There is no detectable difference between A and B {over} ({size}); {missed}."
+
 
 def compare_pairs(pairs: Sequence[Pair], side: Side) -> list[Comparison]:
-    return [
-        Comparison(
-            a,
-            b,
-            side,
-            {tier: _contrast(a, b, side, tier, len(pairs)) for tier in TIERS},
-            differences(a, b, side),
-        )
-        for a, b in pairs
-    ]
+    def contrasts(a: ComparedCell, b: ComparedCell) -> dict[Tier, Contrast]:
+        return {tier: _contrast(a, b, side, tier, len(pairs)) for tier in TIERS}
+
+    return [Comparison(a, b, side, contrasts(a, b), differences(a, b, side)) for a, b in pairs]
 
 
 def _contrast(
@@ -111,18 +118,3 @@ def _with_missing_runs(
     if one.worst == one.best and other.worst == other.best:
         return None
     return Extremes(other.worst - one.best, other.best - one.worst)
-
-
-DIRECTION_WORDS = {1: "better", 0: "no detectable difference", -1: "worse"}
-
-
-def comparison_conclusion(comparison: Comparison) -> str:
-    gain = comparison.gain
-    size = formatting.change(gain)
-    over = f"on the plus tests of {counted(gain.problems, 'common problem')}"
-    if gain.direction:
-        return f"B is {DIRECTION_WORDS[gain.direction]} than A {over} ({size})."
-    return (
-        f"There is no detectable difference between A and B {over} ({size}); "
-        f"{formatting.could_be_missed(gain, 'one')}."
-    )

@@ -2,7 +2,8 @@
 
 from evalmill.analysis import formatting, strategy
 from evalmill.analysis.control import Unavailable
-from evalmill.analysis.summary import CellFigures, CellSummary, Coverage
+from evalmill.analysis.results import Coverage
+from evalmill.analysis.summary import CellFigures, CellSummary
 from evalmill.statistics import Gain
 from evalmill.sweepfile.records import Cell
 from evalmill.wording import counted
@@ -52,11 +53,8 @@ def _of_resampling(findings: CellFigures) -> str:
 
 
 def _result(gain: Gain) -> str:
-    return f"{_verb(gain)} on the plus tests ({formatting.change(gain)})"
-
-
-def _verb(gain: Gain) -> str:
-    return {1: "is better", 0: "makes no detectable difference", -1: "is worse"}[gain.direction]
+    verb = {1: "is better", 0: "makes no detectable difference", -1: "is worse"}[gain.direction]
+    return f"{verb} on the plus tests ({formatting.change(gain)})"
 
 
 def why_not_comparable(cell: Cell, max_attempts: int) -> str | None:

@@ -17,7 +17,7 @@ _ACCEPTED = Verdict(True)
 
 @dataclass(frozen=True)
 class Control:
-    """Over the problems with at least as many finished runs as attempts. Tokens are a run's."""
+    """The estimate for asking again, over the problems with enough runs. Tokens are a run's."""
 
     score: Mapping[Tier, Figure[Estimate]]
     gain: Mapping[Tier, Figure[Gain]]

@@ -10,7 +10,7 @@ from evalmill.sweepfile.records import AttemptRecord, RunRecord
 
 @dataclass(frozen=True)
 class RunCost:
-    """`cost` is in dollars."""
+    """What a run takes on average. `cost` is in dollars."""
 
     tokens: float | None
     cost: float | None
@@ -53,9 +53,5 @@ def mean_or_unknown(amounts: Iterable[float | None]) -> float | None:
 
 
 def _sum_or_unknown(amounts: Iterable[float | None]) -> float | None:
-    known = []
-    for amount in amounts:
-        if amount is None:
-            return None
-        known.append(amount)
-    return math.fsum(known)
+    listed = list(amounts)
+    return None if None in listed else math.fsum(filter(None, listed))

@@ -7,7 +7,6 @@ from pydantic import BaseModel
 from evalmill.analysis.conclusion import missing_runs
 from evalmill.analysis.pairing import ComparedCell, common_problems
 from evalmill.analysis.results import Side
-from evalmill.analysis.summary import coverage_of
 from evalmill.sweepfile.records import sandbox_key
 from evalmill.wording import counted
 
@@ -68,13 +67,10 @@ def _limits(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
         changes += _changes(next(gradings), next(gradings), prefix="grading.")
         rules = {each.info.versions.get("rules") for each in (a, b)}
         sandboxes = {e.info.versions.get(sandbox_key(e.results.cell.environment)) for e in (a, b)}
-        if len(rules) > 1:
-            unknown = "Whether the sandbox is the same is unknown: evalmill 0.1 named it otherwise."
-            yield (
-                unknown
-                if None in rules
-                else "The grading rules differ: `evalmill grade` both again."
-            )
+        if len(rules) > 1 and None in rules:
+            yield "Whether the sandbox is the same is unknown: evalmill 0.1 named it otherwise."
+        elif len(rules) > 1:
+            yield "The grading rules differ: `evalmill grade` both again."
         elif len(sandboxes - {None}) > 1:
             yield "The sandbox differs: its Python, its packages or its runner."
     if changes:
@@ -84,7 +80,7 @@ def _limits(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
 def _coverage(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
     common = len(common_problems(a, b))
     for letter, compared in (("A", a), ("B", b)):
-        if missing := missing_runs(coverage_of(compared.results)):
+        if missing := missing_runs(compared.results.coverage):
             yield f"{letter}: {missing}"
         if alone := len(compared.results.runs) - common:
             yield f"Left out: {counted(alone, 'problem')} that only {letter} has."

@@ -13,7 +13,7 @@ ACCEPTED_BUT_WRONG = "accepted_but_wrong"
 
 @dataclass(frozen=True)
 class AcceptedButWrong:
-    """`runs` of the `accepted` ones fail. `rate` is their share of all runs, by problem."""
+    """The `runs` among the `accepted` ones that fail. `rate` is their share of all, by problem."""
 
     runs: int
     accepted: int

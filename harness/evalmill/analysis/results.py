@@ -1,5 +1,6 @@
 """A cell's finished runs by problem, and how many it should have had."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -29,8 +30,31 @@ def outcome(attempt: AttemptRecord) -> str:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """A cell's counts of runs and problems. `fewest` and `most` count a problem's samples."""
+
+    planned: int
+    done: int
+    failed: int
+    degraded: int
+    problems: int
+    planned_problems: int
+    fewest: int
+    most: int
+    failure_causes: Mapping[str, int]
+
+    @property
+    def missing(self) -> int:
+        return self.planned - self.done
+
+    @property
+    def unfinished(self) -> int:
+        return max(self.missing - self.failed, 0)
+
+
+@dataclass(frozen=True)
 class CellResults:
-    """`runs` has only the problems with a finished run, in the cell's order."""
+    """A cell's results. `runs` has only the problems with a finished run, in the cell's order."""
 
     cell: Cell
     runs: Mapping[str, Sequence[RunRecord]]
@@ -67,3 +91,19 @@ class CellResults:
     def max_attempts(self) -> int:
         allowed = self.cell.harness.max_attempts if self.cell.harness else 1
         return max(allowed, max((len(run.attempts) for run in self.all_runs()), default=1))
+
+    @property
+    def coverage(self) -> Coverage:
+        counts = [len(runs) for runs in self.runs.values()]
+        planned = self.planned()
+        return Coverage(
+            planned=sum(planned.values()),
+            done=sum(counts),
+            failed=len(self.failures),
+            degraded=sum(run.degraded for run in self.all_runs()),
+            problems=len(counts),
+            planned_problems=len(planned),
+            fewest=min(counts, default=0),
+            most=max(counts, default=0),
+            failure_causes=dict(Counter(each.cause for each in self.failures).most_common()),
+        )

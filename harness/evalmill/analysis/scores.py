@@ -29,7 +29,7 @@ class Figure(Generic[Measured_co]):
 
 def score(results: CellResults, side: Side, tier: Tier, k: int) -> Figure[Estimate] | None:
     """pass@k over the problems that have k finished runs, or None if none has."""
-    values, extremes = [], []
+    values, extremes, complete = [], [], True
     for problem, planned in results.planned().items():
         runs = results.runs.get(problem, ())
         correct = sum(solves(answer(run, side), tier) for run in runs)
@@ -38,12 +38,9 @@ def score(results: CellResults, side: Side, tier: Tier, k: int) -> Figure[Estima
         samples = max(planned, k)
         worst, best = (pass_at_k(samples, correct + more, k) for more in (0, samples - len(runs)))
         extremes.append(Extremes(worst, best))
+        complete &= len(runs) >= samples
     if not values:
         return None
-    complete = all(
-        len(results.runs.get(problem, ())) >= max(planned, k)
-        for problem, planned in results.planned().items()
-    )
     return _figure(results, estimate_rate(values), extremes, complete, lowest=0.0)
 
 

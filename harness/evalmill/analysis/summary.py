@@ -5,52 +5,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from evalmill.analysis import repairs
 from evalmill.analysis.control import Control, Unavailable, resampling_control
 from evalmill.analysis.costs import RunCost, cost_of_a_run
-from evalmill.analysis.repairs import (
-    AcceptedButWrong,
-    accepted_but_wrong,
-    pass_rate_by_attempt,
-    repairs_by_kind,
-)
-from evalmill.analysis.results import TIERS, CellResults, Side, Tier, answer, outcome
+from evalmill.analysis.results import TIERS, CellResults, Coverage, Side, Tier, answer, outcome
 from evalmill.analysis.scores import Figure, gain, score
 from evalmill.errors import InputError
 from evalmill.statistics import Estimate, Gain
-from evalmill.statistics.pass_at_k import DEFAULT_KS
+from evalmill.statistics.estimates import DEFAULT_KS
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import Cell, SweepInfo
 
 
 @dataclass(frozen=True)
-class Coverage:
-    """How much of a cell is there. `fewest` and `most` count a covered problem's samples."""
-
-    planned: int
-    done: int
-    failed: int
-    degraded: int
-    problems: int
-    planned_problems: int
-    fewest: int
-    most: int
-    failure_causes: Mapping[str, int]
-
-    @property
-    def missing(self) -> int:
-        return self.planned - self.done
-
-    @property
-    def unfinished(self) -> int:
-        return max(self.missing - self.failed, 0)
-
-
-@dataclass(frozen=True)
 class Scores:
-    """The first attempts, or the harness's answers. `replies` are all that it took to get them."""
+    """The figures of first attempts, or of the harness's answers. `replies` are all it took."""
 
     pass_at: Mapping[Tier, Mapping[int, Figure[Estimate]]]
-    accepted_but_wrong: Mapping[Tier, AcceptedButWrong]
+    accepted_but_wrong: Mapping[Tier, repairs.AcceptedButWrong]
     outcomes: Mapping[str, int]
     spend: RunCost
     replies: int
@@ -69,7 +41,7 @@ class CellFigures:
 
 @dataclass(frozen=True)
 class CellSummary:
-    """`findings` is None until a run has finished."""
+    """A cell's part of a report. `findings` is None until a run has finished."""
 
     cell: Cell
     max_attempts: int
@@ -109,7 +81,7 @@ def summarise(info: SweepInfo, cells: Sequence[CellResults], ks: Sequence[int] =
 
 
 def _summarise_cell(results: CellResults, ks: Sequence[int], comparisons: int) -> CellSummary:
-    coverage = coverage_of(results)
+    coverage = results.coverage
     if not coverage.done:
         return CellSummary(results.cell, results.max_attempts, coverage, None)
     fitting = min(results.planned().values())
@@ -120,26 +92,10 @@ def _summarise_cell(results: CellResults, ks: Sequence[int], comparisons: int) -
         harness=_scores(results, "harness", ks) if results.max_attempts > 1 else baseline,
         gain={tier: each for tier in TIERS if (each := gain(results, tier, comparisons))},
         control=resampling_control(results, comparisons),
-        by_attempt={tier: pass_rate_by_attempt(results, tier) for tier in TIERS},
-        repairs=repairs_by_kind(results),
+        by_attempt={tier: repairs.pass_rate_by_attempt(results, tier) for tier in TIERS},
+        repairs=repairs.repairs_by_kind(results),
     )
     return CellSummary(results.cell, results.max_attempts, coverage, findings)
-
-
-def coverage_of(results: CellResults) -> Coverage:
-    counts = [len(runs) for runs in results.runs.values()]
-    planned = results.planned()
-    return Coverage(
-        planned=sum(planned.values()),
-        done=sum(counts),
-        failed=len(results.failures),
-        degraded=sum(run.degraded for run in results.all_runs()),
-        problems=len(counts),
-        planned_problems=len(planned),
-        fewest=min(counts, default=0),
-        most=max(counts, default=0),
-        failure_causes=dict(Counter(each.cause for each in results.failures).most_common()),
-    )
 
 
 def _scores(results: CellResults, side: Side, ks: Sequence[int]) -> Scores:
@@ -151,7 +107,7 @@ def _scores(results: CellResults, side: Side, ks: Sequence[int]) -> Scores:
         pass_at={
             tier: {k: each for k in ks if (each := score(results, side, tier, k))} for tier in TIERS
         },
-        accepted_but_wrong={tier: accepted_but_wrong(results, side, tier) for tier in TIERS},
+        accepted_but_wrong={t: repairs.accepted_but_wrong(results, side, t) for t in TIERS},
         outcomes=dict(Counter(outcome(answer(run, side)) for run in runs).most_common()),
         spend=cost_of_a_run(results, side),
         replies=len(replies),

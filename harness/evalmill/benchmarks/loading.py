@@ -1,23 +1,34 @@
 """From a benchmark's name or path to its problems."""
 
 import os
+import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from evalmill.benchmarks import builtin
-from evalmill.benchmarks.jsonl import read_benchmark
+from evalmill.benchmarks.evalplus_data import HUMANEVAL, MBPP
+from evalmill.benchmarks.jsonl import problem_of, read_benchmark
 from evalmill.benchmarks.problem import Benchmark
 from evalmill.errors import EvalmillError, InputError
+from evalmill.files.json_records import Record
 from evalmill.plugins import registry
 from evalmill.plugins.parts import checked_options
-from evalmill.wording import suggestion
+from evalmill.wording import did_you_mean
+
+humaneval_plus, mbpp_plus = HUMANEVAL.path, MBPP.path
+
+
+def starter() -> Benchmark:
+    text = Path(__file__).with_name("starter.toml").read_text(encoding="utf-8")
+    records = (Record("starter benchmark", 0, table) for table in tomllib.loads(text)["problem"])
+    return Benchmark("starter", tuple(map(problem_of, records)))
+
 
 # These are entry points too. Naming them here saves a scan of every installed package.
 _BUILT_IN: dict[str, Callable[[], Benchmark | Path]] = {
-    "humaneval+": builtin.humaneval_plus,
-    "mbpp+": builtin.mbpp_plus,
-    "starter": builtin.starter,
+    "humaneval+": humaneval_plus,
+    "mbpp+": mbpp_plus,
+    "starter": starter,
 }
 NAMED = tuple(_BUILT_IN)
 
@@ -48,7 +59,7 @@ def locate(
     if not name_or_path or not os.path.exists(path):  # noqa: PTH110
         raise InputError(
             f"There is no benchmark named {name_or_path!r}, and no file {path}."
-            f"{suggestion(name_or_path.lower(), installed)} "
+            f"{did_you_mean(name_or_path.lower(), installed, repr)} "
             f"Give one of {', '.join(installed)}, or the path of a JSONL file."
         )
     return Path(path.name.removesuffix(".gz")).stem, path
@@ -61,9 +72,8 @@ def installed_benchmarks() -> list[str]:
 def _from_plugin(name: str, options: Options) -> Benchmark | Path:
     make = registry.load("benchmarks", name)
     try:
-        made = make(
-            **checked_options(make, options, f"The benchmark {name!r}", 0) if options else {}
-        )
+        subject = f"The benchmark {name!r}"
+        made = make(**checked_options(make, options, subject, 0) if options else {})
     except EvalmillError:
         raise
     except Exception as error:

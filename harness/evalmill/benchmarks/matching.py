@@ -13,7 +13,7 @@ Match = tuple[Catalogue, str]
 
 
 class Matcher:
-    """With no benchmark named, an id such as HumanEval/0 names its own."""
+    """A lookup of samples' problems. With no benchmark named, HumanEval/0 names its own."""
 
     def __init__(self, benchmarks: Sequence[str]) -> None:
         self.catalogues: list[Catalogue] = []

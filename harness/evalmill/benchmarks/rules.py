@@ -1,4 +1,4 @@
-"""Which problems have their own rule for a right answer. `evalmill.grading` applies them."""
+"""Which problems have their own rule for a right answer. The test kind `calls` applies them."""
 
 from typing import Literal
 

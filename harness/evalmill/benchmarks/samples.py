@@ -1,6 +1,5 @@
 """Samples in the formats of EvalPlus and human-eval."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from evalmill.benchmarks.jsonl import task_id_of
 from evalmill.errors import InputError
 from evalmill.files.json_records import Record, read_records
 from evalmill.files.text import read_lines, read_text
+from evalmill.wording import natural_order
 
 MAX_FILE_BYTES = 8 << 30
 MAX_SAMPLE_BYTES = 16 << 20
@@ -17,7 +17,7 @@ MAX_SAMPLES = 1_000_000
 
 @dataclass(frozen=True)
 class Sample:
-    """`continues`: the reply follows the prompt. `place` names its file and line, for errors."""
+    """A reply made elsewhere. It `continues` the prompt or not; `place` is its file and line."""
 
     task_id: str
     reply: str
@@ -72,12 +72,8 @@ def _in_folder(path: Path) -> Iterator[Sample]:
 
 
 def _visible_entries(folder: Path) -> list[Path]:
-    """With 2 before 10."""
-
-    def key(entry: Path) -> str:
-        return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), entry.name)
-
     try:
-        return sorted((each for each in folder.iterdir() if each.name[0] != "."), key=key)
+        names = sorted((each.name for each in folder.iterdir()), key=natural_order)
     except OSError as error:
         raise InputError(f"The folder {folder} cannot be read: {error.strerror}.") from None
+    return [folder / name for name in names if name[0] != "."]

@@ -21,7 +21,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 @dataclass(frozen=True)
 class Record:
-    """`source` reads as "samples file a.jsonl"."""
+    """One object of a JSONL file. `source` reads as "samples file a.jsonl"."""
 
     source: str
     line: int

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.grading.costs import Costs
-from evalmill.grading.grade import Grade
 from evalmill.grading.grader import Grader
 from evalmill.grading.spool import NOTHING, Span, Spool
 from evalmill.reply import Reply
 from evalmill.settings import GradingSettings
 from evalmill.timing import timed
+from evalmill.verdict import Grade
 
 # More replies are in flight than there are slots, since some only wait for an identical one.
 _LANES_PER_SLOT = 3
@@ -88,10 +88,8 @@ async def grade_batch(
 
     async def lane() -> None:
         while item := order.take():
-            grader, reply = (
-                graders(*item.grader),
-                Reply(spool.get(item.reply), None, None, item.finish_reason),
-            )
+            grader = graders(*item.grader)
+            reply = Reply(spool.get(item.reply), finish_reason=item.finish_reason)
             with timed() as timer:
                 code, item.grade = await grader.grade_reply(item.problem, reply, item.continues)
             item.code = spool.put(code)

@@ -8,9 +8,9 @@ from typing import Protocol
 
 from cachetools import LRUCache
 
+from evalmill.concurrency import SingleFlight
 from evalmill.files.cache_folder import cache_folder
 from evalmill.grading.disk import Disk
-from evalmill.grading.single_flight import SingleFlight
 from evalmill.testkinds.kind import Tests
 from evalmill.verdict import Verdict
 
@@ -20,7 +20,7 @@ _ENTRY_BYTES = 400
 
 
 class SharedVerdicts(Protocol):
-    """Where the workers of a cluster meet, so that one of them computes each verdict."""
+    """A cluster's store of verdicts, through which only one worker computes each."""
 
     async def once(self, key: str, compute: Callable[[], Awaitable[str]]) -> str: ...
 
@@ -65,7 +65,7 @@ class GradingCache:
     async def verdict(
         self, key: str, compute: Callable[[], Awaitable[Verdict]], *, counted: bool = True
     ) -> Verdict:
-        computed = False
+        computed, shared = False, self._shared
 
         async def compute_text() -> str:
             nonlocal computed
@@ -76,12 +76,8 @@ class GradingCache:
         async def fetch() -> Verdict:
             text = self._verdict_file.get(key) if self._verdict_file else None
             if text is None:
-                making = (
-                    self._shared.once(key, compute_text)
-                    if self._shared is not None
-                    else compute_text()
-                )
-                text = (await making).encode()
+                once = compute_text() if shared is None else shared.once(key, compute_text)
+                text = (await once).encode()
                 if self._verdict_file:
                     self._verdict_file.put(key, text)
             verdict = Verdict(*json.loads(text))

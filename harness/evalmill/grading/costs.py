@@ -13,7 +13,7 @@ _SECONDS_PER_INPUT_BYTE = 1e-7
 
 
 class Costs:
-    """Seconds by problem. Only the order of work depends on them, so losing them does no harm."""
+    """Grading times by problem. Only the order of work depends on them, so they may be lost."""
 
     def __init__(self) -> None:
         self._path = cache_folder() / "grading-costs-1.json"

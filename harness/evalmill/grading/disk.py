@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 class Disk:
-    """Neither `get` nor `put` waits for a lock. A thread writes in batches; the oldest go first."""
+    """A cache file whose `get` and `put` never wait: a thread writes, and the oldest go first."""
 
     def __init__(self, path: Path, max_bytes: int) -> None:
         self._path = path

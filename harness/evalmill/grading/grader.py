@@ -7,20 +7,19 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.concurrency import off_loop_if_long
 from evalmill.grading.cache import GradingCache
-from evalmill.grading.grade import Grade
 from evalmill.languages import LANGUAGES
 from evalmill.reply import Reply, blamed_kind
 from evalmill.settings import GradingSettings
 from evalmill.testkinds import kind_and_language
 from evalmill.testkinds.calls.cases import SCRIPT_CASES, given_cases
 from evalmill.testkinds.calls.trial import Trial
+from evalmill.testkinds.kind import GradingContext
 from evalmill.timing import note_wait
-from evalmill.verdict import Verdict
+from evalmill.verdict import Case, Grade, Verdict
 from evalmill_sandbox import Sandbox, runner
 from evalmill_sandbox.job import Ending, Job, OnRecords
 from evalmill_sandbox.runner.records import value_record
@@ -39,7 +38,7 @@ _Judging = Callable[[], Awaitable[Verdict]]
 
 
 class Grader:
-    """What grades programs under one set of limits. Several can share a sandbox and a cache.
+    """A grader of programs under one set of limits. Several can share a sandbox and a cache.
 
     A reference solution that fails raises `InputError`, and a broken sandbox `SandboxError`.
     Without a `cache`, results are kept in memory only.
@@ -61,7 +60,8 @@ class Grader:
     def find_code(self, problem: Problem, reply: str, continues: bool) -> str:
         """The program in a reply, or "". `continues`: the reply follows the problem's prompt."""
         kind, language = kind_and_language(problem)
-        return kind.find_code(language, problem, reply, continues, self._settings)
+        given = GradingContext(problem, language, self._settings, self._run)
+        return kind.find_code(given, reply, continues)
 
     async def grade_reply(
         self, problem: Problem, reply: Reply, continues: bool, found: str | None = None
@@ -87,13 +87,9 @@ class Grader:
         return await self._against(problem.visible, "check", code)
 
     async def check_cases(
-        self,
-        code: str,
-        entry_point: str,
-        cases: Sequence[tuple[Sequence[Any], Any]],
-        atol: float = 0.0,
+        self, code: str, entry_point: str, cases: Sequence[Case], atol: float = 0.0
     ) -> Verdict:
-        """Each case is a call's arguments and what it should return, both plain data."""
+        """A case's arguments and expected value are plain data."""
         packed = await asyncio.to_thread(given_cases, entry_point, cases, atol)
 
         async def whole_expected(index: int, room: int) -> bytes:
@@ -113,13 +109,13 @@ class Grader:
         return await self._verdict(script, "script", code, trial.verdict)
 
     def _against(self, problem: Problem, stage: str, code: str) -> Awaitable[Verdict]:
-        (kind, _), plus = kind_and_language(problem), stage == "plus"
-        given = (self._run, self._settings, problem)
+        (kind, language), plus = kind_and_language(problem), stage == "plus"
+        given = GradingContext(problem, language, self._settings, self._run)
 
         async def compute() -> Verdict:
             key = _key(self._where, problem.digest, str(plus))
-            tests = await self._cache.tests(key, partial(kind.prepare, *given, plus), kind.load)
-            judge = partial(kind.judge, *given, tests, code, stage == "check")
+            tests = await self._cache.tests(key, partial(kind.prepare, given, plus), kind.load)
+            judge = partial(kind.judge, given, tests, code, stage == "check")
             if tests.reference_seconds < _SLOW_TESTS_SECONDS:
                 return await judge()
             return await self._once_a_form(problem, stage, code, judge)

@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from typing import NamedTuple, Self
+from contextlib import AbstractContextManager
+from typing import NamedTuple
 
 
 class Span(NamedTuple):
@@ -13,8 +14,8 @@ class Span(NamedTuple):
 NOTHING = Span(0, 0)
 
 
-class Spool:
-    """The file has no name, so nothing is left behind however the process ends."""
+class Spool(AbstractContextManager["Spool"]):
+    """A temporary file of texts. It has no name, so nothing stays however the process ends."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -27,9 +28,6 @@ class Spool:
         self._file.flush()
         data = os.pread(self._file.fileno(), stored.size, stored.offset)
         return data.decode(errors="surrogatepass")
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._file.close()

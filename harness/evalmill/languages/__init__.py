@@ -7,16 +7,10 @@ from evalmill.settings import GradingSettings
 
 
 class Language(Protocol):
-    """How code is found in a reply, without running it. A test kind says which sort it needs."""
+    """A language: how its code is found in a reply. A test kind says which sort it needs."""
 
     def find_function(
-        self,
-        reply: str,
-        *,
-        prompt: str,
-        entry_point: str,
-        continues: bool,
-        settings: GradingSettings,
+        self, reply: str, prompt: str, entry_point: str, continues: bool, settings: GradingSettings
     ) -> str:
         """The function and what it needs, without the demos and tests around it."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from evalmill.errors import EvalmillError, InputError
 from evalmill.loop.journal import Entry
-from evalmill.reply import Usage
+from evalmill.reply import UNKNOWN_USAGE, Usage
 
 
 @dataclass(frozen=True)
@@ -115,6 +115,6 @@ class Meter:
         if entry.reply is not None:
             self._usage += entry.reply.usage
         elif entry.halted == "seconds":
-            self._usage += Usage(None, None, None)
+            self._usage += UNKNOWN_USAGE
         if attempt := _ATTEMPT.fullmatch(entry.key):
             self._attempts.add(attempt[1])

@@ -34,9 +34,7 @@ def check_made(*parts: object) -> None:
 
 
 def _is_async(function: Callable[..., Any]) -> bool:
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
-        type(function).__call__
-    )
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
 def _context_parameter(function: Callable[..., Any]) -> inspect.Parameter | None:

@@ -8,17 +8,17 @@ from pathlib import Path
 from evalmill.concurrency import in_thread
 from evalmill.hashing import content_hash
 from evalmill.loop.checkpoint_file import CheckpointFile, damaged
-from evalmill.loop.journal import Entry
+from evalmill.loop.journal import Entry, MemoryJournal
 from evalmill.loop.result import Decision
 from evalmill.loop.review import Review, ReviewNeeded, ReviewQueue, waiting_line
 
 
-class Checkpoint:
-    """`seconds` is how long earlier processes worked on it."""
+class Checkpoint(MemoryJournal):
+    """A run's journal in a file. `seconds` is how long earlier processes worked on it."""
 
     def __init__(self, file: CheckpointFile) -> None:
+        super().__init__()
         self.path = file.path
-        self.entries: dict[str, Entry] = {}
         self.seconds = 0.0
         for line in file.lines:
             if "entry" in line:
@@ -47,9 +47,6 @@ class Checkpoint:
             await checkpoint._list_reviews(complete=True)
         finally:
             file.close()
-
-    def recall(self, key: str) -> Entry | None:
-        return self.entries.get(key)
 
     async def record(self, entry: Entry) -> None:
         line = {"entry": entry.to_dict(), "clock": round(time.monotonic() - self._started, 6)}

@@ -17,7 +17,7 @@ _BOM = b"\xef\xbb\xbf"
 
 
 class CheckpointFile:
-    """Locked against other writers while it is open. A kill can only tear its last line."""
+    """An open checkpoint, locked against other writers. A kill can only tear its last line."""
 
     def __init__(self, path: Path, *, identity: str | None = None) -> None:
         """With an `identity`, the file is made if it is missing, and must be for that run."""

@@ -27,7 +27,7 @@ Run = GraphRunContext[RunState, HarnessParts]
 
 @dataclass
 class Generate(Node):
-    """Ask for an answer: from one agent, or from several at once."""
+    """The node that asks for an answer: from one agent, or from several at once."""
 
     plan: Plan
     granted: bool = False
@@ -64,7 +64,7 @@ class Generate(Node):
 
 @dataclass
 class Validate(Node):
-    """Check each answer, and keep the best as the attempt."""
+    """The node that checks each answer, and keeps the best as the attempt."""
 
     prompt: str
     answers: dict[int, Entry]
@@ -112,7 +112,7 @@ class Decide(Node):
 
 @dataclass
 class Repair(Node):
-    """Build the next prompt. `retry` is set when a person asked for the attempt."""
+    """The node that builds the next prompt. `retry` is set when a person asked for it."""
 
     retry: Decision | None = None
 
@@ -158,7 +158,7 @@ class Fallback(Node):
 
 @dataclass
 class Review(Node):
-    """Act on a person's decision, or stop the run until there is one."""
+    """The node that acts on a person's decision, or stops the run until there is one."""
 
     reason: str
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from evalmill.concurrency import run_blocking
+from evalmill.concurrency import run_blocking, running_loop
 from evalmill.loop.context import Agent, Context
 from evalmill.loop.scope import CURRENT, Scope, whole_reply
 from evalmill.loop.session import open_session
@@ -26,7 +26,7 @@ async def ask(agent: Agent, prompt: str, *, name: str = "") -> Reply:
 def ask_sync(agent: Agent, prompt: str, *, name: str = "") -> Reply:
     """`ask`, for an agent or a validator that is not async."""
     scope = CURRENT.get()
-    if scope is not None and scope.session.loop is _running_loop():
+    if scope is not None and scope.session.loop is running_loop():
         raise RuntimeError("ask_sync would block the run's event loop: use `await ask(...)` here.")
     return run_blocking(ask(agent, prompt, name=name))
 
@@ -52,7 +52,7 @@ async def in_scope(context: Context, work: Callable[[Scope], Awaitable[T]]) -> T
     if scope is None:
         async with open_session((), checkpoint=None) as session:
             return await work(Scope(session, context))
-    if scope.session.loop is _running_loop():
+    if scope.session.loop is running_loop():
         return await work(scope)
 
     async def there() -> T:
@@ -65,10 +65,3 @@ async def _ask(scope: Scope, agent: Agent, prompt: str, name: str) -> Reply:
     key, context = scope.next_call(name, prompt)
     inner = agent.agent if isinstance(agent, Recorded) else agent
     return whole_reply(await scope.generate(key, inner, prompt, context))
-
-
-def _running_loop() -> asyncio.AbstractEventLoop | None:
-    try:
-        return asyncio.get_running_loop()
-    except RuntimeError:
-        return None

@@ -6,6 +6,8 @@ from typing import Literal
 from evalmill.reply import Reply, Usage
 from evalmill.verdict import Verdict
 
+Action = Literal["accept", "edit", "retry", "reject"]
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -42,7 +44,7 @@ class Step:
 class Decision:
     """What a person did about attempt `attempt`. `text` is their answer, note or reason."""
 
-    action: Literal["accept", "edit", "retry", "reject"]
+    action: Action
     attempt: int
     text: str = ""
     by: str = ""

@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from evalmill.errors import EvalmillError, InputError
 from evalmill.loop.checkpoint_file import CheckpointFile, damaged, read_lines
 from evalmill.loop.journal import verdict_from_dict
-from evalmill.loop.result import Attempt, Decision
+from evalmill.loop.result import Action, Attempt, Decision
 from evalmill.reply import Reply, Usage
 
 
@@ -47,13 +47,7 @@ class Review:
     def reject(self, reason: str = "", *, by: str | None = None) -> None:
         self._decide("reject", None, reason, by)
 
-    def _decide(
-        self,
-        action: Literal["accept", "edit", "retry", "reject"],
-        attempt: int | None,
-        text: str,
-        by: str | None,
-    ) -> None:
+    def _decide(self, action: Action, attempt: int | None, text: str, by: str | None) -> None:
         number = self.proposed if attempt is None else attempt
         if number not in range(1, len(self.attempts) + 1):
             raise InputError(f"There is no attempt {number}: choose 1 to {len(self.attempts)}.")
@@ -66,7 +60,7 @@ class Review:
 
 
 class ReviewNeeded(EvalmillError):
-    """The run waits for a person. Decide, then run it again with the same checkpoint."""
+    """A pause for a person. Decide, then run it again with the same checkpoint."""
 
     def __init__(self, checkpoint: Path) -> None:
         super().__init__(checkpoint)

@@ -18,15 +18,13 @@ from evalmill.loop.context import Agent, Context, Validator
 from evalmill.loop.journal import Entry
 from evalmill.loop.session import Session
 from evalmill.loop.transient import Transient
-from evalmill.reply import Reply, Usage, blamed_kind, with_plain_usage
+from evalmill.reply import UNKNOWN_USAGE, Reply, Usage, blamed_kind, with_plain_usage
 from evalmill.timing import Timer, note_wait, timed
 from evalmill.verdict import Verdict
 
 T = TypeVar("T")
 
 CURRENT: ContextVar["Scope | None"] = ContextVar("evalmill_scope", default=None)
-
-_UNKNOWN = Usage(None, None, None)
 
 
 @dataclass
@@ -116,8 +114,8 @@ class Scope:
             except (ContextOverflow, TimeoutError) as error:
                 if not (deadline.expired() or (repairing and isinstance(error, ContextOverflow))):
                     raise
-                late = deadline.expired()
-                why, usage = ("seconds", _UNKNOWN) if late else ("context_overflow", calls.usage)
+                why = "seconds" if deadline.expired() else "context_overflow"
+                usage = UNKNOWN_USAGE if deadline.expired() else calls.usage
                 entry = Entry(key, calls.seconds(timer), inner=usage, prompt=kept, halted=why)
             else:
                 reply = _as_reply(value, calls)

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 @dataclass
 class Session:
-    """`resources` holds what validators open, such as a sandbox, until the run ends."""
+    """What a run's calls share. `resources` holds what validators open, until the run ends."""
 
     journal: Journal
     resources: AsyncExitStack

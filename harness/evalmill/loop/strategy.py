@@ -11,7 +11,7 @@ from evalmill.loop.result import Attempt
 
 @dataclass(frozen=True)
 class RepairRequest:
-    """`attempt` is the one to mend: the latest, unless a reviewer chose another."""
+    """What a strategy is given. `attempt` is the latest, unless a reviewer chose another."""
 
     task: str
     attempt: Attempt

@@ -8,7 +8,7 @@ from typing import TypeVar
 from evalmill.errors import ContextOverflow
 from evalmill.loop.budget import BudgetReached
 from evalmill.loop.review import ReviewNeeded
-from evalmill.model.backoff import backoff_seconds
+from evalmill.model.faults import backoff_seconds
 from evalmill.timing import note_wait
 
 T = TypeVar("T")

@@ -18,7 +18,7 @@ _DISTINCTIVE = 8
 
 @dataclass(frozen=True)
 class Address:
-    """`shown` is the base URL without its credentials and query."""
+    """A server's address and secrets. `shown` is the base URL without credentials and query."""
 
     shown: str
     query: str = field(repr=False)

@@ -2,15 +2,15 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal, Protocol
 
 from pydantic import JsonValue, ValidationError
 
 from evalmill.errors import InputError
-from evalmill.model.backoff import backoff_seconds
-from evalmill.model.faults import TransportFault
+from evalmill.model.faults import TransportFault, backoff_seconds
 from evalmill.model.prompts import check_model_settings
 from evalmill.reply import Reply
 from evalmill.settings import ModelSettings
@@ -22,7 +22,7 @@ class _Seeded(Protocol):
 
 
 class ModelAgent:
-    """Sends each prompt as it is, with the attempt's seed, and retries transport faults.
+    """An agent that sends each prompt as it is, with the attempt's seed, and retries faults.
 
     `prices` are dollars for a million prompt and completion tokens.
     """
@@ -70,9 +70,7 @@ class ModelAgent:
             raise InputError(f"ModelAgent's `{first['loc'][0]}`: {first['msg']}.") from None
         check_model_settings(self._settings)
         # A connection for each call: one agent serves many event loops, and needs no closing.
-        self._connect: Callable[[], ModelServer] = lambda: ModelServer(
-            url, api_key, timeout=timeout
-        )
+        self._connect = partial(ModelServer, url, api_key, timeout=timeout)
         self._url = self._connect().url
         self._retries = retries
 

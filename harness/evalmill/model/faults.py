@@ -1,5 +1,6 @@
-"""How a request to a model server can go wrong. None of these is ever a wrong answer."""
+"""How a request to a model can go wrong, which is never a wrong answer, and when to try again."""
 
+import random
 from typing import Literal
 
 from evalmill.errors import EvalmillError
@@ -8,7 +9,7 @@ Cause = Literal["rate_limited", "server_error", "connection", "timeout", "bad_re
 
 
 class TransportFault(EvalmillError):
-    """The same request may well succeed later. `retry_after` is the server's wish, in seconds."""
+    """A failed request that may succeed later. `retry_after` is the server's wish, in seconds."""
 
     def __init__(
         self,
@@ -27,7 +28,7 @@ class TransportFault(EvalmillError):
 
 
 class RequestRefused(EvalmillError):
-    """The server will not take this request, however often it is asked."""
+    """A request that the server will not take, however often it is asked."""
 
     def __init__(self, message: str, status: int, model_missing: bool = False) -> None:
         super().__init__(message)
@@ -36,3 +37,22 @@ class RequestRefused(EvalmillError):
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (str(self), self.status, self.model_missing)
+
+
+# A server's Retry-After is obeyed up to here, so that one bad header cannot park a run for a day.
+_LONGEST_RETRY_AFTER = 300.0
+
+# Its own generator: workers that seed the global one alike would otherwise retry in step.
+_jitter = random.SystemRandom()
+
+
+def backoff_seconds(
+    retry: int, retry_after: float | None = None, *, base: float = 0.5, cap: float = 30.0
+) -> float:
+    """The wait before retry number `retry`, from 1: doubling up to `cap`, with jitter."""
+    ceiling = min(cap, base * 2.0 ** min(max(retry - 1, 0), 60))
+    wait = _jitter.uniform(ceiling / 2, ceiling)
+    if retry_after is None:
+        return wait
+    # Spread out even then: everyone who was turned away got the same Retry-After.
+    return max(wait, min(retry_after, _LONGEST_RETRY_AFTER) + _jitter.uniform(0, base))

@@ -7,22 +7,12 @@ from typing import Any, Self, TypeVar
 import aiohttp
 
 from evalmill.errors import EvalmillError
+from evalmill.model import wire
 from evalmill.model.address import parse_address
 from evalmill.model.faults import TransportFault
 from evalmill.model.refusals import fault_for
-from evalmill.model.wire import (
-    ABORTED,
-    MalformedReply,
-    ServedModel,
-    parse_json,
-    read_models,
-    read_reply,
-    request_body,
-)
 from evalmill.reply import Reply
 from evalmill.settings import ModelSettings
-
-__all__ = ["ModelServer", "ServedModel"]
 
 T = TypeVar("T")
 
@@ -35,7 +25,7 @@ KEEPALIVE_SECONDS = 4.0
 
 
 class ModelServer:
-    """Use it on one event loop. `url` is safe to show: it has no credentials."""
+    """A client of one server, for one event loop. `url` has no credentials, so it can be shown."""
 
     def __init__(self, url: str, api_key: str | None = None, *, timeout: float = 600) -> None:
         self._address = parse_address(url, api_key)
@@ -58,19 +48,20 @@ class ModelServer:
         """One request. Raises `TransportFault`, `RequestRefused` or `ContextOverflow`."""
         reply = await self._call(
             "chat/completions" if settings.api == "chat" else "completions",
-            request_body(settings, prompt, seed),
-            lambda body: read_reply(body, settings, prompt),
+            wire.request_body(settings, prompt, seed),
+            lambda body: wire.read_reply(body, settings, prompt),
             self._timeout,
         )
-        if reply.finish_reason in ABORTED:
+        if reply.finish_reason in wire.ABORTED:
             raise TransportFault(
                 f'The model server at {self.url} ended a reply with "{reply.finish_reason}".',
                 "aborted",
             )
         return reply
 
-    async def models(self) -> list[ServedModel]:
-        return await self._call("models", None, read_models, min(self._timeout, _MODELS_SECONDS))
+    async def models(self) -> list[wire.ServedModel]:
+        seconds = min(self._timeout, _MODELS_SECONDS)
+        return await self._call("models", None, wire.read_models, seconds)
 
     async def _call(
         self,
@@ -84,10 +75,10 @@ class ModelServer:
         where = f"the model server at {self.url}"
         try:
             response, body = await self._exchange(path, payload, seconds)
-            if response.status == 200 and not (parsed := parse_json(body)).get("error"):
+            if response.status == 200 and not (parsed := wire.parse_json(body)).get("error"):
                 return read(parsed)
             fault = fault_for(response.status, response.headers, body, self._address)
-        except MalformedReply as error:
+        except wire.MalformedReply as error:
             fault = TransportFault(f"The reply of {where} {error}.", "bad_reply")
         except aiohttp.ConnectionTimeoutError:
             fault = TransportFault(f"Connecting to {where} timed out.", "connection")
@@ -123,7 +114,7 @@ class ModelServer:
                     # Dropped, not cut: the cut could fall inside an echoed secret.
                     return response, b""
                 if len(body) > MAX_REPLY_BYTES:
-                    raise MalformedReply(f"is larger than {MAX_REPLY_BYTES >> 20} MiB")
+                    raise wire.MalformedReply(f"is larger than {MAX_REPLY_BYTES >> 20} MiB")
             return response, bytes(body)
 
 

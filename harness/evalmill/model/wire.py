@@ -29,7 +29,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 @dataclass(frozen=True)
 class ServedModel:
-    """`root` is what the server loaded, where `name` may be an alias."""
+    """A model that a server lists. `root` is what it loaded, where `name` may be an alias."""
 
     name: str
     max_model_len: int | None = None
@@ -38,7 +38,7 @@ class ServedModel:
 
 
 class MalformedReply(Exception):
-    """The body is not what the API promises."""
+    """A body that is not what the API promises."""
 
 
 def request_body(settings: ModelSettings, prompt: str, seed: int) -> dict[str, Any]:

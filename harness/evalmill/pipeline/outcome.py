@@ -32,7 +32,7 @@ class StageResult:
 
 @dataclass(frozen=True)
 class PipelineResult(Generic[S]):
-    """`stages` and `path` are in the order of the definition, however the work interleaved."""
+    """A finished pipeline. `stages` and `path` keep the definition's order, however work ran."""
 
     state: S
     stages: Mapping[str, StageResult]
@@ -55,7 +55,7 @@ class PipelineResult(Generic[S]):
 
 
 class StageFailed(EvalmillError):
-    """`stage` stopped the pipeline. `state` is what it started from, and `attempts` its own."""
+    """A `stage` that stopped the pipeline, the `state` that it started from, and its `attempts`."""
 
     def __init__(
         self, stage: str, cause: str, state: object, attempts: tuple[Attempt, ...] = ()

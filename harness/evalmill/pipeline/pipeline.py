@@ -16,9 +16,8 @@ from evalmill.loop.inner_calls import in_scope
 from evalmill.loop.result import Step
 from evalmill.loop.scope import Scope
 from evalmill.loop.session import open_session
-from evalmill.pipeline.barrier import all_at_once
 from evalmill.pipeline.outcome import PipelineResult, StageResult
-from evalmill.pipeline.stage_run import OnStep, run_stage
+from evalmill.pipeline.stage_run import OnStep, all_at_once, run_stage
 from evalmill.pipeline.stages import Flow, Parallel, Stage
 from evalmill.pipeline.state import Fields, Write
 from evalmill.pipeline.wiring import check_field, check_wiring, stages_in
@@ -28,7 +27,7 @@ S = TypeVar("S")
 
 
 class Pipeline(Generic[S]):
-    """Runs `stages` in order over a dataclass. At its `budget` it raises `BudgetReached`."""
+    """Stages that run in order over a dataclass. At its `budget` it raises `BudgetReached`."""
 
     def __init__(self, state_type: type[S], *stages: Flow, budget: Budget | None = None) -> None:
         self._type, self._flow, self._budget = state_type, stages, checked_budget(budget)

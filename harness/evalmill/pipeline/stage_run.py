@@ -1,9 +1,10 @@
-"""Running one stage, and refusing to go on without a good answer."""
+"""Running stages, alone or at once, and refusing to go on without a good answer."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
+from evalmill.concurrency import together
 from evalmill.harness import Harness
 from evalmill.hashing import content_hash, derive_seed
 from evalmill.loop.budget import BudgetReached
@@ -12,10 +13,10 @@ from evalmill.loop.context import Context
 from evalmill.loop.result import Result, Step
 from evalmill.loop.review import ReviewNeeded
 from evalmill.loop.scope import Scope
-from evalmill.pipeline.barrier import all_at_once
 from evalmill.pipeline.outcome import StageFailed
 from evalmill.pipeline.stages import ITEM, Stage, is_empty
 
+T = TypeVar("T")
 OnStep = Callable[[Step], None] | None
 
 _UNFINISHED = {
@@ -99,3 +100,34 @@ def _flaw(stage: Stage, run: Result) -> str | None:
 
 async def _any(output: str) -> bool:
     return True
+
+
+async def all_at_once(jobs: Sequence[Callable[[], Awaitable[T]]], limit: int) -> list[T]:
+    """After a failure no job starts, and those in flight finish, so what they paid for is kept.
+
+    A pause holds up only its own job, so that a person gets all the reviews in one sitting.
+    """
+    results: dict[int, T] = {}
+    errors: dict[int, Exception] = {}
+    queue = iter(enumerate(jobs))
+    failed = False
+
+    async def lane() -> None:
+        nonlocal failed
+        for index, job in queue:
+            if failed:
+                return
+            try:
+                results[index] = await job()
+            except Exception as error:
+                errors[index] = error
+                failed = failed or not isinstance(error, BudgetReached | ReviewNeeded)
+
+    await together(lane() for _ in range(min(limit, len(jobs))))
+    if errors:
+        raise min((errors[index] for index in sorted(errors)), key=_mildness)
+    return [results[index] for index in range(len(jobs))]
+
+
+def _mildness(error: Exception) -> tuple[bool, bool]:
+    return isinstance(error, ReviewNeeded), isinstance(error, BudgetReached)

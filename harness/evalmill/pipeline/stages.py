@@ -16,7 +16,7 @@ ITEM = "item"
 
 @dataclass(frozen=True)
 class Stage:
-    """Asks `agent`, which may be a harness, and puts its answer in the field `writes`.
+    """A step that asks `agent`, which may be a harness, and puts its answer in field `writes`.
 
     `prompt` is a template, or a function whose parameters name the fields that it needs. With
     `each`, the stage runs for every `item` of that field, `limit` at a time, and writes a list.

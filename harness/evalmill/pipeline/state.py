@@ -24,11 +24,8 @@ class Fields:
             raise InputError("A pipeline takes the dataclass of its state first, then its stages.")
         self.owner = state_type.__name__
         self.names = [field.name for field in dataclasses.fields(state_type) if field.init]
-        self.accumulating = {
-            field.name
-            for field in dataclasses.fields(state_type)
-            if _accumulates(state_type, field)
-        }
+        every = dataclasses.fields(state_type)
+        self.accumulating = {field.name for field in every if _accumulates(state_type, field)}
 
     def apply(self, state: T, writes: Iterable[Write]) -> T:
         """A new state. A list that is written to an accumulating field adds its items."""
@@ -51,9 +48,7 @@ def _accumulates(owner: type, field: "dataclasses.Field[Any]") -> bool:
     holder = type("Holder", (), {"__annotations__": {"field": field.type}})
     names = getattr(sys.modules.get(owner.__module__), "__dict__", {})
     try:
-        hint = get_type_hints(holder, names, {"Accumulate": Accumulate}, include_extras=True)[
-            "field"
-        ]
+        (hint,) = get_type_hints(holder, names, {"Accumulate": Accumulate}, True).values()
     except NameError:
         return "Accumulate[" in str(field.type)
     return hint is Accumulate or _ACCUMULATES in getattr(hint, "__metadata__", ())

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalmill.errors import InputError
 from evalmill.pipeline.stages import ITEM, Flow, Parallel, Stage
 from evalmill.pipeline.state import Fields
-from evalmill.wording import suggestion
+from evalmill.wording import did_you_mean
 
 
 def check_wiring(flow: Flow, fields: Fields) -> None:
@@ -36,7 +36,7 @@ def check_field(name: str, fields: Fields, subject: str) -> None:
     if name not in fields.names:
         raise InputError(
             f"{subject} {name!r}, which is not a field of {fields.owner}."
-            f"{suggestion(name, fields.names)} Its fields: {', '.join(fields.names)}."
+            f"{did_you_mean(name, fields.names, repr)} Its fields: {', '.join(fields.names)}."
         )
 
 

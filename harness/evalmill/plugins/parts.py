@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from evalmill.errors import InputError
 from evalmill.plugins import registry
 from evalmill.settings import Part
-from evalmill.wording import suggestion
+from evalmill.wording import did_you_mean
 
 
 def build_part(group: registry.Group, part: Part, first: object) -> Any:
@@ -39,7 +39,7 @@ def checked_options(
     for option, value in given.items():
         if option not in types and not open_ended:
             raise InputError(
-                f"{subject} has no option {option!r}.{suggestion(option, types)} "
+                f"{subject} has no option {option!r}.{did_you_mean(option, types, repr)} "
                 f"Its options: {', '.join(types) or 'none'}."
             )
         try:

@@ -5,7 +5,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Literal
 
 from evalmill.errors import InputError
-from evalmill.wording import suggestion
+from evalmill.wording import did_you_mean
 
 Group = Literal["agents", "validators", "strategies", "benchmarks"]
 
@@ -28,7 +28,7 @@ def load(group: Group, name: str) -> Any:
     points = _registered(group).get(name)
     if not points:
         raise InputError(
-            f"There is no {what} named {name!r}.{suggestion(name, names(group))} "
+            f"There is no {what} named {name!r}.{did_you_mean(name, names(group), repr)} "
             f"Installed: {', '.join(names(group)) or 'none'}."
         )
     if len(points) > 1:

@@ -2,23 +2,19 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from evalmill.concurrency import off_loop_if_long
 from evalmill.loop.context import Agent, Validator
 from evalmill.loop.strategy import RepairStrategy
 from evalmill.plugins.parts import build_part
 from evalmill.settings import Part
-from evalmill.verdict import Verdict
+from evalmill.verdict import Case, Verdict
 
 
 class CheckCases(Protocol):
     def __call__(
-        self,
-        code: str,
-        entry_point: str,
-        cases: Sequence[tuple[tuple[Any, ...], Any]],
-        atol: float = 0.0,
+        self, code: str, entry_point: str, cases: Sequence[Case], atol: float = 0.0
     ) -> Awaitable[Verdict]: ...
 
 
@@ -28,7 +24,7 @@ class RunScript(Protocol):
 
 @dataclass(frozen=True)
 class Toolbox:
-    """The checks run code in the sandbox. `continues` is set for the completions API."""
+    """A plugin's view of a problem. Its checks use the sandbox. `continues`: it is a base model."""
 
     task_id: str
     prompt: str

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evalmill.analysis import formatting
-from evalmill.analysis.comparison import Comparison, Flip, comparison_conclusion
+from evalmill.analysis.comparison import Comparison, Flip
 from evalmill.analysis.conclusion import why_not_comparable
 from evalmill.analysis.pairing import ComparedCell
 from evalmill.analysis.results import TIERS
@@ -20,7 +20,7 @@ def comparisons_document(comparisons: Sequence[Comparison]) -> Iterator[Block]:
         yield Heading(f"{comparison.b.label} against {comparison.a.label}")
         yield Paragraph(f"A is {comparison.a.name}", "quiet")
         yield Paragraph(f"B is {comparison.b.name}", "quiet")
-        yield Paragraph(comparison_conclusion(comparison), "strong")
+        yield Paragraph(comparison.conclusion, "strong")
         yield _table(comparison)
         reasons = (_not_comparable(comparison, each) for each in (comparison.a, comparison.b))
         for reason in filter(None, dict.fromkeys(reasons)):
@@ -52,20 +52,15 @@ def _table(comparison: Comparison) -> Table:
     return Table(["pass@1" if comparison.side == "harness" else "one attempt", *TIER_TITLES], rows)
 
 
+def _flip_row(flip: Flip) -> Row:
+    tallies = (f"{each.solved:,} of {each.runs:,}" for each in (flip.a, flip.b))
+    return Row([flip.problem, *tallies, formatting.signed(flip.change)])
+
+
 def _flips(flips: Sequence[Flip]) -> Iterator[Block]:
     for word, sign in (("lost", -1), ("won", 1)):
         some = [flip for flip in flips if flip.change * sign > 0]
-        rows = [
-            Row(
-                [
-                    flip.problem,
-                    *(f"{each.solved:,} of {each.runs:,}" for each in (flip.a, flip.b)),
-                    formatting.signed(flip.change),
-                ]
-            )
-            for flip in some[:_MOST_FLIPS]
-        ]
-        if rows:
+        if rows := [_flip_row(flip) for flip in some[:_MOST_FLIPS]]:
             yield Table([f"B {word}, plus tests", "A", "B", "change"], rows)
         if rest := [flip.problem for flip in some[_MOST_FLIPS:]]:
             yield Paragraph(f"And by no more than those: {', '.join(rest)}.", "quiet")

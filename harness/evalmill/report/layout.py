@@ -6,7 +6,7 @@ from evalmill.analysis import formatting
 from evalmill.analysis.conclusion import caveats, conclusion, why_not_comparable
 from evalmill.analysis.control import Control
 from evalmill.analysis.summary import CellSummary, Summary
-from evalmill.report.brief import brief_table, glossary, whole_benchmark
+from evalmill.report.brief import glossary, whole_benchmark
 from evalmill.report.document import Block, Heading, Paragraph, Row, Table
 from evalmill.report.tables import MARK, detail_blocks, score_table
 from evalmill.wording import counted
@@ -61,7 +61,7 @@ def cell_facts(summary: CellSummary) -> str:
 
 def _score_blocks(summary: CellSummary, brief: bool) -> Iterator[Block]:
     if findings := summary.findings:
-        yield (brief_table if brief else score_table)(summary, findings)
+        yield score_table(summary, findings, brief=brief)
         if reason := why_not_comparable(summary.cell, summary.max_attempts):
             yield Paragraph(f"{MARK} {reason}", "quiet")
     for caveat in caveats(summary):

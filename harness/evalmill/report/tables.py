@@ -14,29 +14,43 @@ from evalmill.report.document import Block, Paragraph, Row, Table, Tone
 from evalmill.statistics import Estimate, Gain
 
 MARK = "†"
-ONE, AGAIN = "one attempt", f"asking again {MARK}"
+ONE = "one attempt"
 TIER_TITLES = [f"{tier} tests" for tier in TIERS]
 
+_ByTier = Mapping[Tier, Figure[Estimate]]
 
-def score_table(summary: CellSummary, findings: CellFigures) -> Table:
+
+def score_table(summary: CellSummary, findings: CellFigures, *, brief: bool = False) -> Table:
+    """The `brief` one has a run's tokens in place of the evidence under each figure."""
+    baseline, harness, control = findings.baseline, findings.harness, findings.control
+    rows: list[Row] = []
+
+    def add(title: str, by_tier: _ByTier, *tokens: float | None, tone: Tone = "plain") -> None:
+        figures = [by_tier[tier] for tier in TIERS]
+        if brief:
+            # The interval stays in place of the standard error, as it never has zero width.
+            shown = (formatting.with_interval(f.estimate, se=not summary.repairs) for f in figures)
+            rows.append(Row([title, *shown, *map(formatting.tokens, tokens)], tone))
+            rows.extend(_missing_rows(figures, summary))
+        else:
+            first, *rest = _figure_rows(title, figures, summary, tone)
+            gains = [each.estimate for each in figures if isinstance(each.estimate, Gain)]
+            rows.extend([first, *(evidence_rows(gains) if gains else ()), *rest])
+
     if not summary.repairs:
-        rows = [
-            row
-            for k in findings.baseline.pass_at["plus"]
-            for row in _figure_rows(f"pass@{k}", scores_at(findings.baseline, k), summary)
-        ]
+        for k in baseline.pass_at["plus"]:
+            add(f"pass@{k}", _scores_at(baseline, k))
         return Table(["", *TIER_TITLES], rows)
-    control = findings.control
-    rows = _figure_rows(ONE, scores_at(findings.baseline, 1), summary)
+    add(ONE, _scores_at(baseline, 1), baseline.spend.tokens)
     if isinstance(control, Control):
-        rows += _figure_rows(AGAIN, [control.score[tier] for tier in TIERS], summary)
+        add(f"asking again {MARK}", control.score, control.tokens)
     else:
         rows.append(Row(["asking again", "unavailable", "unavailable"]))
-    rows += _figure_rows(marked_title(summary), scores_at(findings.harness, 1), summary)
-    rows += _gain_rows("vs one attempt", findings.gain, summary, "plain")
+    add(marked_title(summary), _scores_at(harness, 1), harness.spend.tokens)
+    add("vs one attempt", findings.gain)
     if isinstance(control, Control):
-        rows += _gain_rows("vs asking again", control.gain, summary, "strong")
-    return Table(["pass@1", *TIER_TITLES], rows)
+        add("vs asking again", control.gain, tone="strong")
+    return Table(["pass@1", *TIER_TITLES, *["tokens"] * brief], rows)
 
 
 def marked_title(summary: CellSummary) -> str:
@@ -64,8 +78,8 @@ def detail_blocks(summary: CellSummary) -> Iterator[Block]:
         )
 
 
-def scores_at(scores: Scores, k: int) -> list[Figure[Estimate]]:
-    return [scores.pass_at[tier][k] for tier in TIERS]
+def _scores_at(scores: Scores, k: int) -> _ByTier:
+    return {tier: scores.pass_at[tier][k] for tier in TIERS}
 
 
 def _figure_rows(
@@ -73,7 +87,7 @@ def _figure_rows(
 ) -> list[Row]:
     """A row of figures, and under it what the runs and problems that they lack could do."""
     row = Row([title, *(formatting.with_interval(each.estimate) for each in figures)], tone)
-    rows = [row, *missing_rows(figures, summary)]
+    rows = [row, *_missing_rows(figures, summary)]
     if figures[0].on_whole_benchmark:
         sign = isinstance(figures[0].estimate, Gain)
         cases = [extremes_text(each.on_whole_benchmark, sign) for each in figures]
@@ -81,7 +95,7 @@ def _figure_rows(
     return rows
 
 
-def missing_rows(figures: Sequence[Figure[Estimate]], summary: CellSummary) -> list[Row]:
+def _missing_rows(figures: Sequence[Figure[Estimate]], summary: CellSummary) -> list[Row]:
     first, rows = figures[0], []
     sign = isinstance(first.estimate, Gain)
     if first.estimate.problems < summary.coverage.problems:
@@ -96,14 +110,6 @@ def missing_rows(figures: Sequence[Figure[Estimate]], summary: CellSummary) -> l
 def extremes_text(extremes: Extremes | None, sign: bool) -> str:
     show = formatting.signed if sign else formatting.rate
     return f"worst {show(extremes.worst)}, best {show(extremes.best)}" if extremes else ""
-
-
-def _gain_rows(
-    title: str, gains: Mapping[Tier, Figure[Gain]], summary: CellSummary, tone: Tone
-) -> list[Row]:
-    figures = [gains[tier] for tier in TIERS]
-    first, *rest = _figure_rows(title, figures, summary, tone)
-    return [first, *evidence_rows([figure.estimate for figure in figures]), *rest]
 
 
 def evidence_rows(gains: Sequence[Gain]) -> list[Row]:

@@ -1,6 +1,5 @@
 """Estimates over problems, never over pooled samples."""
 
-from evalmill.statistics.estimates import Estimate, Gain, estimate_gain, estimate_rate
-from evalmill.statistics.pass_at_k import pass_at_k
+from evalmill.statistics.estimates import Estimate, Gain, estimate_gain, estimate_rate, pass_at_k
 
 __all__ = ["Estimate", "Gain", "estimate_gain", "estimate_rate", "pass_at_k"]

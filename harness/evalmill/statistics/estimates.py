@@ -1,4 +1,4 @@
-"""A mean over problems with its error: of a rate, and of a paired difference of rates."""
+"""A problem's pass@k, and means over problems with their errors: of rates and of gains."""
 
 import math
 from collections import Counter
@@ -9,6 +9,7 @@ from fractions import Fraction
 from evalmill.statistics.mean_test import MeanTest
 
 ALPHA = 0.05
+DEFAULT_KS = (1, 2, 5, 10, 20, 100)
 # A gain is found four times in five when it is (1.96 + 0.84) / 1.96 half-widths of its interval.
 _HALF_WIDTHS_TO_DETECT = 1.43
 # Two ways of computing the same rate may differ by rounding, which is no win or loss.
@@ -100,3 +101,14 @@ def _mean_and_se(values: Sequence[float], lowest: float) -> tuple[float, float |
     if size == 1:
         return mean, None
     return mean, math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (size - 1) / size)
+
+
+def pass_at_k(samples: int, correct: int, k: int) -> float:
+    """The chance that k samples, drawn without replacement, hold a correct one (Chen, 2021)."""
+    if not 0 <= correct <= samples:
+        raise ValueError(f"{correct} of {samples} samples cannot be correct.")
+    if not 1 <= k <= samples:
+        raise ValueError(f"pass@{k} needs k between 1 and the number of samples, {samples}.")
+    draws = math.comb(samples, k)
+    # Whole numbers until the one division, so that nothing overflows or cancels.
+    return (draws - math.comb(samples - correct, k)) / draws

@@ -26,7 +26,7 @@ _TINY = 1e-12
 
 
 class MeanTest:
-    """Values, one for each problem, from `lowest` to 1.
+    """A score test of the mean of values, one for each problem, from `lowest` to 1.
 
     The likeliest distribution may put weight on a value that no problem showed, at an edge on
     either side. The edges are the ends of the range, unless they are `scaled` to the values:

@@ -10,7 +10,7 @@ from evalmill.verdict import Verdict
 
 @dataclass(frozen=True)
 class Chances:
-    """For each sample, the chance that it is asked for, and that it is the answer."""
+    """Each sample's chance of being asked for, and of being the answer."""
 
     drawn: tuple[float, ...]
     kept: tuple[float, ...]

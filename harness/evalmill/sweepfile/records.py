@@ -5,17 +5,10 @@ from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
-from evalmill.grading.grade import Grade
+from evalmill import settings
 from evalmill.loop.result import Step
 from evalmill.reply import Reply, Usage
-from evalmill.settings import (
-    GradingSettings,
-    HarnessSettings,
-    ModelSettings,
-    ServerRef,
-    SweepBudget,
-)
-from evalmill.verdict import Verdict
+from evalmill.verdict import Grade, Verdict
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 
 Origin = Literal["sweep", "graded", "imported"]
@@ -33,7 +26,7 @@ class SweepInfo:
     name: str
     origin: Origin
     created: str
-    grading: GradingSettings
+    grading: settings.GradingSettings
     seed: int = 0
     state: SweepState = "finished"
     state_reason: str = ""
@@ -62,12 +55,12 @@ class Cell:
     benchmark_size: int
     problems: tuple[str, ...]
     samples: int | None = None
-    model: ModelSettings | None = None
-    harness: HarnessSettings | None = None
-    helpers: dict[str, ModelSettings] = field(default_factory=dict)
+    model: settings.ModelSettings | None = None
+    harness: settings.HarnessSettings | None = None
+    helpers: dict[str, settings.ModelSettings] = field(default_factory=dict)
     benchmark_options: dict[str, JsonValue] = field(default_factory=dict)
     environment: str = DEFAULT_ENVIRONMENT
-    grading: GradingSettings | None = None
+    grading: settings.GradingSettings | None = None
 
 
 @dataclass(frozen=True)
@@ -118,9 +111,9 @@ class RunId(NamedTuple):
 
 @dataclass(frozen=True)
 class Server:
-    """Where a model is asked, and the weights that were behind its name."""
+    """A model's server, and the weights that were behind its name."""
 
-    ref: ServerRef
+    ref: settings.ServerRef
     served: str
 
 
@@ -132,4 +125,4 @@ class SweepSetup:
     """
 
     servers: dict[int, dict[str, Server]]
-    budget: SweepBudget
+    budget: settings.SweepBudget

@@ -7,12 +7,11 @@ from itertools import groupby
 from typing import Any
 
 from evalmill.benchmarks.problem import Problem
-from evalmill.grading.grade import Grade
 from evalmill.loop.result import Step
 from evalmill.reply import Reply, Usage
 from evalmill.sweepfile.encoding import Json, storable
 from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, SweepInfo
-from evalmill.verdict import Issue, Verdict
+from evalmill.verdict import Grade, Issue, Verdict
 
 _INFO = Json[SweepInfo](SweepInfo)
 _CELL = Json[Cell](Cell)

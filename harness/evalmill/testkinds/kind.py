@@ -1,6 +1,7 @@
 """What a test kind provides, and what it is given."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from evalmill.benchmarks.problem import Problem
@@ -10,6 +11,16 @@ from evalmill.verdict import Verdict
 from evalmill_sandbox.job import Ending, Job, OnRecords
 
 RunJob = Callable[[Job, OnRecords], Awaitable[Ending]]
+
+
+@dataclass(frozen=True)
+class GradingContext:
+    """What a test kind works with: a problem, its language, its settings and a sandbox to `run`."""
+
+    problem: Problem
+    language: Language
+    settings: GradingSettings
+    run: RunJob
 
 
 class Tests(Protocol):
@@ -30,29 +41,12 @@ T = TypeVar("T", bound=Tests)
 class TestKind(Protocol[T]):
     """One way to test a program. The grader caches all that it computes."""
 
-    def find_code(
-        self,
-        language: Language,
-        problem: Problem,
-        reply: str,
-        continues: bool,
-        settings: GradingSettings,
-    ) -> str: ...
+    def find_code(self, given: GradingContext, reply: str, continues: bool) -> str: ...
 
-    async def prepare(
-        self, run: RunJob, settings: GradingSettings, problem: Problem, plus: bool
-    ) -> T:
+    async def prepare(self, given: GradingContext, plus: bool) -> T:
         """Raises `InputError` if the problem itself is at fault."""
 
     def load(self, data: bytes) -> T: ...
 
-    async def judge(
-        self,
-        run: RunJob,
-        settings: GradingSettings,
-        problem: Problem,
-        tests: T,
-        code: str,
-        keep_going: bool,
-    ) -> Verdict:
+    async def judge(self, given: GradingContext, tests: T, code: str, keep_going: bool) -> Verdict:
         """With `keep_going` every test is run, for the score."""

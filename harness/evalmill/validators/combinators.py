@@ -16,7 +16,7 @@ from evalmill.verdict import Verdict
 
 
 class Cost(IntEnum):
-    """The order in which `all_of` and `any_of` try validators."""
+    """A validator's cost, by which `all_of` and `any_of` order them."""
 
     PARSE = 0
     FUNCTION = 1

@@ -30,15 +30,11 @@ _WRAPPERS = frozenset(["abs", "bool", "len", "list", "math", "round", "set", "so
 
 @dataclass(frozen=True)
 class Example:
-    """`source` should give `expected`. `arguments` is set if it is one plain call."""
+    """A prompt's example: `source` gives `expected`. `arguments` is set if it is a plain call."""
 
     source: str
     expected: Any
     arguments: tuple[Any, ...] | None = None
-
-
-def has_examples(prompt: str, entry_point: str) -> bool:
-    return bool(find_examples(prompt, entry_point))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -111,10 +111,7 @@ def _script(script: str, sandbox: SandboxChoice) -> Validator:
 
 async def _function_in(output: str, prompt: str, entry_point: str) -> str:
     def find(reply: str) -> str:
-        settings = GradingSettings()
-        return find_function(
-            reply, prompt=prompt, entry_point=entry_point, continues=False, settings=settings
-        )
+        return find_function(reply, prompt, entry_point, False, GradingSettings())
 
     return await off_loop_if_long(find, output)
 

@@ -13,7 +13,7 @@ from referencing.jsonschema import DRAFT202012
 
 from evalmill.errors import InputError
 from evalmill.validators.patterns import backtracking, pattern_keyword
-from evalmill.wording import suggestion
+from evalmill.wording import did_you_mean
 
 
 def checked_validator(schema: Mapping[str, Any], *, linear: bool = False) -> Validator:
@@ -40,7 +40,7 @@ def _validator(text: str, linear: bool) -> Validator:
         first = next(iter(schema))
         raise InputError(
             f"The JSON Schema would pass anything: {first!r} is not one of its keywords."
-            f"{suggestion(first, keywords)} An object's fields go under `properties`."
+            f"{did_you_mean(first, keywords, repr)} An object's fields go under `properties`."
         )
     # An empty registry, because the default one downloads whatever a `$ref` names.
     registry: Registry[Any] = Registry()

@@ -1,7 +1,6 @@
 """Boxes as Docker containers. They mount nothing of the host, so the host may be a container."""
 
 import contextlib
-import socket
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -48,17 +47,14 @@ class DockerLauncher:
             self._image = ready_image(api, environment.recipe, notify)
 
     def launch(self, memory_mb: int) -> Launch:
-        with self._engine("start a container") as api:
+        with self._engine("start a container") as api, contextlib.ExitStack() as undo:
             container = self._create(api, memory_mb)
-            try:
-                # Before the start, so that nothing is missed and our going is always noticed.
-                streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
-                stream = plain_socket(api.attach_socket(container, params=streams))
-                with _closed_on_error(stream):
-                    api.start(container)
-            except BaseException:
-                self._remove(container)
-                raise
+            undo.callback(self._remove, container)
+            # Before the start, so that nothing is missed and our going is always noticed.
+            streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+            stream = undo.enter_context(plain_socket(api.attach_socket(container, params=streams)))
+            api.start(container)
+            undo.pop_all()
         return Launch(stream, multiplexed=True, setup=_SETUP, end=lambda: self._remove(container))
 
     def _create(self, api: docker.APIClient, memory_mb: int) -> str:
@@ -115,15 +111,6 @@ class DockerLauncher:
                 yield client.api
         except (DockerException, OSError) as error:
             raise SandboxError(f"Docker could not {purpose}: {_cause(error)}") from error
-
-
-@contextlib.contextmanager
-def _closed_on_error(stream: socket.socket) -> Iterator[None]:
-    try:
-        yield
-    except BaseException:
-        stream.close()
-        raise
 
 
 def _cause(error: Any) -> str:

@@ -12,7 +12,6 @@ import sys
 import sysconfig
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from evalmill_sandbox.boxes.box import BOOTSTRAP, VARIABLES, Launch
 from evalmill_sandbox.environments import Environment
@@ -25,7 +24,7 @@ _PYTHON_FLAGS = ("-S", "-s", "-c", BOOTSTRAP)
 
 
 class LocalLauncher:
-    """Starts bubblewrap jails. `other_user`, which needs root, gives candidates their own user."""
+    """A launcher of bubblewrap jails. `other_user`, for root only, gives candidates a user id."""
 
     kind = "local"
 
@@ -40,19 +39,13 @@ class LocalLauncher:
         self._command += ["--remount-ro", "/", _inside(_interpreter()), *_PYTHON_FLAGS]
 
     def launch(self, memory_mb: int) -> Launch:
-        setup = {
-            "isolated": True,
-            # The kernel counts threads by user, so each box takes an id that nobody has.
-            "user": 2**30 + secrets.randbelow(2**29) if self._other_user else None,
-            "threads": _THREADS,
-            "packages": self._packages,
-            "also_writable": [],
-        }
-        return _start(self._command, setup)
+        # The kernel counts threads by user, so each box takes an id that nobody has.
+        user = 2**30 + secrets.randbelow(2**29) if self._other_user else None
+        return _start(self._command, self._packages, isolated=True, user=user, threads=_THREADS)
 
 
 class UnsafeLauncher:
-    """Starts the runner with its limits, but with all the user's rights over their files."""
+    """A launcher of the runner with its limits, but with all the user's rights over files."""
 
     kind = "unsafe"
 
@@ -60,18 +53,13 @@ class UnsafeLauncher:
         self._packages = [str(folder) for folder in _package_files(environment)]
 
     def launch(self, memory_mb: int) -> Launch:
-        setup = {
-            "isolated": False,
-            "user": None,
-            "threads": None,
-            "packages": self._packages,
-            "also_writable": [],
-            "temporary": tempfile.gettempdir(),
-        }
-        return _start([str(_interpreter()), *_PYTHON_FLAGS], setup)
+        command = [str(_interpreter()), *_PYTHON_FLAGS]
+        setup = {"isolated": False, "user": None, "threads": None}
+        return _start(command, self._packages, **setup, temporary=tempfile.gettempdir())
 
 
-def _start(command: list[str], setup: dict[str, Any]) -> Launch:
+def _start(command: list[str], packages: list[str], **setup: object) -> Launch:
+    setup |= {"packages": packages, "also_writable": []}
     ours, theirs = socket.socketpair()
     with theirs:
         try:

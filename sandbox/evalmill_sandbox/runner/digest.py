@@ -27,7 +27,7 @@ _MINUS_ZERO = struct.pack("d", -0.0)
 
 
 class Digest:
-    """`size` counts the bytes hashed. `numeric`: the value is numbers, in lists and tuples.
+    """A value's hash. `size` counts the bytes. `numeric`: it is numbers, in lists and tuples.
 
     `opaque`: it holds an object whose contents cannot be read, so its hash proves nothing.
     """

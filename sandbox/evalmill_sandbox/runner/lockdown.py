@@ -11,7 +11,7 @@ _MB = 1 << 20
 
 
 class Lockdown:
-    """`user` is the id that candidates run as, if they cannot share the supervisor's.
+    """A candidate's confinement. `user` is its id, if it cannot share the supervisor's.
 
     `threads` limits them where no control group does. Only an unsafe sandbox is not `strict`.
     """

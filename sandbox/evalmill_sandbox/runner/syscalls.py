@@ -59,7 +59,7 @@ _Instruction = tuple[int, int, int, int]
 
 
 class Filters:
-    """Made once in the supervisor, which takes on all but the ban on new processes."""
+    """The seccomp filters, made once. The supervisor takes on all but the ban on processes."""
 
     def __init__(self) -> None:
         machine = os.uname().machine

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from evalmill.errors import InputError
-from evalmill.model.server import ServedModel
+from evalmill.model.wire import ServedModel
 from evalmill.sweepfile import rows, write_sweep
 from evalmill.sweepfile.records import Cell, Server, SweepInfo, SweepSetup
 from evalmill.sweepfile.writer import SweepWriter

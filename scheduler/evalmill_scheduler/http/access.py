@@ -24,7 +24,7 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """With a token, callers must show it. Without one, no web page may reach the API."""
+    """The API's check of callers: for its token, or without one, that they are no web page."""
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app, self._token = app, token

@@ -48,18 +48,12 @@ def sweep_id(name: str, *identity: object) -> str:
 
 
 def receipt_for(sweep: Sweep, its_id: str, *, new: bool, dry_run: bool) -> Receipt:
+    sizes = {cell.label: len(cell.problems) for cell in sweep.cells}
     return Receipt(
         id=its_id,
         new=new,
         dry_run=dry_run,
-        cells=[
-            CellSize(
-                label=cell.label,
-                problems=len(cell.problems),
-                runs=len(cell.problems) * sweep.samples,
-            )
-            for cell in sweep.cells
-        ],
+        cells=[CellSize(label=k, problems=n, runs=n * sweep.samples) for k, n in sizes.items()],
         runs=sweep.runs,
         max_completion_tokens=sweep.max_completion_tokens,
         warnings=list(sweep.warnings),

@@ -40,9 +40,9 @@ def serve(
         scheduler = Scheduler(link, endpoints, lease)
         stack.callback(scheduler.close)
         listener = stack.enter_context(_listen(host, port))
-        catalog = DataFolder(folder, scheduler)
+        data = DataFolder(folder, scheduler)
         scheduler.turn()
-        stack.enter_context(_answering(build_api(scheduler, catalog, token), listener))
+        stack.enter_context(_answering(build_api(scheduler, data, token), listener))
         log.info("listening on %s port %d", host, listener.getsockname()[1])
         while not stop.is_set():
             scheduler.turn()

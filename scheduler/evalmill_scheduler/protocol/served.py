@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Sequence
 
 from evalmill.errors import EvalmillError, InputError
-from evalmill.model.server import ModelServer, ServedModel
+from evalmill.model.server import ModelServer
+from evalmill.model.wire import ServedModel
 from evalmill.wording import quote
 from evalmill_scheduler.protocol.endpoints import Endpoint
 

@@ -5,11 +5,4 @@ from evalmill_scheduler.spec.resolution import resolve
 from evalmill_scheduler.spec.submission import Submission, read_submission
 from evalmill_scheduler.spec.sweep import PlannedCell, Sweep
 
-__all__ = [
-    "PlannedCell",
-    "Submission",
-    "Sweep",
-    "SweepBudget",
-    "read_submission",
-    "resolve",
-]
+__all__ = ["PlannedCell", "Submission", "Sweep", "SweepBudget", "read_submission", "resolve"]

@@ -24,10 +24,10 @@ def cautions(tables: Tables, cells: Sequence[PlannedCell]) -> Iterator[str]:
         if helper.label not in used:
             yield f"no harness names the helper {quote(helper.label)}, so it is never called."
     if any("prompt-examples" in validator_names(h.settings.validators) for h in tables.harnesses):
-        from evalmill.validators.examples import has_examples
+        from evalmill.validators.examples import find_examples
 
         for name, problems in {cell.benchmark.name: cell.problems for cell in cells}.items():
-            count = sum(has_examples(problem.prompt, problem.entry_point) for problem in problems)
+            count = sum(bool(find_examples(each.prompt, each.entry_point)) for each in problems)
             yield (
                 f"prompt-examples finds examples in {count:,} of the {len(problems):,} problems "
                 f"from {name}{'' if count == len(problems) else ', and none to check the others'}."

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from evalmill.assembly import check_agent, check_harness, models_named
+from evalmill.assembly import check_agent, models_named
 from evalmill.errors import InputError
 from evalmill.model.prompts import check_model_settings
 from evalmill.settings import HarnessSettings
@@ -61,7 +61,7 @@ def _check_parts(tables: Tables) -> None:
                 check_agent(model.settings.agent)
     for harness in tables.harnesses:
         with _within(harness.place):
-            check_harness(harness.settings)
+            models_named(harness.settings)
         _check_repair_apis(harness, tables)
 
 

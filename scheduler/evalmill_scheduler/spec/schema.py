@@ -5,16 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
-from evalmill.settings import (
-    GradingSettings,
-    HarnessSettings,
-    ModelSettings,
-    Part,
-    Prices,
-    RunBudget,
-    Settings,
-    SweepBudget,
-)
+from evalmill import settings
 from evalmill_scheduler.spec.limits import MAX_BENCHMARKS, MAX_NAME_LENGTH
 
 MODEL_AXES = ("temperature", "top_p", "max_tokens")
@@ -35,22 +26,22 @@ def _one_line(text: str) -> str:
 Name = Annotated[str, AfterValidator(_one_line)]
 
 
-class TopTable(Settings):
+class TopTable(settings.Settings):
     name: Name = "sweep"
-    benchmark: tuple[Part, ...] = Field(min_length=1, max_length=MAX_BENCHMARKS)
+    benchmark: tuple[settings.Part, ...] = Field(min_length=1, max_length=MAX_BENCHMARKS)
     samples: int = Field(default=1, ge=1)
     seed: int = 0
     limit: int | None = Field(default=None, ge=1)
     problems: tuple[str, ...] | None = Field(default=None, min_length=1)
-    grading: GradingSettings = GradingSettings()
-    budget: SweepBudget = SweepBudget()
+    grading: settings.GradingSettings = settings.GradingSettings()
+    budget: settings.SweepBudget = settings.SweepBudget()
     # One table or several, each checked by itself.
     model: JsonValue = None
     helper: JsonValue = None
     harness: JsonValue = None
 
 
-class BenchmarkTable(Settings):
+class BenchmarkTable(settings.Settings):
     """A benchmark with settings of its own. Any other key is an option of that benchmark."""
 
     model_config = ConfigDict(extra="allow")
@@ -58,14 +49,14 @@ class BenchmarkTable(Settings):
     name: str
     label: Name | None = None
     environment: str | None = None
-    grading: GradingSettings = GradingSettings()
+    grading: settings.GradingSettings = settings.GradingSettings()
 
     @property
     def options(self) -> dict[str, JsonValue]:
         return self.model_extra or {}
 
 
-class ModelTable(ModelSettings):
+class ModelTable(settings.ModelSettings):
     name: Name
     label: Name | None = None
     url: str | None = None
@@ -73,7 +64,7 @@ class ModelTable(ModelSettings):
     api_key_env: str | None = None
 
 
-class HarnessTable(HarnessSettings):
+class HarnessTable(settings.HarnessSettings):
     label: Name | None = None
 
 
@@ -82,12 +73,12 @@ TABLES: dict[tuple[str, ...], type[BaseModel]] = {
     (): TopTable,
     ("model",): ModelTable,
     ("harness",): HarnessTable,
-    ("grading",): GradingSettings,
-    ("budget",): SweepBudget,
-    ("harness", "budget"): RunBudget,
-    ("model", "prices"): Prices,
+    ("grading",): settings.GradingSettings,
+    ("budget",): settings.SweepBudget,
+    ("harness", "budget"): settings.RunBudget,
+    ("model", "prices"): settings.Prices,
     ("helper",): ModelTable,
-    ("helper", "prices"): Prices,
+    ("helper", "prices"): settings.Prices,
     ("benchmark",): BenchmarkTable,
-    ("benchmark", "grading"): GradingSettings,
+    ("benchmark", "grading"): settings.GradingSettings,
 }

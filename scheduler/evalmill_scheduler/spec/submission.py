@@ -11,19 +11,14 @@ from pydantic import BaseModel, ConfigDict
 from evalmill.benchmarks.loading import installed_benchmarks
 from evalmill.errors import InputError
 from evalmill.files.text import read_text
-from evalmill_scheduler.spec.limits import (
-    MAX_NAME_LENGTH,
-    MAX_NESTING,
-    MAX_SWEEP_BYTES,
-    MAX_UPLOAD_BYTES,
-)
+from evalmill_scheduler.spec import limits
 from evalmill_scheduler.spec.selection import check_upload_size
 from evalmill_scheduler.spec.shape import TOO_DEEP
 from evalmill_scheduler.spec.tables import parse_tables
 
 # tomllib takes time and memory quadratic in the parts of a dotted key.
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
-_ENDLESS_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{2 * MAX_NESTING}}}")
+_ENDLESS_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{2 * limits.MAX_NESTING}}}")
 _SYNTAX_FIXES = (
     (r"[“”‘’]", 'Use straight quotes ("), not curly ones.'),
     (r"[\xa0\u200b\u3000]", "It has an invisible or non-breaking space: type the line again."),
@@ -49,7 +44,7 @@ class Submission(BaseModel):
 
 def read_submission(path: Path) -> Submission:
     """Read a sweep TOML. Its tables are checked here too, so that no secret is ever sent."""
-    text = read_text(path, what="sweep TOML", max_bytes=MAX_SWEEP_BYTES)
+    text = read_text(path, what="sweep TOML", max_bytes=limits.MAX_SWEEP_BYTES)
     try:
         sweep = {"name": _default_name(path), **_parse_toml(text)}
         names = dict.fromkeys(table.name for table in parse_tables(sweep).benchmarks)
@@ -58,13 +53,14 @@ def read_submission(path: Path) -> Submission:
     uploads: dict[str, str] = {}
     for name in names:
         if file := _benchmark_file(name, path.parent):
-            uploads[name] = read_text(file, what="benchmark file", max_bytes=MAX_UPLOAD_BYTES)
+            most = limits.MAX_UPLOAD_BYTES
+            uploads[name] = read_text(file, what="benchmark file", max_bytes=most)
             check_upload_size(uploads)
     return Submission(sweep=sweep, benchmarks=uploads)
 
 
 def _default_name(path: Path) -> str:
-    return "".join(filter(str.isprintable, path.stem)).strip()[:MAX_NAME_LENGTH] or "sweep"
+    return "".join(filter(str.isprintable, path.stem)).strip()[: limits.MAX_NAME_LENGTH] or "sweep"
 
 
 def _benchmark_file(name: str, folder: Path) -> Path | None:

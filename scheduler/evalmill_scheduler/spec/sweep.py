@@ -4,15 +4,9 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
+from evalmill import settings
 from evalmill.benchmarks.problem import Benchmark, Problem
-from evalmill.settings import (
-    GradingSettings,
-    HarnessSettings,
-    ModelSettings,
-    ServerRef,
-    SweepBudget,
-)
-from evalmill_scheduler.spec.token_bound import tokens_after_first_generation
+from evalmill_scheduler.spec.parts import tokens_after_first_generation
 
 
 @dataclass(frozen=True)
@@ -26,13 +20,13 @@ class PlannedCell:
     label: str
     benchmark: Benchmark
     benchmark_options: dict[str, JsonValue]
-    grading: GradingSettings
+    grading: settings.GradingSettings
     problems: tuple[Problem, ...]
-    model: ModelSettings
+    model: settings.ModelSettings
     model_label: str
-    harness: HarnessSettings
-    helpers: dict[str, ModelSettings]
-    servers: dict[str, ServerRef]
+    harness: settings.HarnessSettings
+    helpers: dict[str, settings.ModelSettings]
+    servers: dict[str, settings.ServerRef]
 
 
 @dataclass(frozen=True)
@@ -42,8 +36,8 @@ class Sweep:
     name: str
     seed: int
     samples: int
-    grading: GradingSettings
-    budget: SweepBudget
+    grading: settings.GradingSettings
+    budget: settings.SweepBudget
     cells: tuple[PlannedCell, ...]
     warnings: tuple[str, ...] = ()
 

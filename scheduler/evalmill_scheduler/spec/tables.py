@@ -12,18 +12,10 @@ from evalmill.errors import InputError
 from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings, ServerRef
 from evalmill.wording import quote
 from evalmill_sandbox.environments import ENVIRONMENTS
+from evalmill_scheduler.spec import schema
 from evalmill_scheduler.spec.limits import MAX_CELLS
 from evalmill_scheduler.spec.locations import Location, place
 from evalmill_scheduler.spec.parts import named
-from evalmill_scheduler.spec.schema import (
-    ATTEMPTS_WITH_A_HARNESS,
-    HARNESS_AXES,
-    MODEL_AXES,
-    BenchmarkTable,
-    HarnessTable,
-    ModelTable,
-    TopTable,
-)
 from evalmill_scheduler.spec.server_ref import EXAMPLE, parse_server
 from evalmill_scheduler.spec.shape import check_shape
 from evalmill_scheduler.spec.validation import validate
@@ -60,8 +52,8 @@ class GridModel(GridTable[ModelSettings]):
 
 @dataclass(frozen=True)
 class Tables:
-    top: TopTable
-    benchmarks: tuple[BenchmarkTable, ...]
+    top: schema.TopTable
+    benchmarks: tuple[schema.BenchmarkTable, ...]
     models: tuple[GridModel, ...]
     helpers: tuple[GridModel, ...]
     harnesses: tuple[GridTable[HarnessSettings], ...]
@@ -88,24 +80,24 @@ def parse_tables(sweep: dict[str, Any]) -> Tables:
     return Tables(top, _benchmarks(top), models, helpers, harnesses)
 
 
-def _top(sweep: dict[str, Any]) -> TopTable:
+def _top(sweep: dict[str, Any]) -> schema.TopTable:
     if "benchmark" in sweep and not isinstance(sweep["benchmark"], list):
         if not isinstance(sweep["benchmark"], str | dict):
             raise InputError('benchmark must be a name or a list of them: benchmark = "starter".')
         sweep = {**sweep, "benchmark": [sweep["benchmark"]]}
-    top = validate(TopTable, sweep, ())
+    top = validate(schema.TopTable, sweep, ())
     if top.limit is not None and top.problems is not None:
         raise InputError("the sweep has both limit and problems. Keep one.")
     _check_distinct(top.problems or (), ("problems",))
     return top
 
 
-def _benchmarks(top: TopTable) -> tuple[BenchmarkTable, ...]:
+def _benchmarks(top: schema.TopTable) -> tuple[schema.BenchmarkTable, ...]:
     """Each has the sweep's `grading`, but for the keys that it sets itself."""
-    tables: list[BenchmarkTable] = []
+    tables: list[schema.BenchmarkTable] = []
     for at, part in enumerate(top.benchmark):
         fields = {"name": part} if isinstance(part, str) else part
-        table = validate(BenchmarkTable, fields, ("benchmark", at))
+        table = validate(schema.BenchmarkTable, fields, ("benchmark", at))
         place_of = place(("benchmark", at))
         for key in table.options.keys() & GradingSettings.model_fields:
             raise InputError(f"{place_of} has {key}. Write it as grading = {{ {key} = ... }}.")
@@ -134,7 +126,7 @@ def _repeated(sweep: dict[str, Any], key: str) -> list[tuple[Location, dict[str,
 
 def _model(table: dict[str, Any], at: Location) -> GridModel:
     is_helper = at[0] == "helper"
-    parsed, axes = _with_axes(ModelTable, table, at, () if is_helper else MODEL_AXES)
+    parsed, axes = _with_axes(schema.ModelTable, table, at, () if is_helper else schema.MODEL_AXES)
     if is_helper and parsed.label is None:
         raise InputError(f'{place(at)} has no label. Add label = "...", for a harness to name.')
     server = parse_server(place(at), parsed.url, parsed.endpoint, parsed.api_key_env)
@@ -143,14 +135,14 @@ def _model(table: dict[str, Any], at: Location) -> GridModel:
 
 
 def _harness(table: dict[str, Any], at: Location) -> GridTable[HarnessSettings]:
-    table = {"max_attempts": ATTEMPTS_WITH_A_HARNESS, **table}
-    parsed, axes = _with_axes(HarnessTable, table, at, HARNESS_AXES)
+    table = {"max_attempts": schema.ATTEMPTS_WITH_A_HARNESS, **table}
+    parsed, axes = _with_axes(schema.HarnessTable, table, at, schema.HARNESS_AXES)
     repair, _ = named(parsed.repair)
     return GridTable(place(at), parsed.label or repair, _narrow(parsed, HarnessSettings), axes)
 
 
 def _with_axes(
-    schema: type[Point], table: dict[str, Any], at: Location, keys: Sequence[str]
+    shape: type[Point], table: dict[str, Any], at: Location, keys: Sequence[str]
 ) -> tuple[Point, Axes]:
     lists = {key: table[key] for key in keys if isinstance(table.get(key), list)}
     for key, values in lists.items():
@@ -160,13 +152,11 @@ def _with_axes(
             )
         if any(isinstance(value, list) for value in values):
             raise InputError(f"{place((*at, key))} has a list inside its list. Write one list.")
-    parsed = validate(schema, table | {key: values[0] for key, values in lists.items()}, at)
-    required = {
-        key: table[key] for key, field in schema.model_fields.items() if field.is_required()
-    }
+    parsed = validate(shape, table | {key: values[0] for key, values in lists.items()}, at)
+    required = {key: table[key] for key, field in shape.model_fields.items() if field.is_required()}
     axes = {}
     for key, values in lists.items():
-        axes[key] = tuple(getattr(validate(schema, required | {key: v}, at), key) for v in values)
+        axes[key] = tuple(getattr(validate(shape, required | {key: v}, at), key) for v in values)
         _check_distinct(axes[key], (*at, key))
     return parsed, {key: values for key, values in axes.items() if len(values) > 1}
 

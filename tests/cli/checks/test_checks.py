@@ -5,13 +5,17 @@ import redis
 
 from evalmill.errors import InputError
 from evalmill_cli.checks import redis_check, servers
-from evalmill_cli.checks.before_run import check_redis, check_servers
-from evalmill_cli.checks.servers import inspect_servers
+from evalmill_cli.checks.redis_check import inspect_redis
+from evalmill_cli.checks.servers import check_servers, inspect_servers
 from evalmill_cli.processes.private_redis import private_redis
 from tests.support.scripted_model import ScriptedModel, Status
 from tests.support.sweep_text import TOP, model, sweep_of
 
 SECRET = "hunter2-hunter2"
+
+
+def check_redis(url):
+    inspect_redis(url).enforce()
 
 
 def refusal(check, argument):

@@ -7,9 +7,9 @@ from evalmill.benchmarks import load_benchmark
 from evalmill.grading import Grader
 from evalmill.grading.batch import BatchItem, SlowFirst, grade_batch
 from evalmill.grading.costs import Costs
-from evalmill.grading.grade import Grade
 from evalmill.grading.spool import NOTHING, Spool
 from evalmill.settings import GradingSettings
+from evalmill.verdict import Grade
 from evalmill_sandbox import SandboxError
 
 QUICK, SLOW = load_benchmark("starter").problems[:2]

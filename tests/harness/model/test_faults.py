@@ -8,7 +8,7 @@ import pytest
 
 from evalmill.errors import ContextOverflow
 from evalmill.model import RequestRefused, TransportFault
-from evalmill.model.backoff import backoff_seconds
+from evalmill.model.faults import backoff_seconds
 from evalmill.model.server import MAX_REPLY_BYTES, ModelServer
 from evalmill.settings import ModelSettings
 from tests.support.scripted_model import (

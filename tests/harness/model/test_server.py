@@ -4,7 +4,8 @@ import json
 import pytest
 
 from evalmill.model.prompts import DEFAULT_SYSTEM, RESERVED_FIELDS
-from evalmill.model.server import ModelServer, ServedModel
+from evalmill.model.server import ModelServer
+from evalmill.model.wire import ServedModel
 from evalmill.reply import Reply
 from evalmill.settings import ModelSettings, Prices
 from tests.support.scripted_model import Answer, CutOff, NullContent, Raw

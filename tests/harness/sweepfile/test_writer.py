@@ -1,12 +1,12 @@
 import pytest
 
-from evalmill.grading.grade import Grade
 from evalmill.loop.journal import FIRST_GENERATION, Entry
 from evalmill.reply import Reply, Usage
 from evalmill.settings import GradingSettings
 from evalmill.sweepfile import write_sweep
 from evalmill.sweepfile.records import AttemptRecord, RunId, RunRecord, SweepInfo
 from evalmill.sweepfile.writer import SweepWriter
+from evalmill.verdict import Grade
 
 RUN = RunId(1, "P/0", 0)
 ENTRY = Entry(FIRST_GENERATION, 1.0, Reply("text \ud800"))

@@ -36,18 +36,18 @@ class Pairs:
 
 
 class Printing:
-    def find_code(self, language, problem, reply, continues, settings):
-        return language.find_program(reply)
+    def find_code(self, given, reply, continues):
+        return given.language.find_program(reply)
 
-    async def prepare(self, run, settings, problem, plus):
-        return Pairs(problem.plus_inputs if plus else problem.base_inputs)
+    async def prepare(self, given, plus):
+        return Pairs(given.problem.plus_inputs if plus else given.problem.base_inputs)
 
     def load(self, data):
         return Pairs(data.decode())
 
-    async def judge(self, run, settings, problem, tests, code, keep_going):
-        ((given, wanted),) = json.loads(tests.text)
-        records, _ = await collect(run, Job(FEED, "f", inputs=[pack_arguments([code, given])]))
+    async def judge(self, given, tests, code, keep_going):
+        ((text, wanted),) = json.loads(tests.text)
+        records, _ = await collect(given.run, Job(FEED, "f", inputs=[pack_arguments([code, text])]))
         right = read_record(records[1]).data == wanted
         return Verdict(right, None if right else "wrong_answer")
 

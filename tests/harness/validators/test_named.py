@@ -3,7 +3,7 @@
 import pytest
 
 from evalmill import InputError
-from evalmill.assembly import build_harness, check_harness, models_named
+from evalmill.assembly import build_harness, models_named
 from evalmill.benchmarks import load_benchmark
 from evalmill.plugins import registry
 from evalmill.settings import HarnessSettings
@@ -67,7 +67,7 @@ def test_every_built_in_validator_has_a_case():
 @pytest.mark.parametrize(("part", "bad", "kind"), CASES, ids=[name_of(case[0]) for case in CASES])
 async def test_each_fails_a_bad_answer_and_passes_a_good_one(grader, part, bad, kind):
     settings = HarnessSettings(max_attempts=3, validators=[part])
-    check_harness(settings)
+    models_named(settings)
     agent = Says("I cannot do that.", bad, '{"a": 1}' if name_of(part) == "json" else RIGHT)
     toolbox = toolbox_of(PROBLEM, grader, agent, critic=critic)
     result = await build_harness(settings, toolbox).run("task")
@@ -131,4 +131,4 @@ async def test_a_base_model_gets_its_feedback_as_a_comment_above_the_task():
 )
 def test_a_wrong_name_or_option_is_refused_with_the_fix(settings, message):
     with pytest.raises(InputError, match=message):
-        check_harness(HarnessSettings(**settings))
+        models_named(HarnessSettings(**settings))

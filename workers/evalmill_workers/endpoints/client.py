@@ -5,8 +5,7 @@ import logging
 from dataclasses import replace
 
 from evalmill.errors import ContextOverflow
-from evalmill.model.backoff import backoff_seconds
-from evalmill.model.faults import RequestRefused, TransportFault
+from evalmill.model.faults import RequestRefused, TransportFault, backoff_seconds
 from evalmill.reply import Reply
 from evalmill_scheduler.protocol.messages import Route
 from evalmill_workers.endpoints.limiter import Limiter

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection
 
 from evalmill.errors import EvalmillError
 from evalmill.model.faults import RequestRefused, TransportFault
-from evalmill.model.server import ModelServer, ServedModel
+from evalmill.model.server import ModelServer
+from evalmill.model.wire import ServedModel
 from evalmill_scheduler.protocol.endpoints import Endpoint
 from evalmill_scheduler.protocol.messages import Route
 from evalmill_scheduler.protocol.served import loaded_as

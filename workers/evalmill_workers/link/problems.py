@@ -7,7 +7,7 @@ from typing import Any
 from cachetools import LRUCache
 
 from evalmill.benchmarks.problem import Problem
-from evalmill.grading.single_flight import SingleFlight
+from evalmill.concurrency import SingleFlight
 from evalmill.sweepfile.rows import unpack_problem
 from evalmill_scheduler.protocol.broker import Broker
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from evalmill.assembly import Toolbox, build_agent, build_harness
+from evalmill.assembly import build_agent, build_harness
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import InputError
 from evalmill.grading import Grader
@@ -16,6 +16,7 @@ from evalmill.loop.run_state import HarnessParts, RunState
 from evalmill.loop.scope import Scope
 from evalmill.loop.session import open_session
 from evalmill.model.prompts import first_prompt
+from evalmill.plugins.toolbox import Toolbox
 from evalmill.reply import Reply, Usage
 from evalmill.sweepfile.records import AttemptRecord, RunRecord
 from evalmill_sandbox.errors import SandboxError

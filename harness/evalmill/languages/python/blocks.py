@@ -1,4 +1,4 @@
-"""Cutting a reply at its fences.
+"""Cutting a reply at its fences, and at a model's special tokens.
 
 Fences are not paired, since models drop, double and nest them. Every stretch between two is a
 block, prose included, and what it holds decides whether it is used.
@@ -7,6 +7,8 @@ block, prose included, and what it holds decides whether it is used.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+from evalmill.languages.python.literals import mask
 
 _PYTHON = r"(?:i?python|py)[0-9.]*+"
 _TAG = r"(?:code|pre|python|solution|answer|final_answer|output|response)"
@@ -25,7 +27,7 @@ _FENCE = re.compile(
 
 @dataclass(frozen=True)
 class CodeBlock:
-    """`language` is "python", another name, or "" if no fence said. `closed`: a fence follows."""
+    """Text between fences. `language` is "" if no fence said. `closed`: a fence follows."""
 
     text: str
     language: str
@@ -38,3 +40,30 @@ def blocks(text: str, masked: str) -> Iterator[CodeBlock]:
         yield CodeBlock(text[start : fence.start()].removeprefix("\n"), language, closed=True)
         start, language = fence.end(), "python" if fence["python"] else fence["other"] or ""
     yield CodeBlock(text[start:].removeprefix("\n"), language, closed=False)
+
+
+_TOKEN = re.compile(
+    r"""
+      <[|｜][^\s<>|｜]{1,40}[|｜]> | </s> | ^[ ]?<s> | \[/?INST\] | \[EOS\]
+    | <(?: eos | bos | pad | EOT | (?:start|end)_of_turn | file_sep | fim_[a-z]{3,6}
+         | endoftext | end_of_text | seed:eos | extra_id_[0-9] )>
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+
+
+def ends_in_a_comment(text: str) -> bool:
+    """Whether a special token is stuck to a comment, where Python's parser cannot object to it."""
+    if not _TOKEN.search(text):
+        return False
+    masked = mask(text)
+    return any(masked.endswith("#", 0, token.start()) for token in _TOKEN.finditer(masked))
+
+
+def turns(text: str, masked: str) -> Iterator[str]:
+    """The stretches between special tokens. After the one that answers, a model only rambles."""
+    start = 0
+    for token in _TOKEN.finditer(masked):
+        yield text[start : token.start()]
+        start = token.end()
+    yield text[start:]

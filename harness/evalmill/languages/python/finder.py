@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from evalmill.languages.python.blocks import CodeBlock, blocks
+from evalmill.languages.python.blocks import CodeBlock, blocks, ends_in_a_comment, turns
 from evalmill.languages.python.definitions import Standing, choose_definition
 from evalmill.languages.python.literals import mask
 from evalmill.languages.python.pruning import prune
 from evalmill.languages.python.sorts import is_future_import
 from evalmill.languages.python.statements import Statement, is_code, statements
 from evalmill.languages.python.syntax import parse
-from evalmill.languages.python.turns import ends_in_a_comment, turns
 from evalmill.languages.reasoning import without_reasoning
 from evalmill.settings import GradingSettings
 
@@ -38,7 +37,7 @@ class _Program:
 
 
 def find_function(
-    reply: str, *, prompt: str, entry_point: str, continues: bool, settings: GradingSettings
+    reply: str, prompt: str, entry_point: str, continues: bool, settings: GradingSettings
 ) -> str:
     """The program in a reply, or "" if it has none. `continues`: the reply follows the prompt.
 

@@ -92,7 +92,7 @@ def _without_clobbering(
 
 
 class _Graph:
-    """Follows names from statement to statement, and takes each link once."""
+    """The links by name from statement to statement. Each is followed once."""
 
     def __init__(self, found: Sequence[Statement], answer: Statement, entry_point: str) -> None:
         self.needed: set[Statement] = set()

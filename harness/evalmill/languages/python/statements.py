@@ -23,7 +23,7 @@ _WORD = re.compile(r"[^\W\d]\w*+")
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """`text` has the comments above it. `node` is None where it does not parse."""
+    """A top-level statement, with the comments above it. `node` is None if it does not parse."""
 
     text: str
     node: ast.stmt | None

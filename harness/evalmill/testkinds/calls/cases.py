@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalmill.errors import InputError
+from evalmill.verdict import Case
 from evalmill_sandbox.job import pack_arguments
 from evalmill_sandbox.reading import Fault, LargeValue, Value, read_record
 from evalmill_sandbox.runner.plain import TooDeep, is_opaque, is_plain
@@ -19,7 +20,7 @@ _ITEM_BYTES = 48
 
 
 class Incomparable(Exception):
-    """The expected value of call `index` is not plain data."""
+    """An expected value, that of call `index`, which is not plain data."""
 
     def __init__(self, index: int) -> None:
         self.index = index
@@ -108,7 +109,7 @@ def _has_floats(result: Value | LargeValue | Fault) -> bool:
     return isinstance(result, LargeValue) and result.floats
 
 
-def given_cases(entry_point: str, cases: Sequence[tuple[Sequence[Any], Any]], atol: float) -> Cases:
+def given_cases(entry_point: str, cases: Sequence[Case], atol: float) -> Cases:
     """From a user's own pairs of arguments and expected value."""
     inputs = []
     for number, (arguments, _) in enumerate(cases, 1):

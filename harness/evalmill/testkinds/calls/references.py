@@ -9,7 +9,7 @@ from evalmill.errors import InputError
 from evalmill.settings import GradingSettings
 from evalmill.testkinds.calls import feedback
 from evalmill.testkinds.calls.cases import Cases, Incomparable
-from evalmill.testkinds.kind import RunJob
+from evalmill.testkinds.kind import GradingContext, RunJob
 from evalmill_sandbox import SandboxError
 from evalmill_sandbox.job import Ending, Job, pack_arguments
 from evalmill_sandbox.reading import Fault, is_fault, read_record, split_seconds
@@ -19,8 +19,9 @@ _MAX_VALUE_BYTES = 4 << 30
 _NOTABLE_SECONDS = 0.001
 
 
-def _reference_job(problem: Problem, settings: GradingSettings) -> Job:
+def _reference_job(given: GradingContext) -> Job:
     """With limits no tighter than the defaults, so its outputs do not depend on a sweep's."""
+    problem, settings = given.problem, given.settings
     seconds = max(settings.task_seconds, GradingSettings().task_seconds)
     return Job(
         problem.reference,
@@ -35,20 +36,19 @@ def _reference_job(problem: Problem, settings: GradingSettings) -> Job:
     )
 
 
-async def prepare(run: RunJob, settings: GradingSettings, problem: Problem, plus: bool) -> Cases:
-    inputs = problem.plus_inputs if plus else problem.base_inputs
+async def prepare(given: GradingContext, plus: bool) -> Cases:
+    inputs = given.problem.plus_inputs if plus else given.problem.base_inputs
     packed = await asyncio.to_thread(lambda: list(map(pack_arguments, decode_inputs(inputs))))
-    job = replace(_reference_job(problem, settings), inputs=packed, timed=True)
-    return await asyncio.to_thread(_cases, problem, packed, *await collect(run, job))
+    job = replace(_reference_job(given), inputs=packed, timed=True)
+    return await asyncio.to_thread(_cases, given.problem, packed, *await collect(given.run, job))
 
 
-async def whole_expected(
-    run: RunJob, settings: GradingSettings, problem: Problem, arguments: bytes, room: int
-) -> bytes:
-    job = whole_value_job(_reference_job(problem, settings), arguments, room)
-    records, _ = await collect(run, job)
+async def whole_expected(given: GradingContext, cases: Cases, index: int, room: int) -> bytes:
+    job = whole_value_job(_reference_job(given), cases.inputs[index], room)
+    records, _ = await collect(given.run, job)
     if len(records) < 2 or is_fault(records[1]):
-        raise SandboxError(f"The reference solution of {problem.task_id} ran once, not twice.")
+        name = given.problem.task_id
+        raise SandboxError(f"The reference solution of {name} ran once, not twice.")
     return records[1]
 
 
