@@ -10,6 +10,7 @@ from tests.support.needs import ROOT
 from tests.support.sweep_text import sweep_of
 
 PAGE = (ROOT / "docs" / "reports.md").read_text()
+COMPARING = (ROOT / "docs" / "comparing.md").read_text()
 
 
 def keys_listed_under(header):
@@ -17,21 +18,33 @@ def keys_listed_under(header):
     return re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\| (.*?) \|", table)))
 
 
-@pytest.mark.slow
-def test_every_command_in_the_manual_runs(tmp_path, monkeypatch):
+@pytest.fixture
+def two_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table, problems = random_table(4, 8), tuple(f"HumanEval/{n}" for n in range(50, 54))
     cells = [make_results(table, problems=problems, id=n, label=f"cell {n}") for n in (1, 2)]
     for name in ("llama.db", "candidate.db"):
         save(tmp_path / name, *cells)
-    commands = re.findall(r"(?m)^evalmill (.*)", PAGE)
+
+
+@pytest.mark.slow
+def test_every_command_in_the_manual_runs(two_files):
+    commands = re.findall(r"(?m)^evalmill (.*)", PAGE + COMPARING)
     for command in commands:
         evalmill(*shlex.split(command))
-    assert {each.split()[0] for each in commands} == set(re.findall(r"## `(\w+)`", PAGE))
+    assert {each.split()[0] for each in commands} == set(keys_listed_under("| Command | Gives |"))
+
+
+def test_the_python_example_prints_each_cells_figure(two_files, capsys):
+    cells = json.loads(evalmill("report", "llama.db", "--json").stdout)["cells"]
+    figures = [f"{cell['label']} {cell['baseline']['plus']['pass@5']['mean']}" for cell in cells]
+    exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], {})
+    assert capsys.readouterr().out.splitlines() == [*figures, "False"]
 
 
 def test_the_keys_and_columns_listed_are_the_ones_written(tmp_path):
     sweep = save(tmp_path / "a.db", make_results(["P"]))
+    assert set(keys_listed_under("| Top-level key |")) == set(report_json(sweep))
     assert set(keys_listed_under("| Key | Holds |")) == set(report_json(sweep)["cells"][0])
     assert keys_listed_under("| Columns |") == list(json.loads(evalmill("export", sweep).stdout))
 
