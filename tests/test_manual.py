@@ -31,6 +31,20 @@ def test_the_readmes_sweep_has_two_cells():
     assert len(sweep_of(text.replace(tomllib.loads(text)["benchmark"], "starter")).cells) == 2
 
 
+def test_the_first_sweep_is_the_demos_and_makes_the_runs_stated():
+    text = example("docs/start.md", "toml")
+    demo = tomllib.loads((ROOT / "examples/demo.toml").read_text())
+    assert {**tomllib.loads(text), "name": "demo"} == demo
+    assert f"makes {sweep_of(text).runs} **runs**" in (ROOT / "docs/start.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_sweep_for_ones_own_server_is_valid(datasets):
+    sweep = sweep_of(example("docs/running.md", "toml"))
+    assert [cell.benchmark.name for cell in sweep.cells] == ["humaneval+", "mbpp+"]
+    assert sweep.warnings == ()
+
+
 def test_the_endpoints_example_is_valid(tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", "key")
     (tmp_path / "e.toml").write_text(example("docs/cluster.md", "toml"))
@@ -52,6 +66,35 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert anchor in slugs, f"{name}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    index = (ROOT / "README.md").read_text().split("\n## Docs\n")[1]
+    listed = re.findall(r"\]\(docs/([^)]*)\)", index)
+    assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
+
+
+def test_the_scripts_and_source_files_named_exist():
+    text = "".join(page.read_text() for page in PAGES)
+    folders = "sandbox|harness|scheduler|workers|cli|tests|perf|benchmarks|deploy|examples"
+    files = re.findall(rf"[` ]((?:{folders})/[\w/.-]+\.\w+)", text)
+    modules = [name.replace(".", "/") for name in re.findall(r"python -m (\w+\.[\w.]+)", text)]
+    assert files
+    assert modules
+    files += [f"{name}/__main__.py" if (ROOT / name).is_dir() else f"{name}.py" for name in modules]
+    assert [name for name in files if not (ROOT / name).exists()] == []
+
+
+def test_the_map_has_each_packages_folders():
+    table = (ROOT / "docs/internals.md").read_text().split("| Folder | Holds |")[1].split("\n\n")[0]
+    mapped = set()
+    for bold, name in re.findall(r"(\*\*)?`([\w/]+/)`", "".join(re.findall(r"\n\|[^|]*", table))):
+        if bold:
+            package = ROOT / name
+        else:
+            mapped.add(package / name)
+    folders = {path for path in ROOT.glob("[!.]*/evalmill*/[!_.]*") if path.is_dir()}
+    assert mapped == folders
 
 
 def test_help_loads_no_heavy_library():

@@ -1,11 +1,12 @@
 import re
 
-from evalmill.benchmarks import parse_benchmark
+from evalmill.benchmarks import load_benchmark, parse_benchmark
 from evalmill.benchmarks.inputs import decode_inputs
 from evalmill.benchmarks.jsonl import MAX_BYTES
 from evalmill.benchmarks.samples import MAX_FILE_BYTES, MAX_SAMPLE_BYTES, MAX_SAMPLES
 from evalmill.files.json_records import MAX_DEPTH, MAX_DOCUMENT_BYTES
 from evalmill.files.text import size_text
+from evalmill.plugins import registry
 from tests.support.needs import ROOT
 
 PAGE = (ROOT / "docs" / "benchmarks.md").read_text()
@@ -14,6 +15,19 @@ PAGE = (ROOT / "docs" / "benchmarks.md").read_text()
 def test_the_example_is_a_benchmark():
     [problem] = parse_benchmark("mine", re.search(r"```json\n(.*)", PAGE)[1]).problems
     assert decode_inputs(problem.plus_inputs) == [[("a", None)]]
+
+
+def test_the_plugins_option_chooses_its_file(tmp_path, monkeypatch):
+    plugins = (ROOT / "docs" / "plugins.md").read_text()
+    names = {"__file__": str(tmp_path / "my_package.py")}
+    exec(re.search(r"```python\n(.*?)```", plugins, re.DOTALL)[1], names)
+    monkeypatch.setattr(registry, "names", lambda group: ["puzzles"])
+    monkeypatch.setattr(registry, "load", lambda group, name: names[name])
+    for release in ("v1", "v2"):
+        line = re.search(r"```json\n(.*)", PAGE)[1].replace("Mine/0", release)
+        (tmp_path / f"puzzles-{release}.jsonl").write_text(line)
+    assert load_benchmark("puzzles").problems[0].task_id == "v2"
+    assert load_benchmark("puzzles", options={"release": "v1"}).problems[0].task_id == "v1"
 
 
 def test_each_tag_gives_the_value_beside_it():

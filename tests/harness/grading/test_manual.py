@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from evalmill.benchmarks.rules import RULES, rule_for
+from evalmill.validators import code_in
 from tests.support.needs import ROOT, need_program
 
 
@@ -29,3 +30,11 @@ def test_the_table_of_rules_is_current():
             if rule_for(benchmark, f"{family}/{number}") == rule
         ]
         assert listed[rule] == ", ".join(ids).replace(", Mbpp/", ", ")
+
+
+def test_each_marker_listed_opens_reasoning():
+    listing = (ROOT / "docs/answers.md").read_text().split("\nReasoning is ")[1].split("\n\n")[0]
+    markers, draft = re.findall(r"`(.*?)`", listing), "```python\nx = 1\n```"
+    assert markers
+    assert code_in(f"<draft>\n{draft}") == "x = 1\n"
+    assert [each for each in markers if code_in(f"{each}\n{draft}").strip()] == []
