@@ -3,7 +3,7 @@
     python perf/grading.py DATA --work FOLDER [--side evalmill] [--row light]
 
 DATA holds the two datasets and samples/. Each result is kept in FOLDER/results.json, so sides and
-rows can be measured at different times. docs/grading-speed.md has the method.
+rows can be measured at different times. docs/measurements.md has the method.
 """
 
 import argparse

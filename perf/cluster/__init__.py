@@ -1,1 +1,1 @@
-"""Speed, scale and the parts of the soak. docs/cluster-speed.md has the method."""
+"""Speed, scale and the parts of the soak. docs/measurements.md has the method."""

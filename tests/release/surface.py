@@ -224,10 +224,13 @@ def _cluster_facts(cluster, model):
     yield from run("submit", "submit", toml, "--json")
     sweep = cluster.client.submit(toml).id
     yield from run("list", "list", "--json")
+    # A background job ignores Ctrl-C, and so would every process that it starts.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     watching = cluster.spawn("watch", [*EVALMILL, "watch", sweep])
+    signal.signal(signal.SIGINT, before)
     until(lambda: "no_workers" in cluster.log("watch"), "watch to begin")
     watching.send_signal(signal.SIGINT)
-    yield f"exit {watching.wait()} after Ctrl-C"
+    yield f"exit {watching.wait(60)} after Ctrl-C"
     yield from run("pause", "pause", sweep)
     yield from run("status of a paused sweep", "status", sweep, "--json")
     yield from run("resume", "resume", sweep)
