@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from evalmill.model.address import parse_address
 from evalmill.model.faults import TransportFault
 from evalmill.model.refusals import fault_for
-from evalmill.model.server import ServedModel
+from evalmill.model.wire import ServedModel
 from evalmill.reply import Reply
 from evalmill.settings import ModelSettings
 from evalmill_scheduler.protocol.broker import Broker

@@ -10,8 +10,8 @@ from typing import Any
 from cachetools import LRUCache
 
 from evalmill.benchmarks.problem import Problem
+from evalmill.concurrency import SingleFlight
 from evalmill.grading import Grader, GradingCache
-from evalmill.grading.single_flight import SingleFlight
 from evalmill.sweepfile.rows import unpack_problem
 from evalmill_sandbox import Sandbox
 from evalmill_scheduler.protocol import messages
