@@ -29,7 +29,7 @@ from tests.support.cluster import Cluster
 RUNS_A_SECOND = SLOTS / 5
 _HELD = 512
 _TICK_SECONDS = 0.02
-_GATE_CALLS_A_TICK = 2
+_LIMITER_CALLS_A_TICK = 2
 _SETTLING_SECONDS, _MEASURED_SECONDS = 10, 15
 
 
@@ -48,7 +48,7 @@ def crowd(stage: Stage, workers: int) -> dict[str, float]:
             }
             limiter = cluster.store.info("commandstats")["cmdstat_evalsha"]["usec"] / 1e6
             done = cluster.client.status(sweep).runs.done
-            return used | {"gate_cpu": limiter, "runs": done, "seconds": time.monotonic()}
+            return used | {"limiter_cpu": limiter, "runs": done, "seconds": time.monotonic()}
 
         stand_ins.work(_SETTLING_SECONDS)
         before = reading()
@@ -76,8 +76,8 @@ class _StandIns:
     def __init__(self, cluster: Cluster, workers: int, events: str) -> None:
         self._redis, self._events = cluster.store, events
         self._broker = Broker(cluster.env["EVALMILL_REDIS_URL"])
-        limiter = files("evalmill_workers").joinpath("limiter.lua").read_text()
-        self._gate = self._redis.script_load(limiter)
+        limiter = files("evalmill_workers.endpoints").joinpath("limiter.lua").read_text()
+        self._limiter = self._redis.script_load(limiter)
         self._held: list[deque[dict[str, Any]]] = [deque() for _ in range(workers)]
         self._batches = [0] * workers
         self._version = version("evalmill")
@@ -120,9 +120,9 @@ class _StandIns:
                 fingerprints={"python": "none"},
             )
             pipe.publish(self._broker.channel("heartbeats"), HEARTBEAT.dump(beat))
-        for _ in range(_GATE_CALLS_A_TICK):
+        for _ in range(_LIMITER_CALLS_A_TICK):
             state = (name, SLOTS - 1, SLOTS, 1, 0, SLOTS * len(self._held), 0, 10)
-            pipe.evalsha(self._gate, 1, key("limiter", "gpu"), *state)
+            pipe.evalsha(self._limiter, 1, key("limiter", "gpu"), *state)
         due = RUNS_A_SECOND * _TICK_SECONDS
         count = min(len(held), int(self._ticks * due) - int((self._ticks - 1) * due))
         events = []

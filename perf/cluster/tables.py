@@ -105,5 +105,5 @@ def _crowd(run: Result) -> tuple[str, ...]:
             f"{share[f'{part}_cpu']:.0%}, {run[f'{part}_mb']:.0f}"
             for part in ("scheduler", "redis")
         ),
-        f"{share['gate_cpu']:.0%}",
+        f"{share['limiter_cpu']:.0%}",
     )
