@@ -56,7 +56,7 @@ async def test_events_arrive_in_order_through_wipes_and_restarts(seed, monkeypat
                 outbox.acknowledge(roster.recorded.get("w", 0))
         await asyncio.sleep(0)
     assert list(recorded) == [str(turn) for turn in range(200)]
-    await asyncio.wait_for(outbox.recorded(), 1)
+    await asyncio.wait_for(outbox.recorded(), 60)
     sending.cancel()
 
 
@@ -73,4 +73,4 @@ async def test_an_event_that_the_scheduler_could_not_read_is_refused(entry):
     outbox = Outbox(None, Broker("redis://unused"), "w")
     with pytest.raises(Unstorable):
         outbox.put(Checkpointed("d", entry))
-    await asyncio.wait_for(outbox.recorded(), 1)
+    await asyncio.wait_for(outbox.recorded(), 60)

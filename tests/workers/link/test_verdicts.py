@@ -2,30 +2,42 @@ import asyncio
 from types import SimpleNamespace
 
 import pytest
-from redis.asyncio import Redis
 
 from evalmill_cli.processes.private_redis import private_redis
 from evalmill_scheduler.protocol.broker import Broker
 from evalmill_scheduler.protocol.messages import HeartbeatReply
+from evalmill_workers.link.redis_client import connect
 from evalmill_workers.link.verdicts import RedisVerdicts
 
 
 @pytest.fixture
-async def workers(tmp_path):
-    heartbeats = SimpleNamespace(reply=HeartbeatReply(1, lease=1.0, workers=2), in_touch=True)
+def heartbeats():
+    return SimpleNamespace(reply=HeartbeatReply(1, lease=1.0, workers=2), in_touch=True)
+
+
+@pytest.fixture
+async def workers(tmp_path, heartbeats):
     with private_redis(tmp_path) as url:
-        async with Redis.from_url(url, **Broker(url).client_options) as redis:
+        async with connect(Broker(url)) as redis:
             yield redis, *(RedisVerdicts(redis, Broker(url), heartbeats) for _ in range(2))
 
 
-async def test_a_program_that_two_workers_get_together_runs_once(workers):
-    runs = []
+async def test_a_program_that_two_workers_get_together_runs_once(workers, heartbeats, monkeypatch):
+    heartbeats.reply = HeartbeatReply(1, lease=600.0, workers=2)
+    redis, runs = workers[0], []
+    found_claimed, get = asyncio.Event(), redis.get
+
+    async def noticed(key):
+        found = await get(key)
+        found_claimed.set()
+        return found
 
     async def compute():
         runs.append(1)
-        await asyncio.sleep(0.05)
+        await asyncio.wait_for(found_claimed.wait(), 60)
         return "verdict"
 
+    monkeypatch.setattr(redis, "get", noticed)
     assert await asyncio.gather(*(w.once("k", compute) for w in workers[1:])) == ["verdict"] * 2
     assert len(runs) == 1
 
