@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.needs import ROOT, shared_file
+from tests.support.still_clock import StillClock
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,6 +22,11 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EVALMILL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+async def clock(monkeypatch):
+    return StillClock(monkeypatch)
 
 
 @pytest.fixture

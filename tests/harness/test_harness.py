@@ -163,20 +163,25 @@ async def test_cancelling_a_run_cancels_its_agent_and_lets_it_clean_up():
     assert asyncio.all_tasks() == before
 
 
-async def test_the_seconds_limit_cuts_off_a_repair_that_hangs():
+async def test_the_seconds_limit_cuts_off_a_repair_that_hangs(clock):
     async def agent(prompt, context):
-        return paid("bad") if context.attempt == 1 else await asyncio.Future()
+        if context.attempt > 1:
+            await clock.spend(1)
+            await asyncio.Future()
+        return paid("bad")
 
     result = await Harness(agent, is_good, budget=Budget(seconds=1)).run("task")
     assert (result.output, result.stop_reason) == ("bad", "seconds")
+    assert nodes(result) == "Generate Validate Decide Repair Generate Decide Fallback"
 
 
-async def test_time_spent_waiting_is_not_the_runs_own():
+@pytest.mark.parametrize(("waited", "own"), [(0, 100), (60, 40), (3600, 0)])
+async def test_time_spent_waiting_is_not_the_runs_own(clock, waited, own):
     async def agent(prompt):
-        await asyncio.sleep(0.02)
-        return Reply("good", waited=3600)
+        await clock.spend(100)
+        return Reply("good", waited=waited)
 
-    assert (await Harness(agent, is_good).run("task")).path[0].seconds == 0
+    assert (await Harness(agent, is_good).run("task")).path[0].seconds == own
 
 
 async def test_a_lone_first_generation_is_replayed_and_only_live_steps_are_reported():

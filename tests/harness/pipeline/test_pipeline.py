@@ -142,17 +142,22 @@ async def test_a_degraded_stage_goes_on_only_if_allowed_and_says_so():
     assert (result.state.notes, result.degraded) == (["bad"], True)
 
 
-async def test_after_a_failure_nothing_starts_and_finished_work_is_kept(tmp_path):
+async def test_after_a_failure_nothing_starts_and_finished_work_is_kept(tmp_path, monkeypatch):
     agent = Says(OSError(), "b", "a", "c")
     pipeline, start = Pipeline(State, fan_out(agent, limit=2)), State(items=["a", "b", "c"])
+    b_started, a_failed, fail = asyncio.Event(), asyncio.Event(), StageFailed.__init__
+
+    def noticed(*arguments):
+        fail(*arguments)
+        a_failed.set()
 
     async def late(prompt, context):
-        reply = await agent(prompt, context) if prompt == "a" else None
-        while not agent.prompts:
-            await asyncio.sleep(0)
-        await asyncio.sleep(0.05)
-        return reply or await agent(prompt, context)
+        if prompt == "b":
+            b_started.set()
+        await asyncio.wait_for((b_started if prompt == "a" else a_failed).wait(), 60)
+        return await agent(prompt, context)
 
+    monkeypatch.setattr(StageFailed, "__init__", noticed)
     with pytest.raises(StageFailed, match=r"each\[0\]"):
         await Pipeline(State, fan_out(late, limit=2)).run(start, checkpoint=tmp_path / "run")
     assert agent.prompts == ["a", "b"]
@@ -188,36 +193,35 @@ async def test_it_overshoots_by_no_more_than_the_calls_in_flight():
     assert 5 <= len(agent.prompts) <= 5 + 3
 
 
-async def test_seconds_and_unknown_usage_pause_it_too():
+async def test_seconds_and_unknown_usage_pause_it_too(clock):
     async def slow(prompt):
-        await asyncio.sleep(0.03)
+        await clock.spend(3)
         return "x"
 
-    for budget, limit in (Budget(seconds=0.02), "seconds"), (Budget(tokens=9), "unknown_usage"):
+    for budget, limit in (Budget(seconds=2), "seconds"), (Budget(tokens=9), "unknown_usage"):
         pipeline = Pipeline(State, stage("a", slow), stage("b", pytest.fail), budget=budget)
         with pytest.raises(BudgetReached) as raised:
             await pipeline.run(State())
         assert raised.value.limit == limit
 
 
-def slow_to_repair():
+def slow_to_repair(clock):
     async def agent(prompt, context):
-        await asyncio.sleep(1.5 * (context.attempt > 1))
+        await clock.spend(1.5 * (context.attempt > 1))
         return paid("bad")
 
     harness = Harness(agent, is_good, max_attempts=2, budget=Budget(seconds=1))
     return stage("a", harness, allow_degraded=True), stage("b")
 
 
-@pytest.mark.slow
-async def test_a_repair_that_outlasts_its_run_is_still_paid_for():
+async def test_a_repair_that_outlasts_its_run_is_still_paid_for(clock):
     with pytest.raises(BudgetReached) as raised:
-        await Pipeline(State, *slow_to_repair(), budget=Budget(tokens=20)).run(State())
+        await Pipeline(State, *slow_to_repair(clock), budget=Budget(tokens=20)).run(State())
     assert (raised.value.limit, raised.value.spent.usage.tokens) == ("tokens", 20)
 
 
-async def test_a_repair_that_was_cut_off_did_not_cost_nothing():
-    pipeline = Pipeline(State, *slow_to_repair(), budget=Budget(attempts=2))
+async def test_a_repair_that_was_cut_off_did_not_cost_nothing(clock):
+    pipeline = Pipeline(State, *slow_to_repair(clock), budget=Budget(attempts=2))
     with pytest.raises(BudgetReached) as raised:
         await pipeline.run(State())
     assert raised.value.spent.usage.tokens is None
