@@ -1,5 +1,6 @@
 """Opening each kind of sandbox in a test, and finding the boxes that it started."""
 
+import asyncio
 import contextlib
 import os
 
@@ -52,6 +53,25 @@ async def run(sandbox, source, *calls, **options):
 async def value(sandbox, source, *arguments, **options):
     (result,), _ = await run(sandbox, source, arguments, **options)
     return result.data
+
+
+def start_sleeper(sandbox):
+    """The task of a job that sleeps for ten minutes, and an event that is set once it is loaded."""
+    loaded = asyncio.Event()
+
+    async def note(records):
+        loaded.set()
+        return True
+
+    source = "import time\ndef f(): time.sleep(600)"
+    job = Job(source, "f", inputs=[pack_arguments([])], call_seconds=600.0)
+    return asyncio.create_task(sandbox.run(job, note)), loaded
+
+
+async def warm_up(sandbox):
+    """Wait for both first boxes: one that is still starting may be missed, or listed too soon."""
+    for role in ("reference", "candidate"):
+        await run(sandbox, "def f(): pass", role=role)
 
 
 def containers(pid=None):

@@ -10,7 +10,7 @@ import pytest_asyncio
 from evalmill_sandbox.job import Job, pack_arguments
 from evalmill_sandbox.reading import Fault, LargeValue, Value
 from evalmill_sandbox.runner.digest import Digest
-from tests.sandbox.boxes import KINDS, opened, run, value
+from tests.sandbox.boxes import KINDS, opened, run, start_sleeper, value
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -136,9 +136,9 @@ async def test_the_listener_can_stop_a_job(sandbox):
 
 
 async def test_cancelled_jobs_free_their_slots_and_spoil_no_box(sandbox):
-    sleeper = "import time\ndef f(): time.sleep(600)"
-    jobs = [asyncio.create_task(run(sandbox, sleeper, call_seconds=600.0)) for _ in range(4)]
-    await asyncio.sleep(0.1)
+    jobs, loaded = zip(*(start_sleeper(sandbox) for _ in range(4)), strict=True)
+    for event in loaded[:2]:
+        await event.wait()
     assert sandbox.busy == 2
     for job in jobs:
         job.cancel()

@@ -4,18 +4,27 @@ import asyncio
 import contextlib
 import subprocess
 import sys
-import time
 
 import docker
 import psutil
 import pytest
 
 from evalmill_sandbox import SandboxError
-from evalmill_sandbox.job import Job, pack_arguments
-from tests.sandbox.boxes import KINDS, box_ids, containers, kill_boxes, opened, run, value
+from tests.sandbox.boxes import (
+    KINDS,
+    box_ids,
+    containers,
+    kill_boxes,
+    opened,
+    run,
+    start_sleeper,
+    value,
+    warm_up,
+)
+from tests.support.cluster import until
 from tests.support.needs import need_docker, need_program
+from tests.support.processes import is_running
 
-SLEEPER = "import time\ndef f(): time.sleep(120)"
 OWNER = """
 import asyncio, sys
 from evalmill_sandbox import open_sandbox
@@ -38,28 +47,21 @@ asyncio.run(main())
 @pytest.mark.parametrize("kind", KINDS)
 async def test_closing_leaves_no_box_even_in_the_middle_of_a_job(kind):
     async with opened(kind) as sandbox:
-        job = asyncio.create_task(run(sandbox, SLEEPER, call_seconds=600.0))
-        await asyncio.sleep(0.05)
+        job, loaded = start_sleeper(sandbox)
+        await loaded.wait()
         assert box_ids(kind)
     assert not box_ids(kind)
     with pytest.raises(SandboxError):
         await job
     with pytest.raises(SandboxError, match="closed"):
-        await run(sandbox, SLEEPER)
+        await run(sandbox, "def f(): pass")
 
 
 @pytest.mark.parametrize("kind", KINDS)
 async def test_a_box_that_dies_is_replaced_and_its_job_runs_again(kind):
     async with opened(kind) as sandbox:
-        loaded = asyncio.Event()
-
-        async def note(records):
-            loaded.set()
-            return True
-
-        await run(sandbox, "def f(): pass", role="reference")
-        sleeper = Job(SLEEPER, "f", inputs=[pack_arguments([])], call_seconds=600.0)
-        job = asyncio.create_task(sandbox.run(sleeper, note))
+        await warm_up(sandbox)
+        job, loaded = start_sleeper(sandbox)
         await loaded.wait()
         kill_boxes(kind, killed := box_ids(kind))
         async with asyncio.timeout(120):
@@ -83,26 +85,18 @@ def test_boxes_vanish_when_their_owner_is_killed(kind):
             def left():
                 if kind == "docker":
                     return containers(owner.pid)
-                return [process for process in processes if _runs(process)]
+                return list(filter(is_running, processes))
 
             assert left()
         finally:
             owner.kill()
-    deadline = time.monotonic() + 30
-    while left() and time.monotonic() < deadline:
-        time.sleep(0.1)
-    assert not left()
-
-
-def _runs(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
+    until(lambda: not left(), "the boxes to go", 30)
 
 
 @pytest.mark.slow
 async def test_a_container_is_locked_down_and_mounts_nothing_of_the_host():
-    async with opened("docker"):
+    async with opened("docker") as sandbox:
+        await warm_up(sandbox)
         with contextlib.closing(docker.from_env()) as client:
             details = client.api.inspect_container(containers()[0]["Id"])
     limits = details["HostConfig"]

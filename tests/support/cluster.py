@@ -1,5 +1,6 @@
 """A cluster of real processes on loopback: a Redis, a scheduler and workers."""
 
+import atexit
 import json
 import os
 import secrets
@@ -7,8 +8,10 @@ import signal
 import socket
 import subprocess
 import sys
+import textwrap
 import time
-from contextlib import suppress
+from collections import deque
+from contextlib import ExitStack, suppress
 
 import redis
 
@@ -16,6 +19,9 @@ from evalmill_scheduler.client import Client, SchedulerUnreachable
 from tests.support.needs import need_program
 
 EVALMILL = [sys.executable, "-m", "evalmill_cli"]
+
+_reservations = deque()
+_MOST_RESERVED = 32
 
 
 def evalmill(*words, env=None, cwd=None, timeout=400):
@@ -37,14 +43,34 @@ def until(condition, what="the condition", seconds=120):
     return value
 
 
+def with_sitecustomize(folder, source):
+    """The variables that make a new Python run `source` first."""
+    folder.mkdir()
+    (folder / "sitecustomize.py").write_text(textwrap.dedent(source))
+    return {"PYTHONPATH": str(folder)}
+
+
 def free_port():
-    """With the next one free too. Below the kernel's own range, so no connection takes it first."""
+    """With the next one free too. Below the kernel's own range, so no connection takes it first.
+
+    Holding the UDP port of the same number keeps other tests off it while nothing listens there.
+    """
     while True:
         port = 12000 + 2 * secrets.randbelow(10000)
-        with suppress(OSError), socket.socket() as probe, socket.socket() as next_one:
-            probe.bind(("127.0.0.1", port))
-            next_one.bind(("127.0.0.1", port + 1))
+        with suppress(OSError), ExitStack() as stack:
+            stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", port))
+            for each in (port, port + 1):
+                with socket.socket() as probe:
+                    probe.bind(("127.0.0.1", each))
+            _reservations.append(stack.pop_all())
+            _release_ports(keep=_MOST_RESERVED)
             return port
+
+
+@atexit.register
+def _release_ports(keep=0):
+    while len(_reservations) > keep:
+        _reservations.popleft().close()
 
 
 class Cluster:

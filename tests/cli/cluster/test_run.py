@@ -4,7 +4,6 @@ import pty
 import re
 import signal
 import subprocess
-import time
 import urllib.request
 from collections import Counter
 from contextlib import suppress
@@ -12,10 +11,12 @@ from contextlib import suppress
 import docker
 import psutil
 import pytest
+import redis
 
 from evalmill_sandbox.boxes.owners import PID_LABEL
 from tests.support.cluster import EVALMILL, Cluster, evalmill, free_port, until
 from tests.support.needs import need_docker, need_program
+from tests.support.processes import is_running
 from tests.support.scripted_model import ScriptedModel, Status
 from tests.support.seeded_model import attempts_in, outcomes, seeded_script, sweep_toml
 from tests.workers.conftest import Dam
@@ -174,21 +175,21 @@ def test_nothing_is_left_and_nothing_is_lost(tmp_path, tmp_path_factory, model, 
         argv, cwd=tmp_path, env=env, stderr=subprocess.PIPE, start_new_session=True
     ) as process:
         try:
-            until(lambda: len(dam.answered) == dam.after and recorded(), "the first runs", 400)
+            until(lambda: len(dam.answered) == dam.after, "the first replies", 400)
+            until(recorded, "the first runs")
             started = psutil.Process(process.pid).children(recursive=True)
             pids = {process.pid, *(each.pid for each in started)}
             assert "redis-server" in {each.name() for each in started}
             assert containers()
             assert list(temporary.iterdir())
-            kept = recorded()
+            kept = until(recorded, "the runs so far")
             os.killpg(process.pid, ending) if ending else dam.open()
             said = process.communicate(timeout=120)[1].decode()
         finally:
             process.kill()
 
     def leftovers():
-        alive = [each for each in started if _is_running(each)]
-        return [*alive, *containers(), *temporary.iterdir()]
+        return [*filter(is_running, started), *containers(), *temporary.iterdir()]
 
     if ending == signal.SIGKILL:
         until(lambda: not leftovers(), "the guards to clean up")
@@ -206,22 +207,23 @@ def test_nothing_is_left_and_nothing_is_lost(tmp_path, tmp_path_factory, model, 
     engine.close()
 
 
-def _is_running(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def test_a_suspended_run_goes_on(tmp_path, model):
-    model.script = dam = Dam()
+def test_a_suspended_run_goes_on(tmp_path, tmp_path_factory, model):
+    model.script, temporary = (dam := Dam()), tmp_path_factory.mktemp("t")
     argv = [*EVALMILL, "run", sweep_toml(tmp_path, model.url), "--sandbox", "local"]
-    with subprocess.Popen([*argv, "--lease-seconds", "2"], cwd=tmp_path) as process:
+    env = {**os.environ, "TMPDIR": str(temporary)}
+    with subprocess.Popen([*argv, "--lease-seconds", "2"], cwd=tmp_path, env=env) as process:
         try:
             until(lambda: len(dam.answered) == dam.after)
-            process.send_signal(signal.SIGSTOP)
-            dam.open()
-            time.sleep(2.5)
+            (log,) = temporary.glob("evalmill-worker-*/log")
+            children = psutil.Process(process.pid).children()
+            (server,) = [each for each in children if each.name() == "redis-server"]
+            address = f"{server.cwd()}/redis.sock"
+            with redis.Redis(unix_socket_path=address, protocol=2) as store:
+                (lock,) = until(lambda: store.keys("*:scheduler"), "the scheduler's lock")
+                process.send_signal(signal.SIGSTOP)
+                dam.open()
+                until(lambda: not store.exists(lock), "the scheduler's lock to lapse")
+            until(lambda: "no word from the scheduler" in log.read_text(), "the worker to notice")
             process.send_signal(signal.SIGCONT)
             assert process.wait(120) == 0
         finally:

@@ -14,6 +14,7 @@ import pytest
 from evalmill.benchmarks import load_benchmark
 from tests.support.made_sweeps import evalmill, report_json
 from tests.support.needs import ROOT, need_docker, shared_file
+from tests.support.processes import wait_until_gone
 
 pytestmark = pytest.mark.slow
 
@@ -146,8 +147,7 @@ def test_stopping_leaves_no_process_and_no_file(tmp_path, save, monkeypatch, sto
         _, said = process.communicate(timeout=60)
     assert process.returncode == 130
     assert "Traceback" not in said
-    _, alive = psutil.wait_procs(started, timeout=5)
-    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+    wait_until_gone(started)
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["samples.jsonl", "tmp"]
 
 

@@ -3,7 +3,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from contextlib import ExitStack
 
 import psutil
@@ -11,6 +10,8 @@ import pytest
 
 from evalmill.errors import EvalmillError
 from evalmill_cli.processes.child_process import child_process
+from tests.support.cluster import until
+from tests.support.processes import wait_until_gone
 
 STUBBORN = "trap '' TERM; sleep 60 & echo $!; wait"
 POLITE = "trap 'echo drained; exit 0' TERM; sleep 60 & echo $!; wait"
@@ -19,28 +20,14 @@ import sys, time
 from pathlib import Path
 from evalmill_cli.processes.child_process import child_process
 
-script, log, scratch = sys.argv[1:]
-with child_process(["sh", "-c", script], log=Path(log), grace=0.3, scratch=Path(scratch)):
+script, grace, log, scratch = sys.argv[1:]
+with child_process(["sh", "-c", script], log=Path(log), grace=float(grace), scratch=Path(scratch)):
     time.sleep(60)
 """
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not (value := condition()) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return value
-
-
-def is_gone(process):
-    try:
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 def grandchild(log):
-    return psutil.Process(int(eventually(lambda: log.exists() and log.read_text())))
+    return psutil.Process(int(until(lambda: log.exists() and log.read_text(), "its number")))
 
 
 def test_the_child_gets_its_arguments_environment_and_log(tmp_path):
@@ -62,7 +49,7 @@ def test_leaving_stops_the_child_and_all_it_started(tmp_path, script, grace, sta
     with child_process(["sh", "-c", script], log=tmp_path / "log", grace=grace) as child:
         sleeper = grandchild(tmp_path / "log")
     assert child.returncode == status
-    assert eventually(lambda: is_gone(sleeper))
+    wait_until_gone([sleeper])
     assert set(psutil.Process().children()) <= before
 
 
@@ -73,22 +60,25 @@ def test_the_child_outlives_the_thread_that_started_it(tmp_path):
         thread = threading.Thread(target=lambda: started.append(stack.enter_context(context)))
         thread.start()
         thread.join()
-        with pytest.raises(subprocess.TimeoutExpired):
-            started[0].wait(0.1)
+        # To the kernel, which would send the signal, a thread ends a moment after it is joined.
+        threads = psutil.Process().threads
+        until(lambda: thread.native_id not in [each.id for each in threads()], "the thread to end")
+        started[0].send_signal(signal.SIGVTALRM)
+        assert started[0].wait(60) == -signal.SIGVTALRM
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("script", [POLITE, STUBBORN])
-def test_nothing_outlives_a_parent_that_gets_sigkill(tmp_path, script):
+@pytest.mark.parametrize(("script", "grace"), [(POLITE, "20"), (STUBBORN, "0.3")])
+def test_nothing_outlives_a_parent_that_gets_sigkill(tmp_path, script, grace):
     log, scratch = tmp_path / "log", tmp_path / "scratch folder"
     (scratch / "inner").mkdir(parents=True)
-    argv = [sys.executable, "-c", PARENT, script, log, scratch]
+    argv = [sys.executable, "-c", PARENT, script, grace, log, scratch]
     with subprocess.Popen(argv, start_new_session=True) as parent:
         grandchild(log)
         family = psutil.Process(parent.pid).children(recursive=True)
         os.killpg(parent.pid, signal.SIGKILL)
     assert len(family) == 3
-    assert eventually(lambda: all(map(is_gone, family)))
+    wait_until_gone(family)
     assert not scratch.exists()
     assert ("drained" in log.read_text()) == (script == POLITE)
 

@@ -11,6 +11,7 @@ import redis
 from evalmill.errors import EvalmillError
 from evalmill_cli.processes.private_redis import private_redis, redis_program
 from tests.support.needs import need_program
+from tests.support.processes import wait_until_gone
 
 OWNER = """
 import sys, time
@@ -85,6 +86,5 @@ def test_it_goes_with_its_files_when_its_owner_gets_sigkill(tmp_path):
         assert socket.is_socket()
         family = psutil.Process(owner.pid).children()
         owner.kill()
-    _, alive = psutil.wait_procs(family, timeout=10)
-    assert [p for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
+    wait_until_gone(family)
     assert not socket.parent.exists()

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 
+import httpx
 import psutil
 import pytest
 from typer.testing import CliRunner
@@ -14,7 +15,8 @@ from evalmill.errors import EvalmillError, InputError
 from evalmill.model import ModelAgent, TransportFault
 from evalmill.model.server import ModelServer
 from evalmill_cli.main import build_app
-from evalmill_cli.serve import gpu
+from evalmill_cli.serve import cpu, gpu
+from tests.support.cluster import until
 from tests.support.real_model import need_cpu_engine, served
 from tests.support.tiny_model import write_tiny_model
 
@@ -158,11 +160,23 @@ async def test_it_serves_on_loopback_alone_and_stops_with_requests_in_flight(tin
             [model] = await server.models()
         assert (model.name, model.max_model_len) == (str(tiny), 4096)
 
+        def requests_queue():
+            states = [each.status for each in running.net_connections()]
+            return states.count(psutil.CONN_ESTABLISHED) > cpu.SLOTS
+
         body = {"grammar": 'root ::= "a" root'}
         endless = ModelAgent(model.name, url, max_tokens=4000, extra_body=body, retries=0)
-        asking = asyncio.gather(*(endless("Go on.") for _ in range(50)), return_exceptions=True)
-        await asyncio.sleep(0.2)
-        process.send_signal(stop)
-        assert any(isinstance(outcome, TransportFault) for outcome in await asking)
+        streamed = {**body, "prompt": "Go on.", "max_tokens": 4000, "stream": True}
+        async with (
+            httpx.AsyncClient(trust_env=False, timeout=120) as http,
+            http.stream("POST", f"{url}/completions", json=streamed) as reply,
+        ):
+            lines = reply.aiter_lines()
+            assert '"text":"a"' in await anext(lines)
+            asking = asyncio.gather(*(endless("Go on.") for _ in range(50)), return_exceptions=True)
+            await asyncio.to_thread(until, requests_queue, "more requests than slots")
+            process.send_signal(stop)
+            outcomes = await asking
+        assert any(isinstance(outcome, TransportFault) for outcome in outcomes)
         assert process.wait(60) == 0
     assert "Traceback" not in (tmp_path / "log").read_text()

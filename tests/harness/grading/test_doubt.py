@@ -14,8 +14,9 @@ from evalmill.settings import GradingSettings
 from evalmill_sandbox import SandboxError, pool
 from evalmill_sandbox.boxes.box import Box
 from evalmill_sandbox.errors import SandboxLost
+from evalmill_sandbox.job import Job
 from tests.harness.grading.made_problems import DOUBLE, Watched, problem
-from tests.sandbox.boxes import KINDS, box_ids, jails, kill_boxes, opened, run
+from tests.sandbox.boxes import KINDS, box_ids, jails, kill_boxes, opened, run, warm_up
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -136,8 +137,7 @@ async def test_a_box_killed_under_a_program_changes_no_verdict(kind, in_boxes):
         return swapped
 
     async with opened(kind) as sandbox:
-        for role in ("reference", "candidate"):  # A box that is still starting could be missed.
-            await run(sandbox, "def f(): pass", role=role)
+        await warm_up(sandbox)
         in_boxes(before)
         grader = Grader(sandbox, GradingSettings(min_test_seconds=60))
         assert (await grader.grade(DOUBLE, DOUBLE.reference)).plus
@@ -170,11 +170,18 @@ async def test_a_broken_sandbox_is_tried_again_then_an_error_and_never_remembere
 
 @pytest.mark.slow
 async def test_idle_boxes_that_went_silent_together_are_not_held_against_a_program(monkeypatch):
-    others = box_ids("local")
+    others, all_busy = box_ids("local"), asyncio.Barrier(3)
+
+    async def keep_the_box(records):
+        await all_busy.wait()
+        return True
+
     async with opened("local", slots=3) as sandbox:
         grader = Grader(sandbox)
         assert (await grader.grade(ONE_TEST, DOUBLE.reference)).plus
-        await asyncio.gather(*(run(sandbox, "import time; time.sleep(0.5)") for _ in range(3)))
+        job = Job("def f(): pass", "f")
+        await asyncio.gather(*(sandbox.run(job, keep_the_box) for _ in range(3)))
+        assert [box.role for box in sandbox._idle].count(("candidate",)) == 3
         mine = [jail for jail in jails() if jail.pid not in others]
         frozen = [supervisor for jail in mine for supervisor in jail.children()]
         for supervisor in frozen:
@@ -184,6 +191,7 @@ async def test_idle_boxes_that_went_silent_together_are_not_held_against_a_progr
             monkeypatch.setattr(box._channel, "silence_seconds", 0.1)
         try:
             assert (await grader.grade(ONE_TEST, "def f(x): return x + x")).plus
+            assert sandbox.replaced
         finally:
             for supervisor in frozen:
                 supervisor.kill()
