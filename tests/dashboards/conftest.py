@@ -1,11 +1,9 @@
 """One eventful sweep under a real Prometheus, for the tests that look at what it left."""
 
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
 import pytest
 
 from evalmill.benchmarks import load_benchmark
@@ -67,7 +65,7 @@ def watched(tmp_path_factory):
         return seeded(request)
 
     held = Held(script)
-    model = ScriptedModel(held, models=["org/dear", "org/free"], delay=0.1)
+    model = ScriptedModel(held, models=["org/dear", "org/free"])
     with model, Cluster(folder, lease=4) as cluster:
         cluster.register(model.url, max_concurrent=4)
         cluster.start(1, "--runs", 32)
@@ -80,12 +78,16 @@ def watched(tmp_path_factory):
         until(lambda: model.count > 40 and held.waiting, "held requests")
         waiting = "min_over_time(evalmill_requests_waiting[3s])"
         until(lambda: prometheus.value(waiting), "runs that wait for the model")
+        # The first replies came at once, so for a while the sandbox was the limit.
+        queuing = "rate(evalmill_sandbox_wait_seconds_sum[1m])"
+        until(lambda: prometheus.value(queuing) < 1, "the sandbox's queue to be past")
         held_at = time.time()
         kill(cluster.workers[0])
         cluster.start_worker("--runs", 32)
         held.release()
         broken = cluster.finish(sweep).rename(folder / "broken.db")
         broken_at = prometheus.next_scrape()
+        until(lambda: prometheus.value('ALERTS{alertname="FailedShards"}'), "the rules to be run")
         refused.clear()
         cluster.client.rerun(sweep)
         file = cluster.finish(sweep)
@@ -114,10 +116,6 @@ def start_prometheus(cluster):
     }
     words = (f"--{name}={value}" for name, value in flags.items())
     cluster.spawn("prometheus", [need_program("prometheus"), *words])
-
-    def ready():
-        with suppress(httpx.HTTPError):
-            return httpx.get(f"http://{address}/-/ready", trust_env=False).is_success
-
-    until(ready, "Prometheus")
-    return Prometheus(f"http://{address}")
+    prometheus = Prometheus(f"http://{address}")
+    until(prometheus.is_ready, "Prometheus")
+    return prometheus

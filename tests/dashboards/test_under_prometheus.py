@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from evalmill.sweepfile import SweepReader
+from evalmill_scheduler.dispatch.link import Link
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.http import metrics
 from evalmill_scheduler.protocol.broker import Broker
@@ -167,8 +168,8 @@ def test_the_manual_lists_each_metric_and_the_rules_use_no_other(watched):
 
 def test_a_new_scheduler_has_the_same_counts_until_the_sweeps_series_go(watched, tmp_path):
     cluster = watched.cluster
-    broker = Broker(cluster.env["EVALMILL_REDIS_URL"], "unused")
-    scheduler = Scheduler(broker, read_endpoints(cluster.endpoints), "another")
+    link = Link(Broker(cluster.env["EVALMILL_REDIS_URL"], "unused"), "another", cluster.lease)
+    scheduler = Scheduler(link, read_endpoints(cluster.endpoints), cluster.lease)
     sweep = scheduler.add(watched.sweep, shutil.copyfile(watched.file, tmp_path / "copy.db"))
     registry = metrics.scheduler_registry(scheduler)
 

@@ -80,6 +80,7 @@ def test_it_survives_a_restart_in_mid_sweep(stack, undisturbed):
     stack.until(lambda: len({each.id for each in stack.client.workers()} - before) == 2, "workers")
     assert {each.id for each in stack.client.sweeps()} == known
     assert stack.finish(sweep) == undisturbed
+    stack.until(stack.prometheus.is_ready, "Prometheus to be back")
     assert stack.prometheus.value("evalmill_workers", scraped)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 
 import httpx
 
@@ -11,6 +12,11 @@ from tests.support.cluster import until
 class Prometheus:
     def __init__(self, url):
         self._http = httpx.Client(base_url=f"{url}/api/v1", trust_env=False, timeout=60)
+        self._ready_url = f"{url}/-/ready"
+
+    def is_ready(self):
+        with suppress(httpx.HTTPError):
+            return self._http.get(self._ready_url).is_success
 
     def ask(self, path, **params):
         answer = self._http.get(path, params=params)

@@ -10,16 +10,18 @@ from celery import Celery
 pytestmark = pytest.mark.slow
 
 
-def inspect(cluster, seconds):
+def inspect(cluster, seconds, *flags):
     argv = [sys.executable, "-m", "celery", "-b", cluster.env["EVALMILL_REDIS_URL"], "inspect"]
-    argv += ["active", "--json", "--timeout", str(seconds)]
+    argv += ["active", "--json", "--timeout", str(seconds), *flags]
     return subprocess.run(argv, capture_output=True, text=True, check=False)
 
 
 def test_celery_inspect_lists_the_runs_and_events_tell_of_their_end(sweep, cluster):
     sweep.begin(1, "--celery-monitoring")
     (worker,) = cluster.client.workers()
-    active = json.loads(inspect(cluster, 10).stdout)[f"evalmill@{worker.id}"]
+    # Told whom to ask, it returns with the reply and does not sit out its timeout.
+    node = f"evalmill@{worker.id}"
+    active = json.loads(inspect(cluster, 120, "--destination", node).stdout)[node]
     assert {(task["name"], task["args"][0].rpartition(":")[0]) for task in active} == {
         ("evalmill.run", sweep.id)
     }
@@ -42,5 +44,6 @@ def test_celery_inspect_lists_the_runs_and_events_tell_of_their_end(sweep, clust
 
 def test_without_the_switch_a_worker_takes_no_orders_through_celery(sweep, cluster):
     sweep.begin()
+    # With no subscriber, no reply can come however long it waits.
     assert cluster.store.pubsub_numpat() == 0
     assert "No nodes replied" in inspect(cluster, 1).stderr

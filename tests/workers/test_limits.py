@@ -1,10 +1,10 @@
-import asyncio
 import time
 
 import pytest
 
 from evalmill_scheduler.spec import SweepBudget
-from tests.support.cluster import until
+from tests.support.cluster import until, with_sitecustomize
+from tests.support.held_model import Held
 from tests.support.scripted_model import Answer, Hang, ScriptedModel, Status
 from tests.support.seeded_model import attempts_in, outcomes, seeded_script, sweep_toml
 from tests.workers.conftest import AT_ONCE
@@ -16,12 +16,30 @@ def submit(cluster, endpoint="gpu", **sweep):
     return cluster.client.submit(sweep_toml(cluster.folder, endpoint, **{"samples": 4, **sweep})).id
 
 
+def in_flight_when_full(cluster, model, workers):
+    """Waits until the limiter has turned each worker away, and all that it let in have arrived."""
+
+    def full():
+        fields = cluster.store.hgetall("evalmill:limiter:gpu")
+        reports = [value.split() for name, value in fields.items() if name.startswith(b"worker:")]
+        refused = sum(int(wanted) > 0 for _, wanted, _ in reports)
+        let_in, arrived = sum(int(held) for held, _, _ in reports), model.in_flight
+        return refused == workers and arrived >= let_in and arrived
+
+    return until(full, "the limiter to be full")
+
+
 def test_the_limit_on_concurrent_requests_holds_across_workers(cluster, undisturbed):
-    with ScriptedModel(seeded_script(), delay=0.2) as model:
+    with ScriptedModel(held := Held(seeded_script())) as model:
+        held.hold()
         cluster.register(model.url, max_concurrent=5)
         cluster.start(2, "--runs", 8)
         sweep = submit(cluster)
-        cluster.wait(sweep, lambda status: all(worker.runs for worker in status.workers))
+        for answered in range(5, 45, 5):
+            assert in_flight_when_full(cluster, model, workers=2) == 5
+            held.hold(after=5)
+            cluster.wait(sweep, lambda status, wanted=answered: status.spend.attempts == wanted)
+        held.release()
         assert outcomes(cluster.finish(sweep)) == undisturbed
     assert model.peak == 5
 
@@ -38,38 +56,50 @@ def test_the_limit_on_requests_a_minute_holds_across_workers(cluster):
 
 
 def test_concurrency_backs_off_when_the_server_pushes_back(cluster):
-    script, holding = seeded_script(), False
+    held, crowded = Held(seeded_script()), True
 
-    async def crowded(request):
-        if holding:
-            return Hang()
-        if model.in_flight > 8:
-            return Status(429)
-        await asyncio.sleep(0.1)
-        return script(request)
+    def script(request):
+        return Status(429) if crowded and model.in_flight > 8 else held(request)
 
     def limit():
-        return int(float(cluster.store.hget("evalmill:limiter:gpu", "pace").split()[0]))
+        pace = cluster.store.hget("evalmill:limiter:gpu", "pace")
+        return int(float(pace.split()[0])) if pace else 200
 
-    with ScriptedModel(crowded) as model:
+    with ScriptedModel(script) as model:
         cluster.register(model.url, max_concurrent=200)
-        cluster.start()
-        assert len(outcomes(cluster.finish(submit(cluster, samples=16)))) == 12 * 16
-        holding = True
+        cluster.start(1, "--runs", 128)
+        held.hold()
+        sweep = submit(cluster, samples=16)
+        until(lambda: limit() < 50, "the limit to be cut")
+        held.release()
+        assert len(outcomes(cluster.finish(sweep))) == 12 * 16
+        held.hold()
+        crowded = False
         submit(cluster, samples=15)
-        until(lambda: model.in_flight >= limit(), "the next sweep's requests")
-        time.sleep(0.5)
-        assert model.in_flight == limit() < 100
+        assert in_flight_when_full(cluster, model, workers=1) == limit() < 100
 
 
 def test_a_small_sweep_is_not_stuck_behind_a_large_one(cluster):
-    with ScriptedModel(seeded_script(), delay=0.05) as model:
+    seeded, of_small = seeded_script(), []
+
+    def script(request):
+        """The large sweep stops with the small one's last reply, to be counted as it stood then."""
+        if request.body["max_tokens"] == 999:
+            of_small.append(request)
+            if len(of_small) == 24:
+                held.hold()
+        return seeded(request)
+
+    with ScriptedModel(held := Held(script)) as model:
         cluster.register(model.url, max_concurrent=4)
         cluster.start(1, "--runs", 8)
+        held.hold(after=20)
         large = submit(cluster, name="large", samples=80_000)
-        cluster.wait(large, lambda status: status.runs.done)
-        before = cluster.client.status(large).runs.done
-        cluster.finish(submit(cluster, name="small", samples=2, top="seed = 1"))
+        before = cluster.wait(large, lambda s: s.spend.attempts == 20 and s.runs.done).runs.done
+        once = {"model": "max_tokens = 999", "harness": "max_attempts = 1"}
+        small = submit(cluster, name="small", samples=2, top="seed = 1", **once)
+        held.release()
+        cluster.finish(small)
         status = cluster.client.status(large)
     assert status.runs.total == 960_000
     assert 5 < status.runs.done - before < 200
@@ -117,11 +147,15 @@ def test_cancel_is_final_and_keeps_what_is_finished(sweep, cluster):
 )
 def test_a_sweep_pauses_at_its_budget_and_resumes_when_it_is_raised(cluster, limit, amount):
     script = seeded_script()
-    with ScriptedModel(lambda r: Answer(script(r), usage=(60, 40)), delay=0.02) as model:
+    with ScriptedModel(held := Held(lambda r: Answer(script(r), usage=(60, 40)))) as model:
+        held.hold(after=19)
         cluster.register(model.url, max_concurrent=AT_ONCE)
         cluster.start(2, "--runs", 16)
         prices = "prices = { prompt = 1, completion = 1 }"
         sweep = submit(cluster, model=prices, more=f"[budget]\n{limit} = {amount}")
+        # The worst case: the reply that reaches the limit has all the others in flight beside it.
+        cluster.wait(sweep, lambda s: s.spend.attempts == 19 and model.in_flight == AT_ONCE)
+        held.release()
         status = cluster.wait(sweep, lambda s: s.state == "paused" and not s.runs.running)
         assert status.obstacles[0].cause == "budget"
         assert 20 <= model.count == status.spend.attempts <= 21 + AT_ONCE
@@ -145,26 +179,51 @@ def test_usage_that_is_not_reported_is_unknown_and_stops_a_token_budget(cluster)
 
 
 def test_cells_that_differ_in_their_harness_share_a_first_generation(cluster):
-    with ScriptedModel(seeded_script(), delay=0.02) as model:
+    with ScriptedModel(held := Held(seeded_script())) as model:
+        held.hold()
         cluster.register(model.url)
         cluster.start(2, "--runs", 16)
-        found = outcomes(cluster.finish(submit(cluster, harness="max_attempts = [1, 2, 3]")))
+        sweep = submit(cluster, harness="max_attempts = [1, 2, 3]")
+        until(lambda: model.in_flight == 2 * 16, "both workers to be full")
+        held.release()
+        found = outcomes(cluster.finish(sweep))
     first = [request.seed for request in model.requests if "ValueError" not in request.prompt]
     assert len(found) == 3 * 48
     assert len(first) == len(set(first)) == 48
     assert model.count == attempts_in(found) - 2 * 48
 
 
-def test_queuing_for_a_sandbox_does_not_use_up_a_runs_seconds(cluster):
-    def slow_and_wrong(request):
-        return f"import time\ntime.sleep(0.25)\nraise ValueError({request.seed})"
+# The first 24 programs queue until all are there, and then an hour passes.
+AN_HOURS_QUEUE = """
+    import asyncio, time
+    real_clock, skipped = time.perf_counter, 0
+    time.perf_counter = lambda: real_clock() + skipped
 
-    with ScriptedModel(
-        lambda r: f"def rectangle_perimeter(a, b): ...\n{slow_and_wrong(r)}"
-    ) as model:
+    from evalmill.timing import Timer
+    from evalmill_sandbox.pool import Sandbox
+    real_run, queued, over = Sandbox.run, [], asyncio.Event()
+
+    async def run(self, job, on_records):
+        global skipped
+        if job.role == "candidate":
+            queued.append(job)
+            if len(queued) == 24:
+                timer, skipped = Timer(), 3600
+                assert timer.seconds >= 3600, "runs are timed by another clock"
+                over.set()
+            await over.wait()
+        return await real_run(self, job, on_records)
+    Sandbox.run = run
+"""
+
+
+def test_queuing_for_a_sandbox_does_not_use_up_a_runs_seconds(cluster, tmp_path):
+    cluster.env |= with_sitecustomize(tmp_path / "site", AN_HOURS_QUEUE)
+    with ScriptedModel(lambda r: f"def rectangle_perimeter(a, b): return {r.seed}") as model:
         cluster.register(model.url)
         cluster.start(1, "--jobs", 1, "--runs", 64)
-        harness, grading = "max_attempts = 2\nbudget = { seconds = 4 }", "[grading]\nas_is = true"
-        sweep = submit(cluster, samples=24, top="limit = 1", harness=harness, more=grading)
+        harness = "max_attempts = 2\nbudget = { seconds = 600 }"
+        sweep = submit(cluster, samples=24, top="limit = 1", harness=harness)
         found = outcomes(cluster.finish(sweep))
     assert [len(outcome[-1]) for outcome in found.values()] == [2] * 24
+    assert {outcome[2] for outcome in found.values()} == {"attempts"}

@@ -88,11 +88,12 @@ def test_the_sweep_pauses_if_the_server_comes_back_with_another_model(sweep, clu
 
 
 def test_a_replica_that_dies_leaves_its_work_to_the_other(cluster, undisturbed):
-    with ScriptedModel(seeded_script(), delay=0.05) as good, ScriptedModel(Hang()) as dying:
-        cluster.register(good.url, dying.url, max_concurrent=4, outage_seconds=0.1)
+    with ScriptedModel(seeded_script()) as good, ScriptedModel(Hang()) as dying:
+        # Of two replicas that are as busy, the first is asked.
+        cluster.register(dying.url, good.url, max_concurrent=4, outage_seconds=0.1)
         cluster.start()
         sweep = cluster.client.submit(sweep_toml(cluster.folder, "gpu", samples=4)).id
-        until(lambda: dying.in_flight, "a request at each replica")
+        until(lambda: dying.in_flight, "a request at the one that hangs")
         dying.stop()
         assert outcomes(cluster.finish(sweep)) == undisturbed
 

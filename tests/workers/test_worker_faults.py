@@ -1,14 +1,12 @@
 import json
 import signal
-import textwrap
-import time
 
 import docker
 import pytest
 
 from evalmill.sweepfile import SweepReader
 from evalmill_sandbox.boxes.owners import PID_LABEL
-from tests.support.cluster import kill, until
+from tests.support.cluster import kill, until, with_sitecustomize
 from tests.support.needs import need_docker
 from tests.support.scripted_model import ScriptedModel
 from tests.support.seeded_model import outcomes, seeded_script, sweep_toml
@@ -73,17 +71,12 @@ def test_a_killed_sandbox_container_changes_no_verdict(sweep, cluster, tmp_path)
     owner = {"label": f"{PID_LABEL}={cluster.workers[0].pid}"}
     its = engine.containers.list(filters=owner, ignore_removed=True)
     assert its
-    sweep.dam.open()
+    # Programs are running, and the sweep cannot end before the last container is killed.
+    sweep.dam.after += AT_ONCE
     for container in its:
         container.kill()
     engine.close()
     sweep.ends_undisturbed(repeats=0)
-
-
-def _with_sitecustomize(folder, source):
-    folder.mkdir()
-    (folder / "sitecustomize.py").write_text(textwrap.dedent(source))
-    return {"PYTHONPATH": str(folder)}
 
 
 OTHER_VERSION = """
@@ -105,7 +98,7 @@ OTHER_SANDBOX = """
 @pytest.mark.parametrize(("change", "told"), [(OTHER_VERSION, "99.0"), (OTHER_SANDBOX, "another")])
 def test_a_worker_that_differs_is_refused(sweep, cluster, tmp_path, change, told):
     sweep.begin()
-    odd = cluster.start_worker(env=_with_sitecustomize(tmp_path / "site", change))
+    odd = cluster.start_worker(env=with_sitecustomize(tmp_path / "site", change))
     assert odd.wait(60) == 1
     assert "The scheduler refused this worker" in cluster.log("worker")
     (refused,) = [worker for worker in cluster.client.status(sweep.id).workers if worker.refusal]
@@ -119,7 +112,7 @@ def test_another_sandbox_pauses_a_sweep_and_resume_grades_its_replies_again(
     sweep.begin()
     kill(cluster.workers[0])
     cluster.wait_for_workers(0)
-    cluster.start_worker(env=_with_sitecustomize(tmp_path / "site", OTHER_SANDBOX))
+    cluster.start_worker(env=with_sitecustomize(tmp_path / "site", OTHER_SANDBOX))
     assert "another" in sweep.wait_for_obstacle("sandbox_changed").detail
     assert cluster.client.resume(sweep.id).notes == []
     sweep.ends_undisturbed(repeats=AT_ONCE)
@@ -139,11 +132,14 @@ def test_only_the_run_that_kills_its_worker_alone_is_blamed(cluster, undisturbed
         cluster.register(model.url, max_concurrent=2)
         cluster.start()
         sweep = cluster.client.submit(sweep_toml(cluster.folder, "gpu", samples=1)).id
-        while cluster.client.status(sweep).state == "running":
+
+        def ended_or_died():
+            running = cluster.client.status(sweep).state == "running"
+            return "ended" if not running else cluster.workers[-1].poll() is not None
+
+        while until(ended_or_died, "the end, or a worker's death") != "ended":
+            cluster.start_worker(wait=False)
             assert len(cluster.workers) < 8
-            if cluster.workers[-1].poll() is not None:
-                cluster.start_worker(wait=False)
-            time.sleep(0.1)
     path = cluster.download(sweep)
     with SweepReader(path) as reader:
         (failure,) = reader.failures(reader.cells()[0])
