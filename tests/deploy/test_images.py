@@ -9,7 +9,7 @@ IMPORT_EVERYTHING = """
 import importlib, pkgutil
 for name in ("evalmill_sandbox", "evalmill", "evalmill_scheduler", "evalmill_workers"):
     for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
-        if ".serving." not in module.name and ".runner." not in module.name:
+        if ".runner." not in module.name:
             importlib.import_module(module.name)
 print("imported")
 """

@@ -2,6 +2,7 @@ import gzip
 import json
 
 import pytest
+from evalplus.provider.utility import EOS, extra_eos_for_direct_completion
 
 from evalmill.errors import InputError
 from evalmill.model.prompts import check_model_settings, first_prompt, stop_strings
@@ -67,10 +68,9 @@ def test_a_new_def_stops_only_a_function_that_the_prompt_began(prompt, inside):
 
 @pytest.mark.parametrize(("name", "dataset"), [("HumanEval", "humaneval"), ("Mbpp", "mbpp")])
 def test_every_problem_is_stopped_where_evalplus_stops_it(name, dataset):
-    expected = {
-        "humaneval": ["\ndef ", "\nclass ", "\nimport ", "\nfrom ", "\nassert "],
-        "mbpp": ['\n"""', "\nassert", "\ndef main("],
-    }[dataset] + ["\nif __name__", "\nprint(", "</s>", "<|endoftext|>", "<|endofmask|>"]
+    expected = {*EOS, *extra_eos_for_direct_completion(dataset)}
+    # One that begins with another stop string can never be the first to match.
+    expected -= {each for each in expected if each.startswith(tuple(expected - {each}))}
     with gzip.open(shared_file(f"data/{name}Plus.jsonl.gz")) as lines:
         prompts = [first_prompt(BASE, json.loads(line)["prompt"], "") for line in lines]
     assert {frozenset(stop_strings(BASE, each)) for each in prompts} == {frozenset(expected)}
