@@ -67,6 +67,8 @@ def watched(tmp_path_factory):
     held = Held(script)
     model = ScriptedModel(held, models=["org/dear", "org/free"])
     with model, Cluster(folder, lease=4) as cluster:
+        # With verdicts that other tests have left, no program would reach a sandbox.
+        cluster.env["EVALMILL_CACHE"] = str(folder / "cache")
         cluster.register(model.url, max_concurrent=4)
         cluster.start(1, "--runs", 32)
         prometheus = start_prometheus(cluster)
