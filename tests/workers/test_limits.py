@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from evalmill_scheduler.spec import SweepBudget
+from evalmill.settings import SweepBudget
 from tests.support.cluster import until, with_sitecustomize
 from tests.support.held_model import Held
 from tests.support.scripted_model import Answer, Hang, ScriptedModel, Status
