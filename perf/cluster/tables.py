@@ -27,7 +27,7 @@ def tables(results: Results) -> str:
         shown.append(_table((f"Cost of one run, over {run['runs']:,}", ""), _costs(run)))
     if crowds := [each for name, each in results.items() if name.startswith("crowd")]:
         head = ("Stand-in workers", "Runs a second offered", "Recorded")
-        head += ("Scheduler: of a core, MB", "Redis: of a core, MB", "The gate's part")
+        head += ("Scheduler: of a core, MB", "Redis: of a core, MB", "The limiter's part")
         shown.append(_table(head, map(_crowd, sorted(crowds, key=lambda each: each["workers"]))))
     return "\n\n".join(shown)
 
