@@ -125,7 +125,6 @@ class ScriptedModel:
         models="scripted",
         api_key=None,
         slots=None,
-        delay=0.0,
         record=True,
         host="127.0.0.1",
         port=0,
@@ -135,7 +134,6 @@ class ScriptedModel:
         self.models = models
         self.api_key = api_key
         self.slots = slots
-        self.delay = delay
         self.record = record
         self.host = host
         self.port = port
@@ -256,8 +254,6 @@ class ScriptedModel:
         return request
 
     async def _respond(self, http, request):
-        if self.delay:
-            await asyncio.sleep(self.delay)
         # As in vLLM, child i of n has seed + i. With no seed, i itself tells the children apart.
         n = request.body.get("n") or 1
         children = [request]
