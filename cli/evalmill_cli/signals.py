@@ -11,7 +11,7 @@ from evalmill_cli.terminal import say
 
 @contextmanager
 def on_stop(act: Callable[[], object] | signal.Handlers) -> Iterator[None]:
-    """Each of them calls `act`, even in a script's background job, which ignores Ctrl-C."""
+    """Any signal to stop calls `act`, even in a background job, which ignores Ctrl-C."""
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
         numbers.append(signal.SIGHUP)
@@ -26,7 +26,7 @@ def on_stop(act: Callable[[], object] | signal.Handlers) -> Iterator[None]:
 
 @contextmanager
 def interruptible(kept: str) -> Iterator[None]:
-    """Each of them cleans up as Ctrl-C does. `kept` tells the user what was not lost."""
+    """Any signal to stop cleans up as Ctrl-C does. `kept` tells the user what was not lost."""
     try:
         with on_stop(lambda: signal.raise_signal(signal.SIGINT)):
             # asyncio.run turns only this very handler into a cancellation.

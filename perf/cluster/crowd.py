@@ -18,7 +18,7 @@ import psutil
 from evalmill.grading.grader import RULES
 from evalmill.loop.journal import FIRST_GENERATION, Entry
 from evalmill.sweepfile import SweepReader
-from evalmill.sweepfile.encoding import Json
+from evalmill.sweepfile.encoding import Codec
 from evalmill_scheduler.protocol.broker import Broker
 from evalmill_scheduler.protocol.messages import HEARTBEAT, Checkpointed, Event, Finished, Heartbeat
 from perf.cluster import meters
@@ -66,7 +66,7 @@ def _events_of_a_run(stage: Stage) -> str:
     generated = Entry(FIRST_GENERATION, 5.0, run.attempts[0].reply)
     validated = Entry("1/validate", 0.01, verdict=run.attempts[0].verdict)
     events = Checkpointed("<id>", generated), Checkpointed("<id>", validated), Finished("<id>", run)
-    text = ",".join(map(Json[Event](Event).dump, events))
+    text = ",".join(map(Codec[Event](Event).dump, events))
     names = f'"problem":"{run.problem}","sample":{run.sample}'
     assert names in text
     return text.replace(names, "<names>")

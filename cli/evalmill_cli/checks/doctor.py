@@ -5,7 +5,6 @@ import tempfile
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 from evalmill.benchmarks import load_benchmark
 from evalmill.benchmarks.evalplus_data import HUMANEVAL, MBPP
@@ -20,16 +19,15 @@ from evalmill_cli.processes.private_redis import private_redis, redis_program
 from evalmill_cli.terminal import say
 from evalmill_sandbox import open_sandbox
 from evalmill_sandbox.errors import SandboxError
+from evalmill_sandbox.opening import Kind
 from evalmill_scheduler.spec import Submission, resolve
 from evalmill_scheduler.spec.tables import parse_tables
-
-SandboxKind = Literal["auto", "docker", "local"]
 
 _DOWNLOADED = {"humaneval+": HUMANEVAL, "mbpp+": MBPP}
 
 
 def inspect_setup(
-    submission: Submission | None, redis_url: str | None, sandbox: SandboxKind, runtime: str | None
+    submission: Submission | None, redis_url: str | None, sandbox: Kind, runtime: str | None
 ) -> Iterator[Finding]:
     yield inspect_redis(redis_url) if redis_url else _inspect_private_redis()
     yield asyncio.run(_inspect_sandbox(sandbox, runtime))
@@ -47,7 +45,7 @@ def _inspect_private_redis() -> Finding:
     return Finding("redis", "ok", f"a private one starts, from {redis_program()}")
 
 
-async def _inspect_sandbox(kind: SandboxKind, runtime: str | None) -> Finding:
+async def _inspect_sandbox(kind: Kind, runtime: str | None) -> Finding:
     # A program never seen before, so that no cached verdict can stand in for the sandbox.
     word = uuid.uuid4().hex
     program = f"def backwards():\n    return {word!r}[::-1]\n"

@@ -68,13 +68,8 @@ def status_page(status: SweepStatus, rerun: str, *, every_shard: bool) -> Render
     if not every_shard and len(shards) > _MOST_SHARDS:
         shards = [each for each in shards if each.runs.failed or each.runs.running][:_MOST_SHARDS]
     rows = (
-        (
-            str(each.number),
-            each.cell,
-            f"{each.first_problem} – {each.last_problem}",
-            *_runs(each.runs),
-        )
-        for each in shards
+        (str(s.number), s.cell, f"{s.first_problem} – {s.last_problem}", *_runs(s.runs))
+        for s in shards
     )
     notes = [Text(plain(note), "dim") for note in status.notes]
     parts: list[RenderableType] = [title, *notes, *obstacle_lines(status), "", cell_table(status)]

@@ -94,7 +94,7 @@ def compare(
     from evalmill.analysis.pairing import pair_up
     from evalmill.report.comparisons import comparisons_document
     from evalmill_cli.output.documents import choose_printer
-    from evalmill_cli.output.gate import gate_status
+    from evalmill_cli.output.reports import gate_status
 
     print_blocks = choose_printer(as_json=as_json, as_markdown=as_markdown)
     pairs, unpaired = pair_up(a, b)

@@ -112,9 +112,9 @@ def _results(task: object, place: str) -> Iterator[object]:
 def _attempt(result: object, place: str) -> AttemptRecord:
     if not isinstance(result, dict):
         raise InputError(f"{place}: expected an object with base_status, not {brief(result)}.")
-    kinds = {suite: _kind(result, suite, place) for suite in ("base", "plus")}
+    kinds = {tier: _kind(result, tier, place) for tier in ("base", "plus")}
     # As in EvalPlus's own score, passing the plus tests counts only along with the base tests.
-    failed = next((suite for suite, kind in kinds.items() if kind != "passed"), None)
+    failed = next((tier for tier, kind in kinds.items() if kind != "passed"), None)
     grade = Grade(True, True, "passed")
     if failed:
         grade = Grade(failed == "plus", False, kinds[failed], _reason(result, failed))
@@ -124,9 +124,9 @@ def _attempt(result: object, place: str) -> AttemptRecord:
     return AttemptRecord(1, "", Reply(code), code, None, grade, UNKNOWN_USAGE, 0.0)
 
 
-def _kind(result: dict[str, Any], suite: str, place: str) -> str:
-    status = result.get(f"{suite}_status")
-    if status is None and suite == "plus":
+def _kind(result: dict[str, Any], tier: str, place: str) -> str:
+    status = result.get(f"{tier}_status")
+    if status is None and tier == "plus":
         raise InputError(
             f"{place} has no plus_status, as after EvalPlus's --base-only, and a report needs "
             "the plus tests too. Run EvalPlus again without that flag, or give its file of samples "
@@ -134,12 +134,12 @@ def _kind(result: dict[str, Any], suite: str, place: str) -> str:
         )
     if kind := isinstance(status, str) and _KINDS.get(status.strip().lower()):
         return kind
-    raise InputError(f"{place}: {suite}_status must be pass, fail or timeout, not {brief(status)}.")
+    raise InputError(f"{place}: {tier}_status must be pass, fail or timeout, not {brief(status)}.")
 
 
-def _reason(result: dict[str, Any], suite: str) -> str:
-    reason = f"EvalPlus gave the {suite} tests the status {result[f'{suite}_status']}"
-    inputs = result.get(f"{suite}_fail_tests")
+def _reason(result: dict[str, Any], tier: str) -> str:
+    reason = f"EvalPlus gave the {tier} tests the status {result[f'{tier}_status']}"
+    inputs = result.get(f"{tier}_fail_tests")
     if not inputs or not isinstance(inputs, list):
         return f"{reason}."
     text = json.dumps(inputs[0])

@@ -1,6 +1,7 @@
 """Where repair works, and what it cannot reach."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -33,15 +34,12 @@ def accepted_but_wrong(results: CellResults, side: Side, tier: Tier) -> Accepted
 
 def pass_rate_by_attempt(results: CellResults, tier: Tier) -> tuple[Estimate, ...]:
     """The score that the harness would have had with one attempt, with two, and so on."""
-    return tuple(
-        estimate_rate(
-            [
-                sum(solves(_answer_after(run, attempts), tier) for run in runs) / len(runs)
-                for runs in results.runs.values()
-            ]
-        )
-        for attempts in range(1, results.max_attempts + 1)
-    )
+
+    def share(runs: Sequence[RunRecord], attempts: int) -> float:
+        return sum(solves(_answer_after(run, attempts), tier) for run in runs) / len(runs)
+
+    problems, counts = results.runs.values(), range(1, results.max_attempts + 1)
+    return tuple(estimate_rate([share(runs, count) for runs in problems]) for count in counts)
 
 
 def repairs_by_kind(results: CellResults) -> dict[str, dict[str, int]]:

@@ -90,10 +90,8 @@ def _figure(
     best = math.fsum(each.best for each in extremes)
     planned, whole = len(extremes), results.cell.benchmark_size
     left_out = whole - planned
-    return Figure(
-        estimate,
-        None if complete else Extremes(worst / planned, best / planned),
-        Extremes((worst + lowest * left_out) / whole, (best + left_out) / whole)
-        if left_out > 0
-        else None,
-    )
+    missing = None if complete else Extremes(worst / planned, best / planned)
+    if left_out <= 0:
+        return Figure(estimate, missing)
+    on_whole = Extremes((worst + lowest * left_out) / whole, (best + left_out) / whole)
+    return Figure(estimate, missing, on_whole)

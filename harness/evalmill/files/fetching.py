@@ -25,7 +25,9 @@ def fetch(
     `ConnectionError` if no whole answer comes.
     """
     url = URL(address, encoded=True)
-    proxied = (public or url.scheme == "https") and not proxy_bypass(url.host or "")
+    proxy = getproxies().get(url.scheme) or getproxies().get("all")
+    if not (public or url.scheme == "https") or proxy_bypass(f"{url.host}:{url.port}"):
+        proxy = None
 
     async def exchange() -> tuple[int, bytes]:
         async with aiohttp.request(
@@ -34,7 +36,7 @@ def fetch(
             json=body,
             headers=headers,
             allow_redirects=public,
-            proxy=getproxies().get(url.scheme) if proxied else None,
+            proxy=proxy and (proxy if "://" in proxy else f"http://{proxy}"),
             timeout=aiohttp.ClientTimeout(connect=10, sock_read=silence),
         ) as response:
             if into is None or response.status != 200:

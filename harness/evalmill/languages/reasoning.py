@@ -1,8 +1,10 @@
 """The markers of a model's reasoning, and a reply without it."""
 
 import re
+from collections.abc import Callable
 
-_THOUGHT = r"(?:seed:)?think(?:ing)?|thoughts?|reasoning|scratchpad|analysis"
+_ORDINARY = r"thoughts?|reasoning|scratchpad|analysis"
+_THOUGHT = rf"(?:seed:)?think(?:ing)?|{_ORDINARY}"
 
 _REASONING = re.compile(
     rf"""
@@ -13,6 +15,18 @@ _REASONING = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+
+
+# A prompt may ask for its answer in tags like these, and prose may mention any.
+_DOUBTFUL = re.compile(rf"</?(?:{_ORDINARY})>|(?<=\S )<(?:{_THOUGHT})>", re.IGNORECASE)
+
+
+def answer_part(text: str, masked: str, has_answer: Callable[[str], object]) -> str:
+    """The text without reasoning. If that has no answer, doubtful markers count as text."""
+    if has_answer(kept := without_reasoning(text, masked)):
+        return kept
+    more = without_reasoning(text, _DOUBTFUL.sub(lambda tag: " " * len(tag[0]), masked))
+    return more if has_answer(more) else kept
 
 
 def without_reasoning(text: str, masked: str) -> str:

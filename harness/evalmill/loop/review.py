@@ -104,18 +104,11 @@ def waiting_line(reviews: Iterable[Review]) -> dict[str, Any]:
 
 
 def _review_from(path: Path, fields: dict[str, Any]) -> Review:
-    attempts = tuple(
-        Attempt(
-            each["number"],
-            each["prompt"],
-            Reply(**each["reply"]),
-            verdict_from_dict(each["verdict"]),
-            Usage(**each["usage"]),
-            each["seconds"],
-        )
-        for each in fields["attempts"]
-    )
-    return Review(path, **{**fields, "attempts": attempts})
+    def attempt(each: dict[str, Any]) -> Attempt:
+        parts = Reply(**each["reply"]), verdict_from_dict(each["verdict"]), Usage(**each["usage"])
+        return Attempt(each["number"], each["prompt"], *parts, each["seconds"])
+
+    return Review(path, **{**fields, "attempts": tuple(map(attempt, fields["attempts"]))})
 
 
 def _user() -> str:

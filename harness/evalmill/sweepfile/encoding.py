@@ -9,7 +9,7 @@ from pydantic_core import PydanticSerializationError
 T = TypeVar("T")
 
 
-class Json(Generic[T]):
+class Codec(Generic[T]):
     def __init__(self, shape: Any) -> None:
         self._adapter: TypeAdapter[T] = TypeAdapter(shape)
 

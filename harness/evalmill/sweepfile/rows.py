@@ -9,14 +9,14 @@ from typing import Any
 from evalmill.benchmarks.problem import Problem
 from evalmill.loop.result import Step
 from evalmill.reply import Reply, Usage
-from evalmill.sweepfile.encoding import Json, storable
+from evalmill.sweepfile.encoding import Codec, storable
 from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, SweepInfo
 from evalmill.verdict import Grade, Issue, Verdict
 
-_INFO = Json[SweepInfo](SweepInfo)
-_CELL = Json[Cell](Cell)
-_PATH = Json[tuple[Step, ...]](tuple[Step, ...])
-_ISSUES = Json[tuple[Issue, ...]](tuple[Issue, ...])
+_INFO = Codec[SweepInfo](SweepInfo)
+_CELL = Codec[Cell](Cell)
+_PATH = Codec[tuple[Step, ...]](tuple[Step, ...])
+_ISSUES = Codec[tuple[Issue, ...]](tuple[Issue, ...])
 
 
 def put_meta(db: sqlite3.Connection, key: str, value: str) -> None:
@@ -127,35 +127,19 @@ def get_runs(
     )
     for (_, sample, chosen, degraded, stop_reason), group in groupby(rows, lambda row: row[:5]):
         attempts = list(group)
-        path = attempts[0][-1]
-        yield RunRecord(
-            problem,
-            sample,
-            tuple(_attempt(row[5:-1]) for row in attempts),
-            chosen,
-            bool(degraded),
-            stop_reason,
-            _PATH.load(path) if path else (),
-        )
+        kept, path = tuple(_attempt(row[5:-1]) for row in attempts), attempts[0][-1]
+        steps = _PATH.load(path) if path else ()
+        yield RunRecord(problem, sample, kept, chosen, bool(degraded), stop_reason, steps)
 
 
 def _attempt(row: tuple[Any, ...]) -> AttemptRecord:
     number, base, plus, kind, passed, verdict_kind, score = row[:7]
-    reply_prompt_tokens, reply_completion_tokens, reply_cost, finish_reason, retries = row[11:16]
+    asked, written, reply_cost, finish_reason, retries = row[11:16]
     prompt, reply, code, reason, verdict_reason, issues = row[16:]
     verdict = None
     if passed is not None:
         found = _ISSUES.load(issues) if issues else ()
         verdict = Verdict(passed, verdict_kind, verdict_reason, score, found)
-    return AttemptRecord(
-        number,
-        prompt,
-        Reply(
-            reply, reply_prompt_tokens, reply_completion_tokens, finish_reason, reply_cost, retries
-        ),
-        code,
-        verdict,
-        Grade(bool(base), bool(plus), kind, reason),
-        Usage(*row[7:10]),
-        row[10],
-    )
+    answer = Reply(reply, asked, written, finish_reason, reply_cost, retries)
+    grade = Grade(bool(base), bool(plus), kind, reason)
+    return AttemptRecord(number, prompt, answer, code, verdict, grade, Usage(*row[7:10]), row[10])

@@ -4,18 +4,19 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from evalmill.hashing import content_hash
 from evalmill.loop.journal import FIRST_GENERATION, Entry
 from evalmill.reply import Usage
 from evalmill.sweepfile import rows
-from evalmill.sweepfile.encoding import Json, storable
+from evalmill.sweepfile.encoding import Codec, storable
 from evalmill.sweepfile.records import RunId, RunRecord, SweepSetup
 from evalmill.sweepfile.schema import connect, migrate
 
-_SETUP = Json[SweepSetup](SweepSetup)
-_RECORD = Json[RunRecord](RunRecord)
+_SETUP = Codec[SweepSetup](SweepSetup)
+_RECORD = Codec[RunRecord](RunRecord)
 _RUN = "cell = ? AND problem = ? AND sample = ?"
 _HELD = f"{_RUN} AND state = 'dispatched' AND token = ?"
 # Spelled so that SQLite uses the index of unfinished runs.
@@ -140,12 +141,15 @@ class SweepWriter:
         return next(rows.get_runs(self.db, *run[:2], samples, texts=True, stale=True), None)
 
     def longest_result(self, run: RunId) -> RunRecord | None:
-        """Of all that a reopened run has had, the result with every reply."""
+        """A reopened run's result, with any later attempts that an earlier result had."""
         if (latest := self.result(run)) is None:
             return None
         older = self.db.execute(f"SELECT run FROM superseded WHERE {_RUN}", run)
         results = [latest, *(_RECORD.load(text) for (text,) in older)]
-        return max(results, key=lambda result: len(result.attempts))
+        longest = max(results, key=lambda result: len(result.attempts))
+        attempts = latest.attempts + longest.attempts[len(latest.attempts) :]
+        path = latest.path + longest.path[len(latest.path) :]
+        return replace(longest, attempts=attempts, path=path)
 
     def fail(self, run: RunId, token: int, cause: str, detail: str) -> bool:
         written = self.db.execute(
@@ -184,6 +188,11 @@ class SweepWriter:
             (cell, problem),
         )
         return {sample for (sample,) in found}
+
+    def reopened_samples(self, cell: int, problem: str) -> list[int]:
+        query = "SELECT sample FROM runs WHERE cell = ? AND problem = ? AND state = 'waiting'"
+        found = self.db.execute(f"{query} AND baseline_plus IS NOT NULL", (cell, problem))
+        return [sample for (sample,) in found]
 
     def entries(self, run: RunId) -> list[Entry]:
         found = self.db.execute(f"SELECT entry FROM checkpoints WHERE {_RUN}", run)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from evalmill.languages.reasoning import without_reasoning
+from evalmill.languages.reasoning import answer_part
 
 # An interval such as [0, 1) is prose. So is a bracket that no JSON could follow.
 _OPENER = re.compile(
@@ -39,7 +39,8 @@ def every_span(reply: str) -> list[str]:
 
 def _answer(reply: str) -> str:
     text = reply.removeprefix("\ufeff")
-    return without_reasoning(text, _STRING.sub(lambda string: '"' * len(string[0]), text))
+    masked = _STRING.sub(lambda string: '"' * len(string[0]), text)
+    return answer_part(text, masked, lambda part: _OPENER.search(part) or _SCALAR.search(part))
 
 
 def _bracketed(text: str) -> Iterator[tuple[str, bool]]:

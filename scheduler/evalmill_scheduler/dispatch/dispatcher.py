@@ -27,7 +27,7 @@ class Dispatcher:
         if not workers:
             return
         for sweep in self._sweeps.values():
-            if sweep.active:
+            if sweep.active and not sweep.unroutable:
                 with sweep.isolated():
                     sweep.grade_with(workers[0].fingerprints)
         capacity = sum(worker.capacity for worker in workers)

@@ -7,24 +7,30 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from evalmill.hashing import content_hash
-from evalmill.sweepfile.records import Cell, RunId
+from evalmill.sweepfile.records import Cell, RunId, SweepInfo
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.dispatch.progress import Progress
 
 
 def runs_in_order(
-    writer: SweepWriter, progress: Progress, cells: Sequence[Cell], seed: int
+    writer: SweepWriter, progress: Progress, cells: Sequence[Cell], info: SweepInfo
 ) -> Iterator[RunId]:
     """The runs not yet taken, made one at a time: a million cost no more than a hundred.
 
     Problems are shuffled, so a partial score is a fair sample. A problem's samples go side by
-    side, so the server's prefix cache and the verdict cache hit.
+    side, so the server's prefix cache and the verdict cache hit. Runs to grade again go first: they
+    are paid for, and no report counts them meanwhile.
     """
     covering: dict[tuple[str, str], list[int]] = {}
     for cell in cells:
         for problem in cell.problems:
             covering.setdefault((cell.benchmark, problem), []).append(cell.id)
-    for place in sorted(covering, key=lambda place: content_hash(seed, *place)):
+    order = sorted(covering, key=lambda place: content_hash(info.seed, *place))
+    for place in order if info.notes else ():
+        for its in covering[place]:
+            samples = writer.reopened_samples(its, place[1])
+            yield from (RunId(its, place[1], each) for each in samples if each < progress.samples)
+    for place in order:
         problem = place[1]
         taken = {
             cell: writer.taken_samples(cell, problem)

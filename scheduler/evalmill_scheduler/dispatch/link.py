@@ -12,7 +12,7 @@ from redis.exceptions import OutOfMemoryError
 
 from evalmill.errors import EvalmillError
 from evalmill_scheduler.protocol import messages
-from evalmill_scheduler.protocol.broker import Broker
+from evalmill_scheduler.protocol.broker import REPLIES, Broker
 from evalmill_scheduler.protocol.celery_adapter import QUEUE_FAULTS, TaskSender
 
 log = logging.getLogger(__name__)
@@ -125,7 +125,7 @@ class Link:
             pipe = self._redis.pipeline(transaction=False)
             for worker, reply in replies.items():
                 # Every version listens on this name, so an old worker hears that it is refused.
-                channel = self._broker.channel("briefings", worker)
+                channel = self._broker.channel(REPLIES, worker)
                 pipe.publish(channel, messages.HEARTBEAT_REPLY.dump(reply))
             pipe.execute()
 

@@ -228,7 +228,8 @@ class LiveSweep:
                 self.set_state("paused", f"sandbox_changed: Here {change}. {_HOW_TO_GO_ON}")
                 return
             change = "evalmill was upgraded" if upgraded else change
-            note = f"On {date.today()} the stored replies were graded again, because {change}."
+            note = f"From {date.today()} the stored replies are graded again, because {change}. "
+            note += "Until a run has been, only `evalmill grade` on the file counts it."
             info = replace(info, notes=(*info.notes, note))
             log.warning("%s", note, extra={"sweep": self.id})
         with self.writer.transaction():
@@ -309,7 +310,7 @@ class LiveSweep:
             self._restart(lane)
 
     def _restart(self, lane: Lane) -> None:
-        lane.restart(runs_in_order(self.writer, self.progress, lane.cells, self.info.seed))
+        lane.restart(runs_in_order(self.writer, self.progress, lane.cells, self.info))
 
     def _begin(self, dispatch: Dispatch) -> None:
         self.dispatches.add(dispatch)

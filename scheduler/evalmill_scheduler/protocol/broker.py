@@ -10,6 +10,8 @@ from evalmill.errors import InputError
 
 SOCKET_SECONDS = 5.0
 
+# The channel of heartbeats' replies. A worker of any version must hear there that it is refused.
+REPLIES = "briefings"
 # All that a Redis which is down, cut off, loading or full can raise.
 REDIS_FAULTS = (exceptions.RedisError, OSError)
 

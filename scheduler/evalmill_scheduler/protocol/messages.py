@@ -13,7 +13,7 @@ from pydantic import Discriminator
 
 from evalmill.loop.journal import Entry
 from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings
-from evalmill.sweepfile.encoding import Json
+from evalmill.sweepfile.encoding import Codec
 from evalmill.sweepfile.records import RunRecord
 from evalmill_scheduler.protocol.endpoints import Endpoint
 
@@ -165,11 +165,11 @@ class HeartbeatReply:
     endpoints: tuple[Endpoint, ...] = ()
 
 
-TICKET = Json[Ticket](Ticket)
-EVENT = Json[Event](Annotated[Event, Discriminator("event")])
-BATCH = Json[Batch](Batch)
-HEARTBEAT = Json[Heartbeat](Heartbeat)
-HEARTBEAT_REPLY = Json[HeartbeatReply](HeartbeatReply)
+TICKET = Codec[Ticket](Ticket)
+EVENT = Codec[Event](Annotated[Event, Discriminator("event")])
+BATCH = Codec[Batch](Batch)
+HEARTBEAT = Codec[Heartbeat](Heartbeat)
+HEARTBEAT_REPLY = Codec[HeartbeatReply](HeartbeatReply)
 
 
 def batch_text(worker: str, number: int, recorded: int, events: Iterable[str]) -> str:

@@ -125,3 +125,21 @@ def test_a_judge_is_asked_again_only_about_what_it_has_not_seen(lab):
     assert lab.runs()["steady"] == before["steady"]
     (mended,) = lab.runs()["mends"].attempts
     assert mended.usage.tokens > mended.reply.usage.tokens
+
+    (lab.folder / "site/sitecustomize.py").write_text(
+        textwrap.dedent(WITHOUT_NUMPY).replace('"typing_extensions",', "")
+    )
+    judged = lab.judged.copy()
+    assert "graded again" in lab.run(new=2, numpy=False, harness=harness).stderr
+    assert lab.judged - judged == {"new1": 1}
+
+
+def test_the_checks_ahead_of_a_judge_are_made_again(lab, monkeypatch):
+    """Its code and its base result are the same in both sandboxes, but it no longer loads."""
+    monkeypatch.setitem(REPLIES, "steady", [f"import numpy\n{WRONG}", RIGHT])
+    harness = 'validators = ["runs", { name = "judge", rubric = "Tidy." }]'
+    lab.run(harness=harness)
+    assert passes(lab.runs()["steady"]) == [False]
+    lab.run(new=1, numpy=False, harness=harness)
+    assert passes(lab.runs()["steady"]) == [False, True]
+    assert lab.judged["hopeless"] == 1

@@ -37,3 +37,21 @@ def test_a_marker_inside_a_string_is_text(opens, closes):
     }
     program = f'tags = "{opens}", "{closes}"\n'
     assert code_in(f"Here:\n```python\n{program}```") == program
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<analysis>\n{}\n</analysis>",
+        "The <analysis> field is left out.\n{}",
+        "I left out the <think> tag.\n{}",
+        "<think>Hm.</think><reasoning>\n{}\n</reasoning>",
+    ],
+)
+def test_a_tag_that_may_be_no_marker_does_not_hide_the_only_answer(reply):
+    assert json_schema().parse(reply.format('{"a": 1}')) == {"a": 1}
+    assert code_in(reply.format(f"```python\n{ANSWER}```")) == ANSWER
+
+
+def test_such_a_tag_is_reasoning_where_an_answer_follows_it():
+    assert json_schema().parse('<analysis>\n{"a": 1}\n</analysis> It is [2].') == [2]

@@ -5,6 +5,8 @@ import pytest
 from evalmill.grading.grader import RULES
 from evalmill_sandbox.environments import ENVIRONMENTS
 from evalmill_scheduler.dispatch import live_sweep
+from evalmill_scheduler.protocol.endpoints import Endpoints
+from tests.support import memory_cluster
 from tests.support.memory_cluster import LEASE, MODEL, finished, replied
 
 OTHER = {"python": "two"}
@@ -131,6 +133,34 @@ def test_after_an_upgrade_a_sweep_is_graded_again_unasked(cluster, monkeypatch):
     assert [bool(ticket.earlier) for ticket in cluster.finish("a", new)].count(True) == 1
     (note,) = cluster.status("a").notes
     assert "because evalmill was upgraded" in note
+
+
+def older_sweep(cluster, monkeypatch):
+    """Four of its twelve runs were done under earlier rules."""
+    cluster.submit("a", text=f'benchmark = "toy"\nsamples = 3\n{MODEL}')
+    with monkeypatch.context() as patch:
+        patch.setattr(live_sweep, "RULES", "older")
+        old = cluster.join(capacity=12)
+        for ticket in old.take():
+            if ticket.sample == 2:
+                old.send(replied(ticket), finished(ticket))
+        cluster.kill(old)
+    assert cluster.status("a").runs.done == 4
+
+
+def test_the_runs_that_are_paid_for_are_graded_again_before_any_other(cluster, monkeypatch):
+    older_sweep(cluster, monkeypatch)
+    cluster.restart()
+    tickets = cluster.finish("a", cluster.join(fingerprints=OTHER))
+    assert [bool(ticket.earlier) for ticket in tickets] == [True] * 4 + [False] * 8
+
+
+def test_a_sweep_that_cannot_go_on_keeps_its_results_in_sight(cluster, monkeypatch):
+    older_sweep(cluster, monkeypatch)
+    monkeypatch.setattr(memory_cluster, "ENDPOINTS", Endpoints([]))
+    cluster.restart()
+    assert cluster.join(fingerprints=OTHER).take() == []
+    assert (cluster.status("a").runs.done, len(cluster.stored("a")[1])) == (4, 4)
 
 
 def test_a_sweep_with_no_reply_yet_takes_any_sandbox(cluster):

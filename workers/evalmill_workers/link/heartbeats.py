@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from evalmill_scheduler.protocol import messages
-from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
+from evalmill_scheduler.protocol.broker import REDIS_FAULTS, REPLIES, Broker
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ class Heartbeats:
     async def _listen(self) -> None:
         """Ends after a long silence, because a dead connection looks just like one."""
         async with self._redis.pubsub() as listener:
-            await listener.subscribe(self._broker.channel("briefings", self._worker))
+            await listener.subscribe(self._broker.channel(REPLIES, self._worker))
             while message := await listener.get_message(timeout=self.reply.lease):
                 if message["type"] == "message":
                     with suppress(ValidationError):

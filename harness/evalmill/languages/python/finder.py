@@ -12,10 +12,9 @@ from evalmill.languages.python.blocks import CodeBlock, blocks, ends_in_a_commen
 from evalmill.languages.python.definitions import Standing, choose_definition
 from evalmill.languages.python.literals import mask
 from evalmill.languages.python.pruning import prune
-from evalmill.languages.python.sorts import is_future_import
-from evalmill.languages.python.statements import Statement, is_code, statements
+from evalmill.languages.python.statements import Statement, is_code, is_future_import, statements
 from evalmill.languages.python.syntax import parse
-from evalmill.languages.reasoning import without_reasoning
+from evalmill.languages.reasoning import answer_part, without_reasoning
 from evalmill.settings import GradingSettings
 
 _QUOTE_MARKS = re.compile(r"^[ \t]*+(?:>>>|\.\.\.|>)(?: |$)", re.MULTILINE)
@@ -66,7 +65,7 @@ def find_program(reply: str) -> str:
 
 
 def _fenced(reply: str, masked: Callable[[str], str]) -> str:
-    text, inside = without_reasoning(reply, masked(reply)), False
+    text, inside = answer_part(reply, masked(reply), lambda part: "```" in part), False
     _, *rest = blocks(text, masked(text))
     paired = [part for part in rest if (inside := bool(part.language) or not inside)]
     codes = [(part.language, textwrap.dedent(part.text).rstrip() + "\n") for part in paired]

@@ -11,9 +11,11 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 
 from evalmill.languages.python.definitions import is_main_guard
-from evalmill.languages.python.sorts import (
+from evalmill.languages.python.statements import (
     TALKS,
     TEST_TOOLS,
+    Statement,
+    is_code,
     is_definition,
     is_import,
     is_plain,
@@ -21,7 +23,6 @@ from evalmill.languages.python.sorts import (
     is_standard_star_import,
     talks,
 )
-from evalmill.languages.python.statements import Statement, is_code
 
 _BUILT_INS = frozenset(dir(builtins))
 
