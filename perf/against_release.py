@@ -62,7 +62,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("other", type=Path, help="the other `evalmill` program")
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--rounds", type=int, default=3, help="after one that warms up")
+    parser.add_argument("--rounds", type=int, default=6, help="after one that warms up")
     options = parser.parse_args()
     stage = Stage(options.data, options.work, "docker")
     os.environ["MBPP_OVERRIDE_PATH"] = str(stage.data / "MbppPlus.jsonl.gz")
