@@ -7,6 +7,8 @@ import sys
 import pytest
 
 from evalmill.benchmarks.rules import RULES, rule_for
+from evalmill.languages.python import find_function
+from evalmill.settings import GradingSettings
 from evalmill.validators import code_in
 from tests.support.needs import ROOT, need_program
 
@@ -34,7 +36,14 @@ def test_the_table_of_rules_is_current():
 
 def test_each_marker_listed_opens_reasoning():
     listing = (ROOT / "docs/answers.md").read_text().split("\nReasoning is ")[1].split("\n\n")[0]
-    markers, draft = re.findall(r"`(.*?)`", listing), "```python\nx = 1\n```"
+    markers, code = re.findall(r"`(.*?)`", listing), "def f():\n    return 1\n"
+
+    def graded(opening):
+        reply = f"{opening}\n```python\n{code}```"
+        return find_function(reply, "", "f", False, GradingSettings())
+
     assert markers
-    assert code_in(f"<draft>\n{draft}") == "x = 1\n"
-    assert [each for each in markers if code_in(f"{each}\n{draft}").strip()] == []
+    assert graded("<draft>") == code
+    assert [each for each in markers if graded(each).strip()] == []
+    for each in markers:
+        assert code_in(f"```python\n{code}```\n{each}\n```python\nx = 1\n```") == code
