@@ -1,18 +1,21 @@
 """Sandboxes count as the same only if a program can import the same things in them."""
 
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import pytest
 
-from evalmill_sandbox import Sandbox, runner
+from evalmill_sandbox import Sandbox, SandboxError, pool, runner
 from evalmill_sandbox.boxes import box
 from evalmill_sandbox.boxes.local import UnsafeLauncher
 from evalmill_sandbox.environments import ENVIRONMENTS
+from evalmill_sandbox.job import Job
 
 pytestmark = [pytest.mark.asyncio, pytest.mark.slow]
 
 
-async def fingerprint(packages):
+@asynccontextmanager
+async def opened(packages):
     class Launcher(UnsafeLauncher):
         def launch(self, memory_mb):
             launch = super().launch(memory_mb)
@@ -21,9 +24,14 @@ async def fingerprint(packages):
     sandbox = Sandbox(Launcher(ENVIRONMENTS["python"]), 1)
     try:
         await sandbox.open()
-        return sandbox.fingerprint
+        yield sandbox
     finally:
         await sandbox.close()
+
+
+async def fingerprint(packages):
+    async with opened(packages) as sandbox:
+        return sandbox.fingerprint
 
 
 async def test_any_package_but_an_installer_changes_the_fingerprint(tmp_path):
@@ -40,3 +48,22 @@ async def test_the_runners_version_changes_it_and_a_comment_does_not(tmp_path, m
     assert await fingerprint(tmp_path) == before
     monkeypatch.setattr(runner, "VERSION", runner.VERSION + 1)
     assert await fingerprint(tmp_path) != before
+
+
+async def test_a_box_that_starts_after_packages_changed_runs_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "_PAUSES", ())
+    job, seen = Job("x = 1", fresh=True), []
+
+    async def collect(records):
+        seen.extend(records)
+        return True
+
+    async with opened(tmp_path) as sandbox:
+        # These use up the two boxes that a sandbox opens with.
+        await sandbox.run(job, collect)
+        await sandbox.run(job, collect)
+        assert len(seen) == 2
+        (tmp_path / "pandas-2.2.0.dist-info").mkdir()
+        with pytest.raises(SandboxError, match="packages changed"):
+            await sandbox.run(job, collect)
+    assert len(seen) == 2

@@ -84,14 +84,14 @@ OTHER_VERSION = """
     real = metadata.version
     metadata.version = lambda name: "99.0" if name == "evalmill" else real(name)
 """
+# Every box must differ alike: a pool refuses a later box that is unlike its first.
 OTHER_SANDBOX = """
-    from evalmill_sandbox.pool import Sandbox
-    real = Sandbox.open
-    async def open(self):
+    from evalmill_sandbox.boxes.box import Box
+    real = Box.start
+    async def start(self):
         await real(self)
-        await self._spares[0]
         self.fingerprint = "another"
-    Sandbox.open = open
+    Box.start = start
 """
 
 
