@@ -16,7 +16,7 @@ from evalmill.grading import GradingCache
 from evalmill.grading.grader import RULES
 from evalmill.reply import Reply
 from evalmill_sandbox import Sandbox
-from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT, ENVIRONMENTS
+from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 from evalmill_sandbox.opening import Kind, open_sandboxes
 from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
 from evalmill_scheduler.protocol.celery_adapter import TaskConsumer
@@ -73,7 +73,9 @@ async def work(broker: Broker, options: WorkerOptions, on_stop: OnStop) -> None:
                 place = (options.metrics_host, options.metrics_port)
                 address = stack.enter_context(exposed(metrics.registry, *place))
             choice = (options.sandbox, options.slots, options.runtime, log.warning)
-            sandboxes = await stack.enter_async_context(open_sandboxes(ENVIRONMENTS, *choice))
+            sandboxes = await stack.enter_async_context(
+                open_sandboxes([DEFAULT_ENVIRONMENT], *choice)
+            )
             redis = connect(broker)
             stack.push_async_callback(redis.aclose)
             worker = _Worker(broker, redis, sandboxes, metrics, options, address)

@@ -23,7 +23,7 @@ from evalmill_cli.cluster.one_machine import LocalOptions, local_scheduler
 from evalmill_cli.output.reports import print_report
 from evalmill_cli.signals import interruptible
 from evalmill_cli.terminal import print_json, say, stderr, stdout, warn
-from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT, ENVIRONMENTS
+from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 from evalmill_sandbox.opening import open_sandboxes
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.planning import find_servers, write_plan
@@ -144,7 +144,9 @@ def _check_machine(machine: LocalOptions) -> tuple[str, dict[str, str]]:
     """The kind of sandbox, and its fingerprints. Images are built here, where that can be told."""
 
     async def look() -> tuple[str, dict[str, str]]:
-        async with open_sandboxes(ENVIRONMENTS, machine.sandbox, 1, machine.runtime, say) as opened:
+        async with open_sandboxes(
+            [DEFAULT_ENVIRONMENT], machine.sandbox, 1, machine.runtime, say
+        ) as opened:
             fingerprints = {name: each.fingerprint for name, each in opened.items()}
             return opened[DEFAULT_ENVIRONMENT].kind, fingerprints
 
