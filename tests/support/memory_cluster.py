@@ -1,9 +1,10 @@
 """A real scheduler and real sweep files, with a link in memory and a clock that never waits."""
 
 import tomllib
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import replace
 from importlib.metadata import version
+from itertools import cycle
 
 from evalmill.grading.grader import RULES
 from evalmill.loop.journal import FIRST_GENERATION, Entry
@@ -40,12 +41,12 @@ class MemoryLink:
     caught_up = True
 
     def __init__(self):
-        self.queue, self.tickets, self.problems = deque(), {}, {}
+        self.queues, self.tickets, self.problems = defaultdict(deque), {}, {}
         self.batches, self.beats, self.replies = [], [], {}
         self.epoch = ""
 
     def connect(self):
-        self.queue.clear()
+        self.queues.clear()
         self.tickets.clear()
         self.problems.clear()
         self.new_epoch()
@@ -75,7 +76,7 @@ class MemoryLink:
     def enqueue(self, tickets, body_of):
         self.problems |= {ticket.problem: body_of(ticket.problem) for ticket in tickets}
         self.tickets |= {ticket.id: ticket for ticket in tickets}
-        self.queue.extend(ticket.id for ticket in tickets)
+        self.queues[tickets[0].environment].extend(ticket.id for ticket in tickets)
 
     def withdraw(self, dispatches):
         return [each for each in dispatches if self.tickets.pop(each, None)]
@@ -83,8 +84,8 @@ class MemoryLink:
     def keep_problems(self, digests):
         self.problems = {key: body for key, body in self.problems.items() if key in digests}
 
-    def queue_depth(self):
-        return len(self.queue)
+    def queue_depth(self, environment):
+        return len(self.queues[environment])
 
 
 def replied(ticket, text="a reply", cost=None):
@@ -115,8 +116,11 @@ class Worker:
 
     def take(self):
         taken = []
-        while self.link.queue and len(self.held) < self.heartbeat.capacity:
-            if ticket := self.link.tickets.pop(self.link.queue.popleft(), None):
+        queues = [self.link.queues[name] for name in self.heartbeat.fingerprints]
+        for queue in cycle(queues):
+            if not any(queues) or len(self.held) == self.heartbeat.capacity:
+                break
+            if queue and (ticket := self.link.tickets.pop(queue.popleft(), None)):
                 self.held[ticket.id] = ticket
                 taken.append(ticket)
         return taken

@@ -13,7 +13,7 @@ from evalmill.errors import InputError
 from evalmill.grading import GradingCache
 from evalmill.loop.result import Step
 from evalmill.reply import Reply
-from evalmill_sandbox import Sandbox
+from evalmill_sandbox.opening import Sandboxes
 
 _MICROSECONDS = (1e-5, 2.5e-5, 1e-4, 2.5e-4)
 _MILLISECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05)
@@ -48,21 +48,17 @@ class WorkerMetrics(Collector):
             "endpoint_concurrency_limit", "The cluster's limit, after backing off.", "endpoint"
         )
 
-    def watch(
-        self, sandboxes: Sequence[Sandbox], cache: GradingCache, runs: Callable[[], int]
-    ) -> None:
+    def watch(self, sandboxes: Sandboxes, cache: GradingCache, runs: Callable[[], int]) -> None:
         self._gauge("worker_runs", "Runs that the worker holds.").set_function(runs)
-        self._gauge("sandbox_slots", "Programs that can run at once.").set(sandboxes[0].slots)
+        self._gauge("sandbox_slots", "Programs that can run at once.").set(sandboxes.slots)
         busy = self._gauge("sandbox_slots_busy", "Slots in use.")
-        busy.set_function(lambda: sum(each.busy for each in sandboxes))
-        for sandbox in sandboxes:
-            sandbox.on_wait = self.slot_wait.observe
+        busy.set_function(lambda: sum(each.busy for each in list(sandboxes.opened.values())))
         self._sandboxes, self._cache = sandboxes, cache
         self.registry.register(self)
 
     def collect(self) -> Iterator[Metric]:
-        replaced = sum(each.replaced for each in self._sandboxes)
-        faults = sum(each.faults for each in self._sandboxes)
+        opened = list(self._sandboxes.opened.values())
+        replaced, faults = sum(each.replaced for each in opened), sum(e.faults for e in opened)
         for name, meaning, value in (
             ("sandbox_replacements", "Containers that died or were in doubt.", replaced),
             ("sandbox_faults", "Jobs that a sandbox could not run.", faults),

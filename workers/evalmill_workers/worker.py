@@ -15,9 +15,9 @@ from evalmill.errors import EvalmillError
 from evalmill.grading import GradingCache
 from evalmill.grading.grader import RULES
 from evalmill.reply import Reply
-from evalmill_sandbox import Sandbox
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
-from evalmill_sandbox.opening import Kind, open_sandboxes
+from evalmill_sandbox.opening import Kind
+from evalmill_scheduler.protocol.allowance import Allowance
 from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
 from evalmill_scheduler.protocol.celery_adapter import TaskConsumer
 from evalmill_scheduler.protocol.endpoints import Endpoint
@@ -25,6 +25,7 @@ from evalmill_scheduler.protocol.messages import Heartbeat, HeartbeatReply, Rout
 from evalmill_workers.endpoints.client import EndpointClient
 from evalmill_workers.endpoints.limiter import Limiter
 from evalmill_workers.endpoints.replicas import Replicas
+from evalmill_workers.environments import WorkerEnvironments
 from evalmill_workers.link.heartbeats import Heartbeats
 from evalmill_workers.link.outbox import Outbox
 from evalmill_workers.link.redis_client import connect
@@ -56,6 +57,7 @@ class WorkerOptions:
     metrics_port: int | None
     advertise: str | None
     celery_monitoring: bool
+    allowance: Allowance
 
 
 async def work(broker: Broker, options: WorkerOptions, on_stop: OnStop) -> None:
@@ -72,13 +74,14 @@ async def work(broker: Broker, options: WorkerOptions, on_stop: OnStop) -> None:
             if options.metrics_port is not None:
                 place = (options.metrics_host, options.metrics_port)
                 address = stack.enter_context(exposed(metrics.registry, *place))
-            choice = (options.sandbox, options.slots, options.runtime, log.warning)
-            sandboxes = await stack.enter_async_context(
-                open_sandboxes([DEFAULT_ENVIRONMENT], *choice)
-            )
+            choice = (options.sandbox, options.slots, options.runtime, options.allowance)
+            environments = WorkerEnvironments(*choice)
+            await stack.enter_async_context(environments.sandboxes)
+            stack.push_async_callback(environments.close)
+            await environments.sandboxes.get(DEFAULT_ENVIRONMENT)
             redis = connect(broker)
             stack.push_async_callback(redis.aclose)
-            worker = _Worker(broker, redis, sandboxes, metrics, options, address)
+            worker = _Worker(broker, redis, environments, metrics, options, address)
             stack.push_async_callback(worker.close)
             await worker.serve(signals)
 
@@ -90,23 +93,24 @@ class _Worker:
         self,
         broker: Broker,
         redis: Any,
-        sandboxes: dict[str, Sandbox],
+        environments: WorkerEnvironments,
         metrics: WorkerMetrics,
         options: WorkerOptions,
         address: str,
     ) -> None:
         self._id = f"{socket.gethostname()[:40]}-{secrets.token_hex(3)}"
         self._version = version("evalmill")
-        self._broker, self._redis, self._sandboxes = broker, redis, sandboxes
+        self._broker, self._redis, self._environments = broker, redis, environments
+        self._sandboxes = environments.sandboxes.opened
         self._metrics, self._options, self._address = metrics, options, options.advertise or address
         self._phase: Literal["working", "draining", "gone"] = "working"
         self._outbox = Outbox(redis, broker, self._id)
         self._heartbeats = Heartbeats(redis, broker, self._id, self._describe, self._obey)
         self._cache = GradingCache(shared=RedisVerdicts(redis, broker, self._heartbeats))
         self._runs = RunPool(
-            redis, broker, self._outbox, sandboxes, self._cache, self._ask, metrics
+            redis, broker, self._outbox, self._sandboxes, self._cache, self._ask, metrics
         )
-        metrics.watch(list(sandboxes.values()), self._cache, lambda: len(self._runs.held))
+        metrics.watch(environments.sandboxes, self._cache, lambda: len(self._runs.held))
         self._clients: dict[str, EndpointClient] = {}
         self._consumer: TaskConsumer | None = None
         self._tasks: list[asyncio.Task[None]] = []
@@ -122,6 +126,8 @@ class _Worker:
                     self._broker, self._id, runs, self._runs.take, monitored
                 )
                 log.info("taking runs", extra={"worker": self._id})
+            if self._consumer:
+                self._consumer.take_from(set(map(self._broker.queue_of, self._environments.served)))
             await asyncio.sleep(0.05)
         if not signals.locked():
             trouble = ""
@@ -192,6 +198,9 @@ class _Worker:
             phase=self._phase,
             rules=RULES,
             fingerprints={name: each.fingerprint for name, each in self._sandboxes.items()},
+            unbuilt=self._environments.unbuilt,
+            build_round=self._environments.build_round,
+            building=self._environments.building,
         )
 
     def _obey(self, reply: HeartbeatReply) -> None:
@@ -202,6 +211,8 @@ class _Worker:
             if known is None or known.endpoint != endpoint:
                 self._clients[endpoint.name] = self._client_for(endpoint, known)
         self._runs.obey(reply)
+        if self._phase == "working":
+            self._environments.obey(reply, self._heartbeats.beat)
         self._outbox.acknowledge(reply.recorded)
         if reply.epoch != self._heartbeats.reply.epoch:
             self._outbox.send_again()

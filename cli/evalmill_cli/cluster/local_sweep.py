@@ -14,6 +14,7 @@ import typer
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
 from evalmill.settings import ServerRef
+from evalmill.sweepfile import rows
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.wording import counted
 from evalmill_cli.checks.redis_check import inspect_redis
@@ -24,7 +25,7 @@ from evalmill_cli.output.reports import print_report
 from evalmill_cli.signals import interruptible
 from evalmill_cli.terminal import print_json, say, stderr, stdout, warn
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
-from evalmill_sandbox.opening import open_sandboxes
+from evalmill_sandbox.opening import Sandboxes
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.planning import find_servers, write_plan
 from evalmill_scheduler.dispatch.statuses import status_of
@@ -64,7 +65,7 @@ def run(
             refs = (ref for cell in sweep.cells for ref in cell.servers.values())
             endpoints = _endpoints(refs, machine)
             servers = find_servers(sweep, endpoints)
-            sandbox = _check_machine(machine)
+            sandbox = _check_machine(machine, {cell.benchmark.environment for cell in sweep.cells})
             write_plan(file, submission, sweep, servers)
             _work(file, endpoints, machine, sandbox, as_json, lambda live: None)
 
@@ -82,13 +83,14 @@ def rerun(file: Path, shards: Collection[int], machine: LocalOptions, *, as_json
                 raise InputError(f"{file} holds graded samples, and has no runs to make again.")
             with writer.transaction():
                 writer.release_all()
+            environments = {cell.environment for cell in rows.get_cells(writer.db)}
         finally:
             writer.rest()
         refs = [server.ref for its in setup.servers.values() for server in its.values()]
         endpoints = _endpoints(refs, machine)
         for endpoint in {endpoints.find(ref) for ref in refs}:
             probe(endpoint)
-        _work(file, endpoints, machine, _check_machine(machine), as_json, begin)
+        _work(file, endpoints, machine, _check_machine(machine, environments), as_json, begin)
 
 
 def _work(
@@ -140,15 +142,14 @@ def _endpoints(refs: Iterable[ServerRef], machine: LocalOptions) -> Endpoints:
     return Endpoints((), own)
 
 
-def _check_machine(machine: LocalOptions) -> tuple[str, dict[str, str]]:
-    """The kind of sandbox, and its fingerprints. Images are built here, where that can be told."""
+def _check_machine(machine: LocalOptions, needed: set[str]) -> tuple[str, dict[str, str]]:
+    """The kind of sandbox, and its fingerprints. Environments are built here, in plain sight."""
 
     async def look() -> tuple[str, dict[str, str]]:
-        async with open_sandboxes(
-            [DEFAULT_ENVIRONMENT], machine.sandbox, 1, machine.runtime, say
-        ) as opened:
-            fingerprints = {name: each.fingerprint for name, each in opened.items()}
-            return opened[DEFAULT_ENVIRONMENT].kind, fingerprints
+        async with Sandboxes(machine.sandbox, 1, machine.runtime, say) as sandboxes:
+            names = (DEFAULT_ENVIRONMENT, *sorted(needed))
+            fingerprints = {name: (await sandboxes.get(name)).fingerprint for name in names}
+            return sandboxes.kind, fingerprints
 
     if machine.redis:
         inspect_redis(machine.redis).enforce()

@@ -20,6 +20,7 @@ from evalmill_cli.processes.child_process import child_process
 from evalmill_cli.processes.private_redis import private_redis
 from evalmill_cli.signals import on_stop
 from evalmill_cli.terminal import warn
+from evalmill_sandbox.environments import requirements_of
 from evalmill_sandbox.opening import Kind
 from evalmill_scheduler.dispatch.link import Link
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
@@ -34,6 +35,8 @@ _SHOW_SECONDS = 0.25
 _STOP_SECONDS = 15.0
 # A run that kills its worker is found by the fourth death.
 _MOST_DEATHS = 6
+# Here these last a moment, while the worker starts.
+_PASSING = ("no_workers", "building_environment")
 
 
 @dataclass(frozen=True)
@@ -84,13 +87,13 @@ class LocalCluster:
         interrupted = threading.Event()
         with on_stop(interrupted.set), live_progress() as show:
             while _has_work(sweep) and not interrupted.is_set():
-                with self._worker(sandbox) as (worker, log):
+                with self._worker(sweep, sandbox) as (worker, log):
                     while _has_work(sweep) and worker.poll() is None and not interrupted.is_set():
                         self.scheduler.turn()
                         self._raise_if_stuck()
                         if time.monotonic() - shown > _SHOW_SECONDS:
                             shown, status = time.monotonic(), status_of(self.scheduler, sweep)
-                            others = [o for o in status.obstacles if o.cause != "no_workers"]
+                            others = [o for o in status.obstacles if o.cause not in _PASSING]
                             show(status.model_copy(update={"obstacles": others}))
                     if (code := worker.poll()) is None:
                         self._stop(worker)
@@ -119,7 +122,9 @@ class LocalCluster:
             self.scheduler.turn()
 
     @contextmanager
-    def _worker(self, sandbox: str) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
+    def _worker(
+        self, sweep: LiveSweep, sandbox: str
+    ) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
         machine = self.machine
         at_once = sum(endpoint.max_concurrent for endpoint in self.scheduler.endpoints.all)
         flags = {
@@ -135,6 +140,8 @@ class LocalCluster:
         }
         argv = [sys.executable, "-P", "-m", "evalmill_cli", "worker"]
         argv += [f"{flag}={value}" for flag, value in flags.items() if value is not None]
+        required = {each for name in sweep.environments for each in requirements_of(name)}
+        argv += [f"--allow-requirement={each}" for each in sorted(required)]
         argv += ["--unsafe-no-sandbox"] * (sandbox == "unsafe")
         argv += ["--no-metrics"] * (machine.metrics_port is None)
         with tempfile.TemporaryDirectory(prefix="evalmill-worker-") as name:

@@ -15,6 +15,15 @@ log = logging.getLogger(__name__)
 
 _REDIS = "redis://localhost:6379/0"
 
+Allowed = Annotated[
+    list[str] | None,
+    typer.Option(
+        envvar="EVALMILL_ALLOW_REQUIREMENTS",
+        metavar="REQUIREMENT",
+        help="A package that benchmarks may require: pandas, or pandas==2.2.3. May be repeated.",
+    ),
+]
+
 
 def scheduler(
     endpoints: Annotated[
@@ -33,6 +42,7 @@ def scheduler(
         int, typer.Option(envvar="EVALMILL_PORT", min=0, max=65535, help="The API's port.")
     ] = 8642,
     lease_seconds: options.Lease = 10,
+    allow_requirement: Allowed = None,
     namespace: options.Namespace = "evalmill",
     log_level: options.Logging = options.LogLevel.info,
 ) -> None:
@@ -40,16 +50,18 @@ def scheduler(
     from evalmill_cli.checks.redis_check import inspect_redis
     from evalmill_scheduler.http.service import serve
     from evalmill_scheduler.logs import log_to_stderr
+    from evalmill_scheduler.protocol.allowance import Allowance
     from evalmill_scheduler.protocol.broker import Broker
     from evalmill_scheduler.protocol.endpoints import read_endpoints
 
     broker, registered = Broker(redis, namespace), read_endpoints(endpoints)
+    allowance = Allowance(allow_requirement or ())
     log_to_stderr(log_level)
     inspect_redis(redis).enforce(log.warning)
     stop = threading.Event()
     token = os.environ.get("EVALMILL_TOKEN", "").strip() or None
     with on_stop(stop.set):
-        serve(broker, registered, data, (host, port), token, lease_seconds, stop)
+        serve(broker, registered, data, (host, port), token, lease_seconds, allowance, stop)
 
 
 def worker(
@@ -64,6 +76,7 @@ def worker(
     sandbox: options.SandboxKind = options.SandboxChoice.auto,
     runtime: options.Runtime = None,
     unsafe_no_sandbox: options.Unsafe = False,
+    allow_requirement: Allowed = None,
     drain_seconds: Annotated[
         float,
         typer.Option(
@@ -102,6 +115,7 @@ def worker(
 
     from evalmill_cli.checks.redis_check import inspect_redis
     from evalmill_scheduler.logs import log_to_stderr
+    from evalmill_scheduler.protocol.allowance import Allowance
     from evalmill_scheduler.protocol.broker import Broker
     from evalmill_workers.worker import WorkerOptions, work
 
@@ -116,6 +130,7 @@ def worker(
         metrics_port=metrics_port if metrics else None,
         advertise=advertise,
         celery_monitoring=celery_monitoring,
+        allowance=Allowance(allow_requirement or ()),
     )
     log_to_stderr(log_level)
     inspect_redis(redis).enforce(log.warning)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
 
+from evalmill_scheduler.dispatch.environments import ClusterEnvironments
 from evalmill_scheduler.dispatch.lanes import Lane
 from evalmill_scheduler.dispatch.leases import Leases
 from evalmill_scheduler.dispatch.link import Link, RedisFull
@@ -12,26 +13,30 @@ from evalmill_scheduler.protocol.messages import Heartbeat, Released
 
 # More would keep heartbeats and the API waiting.
 _MOST_AT_ONCE = 1000
+_HOW_TO_BUILD_AGAIN = "Once that is mended, `evalmill resume` tries again."
 
 
 class Dispatcher:
     """The part of the scheduler that shares the queue among the lanes, and calls runs back."""
 
     def __init__(
-        self, link: Link, leases: Leases, endpoints: Endpoints, sweeps: Mapping[str, LiveSweep]
+        self,
+        link: Link,
+        leases: Leases,
+        endpoints: Endpoints,
+        environments: ClusterEnvironments,
+        sweeps: Mapping[str, LiveSweep],
     ) -> None:
+        self._environments = environments
         self._link, self._leases, self._sweeps = link, leases, sweeps
         self._limits = {endpoint.name: endpoint.max_concurrent for endpoint in endpoints.all}
 
     def feed(self, workers: Sequence[Heartbeat]) -> None:
         if not workers:
             return
-        for sweep in self._sweeps.values():
-            if sweep.active and not sweep.unroutable:
-                with sweep.isolated():
-                    sweep.grade_with(workers[0].fingerprints)
+        self._meet_environments()
         capacity = sum(worker.capacity for worker in workers)
-        window = capacity + max(8, capacity // 4)
+        window = _window(capacity)
         shares = lane_shares(window, self._demands(workers, capacity))
         short = [lane for lane in shares if lane.has_more and lane.in_flight < shares[lane]]
         for lane in sorted(short, key=lambda lane: lane.in_flight):
@@ -45,18 +50,42 @@ class Dispatcher:
                 if lane.in_flight > share:
                     self._recall(self._sweeps[lane.sweep], lane, keep=share)
 
+    def _meet_environments(self) -> None:
+        """A sweep goes on once the cluster has all of its environments, and pauses if it cannot."""
+        environments, failed = self._environments, False
+        for sweep in self._sweeps.values():
+            if not sweep.active or sweep.unroutable:
+                continue
+            lacking = environments.lacking(sweep.environments)
+            with sweep.isolated():
+                if not lacking:
+                    sweep.grade_with(environments.fingerprints)
+                elif why := next(filter(None, map(environments.failure, lacking)), ""):
+                    sweep.set_state("paused", f"environment_failed: {why} {_HOW_TO_BUILD_AGAIN}")
+                    failed = True
+                else:
+                    # Runs in a queue that nobody reads would keep their place in the window.
+                    for lane in sweep.lanes:
+                        if lane.environment in lacking:
+                            self._recall(sweep, lane)
+        if failed:
+            environments.forget_failures()
+
     def _demands(self, workers: Sequence[Heartbeat], capacity: int) -> dict[Lane, int]:
-        slots = sum(worker.slots for worker in workers)
         down = {endpoint for worker in workers for endpoint in worker.outages}
         sweeps = [each for each in self._sweeps.values() if each.active and not each.unroutable]
-        lanes = [lane for sweep in sweeps for lane in sweep.lanes]
+        ready = [each for each in sweeps if not self._environments.lacking(each.environments)]
+        lanes = [lane for sweep in ready for lane in sweep.lanes]
+        takers = {name: self._environments.takers(name) for name in {e.environment for e in lanes}}
         demands = {}
         for lane in lanes:
+            its = takers[lane.environment]
             if lane.endpoint in down:
                 # Runs that wait for a server must leave threads for those that need not.
                 room = max(1, capacity // (2 * len(lanes)))
             else:
-                room = 2 * self._limits[lane.endpoint] + 4 * slots
+                room = 2 * self._limits[lane.endpoint] + 4 * sum(worker.slots for worker in its)
+            room = min(room, _window(sum(worker.capacity for worker in its)))
             demands[lane] = room if lane.has_more else min(room, lane.in_flight)
         return demands
 
@@ -71,7 +100,7 @@ class Dispatcher:
         except RedisFull:
             self._link.withdraw([dispatch.id for dispatch in dispatches])
             raise
-        self._leases.queued.extend(dispatches)
+        self._leases.queued[lane.environment].extend(dispatches)
         for dispatch in dispatches:
             dispatch.redis_at_fault = False
 
@@ -89,6 +118,10 @@ class Dispatcher:
             dispatch.recalled = True
         untaken = self._link.withdraw([dispatch.id for dispatch in dispatches])
         sweep.record([(self._leases.dispatches[each], Released(each)) for each in untaken])
+
+
+def _window(capacity: int) -> int:
+    return capacity + max(8, capacity // 4)
 
 
 K = TypeVar("K", bound=Hashable)

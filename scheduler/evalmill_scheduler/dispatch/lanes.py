@@ -1,6 +1,7 @@
 """The order in which a sweep's runs go out.
 
-Each model server has a lane of its own, so that a slow or absent one leaves no other idle.
+Each model server has a lane of its own, so that a slow or absent one leaves no other idle. So has
+each environment, whose runs only some workers may be able to take.
 """
 
 from collections import deque
@@ -53,6 +54,10 @@ class Lane:
     def restart(self, runs: Iterator[RunId]) -> None:
         self.again.clear()
         self._fresh = runs
+
+    @property
+    def environment(self) -> str:
+        return self.cells[0].environment
 
     @property
     def has_more(self) -> bool:

@@ -1,6 +1,7 @@
 """The dispatches in flight, and which of them nobody is working on."""
 
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evalmill.sweepfile.records import RunId
@@ -34,7 +35,8 @@ class Leases:
         self.seconds = seconds
         self.now = 0.0
         self.dispatches: dict[str, Dispatch] = {}
-        self.queued: deque[Dispatch] = deque()
+        # By environment, since each has a queue.
+        self.queued: defaultdict[str, deque[Dispatch]] = defaultdict(deque)
 
     def add(self, dispatch: Dispatch) -> None:
         dispatch.renewed = self.now
@@ -51,12 +53,13 @@ class Leases:
         for dispatch in self.dispatches.values():
             dispatch.renewed, dispatch.redis_at_fault = self.now, True
 
-    def lapsed(self, queue_depth: int) -> list[Dispatch]:
-        """The queue is first in, first out, so its depth tells which messages were taken."""
-        while len(self.queued) > queue_depth:
-            self.queued.popleft()
-        for dispatch in self.queued:
-            if dispatch.worker is None:
-                dispatch.renewed = self.now
+    def lapsed(self, depths: Mapping[str, int]) -> list[Dispatch]:
+        """A queue is first in, first out, so its depth tells which messages were taken."""
+        for environment, queued in self.queued.items():
+            while len(queued) > depths[environment]:
+                queued.popleft()
+            for dispatch in queued:
+                if dispatch.worker is None:
+                    dispatch.renewed = self.now
         oldest = self.now - self.seconds
         return [dispatch for dispatch in self.dispatches.values() if dispatch.renewed < oldest]

@@ -69,7 +69,8 @@ class Link:
         with _faults():
             with suppress(RedisFull):
                 self.renew()
-            self._redis.delete(self._broker.queue, self._tickets, self._bodies)
+            others = self._redis.scan_iter(f"{self._broker.queue}:*", 1000)
+            self._redis.delete(self._broker.queue, *others, self._tickets, self._bodies)
             self._listener = self._redis.pubsub(ignore_subscribe_messages=True)
             self._listener.subscribe(self._broker.channel("heartbeats"))
             self._problems.clear()
@@ -130,13 +131,14 @@ class Link:
             pipe.execute()
 
     def enqueue(self, tickets: Sequence[messages.Ticket], body_of: Callable[[str], bytes]) -> None:
+        """The tickets are of one environment."""
         with _faults():
             if lacking := {ticket.problem for ticket in tickets} - self._problems:
                 self._redis.hset(self._bodies, mapping={each: body_of(each) for each in lacking})
                 self._problems |= lacking
             texts = {ticket.id: messages.TICKET.dump(ticket) for ticket in tickets}
             self._redis.hset(self._tickets, mapping=texts)
-            self._tasks.send(ticket.id for ticket in tickets)
+            self._tasks.send(self._broker.queue_of(tickets[0].environment), texts)
 
     def withdraw(self, dispatches: Sequence[str]) -> list[str]:
         """Take tickets back. Returns those that no worker had taken, and so never will."""
@@ -152,9 +154,9 @@ class Link:
                 self._redis.hdel(self._bodies, *unused)
             self._problems -= unused
 
-    def queue_depth(self) -> int:
+    def queue_depth(self, environment: str) -> int:
         with _faults():
-            return int(self._redis.llen(self._broker.queue))
+            return int(self._redis.llen(self._broker.queue_of(environment)))
 
     def resign(self, *, erase: bool) -> None:
         """Let another scheduler in at once. `erase` is for a cluster that ends with this one."""

@@ -68,10 +68,11 @@ class LiveSweep:
         # Why its models cannot be reached, if the operator has removed an endpoint since.
         self.unroutable = ""
         routes = {cell.id: self._routes(cell, endpoints) for cell in self.cells}
-        by_endpoint: dict[str, list[Cell]] = {}
+        alike: dict[tuple[str, str], list[Cell]] = {}
         for cell in self.cells:
-            by_endpoint.setdefault(routes[cell.id][""].endpoint, []).append(cell)
-        self.lanes = [Lane(sweep_id, name, cells) for name, cells in by_endpoint.items()]
+            alike.setdefault((routes[cell.id][""].endpoint, cell.environment), []).append(cell)
+        self.lanes = [Lane(sweep_id, endpoint, cells) for (endpoint, _), cells in alike.items()]
+        self.environments = list(dict.fromkeys(cell.environment for cell in self.cells))
         self.endpoints = {route.endpoint for its in routes.values() for route in its.values()}
         self._issuer = TicketIssuer(self.writer, self.cells, routes)
         self._recount()
@@ -209,7 +210,7 @@ class LiveSweep:
     @property
     def pins(self) -> dict[str, str]:
         """The sandbox that each of its environments has been graded with."""
-        names = (cell.environment for cell in self.cells)
+        names = self.environments
         return {name: pin for name in names if (pin := self.info.versions.get(sandbox_key(name)))}
 
     def grade_with(self, fingerprints: Mapping[str, str]) -> None:

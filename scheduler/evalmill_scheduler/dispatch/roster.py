@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from evalmill.grading.grader import RULES
+from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 from evalmill_scheduler.protocol.messages import Batch, Heartbeat
 from evalmill_scheduler.status import WorkerStatus
 
@@ -52,12 +53,7 @@ class Roster:
         worker = heartbeat.worker
         if known := self.members.get(worker):
             known.heartbeat, known.heard = heartbeat, now
-        elif (
-            pins
-            and not self.admitted
-            and now < self._lease
-            and heartbeat.fingerprints.items().isdisjoint(pins)
-        ):
+        elif not self.admitted and now < self._lease and _is_a_stranger(heartbeat, pins):
             # After a restart, the workers that the sweeps had get the first word.
             return
         else:
@@ -77,11 +73,11 @@ class Roster:
                 f"the scheduler {self._version} (rules {RULES}). Install the same version on both."
             )
         for other in self.admitted[:1]:
-            for name, _ in other.fingerprints.items() - heartbeat.fingerprints.items():
+            its, ours = (each.fingerprints.get(DEFAULT_ENVIRONMENT) for each in (heartbeat, other))
+            if its != ours:
                 return (
-                    f"Its sandbox ({heartbeat.fingerprints.get(name)}) is not the cluster's "
-                    f"({other.fingerprints[name]}), so their verdicts could differ. Give it the "
-                    "same sandbox image, or stop the other workers first."
+                    f"Its sandbox ({its}) is not the cluster's ({ours}), so their verdicts could "
+                    "differ. Give it the same sandbox image, or stop the other workers first."
                 )
         return ""
 
@@ -121,3 +117,10 @@ class Roster:
             )
             for worker, member in sorted(self.members.items())
         ]
+
+
+def _is_a_stranger(heartbeat: Heartbeat, pins: Collection[tuple[str, str]]) -> bool:
+    """An environment that it has not opened yet says nothing either way."""
+    pinned = {name for name, _ in pins}
+    its = {pair for pair in heartbeat.fingerprints.items() if pair[0] in pinned}
+    return bool(its) and its.isdisjoint(pins)

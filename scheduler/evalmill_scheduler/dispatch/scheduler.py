@@ -5,13 +5,14 @@ import sqlite3
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from evalmill.grading.grader import RULES
 from evalmill_scheduler.dispatch.dispatcher import Dispatcher
+from evalmill_scheduler.dispatch.environments import ClusterEnvironments
 from evalmill_scheduler.dispatch.leases import Leases
 from evalmill_scheduler.dispatch.link import Link, LinkDown, RedisFull
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
@@ -46,11 +47,12 @@ class Scheduler:
         self.sweeps: dict[str, LiveSweep] = {}
         self.roster = Roster(lease)
         self.leases = Leases(lease)
+        self.environments = ClusterEnvironments()
         self.queue_depth = 0
         # What keeps every sweep from moving: the detail, by cause.
         self.troubles: dict[str, str] = {}
         self._link, self._clock = link, clock
-        self._dispatcher = Dispatcher(self._link, self.leases, endpoints, self.sweeps)
+        self._dispatcher = Dispatcher(link, self.leases, endpoints, self.environments, self.sweeps)
         self._linked = False
         self._beat = beat_seconds(lease)
         self._turned = self._ticked = self._clock.monotonic()
@@ -103,6 +105,7 @@ class Scheduler:
             if now - self._ticked >= self._beat:
                 self._tick(now)
             self._dispatcher.recall_halted()
+            self._survey_environments()
             self._answer_heartbeats()
             if self._link.caught_up and "redis_full" not in self.troubles:
                 self._dispatcher.feed(self.roster.working)
@@ -123,14 +126,24 @@ class Scheduler:
     def _hear(self) -> None:
         if not (heartbeats := self._link.heartbeats()):
             return
-        # After an upgrade no worker can be like the earlier ones.
-        current = (s for s in self.sweeps.values() if s.info.versions.get("rules") == RULES)
-        pins = {pin for sweep in current if sweep.running for pin in sweep.pins.items()}
+        pins = self._pins()
         for heartbeat in heartbeats:
             self.roster.hear(heartbeat, self.leases.now, pins)
             self._to_answer.add(heartbeat.worker)
             for held in heartbeat.held:
                 self.leases.renew(held, heartbeat.worker)
+
+    def _pins(self) -> set[tuple[str, str]]:
+        # After an upgrade no worker can be like the earlier ones.
+        current = (s for s in self.sweeps.values() if s.info.versions.get("rules") == RULES)
+        return {pin for sweep in current if sweep.running for pin in sweep.pins.items()}
+
+    def _survey_environments(self) -> None:
+        going = (s for s in self.sweeps.values() if s.running and not s.unroutable)
+        needed, before = {n for s in going for n in s.environments}, self.environments.fingerprints
+        self.environments.survey(needed, self.roster.working, self._pins())
+        if self.environments.fingerprints != before:
+            self._to_answer.update(self.roster.members)
 
     def _record_batches(self, batches: list[Batch]) -> None:
         fresh, gap = self.roster.in_order(batches)
@@ -160,9 +173,11 @@ class Scheduler:
             self._mended("redis_full")
         except RedisFull:
             self._trouble("redis_full", _REDIS_FULL)
-        self.queue_depth = self._link.queue_depth()
+        depths = {name: self._link.queue_depth(name) for name in self.leases.queued}
+        # Messages that were called back stay in a queue until some worker reads it.
+        self.queue_depth = sum(depths.get(name, 0) for name in self.environments.fingerprints)
         if self._link.caught_up:
-            self._reclaim()
+            self._reclaim(depths)
             self.roster.drop_silent(self.leases.now)
         self._link.keep_problems({each.problem for each in self.leases.dispatches.values()})
         stalled = bool(self.troubles) or not self.roster.admitted
@@ -179,8 +194,8 @@ class Scheduler:
                     sweep.settle()
             sweep.rest_if_idle()
 
-    def _reclaim(self) -> None:
-        if not (lapsed := self.leases.lapsed(self.queue_depth)):
+    def _reclaim(self, depths: Mapping[str, int]) -> None:
+        if not (lapsed := self.leases.lapsed(depths)):
             return
         untaken = set(self._link.withdraw([dispatch.id for dispatch in lapsed]))
         # Runs that were kept waiting for one that ran alone cannot have killed their worker.
@@ -221,6 +236,8 @@ class Scheduler:
             halted=self._halted,
             workers=len(self.roster.members),
             endpoints=self.endpoints.all,
+            environments=self.environments.fingerprints,
+            build_round=self.environments.build_round,
         )
 
     def _trouble(self, cause: str, detail: str) -> None:

@@ -48,6 +48,12 @@ def _obstacles(scheduler: Scheduler, sweep: LiveSweep) -> list[Obstacle]:
     if not scheduler.roster.working and "redis_down" not in scheduler.troubles:
         detail = "No worker is taking runs. Start one with `evalmill worker`."
         found.append(Obstacle(cause="no_workers", detail=detail))
+    for name in scheduler.environments.lacking(sweep.environments):
+        if not sweep.unroutable and (builders := scheduler.environments.builders(name)):
+            detail = (
+                f"The workers are getting the environment {name!r} ready. {builders[0].building}"
+            )
+            found.append(Obstacle(cause="building_environment", detail=detail.strip()))
     for endpoint, why in scheduler.roster.outages.items():
         if endpoint in sweep.endpoints:
             detail = f"The endpoint {endpoint} is down, and its runs wait. {why}"

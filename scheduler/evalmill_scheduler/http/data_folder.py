@@ -16,6 +16,7 @@ from evalmill.hashing import content_hash
 from evalmill.sweepfile import SweepReader
 from evalmill_scheduler.dispatch.planning import find_servers, write_plan
 from evalmill_scheduler.dispatch.scheduler import Scheduler
+from evalmill_scheduler.protocol.allowance import Allowance
 from evalmill_scheduler.spec import Submission, Sweep, resolve
 from evalmill_scheduler.status import CellSize, Receipt
 
@@ -63,8 +64,8 @@ def receipt_for(sweep: Sweep, its_id: str, *, new: bool, dry_run: bool) -> Recei
 class DataFolder:
     """The sweep files of one scheduler: loaded at its start, and added by `submit`."""
 
-    def __init__(self, folder: Path, scheduler: Scheduler) -> None:
-        self._folder, self._scheduler = folder, scheduler
+    def __init__(self, folder: Path, scheduler: Scheduler, allowance: Allowance) -> None:
+        self._folder, self._scheduler, self._allowance = folder, scheduler, allowance
         self._submitting = threading.Lock()
         for path in sorted(folder.glob("*.db")):
             try:
@@ -80,6 +81,7 @@ class DataFolder:
             its_id = sweep_id(sweep.name, request)
             new = its_id not in self._scheduler.sweeps
             if new:
+                self._check_environments(sweep)
                 servers = find_servers(sweep, self._scheduler.endpoints)
             if new and not dry_run:
                 path = self._folder / f"{its_id}.db"
@@ -93,6 +95,14 @@ class DataFolder:
                 self._scheduler.add(its_id, path)
                 log.info("a sweep of %d runs was submitted", sweep.runs, extra={"sweep": its_id})
             return receipt_for(sweep, its_id, new=new, dry_run=dry_run)
+
+    def _check_environments(self, sweep: Sweep) -> None:
+        for cell in sweep.cells:
+            if refusal := self._allowance.refusal(cell.benchmark.environment):
+                raise InputError(
+                    f"The benchmark {cell.benchmark.name} has requirements. {refusal} "
+                    "On your own machine, `evalmill run` needs no such leave."
+                )
 
     @contextmanager
     def snapshot(self, its_id: str) -> Iterator[Path]:

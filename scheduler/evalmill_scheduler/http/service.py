@@ -16,6 +16,7 @@ from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.http.access import is_loopback
 from evalmill_scheduler.http.api import build_api
 from evalmill_scheduler.http.data_folder import DataFolder, own_folder
+from evalmill_scheduler.protocol.allowance import Allowance
 from evalmill_scheduler.protocol.broker import Broker
 from evalmill_scheduler.protocol.endpoints import Endpoints
 
@@ -31,6 +32,7 @@ def serve(
     address: tuple[str, int],
     token: str | None,
     lease: float,
+    allowance: Allowance,
     stop: threading.Event,
 ) -> None:
     host, port = address
@@ -40,7 +42,7 @@ def serve(
         scheduler = Scheduler(link, endpoints, lease)
         stack.callback(scheduler.close)
         listener = stack.enter_context(_listen(host, port))
-        data = DataFolder(folder, scheduler)
+        data = DataFolder(folder, scheduler, allowance)
         scheduler.turn()
         stack.enter_context(_answering(build_api(scheduler, data, token), listener))
         log.info("listening on %s port %d", host, listener.getsockname()[1])

@@ -7,6 +7,8 @@ from urllib.parse import parse_qsl, urlsplit
 from redis import exceptions
 
 from evalmill.errors import InputError
+from evalmill.hashing import content_hash
+from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 
 SOCKET_SECONDS = 5.0
 
@@ -45,6 +47,12 @@ class Broker:
     @property
     def queue(self) -> str:
         return self.key("runs")
+
+    def queue_of(self, environment: str) -> str:
+        """Each environment has a queue, so that a run goes only to a worker that has it."""
+        if environment == DEFAULT_ENVIRONMENT:
+            return self.queue
+        return f"{self.queue}:{content_hash(environment)[:16]}"
 
     @property
     def client_options(self) -> dict[str, Any]:

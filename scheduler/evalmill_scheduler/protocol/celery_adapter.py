@@ -23,17 +23,19 @@ class TaskSender:
     """The scheduler's end of the queue. `keys` matches what Celery itself keeps in Redis."""
 
     def __init__(self, broker: Broker) -> None:
-        self.keys = f"_kombu.binding*.{broker.queue}"
+        self.keys = f"_kombu.binding*.{broker.queue}*"
         self._app = _app(broker)
         self._producer: Any = None
 
-    def send(self, dispatches: Iterable[str]) -> None:
+    def send(self, queue: str, dispatches: Iterable[str]) -> None:
         if self._producer is None:
             self._producer = self._app.amqp.Producer(self._app.connection_for_write())
             self._producer.connection.ensure_connection(max_retries=0)
         with self._producer.batch():
             for each in dispatches:
-                self._app.send_task(_RUN_TASK, (each,), producer=self._producer, ignore_result=True)
+                self._app.send_task(
+                    _RUN_TASK, (each,), queue=queue, producer=self._producer, ignore_result=True
+                )
 
     def close(self) -> None:
         producer, self._producer = self._producer, None
@@ -56,7 +58,7 @@ class TaskConsumer:
         take: Callable[[str], Coroutine[Any, Any, None]],
         monitored: bool,
     ) -> None:
-        loop, app, self._queue = asyncio.get_running_loop(), _app(broker), broker.queue
+        loop, app, self._queues = asyncio.get_running_loop(), _app(broker), {broker.queue}
         app.conf.update(worker_enable_remote_control=monitored, worker_send_task_events=monitored)
         # The pool's threads look tasks up in the default app.
         app.set_default()
@@ -78,10 +80,22 @@ class TaskConsumer:
         self.thread = threading.Thread(target=self._controller.start, name="celery", daemon=True)
         self.thread.start()
 
-    def stop(self) -> None:
-        """Take no more messages. Returns at once."""
+    def take_from(self, queues: set[str]) -> None:
+        """Take messages from these queues and no others. Returns at once."""
+        consumer, known = self._controller.consumer, self._controller.app.amqp.queues
+        changed, self._queues = queues ^ self._queues, queues
+        for queue in changed:
+            # A connection that is made anew reads `known`, and may have dropped the call below.
+            known.select_add(queue) if queue in queues else known.deselect(queue)
+            consumer.call_soon(self._follow, queue)
+
+    def _follow(self, queue: str) -> None:
+        """On Celery's thread, which makes such calls in any order."""
         consumer = self._controller.consumer
-        consumer.call_soon(consumer.cancel_task_queue, self._queue)
+        (consumer.add_task_queue if queue in self._queues else consumer.cancel_task_queue)(queue)
+
+    def stop(self) -> None:
+        self.take_from(set())
 
 
 class _WorkerConnection(Connection):

@@ -127,6 +127,8 @@ class Heartbeat:
     """A worker's sign of life, which renews the lease on each dispatch in `held`.
 
     `outages` goes by endpoint, and `fingerprints` by environment. `fingerprint` is the default's.
+    `unbuilt` says why it cannot have an environment, as of `build_round`, and `building` is the
+    latest word from a build that goes on.
     """
 
     worker: str
@@ -142,6 +144,9 @@ class Heartbeat:
     phase: Literal["working", "draining", "gone"] = "working"
     rules: str = ""
     fingerprints: dict[str, str] = field(default_factory=dict)
+    unbuilt: dict[str, str] = field(default_factory=dict)
+    build_round: str = ""
+    building: str = ""
 
 
 @dataclass(frozen=True)
@@ -150,7 +155,8 @@ class HeartbeatReply:
 
     A `revoked` dispatch is someone else's now. A `recalled` one, or any of a `halted` sweep, is
     handed back in place of its next model request. A new `epoch` means that batches may have been
-    lost.
+    lost. `environments` are those that sweeps need, each with the cluster's fingerprint once a
+    worker has it. In a new `build_round`, builds that failed are tried again.
     """
 
     beat: int
@@ -163,6 +169,8 @@ class HeartbeatReply:
     halted: tuple[str, ...] = ()
     workers: int = 1
     endpoints: tuple[Endpoint, ...] = ()
+    environments: dict[str, str] = field(default_factory=dict)
+    build_round: str = ""
 
 
 TICKET = Codec[Ticket](Ticket)

@@ -97,11 +97,12 @@ class RunPool:
 
     async def _outcome(self, run: HeldRun) -> messages.Event:
         ticket, began = run.ticket, time.monotonic()
-        sandbox, digest = self._sandboxes[ticket.environment], ticket.problem
+        sandbox, digest = self._sandboxes.get(ticket.environment), ticket.problem
         if (problem := self._problems.get(digest)) is None:
             problem = await self._fetching.run(digest, lambda: self._fetch_problem(digest))
-        if problem is None or ticket.fingerprint != sandbox.fingerprint:
+        if problem is None or sandbox is None or ticket.fingerprint != sandbox.fingerprint:
             return messages.Released(ticket.id)
+        sandbox.on_wait = self._metrics.slot_wait.observe
         grader = Grader(sandbox, ticket.grading, cache=self._cache)
         driver = Driver(run, problem, grader, self._ask, self._metrics)
         try:
