@@ -66,6 +66,7 @@ class GradingSettings(Settings):
     task_seconds: float = Field(default=60.0, gt=0)
     memory_mb: int = Field(default=4096, ge=64)
     fresh: bool = False
+    rules: Literal["authors", "fair"] = "authors"
 
 
 class SweepBudget(RunBudget):

@@ -55,9 +55,13 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Grade:
-    """An attempt's base and plus result. `plus` needs `base`; the rest is of the first failure."""
+    """An attempt's base and plus result. `plus` needs `base`; the rest is of the first failure.
+
+    `doubt` says why the problem's tests cannot be trusted, if they cannot.
+    """
 
     base: bool
     plus: bool
     kind: str
     reason: str = ""
+    doubt: str = ""
