@@ -1,11 +1,13 @@
 """What a sweep file holds, as values."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
 from evalmill import settings
+from evalmill.benchmarks.problem import Problem
 from evalmill.loop.result import Step
 from evalmill.reply import Reply, Usage
 from evalmill.verdict import Grade, Verdict
@@ -13,6 +15,8 @@ from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 
 Origin = Literal["sweep", "graded", "imported"]
 SweepState = Literal["running", "paused", "cancelled", "finished"]
+Tier = Literal["base", "plus"]
+TIERS: tuple[Tier, ...] = ("plus", "base")
 
 
 @dataclass(frozen=True)
@@ -39,13 +43,31 @@ def sandbox_key(environment: str) -> str:
     return "sandbox" if environment == DEFAULT_ENVIRONMENT else f"sandbox {environment}"
 
 
+def tiers_of(problems: Collection[Problem]) -> tuple[Tier, ...]:
+    """The tiers in which any of the problems has a test."""
+    if not any(problem.has_plus for problem in problems):
+        return ("base",)
+    return TIERS if any(problem.has_base for problem in problems) else ("plus",)
+
+
+@dataclass(frozen=True)
+class RuleChange:
+    """How many of a cell's `verdicts` would be the opposite under the `other` rules."""
+
+    other: str
+    verdicts: int
+    pass_only_now: int
+    fail_only_now: int
+
+
 @dataclass(frozen=True)
 class Cell:
     """One point of the grid.
 
     `problems` are the ones it covers, of `benchmark_size`. `samples` is None where the samples
     came from a file, and so may be unequal. `helpers` are the judges and larger models that its
-    harness names. `grading` is None where it is the sweep's.
+    harness names. `grading` is None where it is the sweep's. With one of the `tiers` only, every
+    grade's base equals its plus.
     """
 
     id: int
@@ -61,6 +83,10 @@ class Cell:
     benchmark_options: dict[str, JsonValue] = field(default_factory=dict)
     environment: str = DEFAULT_ENVIRONMENT
     grading: settings.GradingSettings | None = None
+    tiers: tuple[Tier, ...] = TIERS
+    benchmark_notes: tuple[str, ...] = ()
+    benchmark_origin: str = ""
+    rule_change: RuleChange | None = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from evalmill.loop.result import Step
 from evalmill.reply import Reply, Usage
 from evalmill.sweepfile.encoding import Codec, storable
 from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, SweepInfo
+from evalmill.sweepfile.schema import format_of
 from evalmill.verdict import Grade, Issue, Verdict
 
 _INFO = Codec[SweepInfo](SweepInfo)
@@ -80,6 +81,10 @@ def put_run(db: sqlite3.Connection, cell: int, run: RunRecord) -> None:
         f"INSERT INTO attempts VALUES ({', '.join('?' * 25)})",
         [(*key, *_attempt_row(attempt)) for attempt in run.attempts],
     )
+    db.executemany(
+        "INSERT INTO doubts VALUES (?, ?, ?, ?, ?)",
+        [(*key, a.number, storable(a.grade.doubt)) for a in run.attempts if a.grade.doubt],
+    )
 
 
 def put_failures(db: sqlite3.Connection, cell: int, failures: Iterable[FailedRun]) -> None:
@@ -118,10 +123,13 @@ def get_runs(
     db: sqlite3.Connection, cell: int, problem: str, samples: range, *, texts: bool, stale: bool
 ) -> Iterator[RunRecord]:
     """`stale` also gives the runs that wait to be graded again."""
+    doubt, doubts = "doubt", "LEFT JOIN doubts USING (cell, problem, sample, number)"
+    if format_of(db) == 1:
+        doubt, doubts = "NULL", ""
     rows = db.execute(
-        f"SELECT {_FIGURES}, {_TEXTS if texts else _NO_TEXTS}"
+        f"SELECT {_FIGURES}, {doubt}, {_TEXTS if texts else _NO_TEXTS}"
         " FROM attempts JOIN results USING (cell, problem, sample)"
-        " JOIN runs USING (cell, problem, sample) WHERE (? OR state = 'done')"
+        f" JOIN runs USING (cell, problem, sample) {doubts} WHERE (? OR state = 'done')"
         " AND cell = ? AND problem = ? AND sample >= ? AND sample < ? ORDER BY sample, number",
         (stale, cell, problem, samples.start, samples.stop),
     )
@@ -135,11 +143,11 @@ def get_runs(
 def _attempt(row: tuple[Any, ...]) -> AttemptRecord:
     number, base, plus, kind, passed, verdict_kind, score = row[:7]
     asked, written, reply_cost, finish_reason, retries = row[11:16]
-    prompt, reply, code, reason, verdict_reason, issues = row[16:]
+    doubt, prompt, reply, code, reason, verdict_reason, issues = row[16:]
     verdict = None
     if passed is not None:
         found = _ISSUES.load(issues) if issues else ()
         verdict = Verdict(passed, verdict_kind, verdict_reason, score, found)
     answer = Reply(reply, asked, written, finish_reason, reply_cost, retries)
-    grade = Grade(bool(base), bool(plus), kind, reason)
+    grade = Grade(bool(base), bool(plus), kind, reason, doubt or "")
     return AttemptRecord(number, prompt, answer, code, verdict, grade, Usage(*row[7:10]), row[10])

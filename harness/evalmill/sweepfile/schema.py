@@ -51,8 +51,13 @@ CREATE TABLE totals (
 
 # Each takes a file to the next format. A reader takes any format as it is, and the writer migrates.
 _MIGRATIONS = (
-    "CREATE TABLE superseded (cell INTEGER, problem TEXT, sample INTEGER, digest TEXT,"
-    " run TEXT NOT NULL, PRIMARY KEY (cell, problem, sample, digest))",
+    (
+        "CREATE TABLE superseded (cell INTEGER, problem TEXT, sample INTEGER, digest TEXT,"
+        " run TEXT NOT NULL, PRIMARY KEY (cell, problem, sample, digest))",
+        # Not a column of attempts: there it would lie behind the texts, which reports skip.
+        "CREATE TABLE doubts (cell INTEGER, problem TEXT, sample INTEGER, number INTEGER,"
+        " doubt TEXT NOT NULL, PRIMARY KEY (cell, problem, sample, number))",
+    ),
 )
 FORMAT_VERSION = 1 + len(_MIGRATIONS)
 
@@ -62,10 +67,15 @@ def create_tables(db: sqlite3.Connection) -> None:
     migrate(db)
 
 
+def format_of(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
 def migrate(db: sqlite3.Connection) -> None:
-    (version,) = db.execute("PRAGMA user_version").fetchone()
-    for after, statement in enumerate(_MIGRATIONS[version - 1 :], version + 1):
-        db.execute(statement)
+    version = format_of(db)
+    for after, statements in enumerate(_MIGRATIONS[version - 1 :], version + 1):
+        for statement in statements:
+            db.execute(statement)
         db.execute(f"PRAGMA user_version = {after}")
 
 
@@ -95,7 +105,7 @@ def _check_format(db: sqlite3.Connection, path: Path) -> None:
     try:
         db.execute("PRAGMA trusted_schema = OFF")
         (application,) = db.execute("PRAGMA application_id").fetchone()
-        (version,) = db.execute("PRAGMA user_version").fetchone()
+        version = format_of(db)
     except sqlite3.DatabaseError as error:
         raise (
             not_ours if error.sqlite_errorname == "SQLITE_NOTADB" else unreadable(path, error)

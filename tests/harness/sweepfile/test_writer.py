@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from evalmill.loop.journal import FIRST_GENERATION, Entry
@@ -53,3 +55,13 @@ def test_a_failed_run_keeps_its_checkpoints(writer):
     writer.retry(1, ["P/0"])
     assert writer.dispatch(RUN)
     assert writer.entries(RUN) == [ENTRY]
+
+
+def test_a_doubt_is_stored_and_goes_when_the_run_is_graded_again(writer):
+    doubted = replace(ATTEMPT, grade=Grade(False, False, "timeout", "slow", "Its reference fails."))
+    first = replace(RECORD, attempts=(doubted,))
+    writer.finish(RUN, writer.dispatch(RUN)[0], first)
+    assert writer.result(RUN) == first
+    writer.reopen([1])
+    writer.finish(RUN, writer.dispatch(RUN)[0], RECORD, before=first)
+    assert writer.result(RUN) == RECORD
