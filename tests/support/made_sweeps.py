@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import sys
+from dataclasses import replace
 
 from evalmill.analysis.results import CellResults
 from evalmill.loop.result import Step
@@ -92,6 +93,17 @@ def make_results(table, *, attempts=3, samples=None, failures=(), text=None, usa
         for sample, letters in enumerate(row.split())
     ]
     return CellResults.of(cell, runs, failures)
+
+
+def in_doubt(results, causes):
+    """The same results, with a doubt on every grade of the problems in `causes`."""
+
+    def doubted(run):
+        doubt = causes.get(run.problem, "")
+        attempts = (replace(a, grade=replace(a.grade, doubt=doubt)) for a in run.attempts)
+        return replace(run, attempts=tuple(attempts))
+
+    return CellResults.of(results.cell, map(doubted, results.all_runs()), results.failures)
 
 
 def random_table(problems, samples, *, skill=1.0, repair=0.2, attempts=3, seed=0):

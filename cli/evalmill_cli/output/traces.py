@@ -8,7 +8,8 @@ from pathlib import Path
 from rich.padding import Padding
 from rich.text import Text
 
-from evalmill.analysis import trace
+from evalmill.analysis import strategy, tiers, trace
+from evalmill.analysis.conclusion import why_not_comparable
 from evalmill.analysis.lookup import choose_cell, choose_problem
 from evalmill.analysis.results import outcome
 from evalmill.errors import InputError
@@ -28,7 +29,7 @@ def show(path: Path, wanted: str, cell: str | None, samples: Sequence[int], ever
         problem = choose_problem(cells, wanted, path)
         found = [
             (
-                each.label,
+                each,
                 list(reader.runs(each, problem=problem)),
                 [failure for failure in reader.failures(each) if failure.problem == problem],
             )
@@ -39,16 +40,20 @@ def show(path: Path, wanted: str, cell: str | None, samples: Sequence[int], ever
     if absent := set(samples) - present:
         span = f"They go from {min(present)} to {max(present)}." if present else "None has ended."
         raise InputError(f"{problem} has no finished sample {min(absent)}. {span}")
-    for label, runs, failures in found:
+    for each, runs, failures in found:
         if samples and _ended(runs, failures).isdisjoint(samples):
             continue
-        print_document([Heading(f"{problem} · {label}", 1), _overview(runs, failures, samples)])
+        overview = _overview(runs, failures, samples, tiers.headline(each.tiers))
+        print_document([Heading(f"{problem} · {each.label}", 1), overview])
+        attempts = max((len(run.attempts) for run in runs), default=1)
+        if strategy.checks_hidden_tests(each) and (reason := why_not_comparable(each, attempts)):
+            stdout.print(Text(reason, "yellow"))
         if every or samples:
             traced = [run for run in runs if every or run.sample in samples]
         else:
             traced = sorted(runs, key=lambda run: _MOST_TELLING.index(trace.fate(run)))[:1]
         for run in traced:
-            _print_run(run)
+            _print_run(run, each.tiers)
         if len(traced) < len(runs) and not samples:
             stdout.print(Text("\nFor the other traces, add --sample N or --all.", "dim"))
         stdout.print()
@@ -59,7 +64,7 @@ def _ended(runs: Sequence[RunRecord], failures: Sequence[FailedRun]) -> set[int]
 
 
 def _overview(
-    runs: Sequence[RunRecord], failures: Sequence[FailedRun], samples: Sequence[int]
+    runs: Sequence[RunRecord], failures: Sequence[FailedRun], samples: Sequence[int], tests: str
 ) -> Table:
     rows = {
         run.sample: [trace.FATES[trace.fate(run)], " → ".join(map(outcome, run.attempts))]
@@ -68,10 +73,10 @@ def _overview(
     rows |= {f.sample: [trace.FATES["failed"], f"{f.cause}: {f.detail}"] for f in failures}
     shown = [Row([str(n), *rows[n]]) for n in sorted(rows) if n in samples or not samples]
     nothing = [Row(["", trace.FATES["unfinished"], ""])]
-    return Table(["sample", "plus tests", "attempts"], shown or nothing)
+    return Table(["sample", tests, "attempts"], shown or nothing)
 
 
-def _print_run(run: RunRecord) -> None:
+def _print_run(run: RunRecord, shown: tiers.Tiers) -> None:
     title = f"\nSample {run.sample}: {trace.FATES[trace.fate(run)]}. {one_line(trace.ending(run))}"
     stdout.print(Text(title.rstrip(), "bold cyan"))
     for number, steps in groupby(run.path, lambda step: step.attempt):
@@ -84,7 +89,7 @@ def _print_run(run: RunRecord) -> None:
         _print_part("reply", Text(trace.visible(attempt.reply.text or "(empty)")))
         if before:
             _print_part(f"diff to attempt {before.number}", _diff(before, attempt))
-        for check in trace.checks(attempt):
+        for check in trace.checks(attempt, shown):
             style = "green" if check.passed else "red"
             _print_indented(Text(one_line(f"{check.title}: {check.result}"), style), 2)
             _print_indented(Text(trace.visible(check.reason)), 4)

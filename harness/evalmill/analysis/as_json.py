@@ -5,14 +5,15 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from evalmill.analysis.comparison import Comparison, Contrast
-from evalmill.analysis.conclusion import caveats, conclusion, why_not_comparable
+from evalmill.analysis.conclusion import caveats, conclusion, why_no_findings, why_not_comparable
 from evalmill.analysis.control import Control, Unavailable
+from evalmill.analysis.doubts import Doubts, PassAt1
 from evalmill.analysis.pairing import ComparedCell
-from evalmill.analysis.results import TIERS, Coverage, Tier
+from evalmill.analysis.results import Coverage
 from evalmill.analysis.scores import Figure
 from evalmill.analysis.summary import CellFigures, CellSummary, Scores, Summary
 from evalmill.statistics import Estimate, Gain
-from evalmill.sweepfile.records import Cell, SweepInfo
+from evalmill.sweepfile.records import TIERS, Cell, SweepInfo, Tier
 
 FORMAT = 1
 Json = dict[str, Any]
@@ -55,6 +56,9 @@ def _cell(summary: CellSummary, info: SweepInfo) -> Json:
         "label": cell.label,
         "benchmark": cell.benchmark,
         "benchmark_digest": cell.benchmark_digest,
+        "benchmark_origin": cell.benchmark_origin or None,
+        "benchmark_notes": list(cell.benchmark_notes),
+        "tiers": list(cell.tiers),
         "settings": {
             "benchmark": cell.benchmark_options,
             "environment": cell.environment,
@@ -67,7 +71,24 @@ def _cell(summary: CellSummary, info: SweepInfo) -> Json:
         "conclusion": conclusion(summary),
         "caveats": caveats(summary),
         "not_comparable": why_not_comparable(cell, summary.max_attempts),
-        **(_findings(summary.findings) if summary.findings else _no_findings()),
+        "doubts": summary.doubts and _doubts(summary.doubts),
+        "rule_change": cell.rule_change and asdict(cell.rule_change),
+        **(_findings(summary.findings) if summary.findings else _no_findings(summary)),
+    }
+
+
+def _doubts(doubts: Doubts) -> Json:
+    def scores(by_side: PassAt1) -> Json:
+        return {
+            side: {tier: asdict(each) for tier, each in by_tier.items()}
+            for side, by_tier in by_side.items()
+        }
+
+    return {
+        "problems": doubts.causes,
+        "set_aside": doubts.set_aside,
+        "with": scores(doubts.counted),
+        "without": doubts.without and scores(doubts.without),
     }
 
 
@@ -100,14 +121,14 @@ def _findings(findings: CellFigures) -> Json:
     }
 
 
-def _no_findings() -> Json:
+def _no_findings(summary: CellSummary) -> Json:
     """The main figures keep their shape, so that a script reads null and does not crash."""
     score = {tier: {"pass@1": _blank(Estimate)} for tier in TIERS}
     return {
         "baseline": score,
         "harness": score,
         "gain": {tier: _blank(Gain) for tier in TIERS},
-        "resampling": _control(Unavailable("no run has finished")),
+        "resampling": _control(Unavailable(why_no_findings(summary))),
         **dict.fromkeys(
             ("accepted_but_wrong", "by_attempt", "repairs", "outcomes", "spend", "truncated")
         ),
@@ -161,6 +182,7 @@ def comparisons_json(comparisons: Sequence[Comparison], unpaired: Sequence[Compa
                 "a": _compared(each.a),
                 "b": _compared(each.b),
                 "side": each.side,
+                "tiers": list(each.tiers),
                 "verdict": each.verdict,
                 "conclusion": each.conclusion,
                 "warnings": each.warnings,
@@ -174,7 +196,8 @@ def comparisons_json(comparisons: Sequence[Comparison], unpaired: Sequence[Compa
 
 def _compared(compared: ComparedCell) -> Json:
     coverage = coverage_json(compared.results.cell, compared.results.coverage)
-    return {"file": str(compared.path), "label": compared.label, **coverage}
+    rules = {"rules": compared.rules, "set_aside": list(compared.set_aside)}
+    return {"file": str(compared.path), "label": compared.label, **coverage, **rules}
 
 
 def _contrast(contrast: Contrast) -> Json:

@@ -4,12 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from evalmill.analysis import formatting
+from evalmill.analysis import formatting, strategy, tiers
 from evalmill.analysis.differences import differences
 from evalmill.analysis.pairing import ComparedCell, Pair, common_problems
-from evalmill.analysis.results import TIERS, Side, Tier, answer, solves
+from evalmill.analysis.results import Side, answer, solves
 from evalmill.analysis.scores import Extremes, Figure
 from evalmill.statistics import Estimate, Gain, estimate_gain, estimate_rate
+from evalmill.sweepfile.records import TIERS, Tier
 from evalmill.wording import counted
 
 
@@ -60,17 +61,32 @@ class Comparison:
         return self.contrasts["plus"].difference.estimate
 
     @property
+    def tiers(self) -> tiers.Tiers:
+        return tiers.shared([each.results.cell.tiers for each in (self.a, self.b)])
+
+    @property
     def verdict(self) -> str:
         return {1: "better", 0: "no detectable difference", -1: "worse"}[self.gain.direction]
 
     @property
     def conclusion(self) -> str:
         gain, size = self.gain, formatting.change(self.gain)
-        over = f"on the plus tests of {counted(gain.problems, 'common problem')}"
+        tests = f"the {tiers.headline(self.tiers)} of " if "plus" in self.tiers else ""
+        over = f"on {tests}{counted(gain.problems, 'common problem')}"
         if gain.direction:
-            return f"B is {self.verdict} than A {over} ({size})."
-        missed = formatting.could_be_missed(gain, "one")
-        return f"There is no detectable difference between A and B {over} ({size}); {missed}."
+            sentence = f"B is {self.verdict} than A {over} ({size})."
+        else:
+            missed = formatting.could_be_missed(gain, "one")
+            sentence = (
+                f"There is no detectable difference between A and B {over} ({size}); {missed}."
+            )
+        if self.a.rules != self.b.rules:
+            sentence += " They were graded under different rules."
+        for letter, each in (("A", self.a), ("B", self.b)):
+            retried = self.side == "harness" and each.results.max_attempts > 1
+            if retried and strategy.checks_hidden_tests(each.results.cell):
+                sentence += f" The hidden tests steered {letter}, so its score is not comparable."
+        return sentence
 
 
 def compare_pairs(pairs: Sequence[Pair], side: Side) -> list[Comparison]:
@@ -106,7 +122,8 @@ def _with_missing_runs(
 ) -> Extremes | None:
     """The difference over the problems that both planned, had the missing runs all gone one way."""
     planned_a, planned_b = a.results.planned(), b.results.planned()
-    problems = [problem for problem in planned_a if problem in planned_b]
+    aside = {*a.set_aside, *b.set_aside}
+    problems = [problem for problem in planned_a if problem in planned_b and problem not in aside]
 
     def bounds(tallies: Mapping[str, Tally], planned: Mapping[str, int]) -> Extremes:
         seen = [(tallies.get(problem, Tally(0, 0)), planned[problem]) for problem in problems]

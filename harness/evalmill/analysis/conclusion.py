@@ -1,7 +1,8 @@
 """One sentence for a cell, and what a reader must know before trusting it."""
 
-from evalmill.analysis import formatting, strategy
+from evalmill.analysis import formatting, strategy, tiers
 from evalmill.analysis.control import Unavailable
+from evalmill.analysis.doubts import RULES
 from evalmill.analysis.results import Coverage
 from evalmill.analysis.summary import CellFigures, CellSummary
 from evalmill.statistics import Gain
@@ -10,70 +11,89 @@ from evalmill.wording import counted
 
 
 def conclusion(summary: CellSummary) -> str:
-    findings = summary.findings
+    findings, on = summary.findings, tiers.on_tests(summary.cell.tiers)
     if findings is None:
-        return "No run has finished, so there is nothing to conclude."
+        return f"{why_no_findings(summary).capitalize()}, so there is nothing to conclude."
     if not summary.repairs:
         score = findings.baseline.pass_at["plus"][1].estimate
         low, high = formatting.interval(score.low, score.high)
         sentence = (
-            f"pass@1 on the plus tests is {formatting.rate(score.mean)} "
+            f"pass@1{on} is {formatting.rate(score.mean)} "
             f"(95% interval {low} to {high}) over {counted(score.problems, 'problem')}"
         )
     elif strategy.only_asks_again(summary.cell):
-        sentence = f"This harness only asks again, with no feedback{_of_resampling(findings)}"
+        sentence = f"This harness only asks again, with no feedback{_of_resampling(findings, on)}"
     else:
-        sentence = _of_repair(findings, summary.max_attempts)
+        sentence = _of_repair(findings, summary.max_attempts, on)
+    if summary.repairs and strategy.checks_hidden_tests(summary.cell):
+        sentence += "; those tests steered it, so its score is not comparable"
     if missing := summary.coverage.missing:
         sentence += f", with {missing:,} of {summary.coverage.planned:,} runs missing"
     return sentence + "."
 
 
-def _of_repair(findings: CellFigures, attempts: int) -> str:
+def why_no_findings(summary: CellSummary) -> str:
+    return "every problem that ran is set aside" if summary.set_aside else "no run has finished"
+
+
+def _of_repair(findings: CellFigures, attempts: int, on: str) -> str:
     if isinstance(control := findings.control, Unavailable):
         return (
             f"Whether repair beats asking again is unknown, as {control.reason}; "
-            f"against one attempt it {_result(findings.gain['plus'].estimate)}"
+            f"against one attempt it {_result(findings.gain['plus'].estimate, on)}"
         )
     gain = control.gain["plus"].estimate
-    sentence = f"Against asking again up to {attempts} attempts, repair {_result(gain)}"
+    sentence = f"Against asking again up to {attempts} attempts, repair {_result(gain, on)}"
     return (
         sentence if gain.direction else f"{sentence}; {formatting.could_be_missed(gain, 'a gain')}"
     )
 
 
-def _of_resampling(findings: CellFigures) -> str:
+def _of_resampling(findings: CellFigures, on: str) -> str:
     if isinstance(control := findings.control, Unavailable):
-        return f"; against one attempt it {_result(findings.gain['plus'].estimate)}"
+        return f"; against one attempt it {_result(findings.gain['plus'].estimate, on)}"
     gain = control.gain["plus"].estimate
     return (
         ", so it should match the estimate for asking again, "
-        f"{'yet' if gain.direction else 'and'} it {_result(gain)}"
+        f"{'yet' if gain.direction else 'and'} it {_result(gain, on)}"
     )
 
 
-def _result(gain: Gain) -> str:
+def _result(gain: Gain, on: str) -> str:
     verb = {1: "is better", 0: "makes no detectable difference", -1: "is worse"}[gain.direction]
-    return f"{verb} on the plus tests ({formatting.change(gain)})"
+    return f"{verb}{on} ({formatting.change(gain)})"
 
 
 def why_not_comparable(cell: Cell, max_attempts: int) -> str | None:
     """Why the harness's score does not belong on a leaderboard, where one attempt is the rule."""
     if max_attempts == 1:
         return None
+    if strategy.checks_hidden_tests(cell):
+        return (
+            "Not comparable with leaderboards or other harnesses: the hidden tests that score it "
+            "also steered its retries."
+        )
     how = "with more than one attempt"
     if strategy.checks_base_tests(cell):
         retries = strategy.only_asks_again(cell)
-        how = f"{'by retrying on' if retries else 'with feedback from'} the base tests"
+        tests = "base tests" if "plus" in cell.tiers else "tests that score it"
+        how = f"{'by retrying on' if retries else 'with feedback from'} the {tests}"
     return f"Not comparable with leaderboards: reached {how}."
 
 
 def caveats(summary: CellSummary) -> list[str]:
-    notes = coverage_caveats(summary.cell, summary.coverage)
+    notes = [*summary.cell.benchmark_notes, *coverage_caveats(summary.cell, summary.coverage)]
+    if doubts := summary.doubts:
+        one = len(doubts.causes) == 1
+        notes.append(
+            f"{counted(len(doubts.causes), 'problem')} {'is' if one else 'are'} in doubt. "
+            f"Under {RULES[summary.rules]} {'it is' if one else 'they are'} "
+            f"{'set aside from' if doubts.set_aside else 'counted in'} the score."
+        )
     findings, harness = summary.findings, summary.cell.harness
     if findings is None or isinstance(findings.control, Unavailable):
         return notes
-    if (usable := findings.control.score["plus"].estimate.problems) < summary.coverage.problems:
+    if (usable := findings.control.score["plus"].estimate.problems) < summary.scored_problems:
         notes.append(
             f"Asking again, and the gain over it, rest on the {counted(usable, 'problem')} "
             f"with at least {summary.max_attempts} finished runs."
@@ -89,6 +109,17 @@ def caveats(summary: CellSummary) -> list[str]:
             "asking again cannot. So a gain may come from those calls rather than from feedback."
         )
     return notes
+
+
+def what_the_rules_decide(summary: CellSummary) -> str | None:
+    if (change := summary.cell.rule_change) is None:
+        return None
+    decided = change.pass_only_now + change.fail_only_now
+    return (
+        f"The rules decide {decided:,} of {counted(change.verdicts, 'verdict')}: "
+        f"{change.pass_only_now:,} passed only under {RULES[summary.rules]}, and "
+        f"{change.fail_only_now:,} only under {RULES.get(change.other, change.other)}."
+    )
 
 
 def missing_runs(coverage: Coverage) -> str | None:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from evalmill.analysis.costs import mean_or_unknown, run_tokens
-from evalmill.analysis.results import TIERS, CellResults, Tier, answer, solved_share, solves
+from evalmill.analysis.results import CellResults, answer, solved_share, solves
 from evalmill.analysis.scores import Extremes, Figure, bounded
 from evalmill.statistics import Estimate, Gain, estimate_gain, estimate_rate
 from evalmill.statistics.resampling import Chances, resampling_chances
-from evalmill.sweepfile.records import RunRecord
+from evalmill.sweepfile.records import TIERS, RunRecord, Tier
 from evalmill.verdict import Verdict
 
 _ACCEPTED = Verdict(True)

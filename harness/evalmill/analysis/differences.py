@@ -5,17 +5,28 @@ from collections.abc import Iterator, Sequence
 from pydantic import BaseModel
 
 from evalmill.analysis.conclusion import missing_runs
+from evalmill.analysis.doubts import RULES
 from evalmill.analysis.pairing import ComparedCell, common_problems
 from evalmill.analysis.results import Side
+from evalmill.settings import GradingSettings
 from evalmill.sweepfile.records import sandbox_key
 from evalmill.wording import counted
 
 _PROMPT_KEYS = ("api", "system", "prompt", "stop")
+_GRADING_KEYS = [key for key in GradingSettings.model_fields if key != "rules"]
 
 
 def differences(a: ComparedCell, b: ComparedCell, side: Side) -> list[str]:
     settings = [*_prompt(a, b, side), *_checks(a, b, side), *_limits(a, b, side)]
-    return [*_dataset(a, b), *settings, *_coverage(a, b)]
+    return [*_rules(a, b), *_dataset(a, b), *settings, *_coverage(a, b), *_doubts(a, b)]
+
+
+def _rules(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
+    if a.rules != b.rules:
+        yield (
+            f"A was graded under {RULES[a.rules]} and B under {RULES[b.rules]}, which alone can "
+            "change a score. `evalmill grade --rules` puts one under the other's."
+        )
 
 
 def _dataset(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
@@ -29,6 +40,7 @@ def _dataset(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
             f"The dataset differs: A has {one.benchmark} ({digests[0][:8]}) and B has "
             f"{other.benchmark} ({digests[1][:8]}). The same id may not be the same problem."
         )
+    yield from dict.fromkeys([*one.benchmark_notes, *other.benchmark_notes])
 
 
 def _prompt(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
@@ -64,7 +76,7 @@ def _limits(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
         yield "Whether the limits are the same is unknown: imported verdicts do not record them."
     else:
         gradings = (each.results.cell.grading or each.info.grading for each in (a, b))
-        changes += _changes(next(gradings), next(gradings), prefix="grading.")
+        changes += _changes(next(gradings), next(gradings), _GRADING_KEYS, prefix="grading.")
         rules = {each.info.versions.get("rules") for each in (a, b)}
         sandboxes = {e.info.versions.get(sandbox_key(e.results.cell.environment)) for e in (a, b)}
         if len(rules) > 1 and None in rules:
@@ -78,12 +90,20 @@ def _limits(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
 
 
 def _coverage(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
-    common = len(common_problems(a, b))
+    common = len(a.results.runs.keys() & b.results.runs.keys())
     for letter, compared in (("A", a), ("B", b)):
         if missing := missing_runs(compared.results.coverage):
             yield f"{letter}: {missing}"
         if alone := len(compared.results.runs) - common:
             yield f"Left out: {counted(alone, 'problem')} that only {letter} has."
+
+
+def _doubts(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
+    common = common_problems(a, b)
+    if aside := len(a.results.runs.keys() & b.results.runs.keys()) - len(common):
+        yield f"Set aside under fair rules: {counted(aside, 'problem')} in doubt."
+    if kept := sum(problem in a.in_doubt or problem in b.in_doubt for problem in common):
+        yield f"Counted under the authors' rules: {counted(kept, 'problem')} in doubt."
 
 
 def _differing(one: BaseModel, other: BaseModel, keys: Sequence[str] = ()) -> list[str]:

@@ -1,9 +1,12 @@
 """From `FILE` and `FILE:CELL` to the pairs of cells that are compared."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from evalmill.analysis.doubts import causes_of, rules_of, sets_aside
 from evalmill.analysis.lookup import choose_cell, listed
 from evalmill.analysis.results import CellResults
 from evalmill.errors import InputError
@@ -24,6 +27,18 @@ class ComparedCell:
     @property
     def name(self) -> str:
         return f"{self.path}:{self.label}"
+
+    @property
+    def rules(self) -> str:
+        return rules_of(self.results.cell, self.info)
+
+    @cached_property
+    def in_doubt(self) -> Collection[str]:
+        return causes_of(self.results).keys()
+
+    @property
+    def set_aside(self) -> Collection[str]:
+        return self.in_doubt if sets_aside(self.rules) else ()
 
 
 Pair = tuple[ComparedCell, ComparedCell]
@@ -64,7 +79,9 @@ def pair_up(a: str, b: str | None) -> tuple[list[Pair], list[ComparedCell]]:
 
 
 def common_problems(a: ComparedCell, b: ComparedCell) -> list[str]:
-    return [problem for problem in a.results.runs if problem in b.results.runs]
+    """Those with a finished run on both sides, which neither side sets aside."""
+    aside = {*a.set_aside, *b.set_aside}
+    return [each for each in a.results.runs if each in b.results.runs and each not in aside]
 
 
 def _same_cell(a: ComparedCell, b: ComparedCell) -> bool:

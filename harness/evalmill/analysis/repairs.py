@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from evalmill.analysis.results import CellResults, Side, Tier, answer, solves
+from evalmill.analysis.results import CellResults, Side, answer, solves
 from evalmill.statistics import Estimate, estimate_rate
-from evalmill.sweepfile.records import AttemptRecord, RunRecord
+from evalmill.sweepfile.records import AttemptRecord, RunRecord, Tier
 
 ACCEPTED_BUT_WRONG = "accepted_but_wrong"
 

@@ -1,16 +1,14 @@
 """A cell's finished runs by problem, and how many it should have had."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from evalmill.sweepfile import SweepReader
-from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord
+from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, Tier
 
-Tier = Literal["base", "plus"]
 Side = Literal["baseline", "harness"]
-TIERS: tuple[Tier, ...] = ("plus", "base")
 
 
 def answer(run: RunRecord, side: Side) -> AttemptRecord:
@@ -72,6 +70,16 @@ class CellResults:
     @classmethod
     def read(cls, reader: SweepReader, cell: Cell, *, texts: bool = False) -> "CellResults":
         return cls.of(cell, reader.runs(cell, texts=texts), reader.failures(cell))
+
+    def without(self, problems: Collection[str]) -> "CellResults":
+        """As if the benchmark did not have these problems of the cell."""
+        kept = tuple(problem for problem in self.cell.problems if problem not in problems)
+        size = self.cell.benchmark_size - len(problems)
+        return CellResults(
+            replace(self.cell, problems=kept, benchmark_size=size),
+            {problem: runs for problem, runs in self.runs.items() if problem not in problems},
+            [failure for failure in self.failures if failure.problem not in problems],
+        )
 
     def all_runs(self) -> Iterator[RunRecord]:
         for runs in self.runs.values():

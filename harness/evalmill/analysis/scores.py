@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from evalmill.analysis.results import CellResults, Side, Tier, answer, solves
+from evalmill.analysis.results import CellResults, Side, answer, solves
 from evalmill.statistics import Estimate, Gain, estimate_gain, estimate_rate, pass_at_k
+from evalmill.sweepfile.records import Tier
 
 Measured = TypeVar("Measured", bound=Estimate)
 Measured_co = TypeVar("Measured_co", bound=Estimate, covariant=True)

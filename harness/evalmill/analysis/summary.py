@@ -8,13 +8,14 @@ from pathlib import Path
 from evalmill.analysis import repairs
 from evalmill.analysis.control import Control, Unavailable, resampling_control
 from evalmill.analysis.costs import RunCost, cost_of_a_run
-from evalmill.analysis.results import TIERS, CellResults, Coverage, Side, Tier, answer, outcome
+from evalmill.analysis.doubts import Doubts, doubts_of, rules_of
+from evalmill.analysis.results import CellResults, Coverage, Side, answer, outcome
 from evalmill.analysis.scores import Figure, gain, score
 from evalmill.errors import InputError
 from evalmill.statistics import Estimate, Gain
 from evalmill.statistics.estimates import DEFAULT_KS
 from evalmill.sweepfile import SweepReader
-from evalmill.sweepfile.records import Cell, SweepInfo
+from evalmill.sweepfile.records import TIERS, Cell, SweepInfo, Tier
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,30 @@ class CellFigures:
 
 @dataclass(frozen=True)
 class CellSummary:
-    """A cell's part of a report. `findings` is None until a run has finished."""
+    """A cell's part of a report. `findings` is None until a run that counts has finished.
+
+    `coverage` has all its runs, and `findings` lacks those of the problems that are set aside.
+    """
 
     cell: Cell
     max_attempts: int
     coverage: Coverage
     findings: CellFigures | None
+    rules: str
+    doubts: Doubts | None
+
+    @property
+    def set_aside(self) -> int:
+        return len(self.doubts.causes) if self.doubts and self.doubts.set_aside else 0
+
+    @property
+    def scored_problems(self) -> int:
+        return self.coverage.problems - self.set_aside
+
+    @property
+    def whole_size(self) -> int:
+        """The problems that a score on the whole benchmark would count."""
+        return self.cell.benchmark_size - self.set_aside
 
     @property
     def repairs(self) -> bool:
@@ -77,17 +96,24 @@ def summarise(info: SweepInfo, cells: Sequence[CellResults], ks: Sequence[int] =
                 f"pass@{k} cannot be estimated: k goes from 1 to the number of samples, {most}."
             )
     comparisons = max(sum(cell.max_attempts > 1 for cell in cells), 1)
-    return Summary(info, [_summarise_cell(cell, ks, comparisons) for cell in cells])
+    return Summary(info, [_summarise_cell(cell, info, ks, comparisons) for cell in cells])
 
 
-def _summarise_cell(results: CellResults, ks: Sequence[int], comparisons: int) -> CellSummary:
-    coverage = results.coverage
-    if not coverage.done:
-        return CellSummary(results.cell, results.max_attempts, coverage, None)
+def _summarise_cell(
+    results: CellResults, info: SweepInfo, ks: Sequence[int], comparisons: int
+) -> CellSummary:
+    rules = rules_of(results.cell, info)
+    doubts = doubts_of(results, rules)
+    scored = results.without(doubts.causes) if doubts and doubts.set_aside else results
+    found = _figures(scored, ks, comparisons) if scored.runs else None
+    return CellSummary(results.cell, results.max_attempts, results.coverage, found, rules, doubts)
+
+
+def _figures(results: CellResults, ks: Sequence[int], comparisons: int) -> CellFigures:
     fitting = min(results.planned().values())
     ks = sorted({1, *(ks or (k for k in DEFAULT_KS if k <= fitting))})
     baseline = _scores(results, "baseline", ks)
-    findings = CellFigures(
+    return CellFigures(
         baseline=baseline,
         harness=_scores(results, "harness", ks) if results.max_attempts > 1 else baseline,
         gain={tier: each for tier in TIERS if (each := gain(results, tier, comparisons))},
@@ -95,7 +121,6 @@ def _summarise_cell(results: CellResults, ks: Sequence[int], comparisons: int) -
         by_attempt={tier: repairs.pass_rate_by_attempt(results, tier) for tier in TIERS},
         repairs=repairs.repairs_by_kind(results),
     )
-    return CellSummary(results.cell, results.max_attempts, coverage, findings)
 
 
 def _scores(results: CellResults, side: Side, ks: Sequence[int]) -> Scores:

@@ -6,6 +6,7 @@ from typing import Literal
 from evalmill.analysis import formatting
 from evalmill.analysis.repairs import is_accepted
 from evalmill.analysis.results import answer, outcome
+from evalmill.analysis.tiers import Tiers, headline
 from evalmill.loop.result import Step
 from evalmill.sweepfile.records import AttemptRecord, RunRecord
 from evalmill.wording import counted, plain
@@ -58,7 +59,7 @@ def ending(run: RunRecord) -> str:
     return f"Attempt {run.chosen} is the answer." if len(run.attempts) > 1 else ""
 
 
-def checks(attempt: AttemptRecord) -> list[CheckResult]:
+def checks(attempt: AttemptRecord, tiers: Tiers) -> list[CheckResult]:
     found = []
     if verdict := attempt.verdict:
         result = "passed" if verdict.passed else f"{verdict.kind}, score {verdict.score:.2f}"
@@ -66,11 +67,15 @@ def checks(attempt: AttemptRecord) -> list[CheckResult]:
         reason = "\n".join(filter(None, [verdict.reason, *issues]))
         found.append(CheckResult("visible checks", verdict.passed, result, reason))
     grade = attempt.grade
-    result = "base and plus passed"
-    if not grade.plus:
-        result = f"{'base passed, plus' if grade.base else 'base'} failed: {grade.kind}"
+    passed, failed = "base and plus", "base passed, plus" if grade.base else "base"
+    if len(tiers) == 1:
+        passed = failed = headline(tiers)
+    result = f"{passed} passed" if grade.plus else f"{failed} failed: {grade.kind}"
     told = verdict is not None and verdict.reason == grade.reason
-    return [*found, CheckResult("grade", grade.plus, result, "" if told else grade.reason)]
+    found.append(CheckResult("grade", grade.plus, result, "" if told else grade.reason))
+    if grade.doubt:
+        found.append(CheckResult("the problem", False, "is in doubt", grade.doubt))
+    return found
 
 
 def attempt_facts(attempt: AttemptRecord) -> str:

@@ -23,8 +23,8 @@ def whole_benchmark(summary: CellSummary, findings: CellFigures) -> Iterator[Blo
         if (extremes := scores.pass_at["plus"][1].on_whole_benchmark)
     ]
     if cases:
-        size = summary.cell.benchmark_size
-        yield Paragraph(f"On all {size:,}, pass@1 (plus) would be: {'; '.join(cases)}.", "warning")
+        size, score = summary.whole_size, "pass@1" + " (plus)" * (len(summary.cell.tiers) > 1)
+        yield Paragraph(f"On all {size:,}, {score} would be: {'; '.join(cases)}.", "warning")
 
 
 def glossary(summary: Summary) -> Iterator[Block]:
@@ -34,7 +34,8 @@ def glossary(summary: Summary) -> Iterator[Block]:
     terms = {"pass@1": "The share of answers that pass."}
     if not all(cell.repairs for cell in scored):
         terms = {"pass@k": "The chance that one of k answers passes."}
-    terms["plus tests"] = "The base tests, and hidden ones that the model never sees."
+    if any(len(each.cell.tiers) > 1 for each in scored):
+        terms["plus tests"] = "The base tests, and hidden ones that the model never sees."
     terms["[low, high]"] = "The 95% interval, over problems."
     if "pass@k" in terms or len(summary.cells) > 1:
         terms["±"] = "The standard error."

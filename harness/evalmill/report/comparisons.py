@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from evalmill.analysis import formatting
+from evalmill.analysis import formatting, tiers
 from evalmill.analysis.comparison import Comparison, Flip
 from evalmill.analysis.conclusion import why_not_comparable
 from evalmill.analysis.pairing import ComparedCell
-from evalmill.analysis.results import TIERS
+from evalmill.analysis.strategy import mark
 from evalmill.report.document import Block, Heading, Paragraph, Row, Table
 from evalmill.report.layout import LEGEND
-from evalmill.report.tables import MARK, TIER_TITLES, evidence_rows, extremes_text
+from evalmill.report.tables import evidence_rows, extremes_text
 
 _MOST_FLIPS = 15
 
@@ -22,11 +22,14 @@ def comparisons_document(comparisons: Sequence[Comparison]) -> Iterator[Block]:
         yield Paragraph(f"B is {comparison.b.name}", "quiet")
         yield Paragraph(comparison.conclusion, "strong")
         yield _table(comparison)
-        reasons = (_not_comparable(comparison, each) for each in (comparison.a, comparison.b))
-        for reason in filter(None, dict.fromkeys(reasons)):
-            yield Paragraph(f"{MARK} {reason}", "quiet")
+        notes = (
+            f"{mark(each.results.cell)} {reason}"
+            for each in (comparison.a, comparison.b)
+            if (reason := _not_comparable(comparison, each))
+        )
+        yield from (Paragraph(note, "quiet") for note in dict.fromkeys(notes))
         yield from (Paragraph(warning, "warning") for warning in comparison.warnings)
-        yield from _flips(comparison.contrasts["plus"].flips)
+        yield from _flips(comparison.contrasts["plus"].flips, tiers.of_tests(comparison.tiers))
 
 
 def _not_comparable(comparison: Comparison, compared: ComparedCell) -> str | None:
@@ -36,9 +39,11 @@ def _not_comparable(comparison: Comparison, compared: ComparedCell) -> str | Non
 
 def _table(comparison: Comparison) -> Table:
     def title(letter: str, compared: ComparedCell) -> str:
-        return f"{letter} {MARK}" if _not_comparable(comparison, compared) else letter
+        marked = f"{letter} {mark(compared.results.cell)}"
+        return marked if _not_comparable(comparison, compared) else letter
 
-    contrasts = [comparison.contrasts[tier] for tier in TIERS]
+    titles = tiers.titles(comparison.tiers)
+    contrasts = [comparison.contrasts[tiers.column(tier, comparison.tiers)] for tier in titles]
     gains = [each.difference.estimate for each in contrasts]
     rows = [
         Row([title("A", comparison.a), *(formatting.with_interval(each.a) for each in contrasts)]),
@@ -49,7 +54,9 @@ def _table(comparison: Comparison) -> Table:
     cases = [extremes_text(each.difference.with_missing_runs, sign=True) for each in contrasts]
     if any(cases):
         rows.append(Row(["missing runs", *cases], "quiet"))
-    return Table(["pass@1" if comparison.side == "harness" else "one attempt", *TIER_TITLES], rows)
+    return Table(
+        ["pass@1" if comparison.side == "harness" else "one attempt", *titles.values()], rows
+    )
 
 
 def _flip_row(flip: Flip) -> Row:
@@ -57,10 +64,10 @@ def _flip_row(flip: Flip) -> Row:
     return Row([flip.problem, *tallies, formatting.signed(flip.change)])
 
 
-def _flips(flips: Sequence[Flip]) -> Iterator[Block]:
+def _flips(flips: Sequence[Flip], of_tests: str) -> Iterator[Block]:
     for word, sign in (("lost", -1), ("won", 1)):
         some = [flip for flip in flips if flip.change * sign > 0]
         if rows := [_flip_row(flip) for flip in some[:_MOST_FLIPS]]:
-            yield Table([f"B {word}, plus tests", "A", "B", "change"], rows)
+            yield Table([f"B {word}{of_tests}", "A", "B", "change"], rows)
         if rest := [flip.problem for flip in some[_MOST_FLIPS:]]:
             yield Paragraph(f"And by no more than those: {', '.join(rest)}.", "quiet")

@@ -2,17 +2,27 @@
 
 from collections.abc import Iterator
 
-from evalmill.analysis import formatting
-from evalmill.analysis.conclusion import caveats, conclusion, why_not_comparable
+from evalmill.analysis import formatting, tiers
+from evalmill.analysis.conclusion import (
+    caveats,
+    conclusion,
+    what_the_rules_decide,
+    why_not_comparable,
+)
 from evalmill.analysis.control import Control
+from evalmill.analysis.doubts import RULES
+from evalmill.analysis.strategy import MARK, STEERED_MARK, checks_hidden_tests, mark
 from evalmill.analysis.summary import CellSummary, Summary
 from evalmill.report.brief import glossary, whole_benchmark
 from evalmill.report.document import Block, Heading, Paragraph, Row, Table
-from evalmill.report.tables import MARK, detail_blocks, score_table
+from evalmill.report.doubts import doubt_blocks
+from evalmill.report.tables import detail_blocks, score_table
 from evalmill.wording import counted
 
 LEGEND = "Figures are mean ±standard error [95% interval], over problems."
 SIDES = "The baseline is the first attempts. Asking again is estimated from them."
+# These are known by their authors' rules, so saying so would be noise.
+_FIRST_BENCHMARKS = ("humaneval+", "mbpp+", "starter")
 
 
 def report_document(summary: Summary, *, brief: bool = False) -> list[Block]:
@@ -20,12 +30,13 @@ def report_document(summary: Summary, *, brief: bool = False) -> list[Block]:
     if not brief:
         blocks += legend(summary)
     for cell in summary.cells:
-        blocks += [Heading(cell.cell.label), Paragraph(cell_facts(cell), "quiet")]
+        blocks += [Heading(cell.cell.label), Paragraph(cell_facts(cell, summary), "quiet")]
         blocks += [Paragraph(conclusion(cell), "strong"), *_score_blocks(cell, brief)]
         if not brief:
             blocks += detail_blocks(cell)
     if len(summary.cells) > 1:
-        blocks += [Heading("All cells: pass@1 on the plus tests"), overview(summary)]
+        on = tiers.on_tests(tiers.shared([each.cell.tiers for each in summary.cells]))
+        blocks += [Heading(f"All cells: pass@1{on}"), *overview(summary)]
     if brief:
         blocks += glossary(summary)
     return blocks
@@ -40,6 +51,24 @@ def sweep_notes(summary: Summary) -> Iterator[Block]:
     yield from (Paragraph(note, "quiet") for note in info.notes)
     if info.origin == "imported":
         yield Paragraph("These verdicts were imported, not graded by evalmill.", "quiet")
+    origins = dict.fromkeys((e.cell.benchmark, e.cell.benchmark_origin) for e in summary.cells)
+    yield from (Paragraph(f"{name}: {origin}", "quiet") for name, origin in origins if origin)
+    if _rules_differ(summary):
+        yield Paragraph(
+            "The cells were graded under different rules, which alone can change a score.",
+            "warning",
+        )
+
+
+def _rules_differ(summary: Summary) -> bool:
+    return len({cell.rules for cell in summary.cells}) > 1
+
+
+def _rules_matter(summary: CellSummary, sweep: Summary) -> bool:
+    cell = summary.cell
+    if summary.rules != "authors" or summary.doubts or cell.rule_change or _rules_differ(sweep):
+        return True
+    return bool(cell.benchmark_origin) and cell.benchmark not in _FIRST_BENCHMARKS
 
 
 def legend(summary: Summary) -> Iterator[Block]:
@@ -48,14 +77,17 @@ def legend(summary: Summary) -> Iterator[Block]:
     yield Paragraph(LEGEND, "quiet")
 
 
-def cell_facts(summary: CellSummary) -> str:
+def cell_facts(summary: CellSummary, sweep: Summary) -> str:
     cell, coverage = summary.cell, summary.coverage
     size = counted(coverage.planned_problems, "problem")
     if samples := cell.samples or (coverage.fewest == coverage.most and coverage.most):
         size += f" × {counted(samples, 'sample')}"
-    facts = [cell.benchmark, size, f"{counted(coverage.done, 'run')} done"]
+    options = "".join(f" {name}={value}" for name, value in cell.benchmark_options.items())
+    facts = [cell.benchmark + options, size, f"{counted(coverage.done, 'run')} done"]
     if summary.repairs:
         facts.append(f"up to {summary.max_attempts} attempts")
+    if _rules_matter(summary, sweep):
+        facts.append(RULES[summary.rules])
     return " · ".join(facts)
 
 
@@ -63,29 +95,38 @@ def _score_blocks(summary: CellSummary, brief: bool) -> Iterator[Block]:
     if findings := summary.findings:
         yield score_table(summary, findings, brief=brief)
         if reason := why_not_comparable(summary.cell, summary.max_attempts):
-            yield Paragraph(f"{MARK} {reason}", "quiet")
+            yield Paragraph(f"{mark(summary.cell)} {reason}", "quiet")
+    if decided := what_the_rules_decide(summary):
+        yield Paragraph(decided)
     for caveat in caveats(summary):
         yield Paragraph(caveat, "warning")
     if brief and findings:
         yield from whole_benchmark(summary, findings)
+    yield from doubt_blocks(summary, brief=brief)
 
 
-def overview(summary: Summary) -> Table:
+def overview(summary: Summary) -> Iterator[Block]:
     repairs = any(cell.repairs for cell in summary.cells)
     header = ["cell", "runs", "one attempt", f"harness {MARK}", "vs asking again"]
-    rows = [_overview_row(cell) for cell in summary.cells]
+    rows = [_overview_row(cell, _rules_differ(summary)) for cell in summary.cells]
     columns = None if repairs else 3
-    return Table(header[:columns], [Row(row[:columns]) for row in rows])
+    yield Table(header[:columns], [Row(row[:columns]) for row in rows])
+    for each in summary.cells:
+        if each.repairs and each.findings and checks_hidden_tests(each.cell):
+            reason = why_not_comparable(each.cell, each.max_attempts)
+            yield Paragraph(f"{STEERED_MARK} {reason}", "quiet")
+            break
 
 
-def _overview_row(summary: CellSummary) -> list[str]:
+def _overview_row(summary: CellSummary, name_rules: bool) -> list[str]:
     coverage, findings = summary.coverage, summary.findings
     runs = f"{coverage.done:,}" + (f"/{coverage.planned:,}" if coverage.missing else "")
-    row = [summary.cell.label, runs]
+    row = [summary.cell.label + f" ({RULES[summary.rules]})" * name_rules, runs]
     if findings:
         row.append(formatting.with_se(findings.baseline.pass_at["plus"][1].estimate))
     if findings and summary.repairs:
-        row.append(formatting.with_se(findings.harness.pass_at["plus"][1].estimate))
+        sign = f" {STEERED_MARK}" if checks_hidden_tests(summary.cell) else ""
+        row.append(formatting.with_se(findings.harness.pass_at["plus"][1].estimate) + sign)
         if isinstance(findings.control, Control):
             gain = findings.control.gain["plus"].estimate
             row.append(f"{formatting.signed(gain.mean)} {formatting.DIRECTIONS[gain.direction]}")

@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from evalmill.analysis import formatting
+from evalmill.analysis import formatting, tiers
 from evalmill.analysis.control import Control
 from evalmill.analysis.costs import RunCost
 from evalmill.analysis.repairs import ACCEPTED_BUT_WRONG
-from evalmill.analysis.results import TIERS, Tier
 from evalmill.analysis.scores import Extremes, Figure
-from evalmill.analysis.strategy import harness_title, only_asks_again
+from evalmill.analysis.strategy import (
+    STEERED_MARK,
+    checks_hidden_tests,
+    harness_title,
+    mark,
+    marked_title,
+    only_asks_again,
+)
 from evalmill.analysis.summary import CellFigures, CellSummary, Scores
 from evalmill.report.document import Block, Paragraph, Row, Table, Tone
 from evalmill.statistics import Estimate, Gain
+from evalmill.sweepfile.records import TIERS, Tier
 
-MARK = "†"
 ONE = "one attempt"
-TIER_TITLES = [f"{tier} tests" for tier in TIERS]
 
 _ByTier = Mapping[Tier, Figure[Estimate]]
 
@@ -23,10 +28,11 @@ _ByTier = Mapping[Tier, Figure[Estimate]]
 def score_table(summary: CellSummary, findings: CellFigures, *, brief: bool = False) -> Table:
     """The `brief` one has a run's tokens in place of the evidence under each figure."""
     baseline, harness, control = findings.baseline, findings.harness, findings.control
+    titles = tiers.titles(summary.cell.tiers)
     rows: list[Row] = []
 
     def add(title: str, by_tier: _ByTier, *tokens: float | None, tone: Tone = "plain") -> None:
-        figures = [by_tier[tier] for tier in TIERS]
+        figures = [by_tier[tier] for tier in titles]
         if brief:
             # The interval stays in place of the standard error, as it never has zero width.
             shown = (formatting.with_interval(f.estimate, se=not summary.repairs) for f in figures)
@@ -40,21 +46,22 @@ def score_table(summary: CellSummary, findings: CellFigures, *, brief: bool = Fa
     if not summary.repairs:
         for k in baseline.pass_at["plus"]:
             add(f"pass@{k}", _scores_at(baseline, k))
-        return Table(["", *TIER_TITLES], rows)
+        return Table(["", *titles.values()], rows)
     add(ONE, _scores_at(baseline, 1), baseline.spend.tokens)
     if isinstance(control, Control):
-        add(f"asking again {MARK}", control.score, control.tokens)
+        add(f"asking again {mark(summary.cell)}", control.score, control.tokens)
     else:
-        rows.append(Row(["asking again", "unavailable", "unavailable"]))
-    add(marked_title(summary), _scores_at(harness, 1), harness.spend.tokens)
+        rows.append(Row(["asking again", *["unavailable"] * len(titles)]))
+    add(marked_title(summary.cell), _scores_at(harness, 1), harness.spend.tokens)
     add("vs one attempt", findings.gain)
     if isinstance(control, Control):
         add("vs asking again", control.gain, tone="strong")
-    return Table(["pass@1", *TIER_TITLES, *["tokens"] * brief], rows)
+    return Table(["pass@1", *titles.values(), *["tokens"] * brief], rows)
 
 
-def marked_title(summary: CellSummary) -> str:
-    return f"{harness_title(summary.cell)} {MARK}"
+def shows_accepted(summary: CellSummary) -> bool:
+    """With one tier and no harness, nothing accepts an answer but the tests that score it."""
+    return len(summary.cell.tiers) > 1 or summary.cell.harness is not None
 
 
 def detail_blocks(summary: CellSummary) -> Iterator[Block]:
@@ -64,13 +71,13 @@ def detail_blocks(summary: CellSummary) -> Iterator[Block]:
     if summary.repairs:
         sides[harness_title(summary.cell)] = findings.harness
         if len(findings.baseline.pass_at["plus"]) > 1:
-            yield from (_pass_at_k_table(summary, findings, tier) for tier in TIERS)
-        yield _by_attempt_table(findings)
+            yield from (_pass_at_k_table(summary, findings, tier) for tier in summary.cell.tiers)
+        yield _by_attempt_table(summary, findings)
         if findings.repairs:
             yield _repairs_table(findings.repairs, only_asks_again(summary.cell))
-    yield _answers_table(sides)
+    yield _answers_table(summary, sides)
     if any(amount is not None for amount in vars(findings.baseline.spend).values()):
-        yield _spend_table(sides)
+        yield _spend_table(sides, summary.cell.tiers)
     if isinstance(control := findings.control, Control):
         yield Paragraph(
             f"Tokens for a run: {formatting.tokens(control.tokens)} asking again, "
@@ -91,14 +98,14 @@ def _figure_rows(
     if figures[0].on_whole_benchmark:
         sign = isinstance(figures[0].estimate, Gain)
         cases = [extremes_text(each.on_whole_benchmark, sign) for each in figures]
-        rows.append(Row([f"on all {summary.cell.benchmark_size:,}", *cases], "quiet"))
+        rows.append(Row([f"on all {summary.whole_size:,}", *cases], "quiet"))
     return rows
 
 
 def _missing_rows(figures: Sequence[Figure[Estimate]], summary: CellSummary) -> list[Row]:
     first, rows = figures[0], []
     sign = isinstance(first.estimate, Gain)
-    if first.estimate.problems < summary.coverage.problems:
+    if first.estimate.problems < summary.scored_problems:
         some = f"{first.estimate.problems:,} with enough samples"
         rows.append(Row(["problems", *[some] * len(figures)], "quiet"))
     if first.with_missing_runs:
@@ -124,16 +131,18 @@ def _pass_at_k_table(summary: CellSummary, findings: CellFigures, tier: Tier) ->
     rows = []
     for k, baseline in findings.baseline.pass_at[tier].items():
         rows += _figure_rows(f"pass@{k}", [baseline, findings.harness.pass_at[tier][k]], summary)
-    return Table([f"{tier} tests", ONE, marked_title(summary)], rows)
+    return Table([tiers.titles(summary.cell.tiers)[tier], ONE, marked_title(summary.cell)], rows)
 
 
-def _by_attempt_table(findings: CellFigures) -> Table:
-    columns = zip(*(findings.by_attempt[tier] for tier in TIERS), strict=True)
+def _by_attempt_table(summary: CellSummary, findings: CellFigures) -> Table:
+    titles = tiers.titles(summary.cell.tiers)
+    columns = zip(*(findings.by_attempt[tier] for tier in titles), strict=True)
+    sign = f" {STEERED_MARK}" if checks_hidden_tests(summary.cell) else ""
     rows = [
-        Row([f"attempt {number}", *map(formatting.with_interval, rates)])
+        Row([f"attempt {number}{sign * (number > 1)}", *map(formatting.with_interval, rates)])
         for number, rates in enumerate(columns, 1)
     ]
-    return Table(["pass@1 after", *TIER_TITLES], rows)
+    return Table(["pass@1 after", *titles.values()], rows)
 
 
 def _repairs_table(repairs: Mapping[str, Mapping[str, int]], resampled: bool) -> Table:
@@ -146,7 +155,7 @@ def _repairs_table(repairs: Mapping[str, Mapping[str, int]], resampled: bool) ->
     return Table([*titles, "else became"], rows)
 
 
-def _answers_table(sides: Mapping[str, Scores]) -> Table:
+def _answers_table(summary: CellSummary, sides: Mapping[str, Scores]) -> Table:
     def row(title: str, cell: Callable[[Scores], str], tone: Tone = "plain") -> Row:
         return Row([title, *map(cell, sides.values())], tone)
 
@@ -167,19 +176,22 @@ def _answers_table(sides: Mapping[str, Scores]) -> Table:
 
     kinds = dict.fromkeys(kind for scores in sides.values() for kind in scores.outcomes)
     rows = [with_outcome(kind) for kind in kinds]
-    rows += [row(ACCEPTED_BUT_WRONG.replace("_", " "), wrong), row("replies truncated", truncated)]
-    return Table(["answers, plus tests", *sides], rows)
+    if shows_accepted(summary):
+        rows.append(row(ACCEPTED_BUT_WRONG.replace("_", " "), wrong))
+    rows.append(row("replies truncated", truncated))
+    return Table([f"answers{tiers.of_tests(summary.cell.tiers)}", *sides], rows)
 
 
-def _spend_table(sides: Mapping[str, Scores]) -> Table:
+def _spend_table(sides: Mapping[str, Scores], shown: tiers.Tiers) -> Table:
     rows = []
     for title, scores in sides.items():
         spend = scores.spend
         rows.append(Row([f"a run, {title}", *_amounts(spend)]))
-        for tier in TIERS:
+        for tier in shown:
             solved = scores.pass_at[tier][1].estimate.mean
             amounts = _amounts(spend.for_each_solved(solved)) if solved else ["none solved"] * 3
-            rows.append(Row([f"a solved problem, {tier}", *amounts], "quiet"))
+            which = f", {tier}" if len(shown) > 1 else ""
+            rows.append(Row([f"a solved problem{which}", *amounts], "quiet"))
     return Table(["spent on", "tokens", "cost", "time"], rows)
 
 

@@ -10,7 +10,7 @@ from evalmill.settings import HarnessSettings
 from evalmill.sweepfile.records import FailedRun
 from tests.support.browser import chromium, find_chromium
 from tests.support.in_process import evalmill, report_json
-from tests.support.made_sweeps import HOSTILE, make_results, save
+from tests.support.made_sweeps import HOSTILE, in_doubt, make_results, save
 from tests.support.needs import need
 
 pytestmark = pytest.mark.slow
@@ -200,3 +200,16 @@ def test_a_run_is_found_past_a_gap_and_in_a_later_pack(open_page):
     traced(page, "T/0, sample 110")
     expect(page.locator("#trace article")).to_have_count(3)
     expect(page.locator("#run-0-5")).to_have_class("unfinished")
+
+
+def test_a_lone_tier_has_no_switch_and_doubts_are_listed_as_text(open_page):
+    lone = make_results(["P", "w"], attempts=1, tiers=("base",), id=2, label="lone")
+    page = open_page(make_results(TABLE, attempts=2), in_doubt(lone, {"T/1": HOSTILE}))
+    page.get_by_role("button", name="base tests").click()
+    page.get_by_role("button", name="lone").click()
+    expect(page.locator("#suites")).to_be_hidden()
+    expect(page.locator(".number").first).to_have_text("0.500")
+    expect(page.locator("#doubts")).to_contain_text("<script>window.owned=1</script>")
+    expect(page.locator("#doubts tbody th")).to_have_text(["with them", "without them", "T/1"])
+    traced(page, "T/1, sample 0")
+    assert not re.findall(r"plus|hidden|base\b", page.locator("body").inner_text())

@@ -4,19 +4,26 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from evalmill.analysis import formatting, trace
+from evalmill.analysis import formatting, tiers, trace
 from evalmill.analysis.as_json import Json
-from evalmill.analysis.conclusion import caveats, conclusion, why_not_comparable
+from evalmill.analysis.conclusion import (
+    caveats,
+    conclusion,
+    what_the_rules_decide,
+    why_not_comparable,
+)
 from evalmill.analysis.control import Control, Unavailable
-from evalmill.analysis.results import TIERS, CellResults, Tier
+from evalmill.analysis.results import CellResults
 from evalmill.analysis.scores import Figure
-from evalmill.analysis.strategy import harness_title
+from evalmill.analysis.strategy import harness_title, mark, marked_title
 from evalmill.analysis.summary import CellFigures, CellSummary, Summary
 from evalmill.report.document import Block
+from evalmill.report.doubts import doubt_blocks
 from evalmill.report.layout import cell_facts, legend, overview, sweep_notes
 from evalmill.report.page.traces import RUNS_IN_A_PACK
-from evalmill.report.tables import ONE, detail_blocks, extremes_text, score_table
+from evalmill.report.tables import ONE, detail_blocks, extremes_text, score_table, shows_accepted
 from evalmill.statistics import Estimate, Gain
+from evalmill.sweepfile.records import Tier
 from evalmill.wording import plain
 
 
@@ -28,10 +35,10 @@ def page_data(summary: Summary, cells: Sequence[CellResults]) -> Any:
             "created": info.created[:10],
             "versions": info.versions,
             "notes": _blocks([*sweep_notes(summary), *legend(summary)]),
-            "overview": _blocks([overview(summary)] if len(cells) > 1 else []),
+            "overview": _blocks(overview(summary) if len(cells) > 1 else []),
             "fates": trace.FATES,
             "runsInAPack": RUNS_IN_A_PACK,
-            "cells": [_cell(*each) for each in zip(summary.cells, cells, strict=True)],
+            "cells": [_cell(*each, summary) for each in zip(summary.cells, cells, strict=True)],
         }
     )
 
@@ -48,16 +55,22 @@ def _blocks(blocks: Iterable[Block]) -> list[Json]:
     return [asdict(block) for block in blocks]
 
 
-def _cell(summary: CellSummary, results: CellResults) -> Json:
-    findings = summary.findings
+def _cell(summary: CellSummary, results: CellResults, sweep: Summary) -> Json:
+    cell, findings = summary.cell, summary.findings
+    reason = why_not_comparable(cell, summary.max_attempts)
+    # A lone tier goes under "plus", so that the page finds every cell's headline there.
+    titles = {tiers.column(t, cell.tiers): title for t, title in tiers.titles(cell.tiers).items()}
     tables = [score_table(summary, findings), *detail_blocks(summary)] if findings else []
     return {
-        "label": summary.cell.label,
-        "facts": cell_facts(summary),
+        "label": cell.label,
+        "facts": cell_facts(summary, sweep),
         "conclusion": conclusion(summary),
         "caveats": caveats(summary),
-        "notComparable": why_not_comparable(summary.cell, summary.max_attempts),
-        "suites": findings and {tier: _tier(summary, findings, tier) for tier in TIERS},
+        "notComparable": reason and f"{mark(cell)} {reason}",
+        "decided": what_the_rules_decide(summary),
+        "doubts": _blocks(doubt_blocks(summary)),
+        "tests": titles,
+        "suites": findings and {tier: _tier(summary, findings, tier) for tier in titles},
         "tables": _blocks(tables),
         **_grid(results),
     }
@@ -78,11 +91,17 @@ def _tier(summary: CellSummary, findings: CellFigures, tier: Tier) -> Json:
         scores["control"] = _figure(control.score[tier]) | {"tokens": control.tokens}
         gains["control"] = control.gain[tier]
     wrong = findings.harness.accepted_but_wrong[tier]
+    accepted = {"notes": [f"{wrong.runs:,} of {wrong.accepted:,} accepted answers"]}
     return {
         "names": {
             "baseline": ONE,
             "control": "asking again",
             "harness": harness_title(summary.cell),
+        },
+        "marked": {
+            "baseline": ONE,
+            "control": f"asking again {mark(summary.cell)}",
+            "harness": marked_title(summary.cell),
         },
         "scores": scores,
         "noControl": control.reason if isinstance(control, Unavailable) else None,
@@ -91,8 +110,9 @@ def _tier(summary: CellSummary, findings: CellFigures, tier: Tier) -> Json:
             side: [_figure(figure) | {"k": k} for k, figure in each.pass_at[tier].items()]
             for side, each in sides.items()
         },
-        "acceptedButWrong": _figure(Figure(wrong.rate))
-        | {"notes": [f"{wrong.runs:,} of {wrong.accepted:,} accepted answers"]},
+        "acceptedButWrong": _figure(Figure(wrong.rate)) | accepted
+        if shows_accepted(summary)
+        else None,
     }
 
 

@@ -11,14 +11,15 @@ function tile(title, figure, ...notes) {
       .map((note) => h("p", { class: "quiet" }, note)));
 }
 
-function tiles({ names, scores, curves, noControl, acceptedButWrong }) {
+function tiles({ marked, scores, curves, noControl, acceptedButWrong }) {
   const spent = (score) => score?.tokens && `${count(Math.round(score.tokens))} tokens a run`;
   const shown = scores.harness
-    ? Object.entries(names).map(([side, name]) => tile(
-      [key(side), `pass@1, ${name}${side === "baseline" ? "" : " †"}`],
+    ? Object.entries(marked).map(([side, name]) => tile(
+      [key(side), `pass@1, ${name}`],
       scores[side], scores[side] ? spent(scores[side]) : noControl))
     : curves.baseline.map((each) => tile(`pass@${each.k}`, each, each.k === 1 && spent(scores.baseline)));
-  return h("div", { class: "tiles" }, shown, tile("accepted but wrong, of all runs", acceptedButWrong));
+  return h("div", { class: "tiles" }, shown,
+    acceptedButWrong && tile("accepted but wrong, of all runs", acceptedButWrong));
 }
 
 function showScores() {
@@ -31,10 +32,11 @@ function showScores() {
     h("p", { class: "quiet" }, `${cell.label} · ${cell.facts}`),
     h("p", { id: "conclusion" }, cell.conclusion),
     figures && tiles(figures),
-    cell.notComparable && h("p", { class: "quiet" }, `† ${cell.notComparable}`),
+    cell.notComparable && h("p", { class: "quiet" }, cell.notComparable),
+    cell.decided && h("p", {}, cell.decided),
     data.notes.filter(({ tone }) => tone === "warning").map(block),
     cell.caveats.map((text) => block({ text, tone: "warning" })));
-  const scored = data.cells.filter(({ suites }) => suites)
+  const scored = data.cells.filter(({ suites }) => suites?.[state.suite])
     .map(({ label, suites }) => ({ label, ...suites[state.suite] }));
   fill(byId("charts"),
     figures && passAtKChart(figures), gainsChart(scored, cell.label), tokensChart(scored, cell.label));
@@ -45,6 +47,15 @@ function showCell(index, wanted) {
   state.cell = index;
   const cell = data.cells[index];
   press(byId("cells"), index);
+  const tests = Object.entries(cell.tests);
+  if (!cell.tests[state.suite]) state.suite = "plus";
+  byId("suites").hidden = tests.length < 2;
+  toggles(byId("suites"), tests, (suite) => {
+    state.suite = suite;
+    showScores();
+  });
+  fill(byId("coloured"), `A row is a problem, a square a sample, coloured by the ${cell.tests.plus}.`);
+  fill(byId("doubts"), cell.doubts.map(block));
   showScores();
   fill(byId("tables"), [...cell.tables, ...data.overview].map(block));
   fill(byId("trace"));
@@ -102,10 +113,6 @@ fill(byId("name"), data.name);
 fill(byId("footer"),
   data.notes.filter(({ tone }) => tone !== "warning").map(block),
   h("p", {}, [data.created, ...Object.entries(data.versions).map((each) => each.join(" "))].join(" · ")));
-toggles(byId("suites"), [["plus", "plus tests"], ["base", "base tests"]], (suite) => {
-  state.suite = suite;
-  showScores();
-});
 if (data.cells.length > 1) {
   toggles(byId("cells"), data.cells.map(({ label }, index) => [index, label]),
     (index) => showCell(index, state.chosen));
