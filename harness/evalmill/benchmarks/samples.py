@@ -1,28 +1,43 @@
-"""Samples in the formats of EvalPlus and human-eval."""
+"""Samples in the layouts that the benchmarks' own tools write."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from evalmill.benchmarks.jsonl import task_id_of
 from evalmill.errors import InputError
-from evalmill.files.json_records import Record, read_records
-from evalmill.files.text import read_lines, read_text
+from evalmill.files.json_records import MAX_DOCUMENT_BYTES, Record, brief, read_records
+from evalmill.files.text import read_lines, read_text, size_text
 from evalmill.wording import natural_order
 
 MAX_FILE_BYTES = 8 << 30
 MAX_SAMPLE_BYTES = 16 << 20
 MAX_SAMPLES = 1_000_000
 
+# In each, the first that a row has is the one that counts.
+_ID_FIELDS = ("task_id", "question_id", "problem_id", "id")
+_ONE_SAMPLE = ("solution", "completion", "raw_solution")
+_SEVERAL_SAMPLES = ("output_list", "code_list", "gen_solutions", "solutions")
+_FENCE = "```"
+
+_Error = Callable[[str], InputError]
+
 
 @dataclass(frozen=True)
 class Sample:
-    """A reply made elsewhere. It `continues` the prompt or not; `place` is its file and line."""
+    """A reply made elsewhere. It `continues` the prompt or not; `place` is its file and line.
+
+    `extracted` says that it is code alone, which some tool has already taken from a reply.
+    """
 
     task_id: str
     reply: str
     continues: bool
     place: str
+    extracted: bool = False
 
 
 def read_samples(path: Path) -> Iterator[Sample]:
@@ -44,23 +59,89 @@ def read_samples(path: Path) -> Iterator[Sample]:
 
 
 def _in_file(path: Path) -> Iterator[Sample]:
+    # `json.dump` writes a whole array on one line.
     lines = read_lines(
-        path, what="samples file", max_bytes=MAX_FILE_BYTES, max_line_bytes=MAX_SAMPLE_BYTES
+        path, what="samples file", max_bytes=MAX_FILE_BYTES, max_line_bytes=MAX_DOCUMENT_BYTES
     )
-    return map(_sample, read_records(lines, f"samples file {path}"))
+    for record in read_records(lines, f"samples file {path}"):
+        for row in _rows(record):
+            for sample in _samples(row):
+                if len(sample.reply) > MAX_SAMPLE_BYTES:
+                    raise row.error(
+                        f"it is longer than the limit of {size_text(MAX_SAMPLE_BYTES)} a sample. "
+                        "Shorten or remove it."
+                    )
+                yield sample
 
 
-def _sample(record: Record) -> Sample:
-    task_id = task_id_of(record)
-    # A table of both kinds, saved as JSONL, has null under the other key.
-    keys = [key for key in ("solution", "completion") if record.fields.get(key) is not None]
-    if not keys:
-        raise record.error(
+def _rows(record: Record) -> list[Record]:
+    """The record itself, unless it is the one object of APPS: from problem numbers to programs."""
+    if not record.fields or not all(key.isdecimal() for key in record.fields):
+        return [record]
+    return [
+        replace(record, fields={"id": key, "code_list": [code] if isinstance(code, str) else code})
+        for key, code in record.fields.items()
+    ]
+
+
+def _samples(row: Record) -> list[Sample]:
+    task_id, place = _task_id(row), f"{row.source}, line {row.line}"
+    key = _first(row, *_ONE_SAMPLE, *_SEVERAL_SAMPLES)
+    if key is None:
+        raise row.error(
             'it needs a string under "solution" (a whole program or reply) or "completion" '
-            '(what follows the prompt). Write "" for a model that said nothing.'
+            '(what follows the prompt), or a list of them under "output_list" or "code_list". '
+            'Write "" for a model that said nothing.'
         )
-    place = f"{record.source}, line {record.line}"
-    return Sample(task_id, record.text(keys[0]), keys[0] == "completion", place)
+    if key in _ONE_SAMPLE:
+        text = row.text(key)
+        bare = key == "solution" and _FENCE not in text
+        return [Sample(task_id, text, key == "completion", place, bare)]
+    if key != "output_list":
+        codes = _texts(row.fields, key, row.error)
+        return [Sample(task_id, code, False, place, True) for code in codes]
+    pairs = replies_and_code(row.fields, row.error)
+    return [
+        Sample(task_id, reply, False, place, is_extracted(reply, code)) for reply, code in pairs
+    ]
+
+
+def replies_and_code(fields: Mapping[str, Any], error: _Error) -> list[tuple[str, str]]:
+    """The samples of a row of LiveCodeBench, each with the code that was taken from it."""
+    replies, codes = (_texts(fields, key, error) for key in ("output_list", "code_list"))
+    if replies and codes and len(replies) != len(codes):
+        raise error('"output_list" and "code_list" must be lists of one length.')
+    return list(zip(replies or codes, codes or [""] * len(replies), strict=True))
+
+
+def is_extracted(reply: str, code: str) -> bool:
+    """Code made elsewhere, and a base model's, is stored as its own reply."""
+    return bool(code) and reply.strip() == code.strip()
+
+
+def _texts(fields: Mapping[str, Any], key: str, error: _Error) -> list[str]:
+    """A list of programs. APPS packs its lists as JSON text, and CodeRL's hold objects."""
+    given = value = fields.get(key)
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value or "[]")
+    if value is None:
+        return []
+    if isinstance(value, list):
+        texts = [each.get("code") if isinstance(each, dict) else each or "" for each in value]
+        if all(isinstance(text, str) for text in texts):
+            return [str(text) for text in texts]
+    raise error(f'"{key}" must be a list of strings, not {brief(given)}.')
+
+
+def _task_id(row: Record) -> str:
+    key = _first(row, *_ID_FIELDS)
+    return task_id_of(replace(row, fields={"task_id": row.fields[key]}) if key else row)
+
+
+def _first(row: Record, *keys: str) -> str | None:
+    # A table of several kinds of row, saved as JSONL, has null under the other keys.
+    return next((key for key in keys if row.fields.get(key) is not None), None)
 
 
 def _in_folder(path: Path) -> Iterator[Sample]:

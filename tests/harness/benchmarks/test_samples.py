@@ -32,6 +32,40 @@ def test_a_solution_comes_before_a_completion_and_other_fields_are_ignored(tmp_p
     assert read(path) == expected
 
 
+FENCED = "Here:\n```python\nx\n```"
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        (
+            {"question_id": "7", "output_list": [FENCED, "no idea"], "code_list": ["x", ""]},
+            [(FENCED, False), ("no idea", False)],
+        ),
+        ({"question_id": 7, "output_list": ["x\n"], "code_list": ["x"]}, [("x\n", True)]),
+        ({"question_id": "7", "output_list": ["x", None]}, [("x", False), ("", False)]),
+        ({"question_id": "7", "code_list": ["x", "y"]}, [("x", True), ("y", True)]),
+        ({"question_id": "7", "output_list": [], "code_list": ["x"]}, [("x", True)]),
+        ({"id": 0, "task_id": "7", "solution": "x", "raw_solution": FENCED}, [("x", True)]),
+        ({"id": "7", "solution": FENCED}, [(FENCED, False)]),
+        ({"task_id": None, "id": "7", "raw_solution": "x"}, [("x", False)]),
+        ({"problem_id": 7, "solutions": '["x", "y"]'}, [("x", True), ("y", True)]),
+        ({"problem_id": 7, "solutions": '["x"]', "gen_solutions": [{"code": "y"}]}, [("y", True)]),
+        ({"7": ["x", "y"]}, [("x", True), ("y", True)]),
+        ({"7": "x"}, [("x", True)]),
+    ],
+)
+def test_each_benchmarks_own_layout_is_read(tmp_path, row, expected):
+    found = list(read_samples(saved(tmp_path, row)))
+    assert [(each.reply, each.extracted) for each in found] == expected
+    assert {(each.task_id, each.continues) for each in found} == {("7", False)}
+
+
+def test_an_array_on_one_line_may_be_longer_than_a_sample(tmp_path, monkeypatch):
+    monkeypatch.setattr(samples, "MAX_SAMPLE_BYTES", 10)
+    assert len(read(saved(tmp_path, [{"id": 1, "code_list": ["a" * 10] * 3}]))) == 3
+
+
 def test_a_folder_is_read_in_the_order_of_its_numbers(tmp_path):
     for name in ("A_10/0.py", "A_2/10.py", "A_2/9.py", "A_2/notes.txt", "A_2/._9.py", "top.py"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -45,7 +79,10 @@ def test_a_folder_is_read_in_the_order_of_its_numbers(tmp_path):
         ({"solution": ""}, '"task_id" is missing'),
         ({"task_id": "A/0", "code": ""}, 'it needs a string under "solution"'),
         ({"task_id": "A/0", "completion": ["a", "b"]}, '"completion" must be a string'),
-        ({"task_id": "A/0", "solution": "a" * samples.MAX_SAMPLE_BYTES}, "it is longer than"),
+        ({"task_id": "A/0", "solution": "a" * (samples.MAX_SAMPLE_BYTES + 1)}, "it is longer than"),
+        ({"id": 1, "code_list": "print(1)"}, '"code_list" must be a list of strings'),
+        ({"id": 1, "code_list": [1]}, '"code_list" must be a list of strings'),
+        ({"id": 1, "code_list": ["a"], "output_list": ["a", "b"]}, ".* lists of one length"),
     ],
 )
 def test_a_bad_sample_is_named_by_its_line(tmp_path, line, message):
