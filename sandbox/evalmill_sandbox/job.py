@@ -45,12 +45,23 @@ class Job:
     whole_bytes: int = wire.NOTE_BYTES
     spare_bytes: int = 0
     max_value_bytes: int = 1 << 20
+    # The runner's module that loads the program and makes each call, and its settings.
+    driver: Literal["calls", "script", "faked_streams", "suite"] = "calls"
+    options: Mapping[str, Any] = field(default_factory=dict)
+    # Run among the program's names, before it.
+    prelude: str = ""
+    preload: tuple[str, ...] = ()
+    # The second policy: subprocesses and loopback are allowed, and all count as one program.
+    tree: bool = False
+    # A step that ends before this multiple of its limit was close, and is worth measuring again.
+    grace: float = 1.5
 
     @property
     def slow_packages(self) -> tuple[str, ...]:
         """Imported ahead of the fork: once a box, and not on the first test's clock."""
         texts = (self.source, self.script)
-        return tuple(name for name in wire.SLOW_PACKAGES if any(name in text for text in texts))
+        named = (name for name in wire.SLOW_PACKAGES if any(name in text for text in texts))
+        return tuple(dict.fromkeys((*self.preload, *named)))
 
     @property
     def log_bytes(self) -> int:
@@ -66,11 +77,15 @@ class Job:
             "slow_calls": dict(self.slow_calls),
             "pack_seconds": 2.0 + self.max_value_bytes / 2e6,
             "total_seconds": self.total_seconds,
+            "grace": self.grace,
         }
         program = {
             "source": str.__str__(self.source),
             "entry_point": self.entry_point,
             "script": self.script,
+            "driver": self.driver,
+            "options": dict(self.options),
+            "prelude": self.prelude,
             "inputs": tuple(self.inputs),
             "keep_going": self.keep_going,
             "timed": self.timed,
@@ -91,10 +106,10 @@ class Ending:
 
     `close`: that step ended soon after its limit. `timeout`: it was still running well after it.
     `out_of_time`: the job used up `total_seconds`. `lost`: it took down one box after another.
-    `status` is negative for a signal.
+    `memory`: its tree of processes grew too large. `status` is negative for a signal.
     """
 
-    why: Literal["finished", "stopped", "close", "timeout", "out_of_time", "died", "lost"]
+    why: Literal["finished", "stopped", "close", "timeout", "out_of_time", "memory", "died", "lost"]
     seconds: float = 0.0
     status: int = 0
     peak_bytes: int = 0

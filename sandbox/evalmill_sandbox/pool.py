@@ -17,6 +17,8 @@ T = TypeVar("T")
 _PAUSES = (0.1, 1.0, 3.0)
 # A program that goes down this often, killed or with its box, is the cause.
 _MOST_DEATHS = 3
+# A program that mostly sleeps gives up its slot, while no more than so many a slot have.
+_SLEEPERS_PER_SLOT = 2
 
 
 class Sandbox:
@@ -40,6 +42,7 @@ class Sandbox:
         self._spares: list[asyncio.Task[Box]] = []
         self._tasks: set[asyncio.Task[Any]] = set()
         self._threads = ThreadPoolExecutor(2 * slots + 2, thread_name_prefix="sandbox")
+        self._sleepers = 0
         self._closed = False
 
     async def open(self) -> None:
@@ -99,13 +102,25 @@ class Sandbox:
             self._refuse_if_closed()
             return ending
         finally:
-            self.busy -= 1
-            self.free_slots.release()
+            if turn.asleep:
+                self._sleepers -= 1
+            else:
+                self._free_slot()
+
+    def _free_slot(self) -> None:
+        self.busy -= 1
+        self.free_slots.release()
+
+    def _let_sleep(self, turn: "_Turn") -> None:
+        if not turn.asleep and self._sleepers < _SLEEPERS_PER_SLOT * self.slots:
+            turn.asleep = True
+            self._sleepers += 1
+            self._free_slot()
 
     async def _try(self, job: Job, turn: "_Turn") -> Ending:
         box = await self._box_for(job)
         try:
-            return await turn.run(box, job)
+            return await turn.run(box, job, lambda: self._let_sleep(turn))
         finally:
             if not box.usable:
                 self.replaced += not self._closed
@@ -122,26 +137,26 @@ class Sandbox:
         role = (job.role, *job.slow_packages) if job.role == "candidate" else (job.role,)
         roles = (None,) if job.fresh else (None, role)
         while True:
-            fitting = [box for box in self._idle if box.role in roles]
+            fitting = [box for box in self._idle if box.role in roles and box.tree == job.tree]
             if fitting:
                 box = fitting[-1]
                 self._idle.remove(box)
-            elif self._spares:
+            elif self._spares and not job.tree:
                 try:
                     box = await self._spares.pop()
                 except SandboxError:
                     continue
             else:
-                box = await self._start_box(max(job.memory_mb, Job.memory_mb))
+                box = await self._start_box(max(job.memory_mb, Job.memory_mb), job.tree)
             if box.usable and box.memory_mb >= job.memory_mb:
                 box.role = role
                 return box
             self.replaced += not box.usable
             self._retire(box)
 
-    async def _start_box(self, memory_mb: int) -> Box:
+    async def _start_box(self, memory_mb: int, tree: bool = False) -> Box:
         self._refuse_if_closed()
-        launching = self._in_thread(self._launcher.launch, memory_mb)
+        launching = self._in_thread(self._launcher.launch, memory_mb, tree)
         try:
             box = Box(await asyncio.shield(launching), memory_mb)
         except asyncio.CancelledError:
@@ -206,13 +221,14 @@ class _Turn:
         self._box: Box | None = None
         self._delivered = self._to_skip = 0
         self.listening = True
+        self.asleep = False
 
-    async def run(self, box: Box, job: Job) -> Ending:
+    async def run(self, box: Box, job: Job, on_sleep: Callable[[], None]) -> Ending:
         if not self.listening:
             raise SandboxError("The job was cancelled.")
         self._box, self._to_skip = box, self._delivered
         try:
-            return await box.run(job, self._deliver)
+            return await box.run(job, self._deliver, on_sleep)
         finally:
             self._box = None
 

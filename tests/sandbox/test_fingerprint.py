@@ -17,8 +17,8 @@ pytestmark = [pytest.mark.asyncio, pytest.mark.slow]
 @asynccontextmanager
 async def opened(packages):
     class Launcher(UnsafeLauncher):
-        def launch(self, memory_mb):
-            launch = super().launch(memory_mb)
+        def launch(self, memory_mb, tree):
+            launch = super().launch(memory_mb, tree)
             return replace(launch, setup={**launch.setup, "packages": [str(packages)]})
 
     sandbox = Sandbox(Launcher(ENVIRONMENTS["python"]), 1)

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import hashlib
 import json
+import marshal
 import socket
 import time
 from collections.abc import Callable
@@ -52,15 +53,17 @@ class Launcher(Protocol):
 
     kind: str
 
-    def launch(self, memory_mb: int) -> Launch: ...
+    def launch(self, memory_mb: int, tree: bool = False) -> Launch: ...
 
 
 @functools.cache
 def _sources() -> list[tuple[str, str]]:
-    return [("evalmill_sandbox", ""), (runner.__name__, "")] + [
-        (f"{runner.__name__}.{name}", files(runner).joinpath(f"{name}.py").read_text("utf-8"))
-        for name in runner.MODULES
-    ]
+    return [("evalmill_sandbox", ""), (runner.__name__, ""), *map(_source, runner.MODULES)]
+
+
+@functools.cache
+def _source(name: str) -> tuple[str, str]:
+    return f"{runner.__name__}.{name}", files(runner).joinpath(f"{name}.py").read_text("utf-8")
 
 
 class Box:
@@ -68,6 +71,7 @@ class Box:
 
     def __init__(self, launch: Launch, memory_mb: int) -> None:
         self.memory_mb = memory_mb
+        self.tree: bool = launch.setup["tree"]
         self.fingerprint = self.python = ""
         self.role: tuple[str, ...] | None = None
         self._imported: set[str] = set()
@@ -104,16 +108,22 @@ class Box:
             faults = [result.message for result in results if isinstance(result, Fault)]
             raise SandboxError(f"A correct program failed in it. {' '.join(faults)}".strip())
 
-    async def run(self, job: Job, on_records: OnRecords) -> Ending:
+    async def run(
+        self, job: Job, on_records: OnRecords, on_sleep: Callable[[], None] = lambda: None
+    ) -> Ending:
         self._in_doubt = True
-        for package in job.slow_packages:
+        packages = [(name, "") for name in job.slow_packages]
+        for package, source in (*map(_source, runner.DRIVERS[job.driver]), *packages):
             if package not in self._imported:
-                await self._import(package)
+                await self._import(package, source)
         began = time.monotonic()
         self._channel.send(job.message())
         log, wanted, listening = bytearray(), len(job.inputs) + 1, True
         while True:
             kind, body = await self._channel.receive()
+            if kind == wire.ASLEEP:
+                on_sleep()
+                continue
             if kind != wire.RECORDS:
                 break
             if listening and wanted:
@@ -132,8 +142,9 @@ class Box:
         wall = time.monotonic() - began
         return Ending(end["why"], end["seconds"], end["status"], end["peak_bytes"], wall)
 
-    async def _import(self, package: str) -> None:
-        self._channel.send(wire.HEADER.pack(wire.IMPORT, len(package)) + package.encode())
+    async def _import(self, package: str, source: str) -> None:
+        body = marshal.dumps((package, source), wire.FORMAT)
+        self._channel.send(wire.HEADER.pack(wire.IMPORT, len(body)) + body)
         try:
             await self._channel.receive(patience=5)
         except SandboxLost as error:
@@ -163,12 +174,12 @@ def _take_records(log: bytearray, wanted: int) -> list[bytes]:
     # One long record arrives in many pieces, and is copied only when it is all there.
     if size < 4 or 4 + unpack(log)[0] > size:
         return records
-    data = bytes(log)
-    for _ in range(wanted):
-        start = position + 4
-        if start > size or (end := start + unpack(data, position)[0]) > size:
-            break
-        records.append(data[start:end])
-        position = end
+    with memoryview(log) as data:
+        for _ in range(wanted):
+            start = position + 4
+            if start > size or (end := start + unpack(data, position)[0]) > size:
+                break
+            records.append(data[start:end].tobytes())
+            position = end
     del log[:position]
     return records

@@ -18,6 +18,13 @@ from evalmill_sandbox.errors import SandboxError
 _NOBODY = 65534
 # Above a candidate's own limit: the supervisor, the scratch folder and the log.
 _OVERHEAD_MB = 512
+# A tree's also has large tests' files, and libraries that were imported ahead.
+_TREE_OVERHEAD_MB = 2048
+_SCRATCH = "rw,noexec,nosuid,nodev,size=64m,nr_inodes=4096,mode=1777"
+_TREE_FOLDERS = {
+    "/tmp": "rw,exec,nosuid,nodev,size=1g,nr_inodes=65536,mode=1777",
+    "/dev/shm": _SCRATCH,
+}
 _SETUP = {
     "isolated": True,
     "user": _NOBODY,
@@ -46,25 +53,30 @@ class DockerLauncher:
             owners.reap(api)
             self._image = ready_image(api, environment.recipe, notify)
 
-    def launch(self, memory_mb: int) -> Launch:
+    def launch(self, memory_mb: int, tree: bool = False) -> Launch:
         with self._engine("start a container") as api, contextlib.ExitStack() as undo:
-            container = self._create(api, memory_mb)
+            container = self._create(api, memory_mb, tree)
             undo.callback(self._remove, container)
             # Before the start, so that nothing is missed and our going is always noticed.
             streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
             stream = undo.enter_context(plain_socket(api.attach_socket(container, params=streams)))
             api.start(container)
             undo.pop_all()
-        return Launch(stream, multiplexed=True, setup=_SETUP, end=lambda: self._remove(container))
+        setup = {**_SETUP, "tree": tree}
+        return Launch(stream, multiplexed=True, setup=setup, end=lambda: self._remove(container))
 
-    def _create(self, api: docker.APIClient, memory_mb: int) -> str:
-        memory = f"{memory_mb + _OVERHEAD_MB}m"
+    def _create(self, api: docker.APIClient, memory_mb: int, tree: bool) -> str:
+        memory = f"{memory_mb + (_TREE_OVERHEAD_MB if tree else _OVERHEAD_MB)}m"
         host_config = api.create_host_config(
             auto_remove=True,
             network_mode="none",
             ipc_mode="none",
             read_only=True,
-            tmpfs={"/tmp": "rw,noexec,nosuid,nodev,size=64m,nr_inodes=4096,mode=1777"},
+            tmpfs=_TREE_FOLDERS if tree else {"/tmp": _SCRATCH},
+            # Names resolve to its own loopback or not at all. The host's resolver stays unknown.
+            extra_hosts={"sandbox": "127.0.0.1"} if tree else None,
+            dns=["127.0.0.1"] if tree else None,
+            dns_search=["."] if tree else None,
             cap_drop=["ALL"],
             cap_add=["SETUID", "SETGID", "KILL"],
             security_opt=["no-new-privileges"],
@@ -83,7 +95,7 @@ class DockerLauncher:
             hostname="sandbox",
             environment=VARIABLES,
             stdin_open=True,
-            network_disabled=True,
+            network_disabled=not tree,
             healthcheck={"test": ["NONE"]},
             labels=owners.labels(),
             host_config=host_config,

@@ -18,7 +18,10 @@ from evalmill_sandbox.environments import Environment
 from evalmill_sandbox.errors import SandboxError
 
 _LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/nix/store")
+_PROGRAMS = ("/bin", "/usr/bin", "/etc/alternatives")
+_HOSTS = Path(__file__).with_name("hosts")
 _SCRATCH_BYTES = 64 << 20
+_TREE_SCRATCH_BYTES = 1 << 30
 _THREADS = 256
 _PYTHON_FLAGS = ("-S", "-s", "-c", BOOTSTRAP)
 
@@ -35,13 +38,18 @@ class LocalLauncher:
         self._other_user = other_user
         packages = _package_files(environment)
         self._packages = [_inside(folder) for folder in packages]
-        self._command = [bwrap, *_walls(bwrap, other_user), *_mounts(packages)]
-        self._command += ["--remount-ro", "/", _inside(_interpreter()), *_PYTHON_FLAGS]
+        start = ["--remount-ro", "/", _inside(_interpreter()), *_PYTHON_FLAGS]
+        self._commands = {
+            tree: [bwrap, *_walls(bwrap, other_user, tree), *_mounts(packages), *start]
+            for tree in (False, True)
+        }
 
-    def launch(self, memory_mb: int) -> Launch:
+    def launch(self, memory_mb: int, tree: bool = False) -> Launch:
         # The kernel counts threads by user, so each box takes an id that nobody has.
         user = 2**30 + secrets.randbelow(2**29) if self._other_user else None
-        return _start(self._command, self._packages, isolated=True, user=user, threads=_THREADS)
+        setup = {"isolated": True, "user": user, "threads": _THREADS, "tree": tree}
+        writable = ["/dev/shm"] if tree else []
+        return _start(self._commands[tree], self._packages, **setup, also_writable=writable)
 
 
 class UnsafeLauncher:
@@ -52,14 +60,20 @@ class UnsafeLauncher:
     def __init__(self, environment: Environment) -> None:
         self._packages = [str(folder) for folder in _package_files(environment)]
 
-    def launch(self, memory_mb: int) -> Launch:
+    def launch(self, memory_mb: int, tree: bool = False) -> Launch:
         command = [str(_interpreter()), *_PYTHON_FLAGS]
-        setup = {"isolated": False, "user": None, "threads": None}
+        setup = {
+            "isolated": False,
+            "user": None,
+            "threads": None,
+            "tree": tree,
+            "also_writable": [],
+        }
         return _start(command, self._packages, **setup, temporary=tempfile.gettempdir())
 
 
 def _start(command: list[str], packages: list[str], **setup: object) -> Launch:
-    setup |= {"packages": packages, "also_writable": []}
+    setup |= {"packages": packages}
     ours, theirs = socket.socketpair()
     with theirs:
         try:
@@ -87,7 +101,7 @@ def _start(command: list[str], packages: list[str], **setup: object) -> Launch:
     return Launch(ours, multiplexed=False, setup=setup, end=end)
 
 
-def _walls(bwrap: str, other_user: bool) -> list[str]:
+def _walls(bwrap: str, other_user: bool, tree: bool) -> list[str]:
     arguments = ["--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts"]
     arguments += ["--unshare-cgroup-try", "--hostname", "sandbox", "--as-pid-1"]
     arguments += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
@@ -97,11 +111,17 @@ def _walls(bwrap: str, other_user: bool) -> list[str]:
     else:
         arguments += ["--unshare-user"]
     arguments += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
-    arguments += ["--remount-ro", "/dev"]
     usage = subprocess.run([bwrap, "--help"], capture_output=True, text=True, check=False).stdout
-    if "--size" in usage:
-        arguments += ["--size", str(_SCRATCH_BYTES)]
-    return [*arguments, "--perms", "1777", "--tmpfs", "/tmp"]
+    sizes = {"/tmp": _SCRATCH_BYTES}
+    if tree:
+        sizes = {"/tmp": _TREE_SCRATCH_BYTES, "/dev/shm": _SCRATCH_BYTES}
+        for path in map(Path, _PROGRAMS):
+            arguments += [*_parents(path), "--ro-bind-try", str(path), str(path)]
+        arguments += ["--ro-bind", str(_HOSTS), "/etc/hosts"]
+    for folder, size in sizes.items():
+        arguments += ["--size", str(size)] if "--size" in usage else []
+        arguments += ["--perms", "1777", "--tmpfs", folder]
+    return [*arguments, "--remount-ro", "/dev"]
 
 
 def _mounts(packages: dict[Path, list[Path]]) -> list[str]:

@@ -13,7 +13,17 @@ MODULES = (
     "syscalls",
     "lockdown",
     "scratch",
+    "processes",
     "stopwatch",
+    "loading",
+    "calls",
     "candidate",
     "supervisor",
 )
+# Sent to a box when a job first needs them: what they import would make every fork slower.
+DRIVERS = {
+    "calls": (),
+    "script": ("script",),
+    "faked_streams": ("faked_streams",),
+    "suite": ("honesty", "frameworks", "suite"),
+}

@@ -4,7 +4,6 @@ import mmap
 import os
 import random
 import sys
-import types
 from collections.abc import Callable, Iterable
 from itertools import islice
 from marshal import dumps, loads
@@ -12,16 +11,10 @@ from time import process_time
 from typing import Any, NoReturn
 
 from evalmill_sandbox.runner import wire
+from evalmill_sandbox.runner.loading import record_of
 from evalmill_sandbox.runner.lockdown import Lockdown
 from evalmill_sandbox.runner.plain import PLAIN, SCALARS
-from evalmill_sandbox.runner.records import (
-    PROGRAM_FILE,
-    SCRIPT_FILE,
-    describe,
-    error_record,
-    fault_record,
-    value_record,
-)
+from evalmill_sandbox.runner.records import describe, value_record
 from evalmill_sandbox.runner.wire import FORMAT, LENGTH, NOTE_BYTES, STEP, WRITTEN
 
 _LOADED = dumps(None, FORMAT)
@@ -60,48 +53,12 @@ def run(
 
 
 def _load(program: dict[str, Any]) -> tuple[Callable[..., Any] | None, bytes]:
+    """A driver returns what to call with each input, if there is anything."""
+    driver = sys.modules[f"evalmill_sandbox.runner.{program['driver']}"]
     try:
-        code = compile(program["source"], PROGRAM_FILE, "exec", dont_inherit=True)
-    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError) as error:
-        return None, fault_record("syntax", describe(error), getattr(error, "lineno", 0) or 0)
-    module = sys.modules["solution"] = types.ModuleType("solution")
-    try:
-        exec(code, vars(module))
+        return driver.load(program), _LOADED
     except BaseException as error:
-        return None, error_record(error)
-    if program["script"]:
-        return lambda: _run_script(program["script"], module), _LOADED
-    if not program["entry_point"]:
-        return None, _LOADED
-    function = vars(module).get(program["entry_point"])
-    return (function, _LOADED) if callable(function) else (None, fault_record("missing"))
-
-
-def _run_script(script: str, module: types.ModuleType) -> None:
-    module.__name__ = "__main__"
-    sys.modules["__main__"] = module
-    try:
-        exec(compile(script, SCRIPT_FILE, "exec", dont_inherit=True), vars(module))
-    except SystemExit as ending:
-        # unittest.main() ends so. The program under test does not get to.
-        trace = ending.__traceback__
-        while trace and trace.tb_frame.f_code.co_filename != PROGRAM_FILE:
-            if failure := _unittest_failure(trace.tb_frame):
-                raise AssertionError(failure).with_traceback(ending.__traceback__) from None
-            trace = trace.tb_next
-        if ending.code or trace:
-            raise
-
-
-def _unittest_failure(frame: types.FrameType) -> str:
-    """What unittest printed is gone, but the frame that exits still has the results."""
-    if frame.f_globals.get("__name__") != "unittest.main":
-        return ""
-    result = getattr(frame.f_locals.get("self"), "result", None)
-    for test, report in result.failures + result.errors if result else ():
-        lines = (line for line in report.splitlines()[1:] if not line.startswith(" "))
-        return f"{test.id().rpartition('.')[2]} failed with {next(lines, '')}"
-    return ""
+        return None, record_of(error)
 
 
 def _call_all(
@@ -140,7 +97,7 @@ def _call_all(
                 record = wire.SECONDS + dumps(seconds, FORMAT) + record
         except BaseException as error:
             value = None
-            record, failed = error_record(error), True
+            record, failed = record_of(error), True
         write(pack(len(record)) + record)
         counters[WRITTEN] = tell()
         if failed and not keep_going:

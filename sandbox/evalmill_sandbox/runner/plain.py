@@ -21,7 +21,7 @@ _BASES: tuple[tuple[type, Callable[[Any], Any]], ...] = (
     (float, float.__float__),
     (complex, complex.__complex__),
     (str, str.__str__),
-    (bytes, bytes.__bytes__),
+    (bytes, lambda value: bytes.__getnewargs__(value)[0]),
     (bytearray, lambda value: bytes(memoryview(value))),
     (list, list.copy),
     (tuple, lambda value: tuple(tuple.__iter__(value))),

@@ -33,6 +33,12 @@ class Scratch:
         os.waitpid(pid, 0)
         return self._is_clean()
 
+    def wipe_ours(self) -> None:
+        """Remove what the supervisor's own imports wrote, which a candidate's user could not."""
+        if not self._is_clean():
+            for path, mode in self._modes.items():
+                _empty(path, mode)
+
     def _is_clean(self) -> bool:
         try:
             return all(

@@ -5,7 +5,7 @@ that the next candidate inherits never holds any of them.
 """
 
 # Importing pathlib would make every fork slower.
-# ruff: noqa: PTH106, PTH122, PTH208
+# ruff: noqa: PTH106, PTH120, PTH122, PTH208
 
 import contextlib
 import gc
@@ -24,6 +24,7 @@ from typing import Any
 
 from evalmill_sandbox.runner import candidate, wire
 from evalmill_sandbox.runner.lockdown import Lockdown
+from evalmill_sandbox.runner.processes import Process, Tree, ports_are_free
 from evalmill_sandbox.runner.scratch import Scratch
 from evalmill_sandbox.runner.stopwatch import Stopwatch
 from evalmill_sandbox.runner.wire import HEADER
@@ -32,16 +33,22 @@ from evalmill_sandbox.runner.wire import HEADER
 _PRELOADED = "bisect cmath copy decimal fractions functools math re statistics string typing"
 # Any other package can change a verdict, by being there to import.
 _INSTALLERS = ("pip", "setuptools", "wheel", "packaging")
+_FOR_CHILDREN = {
+    **{"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+    **{"USER": "nobody", "LANG": "C.UTF-8", "TZ": "UTC", "MPLBACKEND": "Agg"},
+}
 _TICK_SECONDS = 0.01
 _HEARTBEAT_SECONDS = 1.0
+_ASLEEP_SECONDS = 0.1
 _MESSAGE_BYTES = 1 << 18
 
 
 class Supervisor:
     def __init__(self, setup: dict[str, Any], folder: str) -> None:
         self._input, self._output = os.dup(0), os.dup(1)
+        self._tree, self._isolated = setup["tree"], setup["isolated"]
         self._lockdown = Lockdown(
-            user=setup["user"], threads=setup["threads"], strict=setup["isolated"]
+            user=setup["user"], threads=setup["threads"], strict=self._isolated, tree=self._tree
         )
         self._scratch = Scratch([folder, *setup["also_writable"]], self._lockdown)
         self._nowhere = os.open(os.devnull, os.O_RDWR)
@@ -58,7 +65,7 @@ class Supervisor:
         while True:
             kind, length = self._header()
             if kind == wire.IMPORT:
-                self._import(self._fill(bytearray(length)).decode())
+                self._import(*marshal.loads(self._fill(bytearray(length))))
             # A STOP may cross the end of the job that it was meant for.
             if kind == wire.JOB:
                 job = marshal.loads(self._fill(bytearray(length)))
@@ -66,15 +73,20 @@ class Supervisor:
                     ending = self._run(job)
                 finally:
                     clean = self._scratch.wipe()
+                clean = clean and (not (self._tree and self._isolated) or ports_are_free())
                 self._send(wire.END, json.dumps({**ending, "clean": clean}).encode())
 
-    def _import(self, package: str) -> None:
+    def _import(self, package: str, source: str) -> None:
+        if source:
+            module = sys.modules[package] = type(sys)(package)
+            exec(compile(source, package, "exec"), vars(module))
         # An image of the user's own may lack it. The program then fails at its own import.
-        with contextlib.suppress(ModuleNotFoundError):
+        with contextlib.suppress(ImportError):
             importlib.import_module(package)
             if package == "sympy":
                 # `solve` and `simplify` import this, which without bytecode takes half a limit.
                 importlib.import_module("sympy.physics.units")
+        self._scratch.wipe_ours()
         gc.freeze()
         self._send(wire.IMPORT, b"")
 
@@ -99,10 +111,11 @@ class Supervisor:
     def _watch(
         self, pid: int, job: dict[str, Any], lifeline: int, log: memoryview, counters: memoryview
     ) -> dict[str, Any]:
-        stopwatch = Stopwatch(pid, job)
+        process = Tree(pid, job["memory_bytes"]) if self._tree else Process(pid)
+        stopwatch = Stopwatch(process, job)
         sent, heard = wire.COUNTERS_BYTES, time.monotonic()
         sources = [self._input, lifeline]
-        why, ended = None, 0
+        why, awake = None, self._tree
         try:
             while why is None:
                 ready = select.select(sources, [], [], _TICK_SECONDS)[0]
@@ -119,9 +132,12 @@ class Supervisor:
                 # In this order, a record is sent only after the time that it took was judged.
                 finished, written = counters[wire.FINISHED], counters[wire.WRITTEN]
                 why = stopwatch.look(counters[wire.STEP])
-                if not finished and why is None:
-                    ended, status, usage = os.wait4(pid, os.WNOHANG)
-                if ended:
+                if process.too_large:
+                    why, written = "memory", sent
+                if awake and stopwatch.asleep > max(_ASLEEP_SECONDS, stopwatch.total / 2):
+                    awake = False
+                    self._send(wire.ASLEEP, b"")
+                if not finished and why is None and process.has_ended():
                     finished, written = counters[wire.FINISHED], counters[wire.WRITTEN]
                     why = "died"
                 if finished and why in (None, "died"):
@@ -131,9 +147,7 @@ class Supervisor:
                 if written > sent or time.monotonic() - heard > _HEARTBEAT_SECONDS:
                     sent, heard = self._forward(log, sent, written), time.monotonic()
         finally:
-            if not ended:
-                os.kill(pid, signal.SIGKILL)
-                _, status, usage = os.wait4(pid, 0)
+            process.end()
         # Until the first step, only our own code ran, and the log holds its complaint.
         began = stopwatch.step != wire.SETTING_UP or why == "stopped" or os.read(lifeline, 1)
         complaint = b"" if began else bytes(log[wire.COUNTERS_BYTES :][:500]).rstrip(b"\0")
@@ -141,8 +155,8 @@ class Supervisor:
             "why": why if began else "broken",
             "complaint": complaint.decode("ascii", "replace"),
             "seconds": stopwatch.total,
-            "status": os.waitstatus_to_exitcode(status),
-            "peak_bytes": usage.ru_maxrss * (1024 if sys.platform == "linux" else 1),
+            "status": process.status,
+            "peak_bytes": process.peak_bytes,
         }
 
     def _forward(self, log: memoryview, sent: int, written: int) -> int:
@@ -198,6 +212,11 @@ def main(setup: dict[str, Any]) -> None:
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(HOME=folder, TMPDIR=folder, OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    if setup["tree"]:
+        programs = [os.path.dirname(sys.executable), "/usr/local/bin", "/usr/bin", "/bin"]
+        os.environ.update(_FOR_CHILDREN, PATH=":".join(programs))
+        if setup["packages"]:
+            os.environ["PYTHONPATH"] = ":".join(setup["packages"])
     sys.path[:] = [*filter(None, sys.path), *setup["packages"]]
     sys.argv[:] = ["solution"]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -9,11 +9,10 @@ import sys
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 
 # Each call's number on x86-64 and on Arm.
+_EXECS, _SOCKET = ((59, 322), (221, 281)), (41, 198)
+# Unix, IPv4 and IPv6, which end at the box's own loopback. Some other families cross namespaces.
+_LOCAL_FAMILIES = (1, 2, 10)
 _DENIED = {
-    # Other programs, and the network (some socket families cross namespaces).
-    "execve": (59, 221),
-    "execveat": (322, 281),
-    "socket": (41, 198),
     # State or memory that would outlive the candidate, or escape its limit.
     "shmget": (29, 194),
     "semget": (64, 190),
@@ -59,9 +58,12 @@ _Instruction = tuple[int, int, int, int]
 
 
 class Filters:
-    """The seccomp filters, made once. The supervisor takes on all but the ban on processes."""
+    """The seccomp filters, made once. The supervisor takes on all but the ban on processes.
 
-    def __init__(self) -> None:
+    A `tree` may run other programs, and open sockets.
+    """
+
+    def __init__(self, tree: bool) -> None:
         machine = os.uname().machine
         if sys.platform != "linux" or machine not in _ARCHITECTURES:
             raise OSError(f"system calls cannot be filtered on {sys.platform} {machine}")
@@ -72,7 +74,11 @@ class Filters:
         self._no_forks = self._assemble(_no_forks(column))
         self._prctl(_PR_SET_DUMPABLE, 0)
         self._prctl(_PR_SET_NO_NEW_PRIVS, 1)
-        self._prctl(_PR_SET_SECCOMP, 2, self._assemble(_for_all(column, architecture)))
+        self._prctl(_PR_SET_SECCOMP, 2, self._assemble(_for_all(column, architecture, tree)))
+
+    def allow_inspection(self) -> None:
+        """Lets a process read its own files under /proc, as its ordinary kin can."""
+        self._prctl(_PR_SET_DUMPABLE, 1)
 
     def forbid_new_processes(self) -> None:
         self._prctl(_PR_SET_SECCOMP, 2, self._no_forks)
@@ -94,11 +100,15 @@ def _on(number: int, *then: _Instruction) -> list[_Instruction]:
     return [(_IF_EQUAL, 0, len(then), number), *then]
 
 
-def _for_all(column: int, architecture: int) -> list[_Instruction]:
+def _for_all(column: int, architecture: int, tree: bool) -> list[_Instruction]:
     program = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, architecture), _DENY]
     program += [(_LOAD, 0, 0, _NUMBER), (_IF_BITS, 0, 1, _X32), _DENY]
     for numbers in _DENIED.values():
         program += _on(numbers[column], _DENY)
+    for number in () if tree else _EXECS[column]:
+        program += _on(number, _DENY)
+    families = [line for family in _LOCAL_FAMILIES if tree for line in _on(family, _ALLOW)]
+    program += _on(_SOCKET[column], (_LOAD, 0, 0, _FIRST_ARGUMENT), *families, _DENY)
     # A filter cannot see clone3's flags. Told that there is none, libc uses clone.
     program += _on(_CLONE3[column], _UNKNOWN)
     own_limits = (_LOAD, 0, 0, _FIRST_ARGUMENT), (_IF_EQUAL, 1, 0, 0), _DENY

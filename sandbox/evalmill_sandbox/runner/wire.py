@@ -5,7 +5,7 @@ import struct
 # A message is its kind, its length and its body.
 HEADER = struct.Struct("<cI")
 JOB, PROGRAM, STOP, IMPORT = b"J", b"P", b"S", b"I"
-HELLO, RECORDS, END = b"H", b"R", b"E"
+HELLO, RECORDS, ASLEEP, END = b"H", b"R", b"Z", b"E"
 
 # A candidate has no descriptor to write to. It appends records, each behind its length, to memory
 # that it shares with the supervisor, and keeps three counters ahead of them.

@@ -1,0 +1,132 @@
+"""The driver that runs a script as LiveCodeBench and APPS do: as a function, on faked streams.
+
+Their quirks are kept, since published scores depend on them, but threads are awaited. A call
+returns what one of `script` does.
+"""
+
+import ast
+import io
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from evalmill_sandbox.runner.loading import Stop, compiled, new_module
+from evalmill_sandbox.runner.records import error_record
+
+_FUNCTION = "wrapped_function"
+_MAIN_GUARD = "__name__ == '__main__'"
+
+
+def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]:
+    """Options: `like`, "livecodebench" or "apps"; `most_output`."""
+    like_apps, most = program["options"]["like"] == "apps", program["options"]["most_output"]
+    tree = compiled(program["source"], flags=ast.PyCF_ONLY_AST)
+    if not like_apps and "class Solution" in program["source"] and _has_solution(tree):
+        raise Stop("raised", "AttributeError: a script may not have a class named Solution")
+    code = compiled(_as_function(tree, unwrap=not like_apps), program["prelude"])
+    names = vars(new_module("tmp_sol", program["prelude"]))
+    exec(code, names)
+    function = names[_FUNCTION]
+
+    def call(given: bytes) -> tuple[int, bytes, bytes]:
+        text, status, notes = given.decode("utf-8", "surrogatepass"), 0, []
+        sys.stdin = _AppsInput(text) if like_apps else _Input(text, given)
+        sys.stdout = output = _Output()
+        if like_apps:
+            names.update(stdin=sys.stdin, stdout=output, open=lambda *_, **__: io.StringIO(text))
+        threading.excepthook = lambda failure: notes.append(_note(failure.exc_value))
+        try:
+            function()
+        except SystemExit:
+            pass
+        except BaseException as error:
+            status, notes = 1, [_note(error)]
+        _await_threads()
+        if output.tell() > most:
+            raise Stop("too_large")
+        return status, output.getvalue().encode("utf-8", "surrogatepass"), b"".join(notes[:1])
+
+    return call
+
+
+def _note(error: BaseException | None) -> bytes:
+    return b"" if error is None or isinstance(error, SystemExit) else error_record(error)
+
+
+def _await_threads() -> None:
+    ours = threading.current_thread()
+    while others := [each for each in threading.enumerate() if not (each.daemon or each is ours)]:
+        others[0].join()
+
+
+def _has_solution(tree: ast.Module) -> bool:
+    return "class Solution" in ast.unparse(tree)
+
+
+def _as_function(tree: ast.Module, unwrap: bool) -> ast.Module:
+    """The imports at the top level, then a function of all the rest."""
+    body = tree.body
+    if unwrap and body and isinstance(last := body[-1], ast.If):
+        body = body[:-1] + last.body if ast.unparse(last.test) == _MAIN_GUARD else body
+    imports = [each for each in body if isinstance(each, ast.Import | ast.ImportFrom)]
+    wrapper: Any = ast.parse(f"def {_FUNCTION}(): pass").body[0]
+    wrapper.body += [each for each in body if not isinstance(each, ast.Import | ast.ImportFrom)]
+    # APPS drops this import and binds the two names itself.
+    kept = [each for each in imports if unwrap or not _takes_streams(each)]
+    return ast.Module([*kept, wrapper], [])
+
+
+def _takes_streams(statement: ast.Import | ast.ImportFrom) -> bool:
+    taken = {name.asname or name.name for name in statement.names}
+    return getattr(statement, "module", "") == "sys" and taken <= {"stdin", "stdout"}
+
+
+class _Output(io.StringIO):
+    def close(self) -> None:
+        pass
+
+
+class _Lines:
+    """Reading by line loses the line's end. Any other read gives the whole input, every time."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._lines = text, iter(text.split("\n"))
+        self._rest = io.StringIO(text)
+
+    def read(self, *size: int) -> str:
+        return self._text
+
+    def readline(self, *size: int) -> str:
+        return next(self._lines)
+
+    def readlines(self, *size: int) -> list[str]:
+        return self._text.split("\n")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._rest, name)
+
+
+class _AppsInput(_Lines):
+    def __iter__(self) -> io.StringIO:
+        return self._rest
+
+    def __next__(self) -> str:
+        return next(self._rest)
+
+
+class _Input(_Lines):
+    def __init__(self, text: str, data: bytes) -> None:
+        super().__init__(text)
+        self.buffer = _Bytes(data)
+
+
+class _Bytes:
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    def read(self, *size: int) -> bytes:
+        return self._data
+
+    def readline(self, *size: int) -> bytes:
+        return self._data.partition(b"\n")[0] + b"\n"

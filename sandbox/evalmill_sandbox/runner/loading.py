@@ -1,0 +1,36 @@
+"""What every driver needs to load a program, and to say why it could not."""
+
+import sys
+import types
+from typing import Any
+
+from evalmill_sandbox.runner.records import PROGRAM_FILE, describe, error_record, fault_record
+
+
+class Stop(BaseException):
+    """Ends a step with a fault of the driver's own choosing."""
+
+    def __init__(self, what: str, message: str = "", line: int = 0, script_line: int = 0) -> None:
+        self.record = fault_record(what, message, line, script_line)
+
+
+def record_of(error: BaseException) -> bytes:
+    return error.record if type(error) is Stop else error_record(error)
+
+
+def compiled(source: Any, prelude: str = "", flags: int = 0) -> Any:
+    try:
+        code = compile(source, PROGRAM_FILE, "exec", flags, dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError) as error:
+        raise Stop("syntax", describe(error), getattr(error, "lineno", 0) or 0) from None
+    # A benchmark's own grader puts the prelude in the same file.
+    if prelude and "__future__" in getattr(code, "co_names", ()):
+        raise Stop("syntax", "SyntaxError: `from __future__` cannot follow the benchmark's imports")
+    return code
+
+
+def new_module(name: str, prelude: str) -> types.ModuleType:
+    module = sys.modules[name] = types.ModuleType(name)
+    if prelude:
+        exec(compile(prelude, "<prelude>", "exec", dont_inherit=True), vars(module))
+    return module
