@@ -135,8 +135,12 @@ def _texts(fields: Mapping[str, Any], key: str, error: _Error) -> list[str]:
 
 
 def _task_id(row: Record) -> str:
-    key = _first(row, *_ID_FIELDS)
-    return task_id_of(replace(row, fields={"task_id": row.fields[key]}) if key else row)
+    if (key := _first(row, *_ID_FIELDS)) is None:
+        return task_id_of(row)
+    value = row.fields[key]
+    # pandas writes a column of whole numbers as 1.0 once any row lacks one.
+    whole = type(value) is int or (type(value) is float and value.is_integer())
+    return task_id_of(replace(row, fields={"task_id": int(value) if whole else row.text(key)}))
 
 
 def _first(row: Record, *keys: str) -> str | None:
