@@ -32,8 +32,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Run this after changing a dependency in pyproject.toml.
+# Run this after changing a dependency in pyproject.toml or an environment's recipe.
 COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+RECIPES := sandbox/evalmill_sandbox/recipes
 pin: | $(UV)
 	$(COMPILE) pyproject.toml --extra dev --output-file requirements/dev.txt
 	$(COMPILE) pyproject.toml --constraint requirements/dev.txt --output-file requirements/runtime.txt
+	$(UV) pip compile --quiet --python-version 3.10 --python-platform x86_64-manylinux_2_28 \
+		--no-header --no-annotate $(RECIPES)/bigcodebench.in --output-file $(RECIPES)/bigcodebench.txt

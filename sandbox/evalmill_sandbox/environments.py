@@ -52,7 +52,7 @@ ENVIRONMENTS = {
         name="bigcodebench",
         pins=RECIPES / "bigcodebench.txt",
         # Tk links to libX11 even where no window opens.
-        conda=("python ==3.10.19", "procps-ng", "unzip", "xorg-libx11", "zip"),
+        conda=("python ==3.10.22", "procps-ng", "unzip", "xorg-libx11", "zip"),
         nltk_data=(
             "corpora/stopwords",
             "corpora/words",

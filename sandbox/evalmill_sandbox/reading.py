@@ -15,6 +15,7 @@ from evalmill_sandbox.runner.plain import MAX_DEPTH
 
 _INT, _DOUBLE = struct.Struct("<i"), struct.Struct("<d")
 _CONSTANTS = {ord("N"): None, ord("T"): True, ord("F"): False, ord("."): ...}
+_OUTCOME = b"(\x03\0\0\0i"
 # Keys chosen to collide make a set take quadratic time.
 _MAX_SECONDS = 30.0
 
@@ -69,6 +70,29 @@ def read_record(record: bytes) -> Value | LargeValue | Fault:
     return Fault("garbled")
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """How a script ended, and what it printed. `error` may be a thread's."""
+
+    status: int
+    output: bytes
+    error: Fault | None
+
+
+def read_outcome(record: bytes) -> Outcome | Fault:
+    """The record of a call of a script. Only its own layout is read, so a forged one is quick."""
+    if not record.startswith(_OUTCOME):
+        short = read_record(record[: wire.NOTE_BYTES])
+        too_large = isinstance(short, LargeValue)
+        return short if isinstance(short, Fault) else Fault("too_large" if too_large else "garbled")
+    try:
+        status, output, note = _Reader(record, len(_OUTCOME)).outcome()
+    except (ValueError, IndexError, struct.error):
+        return Fault("garbled")
+    error = read_record(note[: wire.NOTE_BYTES]) if note else None
+    return Outcome(status, output, error if isinstance(error, Fault) else None)
+
+
 def is_fault(record: bytes) -> bool:
     return record[:1] == wire.FAULT
 
@@ -92,6 +116,14 @@ class _Reader:
         if self._position != len(self._data):
             raise ValueError("bytes left over")
         return value
+
+    def outcome(self) -> tuple[int, bytes, bytes]:
+        status, texts = self._int(), []
+        for _ in range(2):
+            if self._take(1) != b"s":
+                raise ValueError("not bytes")
+            texts.append(self._take(self._int()))
+        return status, texts[0], texts[1]
 
     def _value(self, depth: int) -> Any:
         tag = self._data[self._position]

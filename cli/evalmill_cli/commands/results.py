@@ -136,6 +136,8 @@ class Format(StrEnum):
     parquet = "parquet"
     evalplus_samples = "evalplus-samples"
     evalplus_results = "evalplus-results"
+    livecodebench_results = "livecodebench-results"
+    bigcodebench_results = "bigcodebench-results"
 
 
 def export(
@@ -148,17 +150,17 @@ def export(
         typer.Option(
             "--format",
             metavar="FORMAT",
-            help="jsonl, csv or parquet: a row an attempt. evalplus-samples or evalplus-results: "
-            "an answer a run.",
+            help="jsonl, csv or parquet: a row an attempt. evalplus-samples, evalplus-results, "
+            "livecodebench-results or bigcodebench-results: an answer a run.",
             show_default="the ending of --out, or jsonl",
         ),
     ] = None,
     cell: OneCell = None,
     baseline: Annotated[
-        bool, typer.Option("--baseline", help="In EvalPlus's formats, take the first attempts.")
+        bool, typer.Option("--baseline", help="For another grader, take the first attempts.")
     ] = False,
 ) -> None:
-    """Write a sweep's attempts as a table, or its answers for EvalPlus."""
+    """Write a sweep's attempts as a table, or its answers in another grader's format."""
     from evalmill_cli.exchange import exporter
 
     exporter.export(
@@ -169,12 +171,15 @@ def export(
 def import_(
     results: Annotated[
         list[Path],
-        typer.Argument(help="EvalPlus results files. Each becomes a cell.", show_default=False),
+        typer.Argument(
+            help="Results files of EvalPlus, LiveCodeBench or BigCodeBench. Each is a cell.",
+            show_default=False,
+        ),
     ],
     out: Annotated[Path, typer.Option(help="The sweep file to write.", show_default=False)],
     as_json: AsJson = False,
 ) -> None:
-    """Read EvalPlus's verdicts into a sweep file, to report and compare them."""
+    """Read another grader's verdicts into a sweep file, to report and compare them."""
     from evalmill_cli.exchange import importer
     from evalmill_cli.output.reports import print_report
 

@@ -1,1 +1,1 @@
-"""Results out to other tools, and EvalPlus's verdicts in."""
+"""Results out to other tools, and other graders' verdicts in."""

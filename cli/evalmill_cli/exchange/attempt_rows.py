@@ -48,6 +48,7 @@ class AttemptRow:
     prompt: str
     reply: str
     code: str
+    doubt: str
 
 
 def attempt_rows(reader: SweepReader, cells: Sequence[Cell]) -> Iterator[AttemptRow]:
@@ -85,6 +86,7 @@ def _row(cell: Cell, run: RunRecord, attempt: AttemptRecord) -> AttemptRow:
         prompt=attempt.prompt,
         reply=reply.text,
         code=attempt.code,
+        doubt=grade.doubt,
     )
 
 

@@ -3,11 +3,14 @@
 from pathlib import Path
 
 from evalmill.analysis.conclusion import missing_runs, why_not_comparable
+from evalmill.analysis.doubts import RULES, rules_of
 from evalmill.analysis.lookup import choose_cell, listed
 from evalmill.analysis.results import CellResults, Side
+from evalmill.analysis.strategy import checks_hidden_tests
 from evalmill.errors import InputError
 from evalmill.sweepfile import SweepReader
-from evalmill_cli.exchange import attempt_rows, to_evalplus
+from evalmill.sweepfile.records import Cell
+from evalmill_cli.exchange import attempt_rows, bigcodebench, livecodebench, to_evalplus
 from evalmill_cli.output.destination import destination
 from evalmill_cli.terminal import say, stdout, warn
 
@@ -16,14 +19,20 @@ _ROW_WRITERS = {
     "csv": attempt_rows.write_csv,
     "parquet": attempt_rows.write_parquet,
 }
+_ANSWER_WRITERS = {
+    "evalplus-samples": to_evalplus.write_samples,
+    "evalplus-results": to_evalplus.write_results,
+    "livecodebench-results": livecodebench.write_results,
+    "bigcodebench-results": bigcodebench.write_results,
+}
 
 
 def export(path: Path, out: Path | None, form: str | None, wanted: str | None, side: Side) -> None:
     form = form or _form_of(out)
     if form in _ROW_WRITERS and side == "baseline":
         raise InputError(
-            f"--baseline is for EvalPlus's formats: {form} has every attempt, and the baseline is "
-            "the rows whose attempt is 1."
+            f"--baseline is for other graders' formats: {form} has every attempt, and the "
+            "baseline is the rows whose attempt is 1."
         )
     if form == "parquet" and out is None and stdout.is_terminal:
         raise InputError("Parquet is not text. Name a file with --out.")
@@ -32,18 +41,14 @@ def export(path: Path, out: Path | None, form: str | None, wanted: str | None, s
         if wanted is not None:
             cells = [choose_cell(cells, wanted, path)]
         if form not in _ROW_WRITERS and len(cells) != 1:
-            raise InputError(
-                f"EvalPlus's formats hold one cell. Choose with --cell: {listed(cells)}."
-            )
+            raise InputError(f"{form} holds one cell. Choose with --cell: {listed(cells)}.")
         with destination(out, "--out") as file:
             if form in _ROW_WRITERS:
                 _ROW_WRITERS[form](attempt_rows.attempt_rows(reader, cells), file)
-            elif form == "evalplus-samples":
-                to_evalplus.write_samples(reader.runs(cells[0]), side, file)
             else:
-                to_evalplus.write_results(reader.info, cells[0], reader.runs(cells[0]), side, file)
+                _ANSWER_WRITERS[form](reader, cells[0], side, file)
         for cell in cells:
-            _caution(CellResults.read(reader, cell), side, for_evalplus=form not in _ROW_WRITERS)
+            _caution(reader, cell, side, form)
     if out and out.is_file():
         say(f"Wrote {out} ({form}).")
 
@@ -53,22 +58,33 @@ def _form_of(out: Path | None) -> str:
     if suffix not in _ROW_WRITERS:
         raise InputError(
             f"The name {out} does not tell the format. End it in .jsonl, .csv or .parquet, or give "
-            "--format evalplus-samples or --format evalplus-results."
+            f"--format with one of {', '.join(_ANSWER_WRITERS)}."
         )
     return suffix
 
 
-def _caution(results: CellResults, side: Side, *, for_evalplus: bool) -> None:
+def _caution(reader: SweepReader, cell: Cell, side: Side, form: str) -> None:
     """What the report would have said, and the exported file cannot."""
-    cell = results.cell
+    results = CellResults.read(reader, cell)
     if missing := missing_runs(results.coverage):
         warn(f"{cell.label}: {missing}")
-    if not for_evalplus:
+    reason = why_not_comparable(cell, results.max_attempts)
+    if form in _ROW_WRITERS:
+        if reason and checks_hidden_tests(cell):
+            warn(f"{cell.label}: {reason}")
         return
     if len(results.runs) < cell.benchmark_size:
+        whole = ", and EvalPlus grades only a file that covers its whole dataset"
         warn(
-            f"This covers {len(results.runs):,} of {cell.benchmark_size:,} problems, and EvalPlus "
-            "grades only a file that covers its whole dataset."
+            f"This covers {len(results.runs):,} of {cell.benchmark_size:,} problems"
+            f"{whole if form.startswith('evalplus') else ''}."
         )
-    if side == "harness" and (reason := why_not_comparable(cell, results.max_attempts)):
+    if side == "harness" and reason:
         warn(f"{reason} --baseline exports the first attempts.")
+    if form.endswith("results") and (rules := rules_of(cell, reader.info)) != "authors":
+        warn(f"These verdicts are under {RULES[rules]}, and the file cannot say so.")
+    if form == "livecodebench-results" and reader.info.origin == "imported":
+        warn(
+            "An imported sweep holds no problems, so the rows lack the dates and difficulties "
+            "that LiveCodeBench's scripts need. `evalmill grade --out` adds them."
+        )

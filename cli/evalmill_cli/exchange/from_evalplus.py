@@ -2,20 +2,17 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from evalmill.errors import InputError
 from evalmill.files.json_records import brief
-from evalmill.files.text import read_text
-from evalmill.reply import UNKNOWN_USAGE, Reply
-from evalmill.sweepfile.records import AttemptRecord, RunRecord
+from evalmill.sweepfile.records import AttemptRecord
 from evalmill.verdict import Grade
-from evalmill.wording import natural_order
+from evalmill_cli.exchange.published import Published, checked_id, graded, printable
 
-_MAX_BYTES = 1 << 30
 _LONGEST_INPUT = 300
+# A results file names no benchmark, but its ids do. The sizes are those of the current releases.
+_BENCHMARKS = {"HumanEval": ("humaneval+", 164), "Mbpp": ("mbpp+", 378)}
 # Each status, in today's spelling and that of EvalPlus 0.1, and the kind that it becomes.
 _KINDS = {
     "pass": "passed",
@@ -27,70 +24,19 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True)
-class Published:
-    """A results file. `digest` is EvalPlus's hash of the dataset; it or `date` may be empty."""
-
-    date: str
-    digest: str
-    runs: dict[str, list[RunRecord]]
-
-
-def read_results(path: Path) -> Published:
-    source = f"The results file {path}"
-    document = _parse(read_text(path, what="results file", max_bytes=_MAX_BYTES), source)
-    tasks = document.get("eval") if isinstance(document, dict) else None
-    if not isinstance(tasks, dict):
-        raise _not_results(source, 'has no "eval" object')
-    runs = {}
-    for task_id in sorted(tasks, key=natural_order):
-        if not task_id.isprintable() or not task_id.strip():
-            raise InputError(f"{source} has the task id {task_id!a}. An id must be printable text.")
-        results = enumerate(_results(tasks[task_id], f"{source}, {task_id}"))
-        its_runs = [
-            RunRecord(task_id, sample, (_attempt(each, f"{source}, {task_id}, sample {sample}"),))
-            for sample, each in results
+def read_results(document: dict[str, Any], source: str) -> Published:
+    answers = {
+        checked_id(task_id, source): [
+            _attempt(each, f"{source}, {task_id}, sample {sample}")
+            for sample, each in enumerate(_results(task, f"{source}, {task_id}"))
         ]
-        if its_runs:
-            runs[task_id] = its_runs
-    if not runs:
-        raise InputError(f"{source} holds no results. Check that it is the right file.")
-    return Published(_printable(document.get("date")), _printable(document.get("hash")), runs)
-
-
-def _parse(text: str, source: str) -> Any:
-    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        fields: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in fields and "/" in key and isinstance(value, list):
-                raise InputError(f"{source} has {key} twice. Put its samples in one list.")
-            fields[key] = value
-        return fields
-
-    try:
-        return json.loads(
-            text.strip(" \t\r\n\ufeff\x1a"),
-            strict=False,
-            object_pairs_hook=once_each,
-            # A failing input may be an integer that Python refuses to convert.
-            parse_int=lambda digits: int(digits) if len(digits) < 1000 else digits,
-        )
-    except json.JSONDecodeError as error:
-        if error.msg == "Extra data":
-            raise _not_results(source, "holds more than one JSON value") from None
-        raise InputError(
-            f"{source} is not valid JSON ({error.msg.removesuffix(' at')} at line {error.lineno}, "
-            f"column {error.colno}). If it was cut short, copy it again."
-        ) from None
-    except RecursionError:
-        raise _not_results(source, "is nested too deeply") from None
-
-
-def _not_results(source: str, fault: str) -> InputError:
-    return InputError(
-        f"{source} {fault}. Give the eval_results.json that EvalPlus wrote; "
-        "for a file of samples, use `evalmill grade`."
-    )
+        for task_id, task in document["eval"].items()
+    }
+    prefixes = {task_id.partition("/")[0] for task_id, some in answers.items() if some}
+    prefix = prefixes.pop() if len(prefixes) == 1 else "unknown"
+    benchmark, size = _BENCHMARKS.get(prefix, (prefix, 0))
+    date, digest = (printable(document.get(key)) for key in ("date", "hash"))
+    return Published(benchmark, answers, size, date, digest)
 
 
 def _results(task: object, place: str) -> Iterator[object]:
@@ -121,7 +67,7 @@ def _attempt(result: object, place: str) -> AttemptRecord:
     code = "" if result.get("solution") is None else result["solution"]
     if not isinstance(code, str):
         raise InputError(f"{place}: solution must be a string, not {brief(code)}.")
-    return AttemptRecord(1, "", Reply(code), code, None, grade, UNKNOWN_USAGE, 0.0)
+    return graded(code, code, grade)
 
 
 def _kind(result: dict[str, Any], tier: str, place: str) -> str:
@@ -144,7 +90,3 @@ def _reason(result: dict[str, Any], tier: str) -> str:
         return f"{reason}."
     text = json.dumps(inputs[0])
     return f"{reason}, on {text[:_LONGEST_INPUT]}{'...' if len(text) > _LONGEST_INPUT else ''}"
-
-
-def _printable(value: object) -> str:
-    return value if isinstance(value, str) and value.isprintable() else ""

@@ -1,4 +1,4 @@
-"""EvalPlus results files as one sweep file, with a cell for each."""
+"""Other graders' results files as one sweep file, with a cell for each."""
 
 import re
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ from evalmill.settings import GradingSettings
 from evalmill.sweepfile import write_sweep
 from evalmill.sweepfile.encoding import storable
 from evalmill.sweepfile.records import Cell, SweepInfo
-from evalmill_cli.exchange.from_evalplus import Published, read_results
+from evalmill.wording import natural_order
+from evalmill_cli.exchange import bigcodebench, from_evalplus, livecodebench
+from evalmill_cli.exchange.published import Published, not_results, read_document
 
-# A results file names no benchmark, but its ids do. The sizes are those of the current releases.
-_BENCHMARKS = {"HumanEval": ("humaneval+", 164), "Mbpp": ("mbpp+", 378)}
-_ENDING = re.compile(r"([._-]?(eval_)?results)?(\.json)?(\.gz)?$")
+_ENDING = re.compile(r"([._-]?((eval_)?results|eval_all))?(\.json)?(\.gz)?$")
 
 
 def import_results(paths: Sequence[Path], out: Path) -> None:
@@ -23,24 +23,42 @@ def import_results(paths: Sequence[Path], out: Path) -> None:
         labels = [storable(str(path)) for path in paths]
     if len(set(labels)) < len(labels):
         raise InputError("A results file is named twice. Give each once.")
-    files = [read_results(path) for path in paths]
+    files = [_read(path) for path in paths]
     cells = [_cell(number, *each) for number, each in enumerate(zip(labels, files, strict=True), 1)]
     name = labels[0] if len(labels) == 1 else storable(out.stem)
     info = SweepInfo(name, "imported", _created(files[0].date), GradingSettings())
-    runs = (
-        (cell.id, run)
-        for cell, file in zip(cells, files, strict=True)
-        for its_runs in file.runs.values()
-        for run in its_runs
-    )
+    runs = ((c.id, run) for c, file in zip(cells, files, strict=True) for run in file.runs())
     write_sweep(out, info, cells, runs)
 
 
+def _read(path: Path) -> Published:
+    source = f"The results file {path}"
+    document = read_document(path, source)
+    if livecodebench.is_results(document):
+        published = livecodebench.read_results(document, source)
+    elif not isinstance(document, dict) or not isinstance(document.get("eval"), dict):
+        raise not_results(source, 'has no "eval" object, and no rows with a "question_id"')
+    elif bigcodebench.is_results(document):
+        published = bigcodebench.read_results(document, source, path.name)
+    else:
+        published = from_evalplus.read_results(document, source)
+    if not any(published.answers.values()):
+        raise InputError(f"{source} holds no results. Check that it is the right file.")
+    return published
+
+
 def _cell(number: int, label: str, file: Published) -> Cell:
-    prefixes = {task_id.partition("/")[0] for task_id in file.runs}
-    prefix = prefixes.pop() if len(prefixes) == 1 else "unknown"
-    benchmark, size = _BENCHMARKS.get(prefix, (prefix, 0))
-    return Cell(number, label, benchmark, file.digest, max(size, len(file.runs)), tuple(file.runs))
+    problems = sorted((each for each, some in file.answers.items() if some), key=natural_order)
+    return Cell(
+        id=number,
+        label=label,
+        benchmark=file.benchmark,
+        benchmark_digest=file.digest,
+        benchmark_size=max(file.size, len(problems)),
+        problems=tuple(problems),
+        benchmark_options=file.options,
+        tiers=file.tiers,
+    )
 
 
 def _label(path: Path) -> str:

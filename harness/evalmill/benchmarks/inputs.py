@@ -33,6 +33,15 @@ def decode_inputs(text: str) -> list[list[Any]]:
     return inputs
 
 
+def encode_value(value: object) -> str:
+    return _dumps(_tagged(value))
+
+
+def decode_value(text: str) -> Any:
+    """Raises ValueError unless it is JSON with sound tags."""
+    return json.loads(text, object_hook=_untagged)
+
+
 def encode_json_inputs(inputs: list[list[Any]]) -> str:
     """`encode_inputs` for values parsed from JSON, whose tags are checked and kept as tags."""
     text = _dumps(inputs)

@@ -11,6 +11,7 @@ from cachetools import LRUCache
 from evalmill.concurrency import SingleFlight
 from evalmill.files.cache_folder import cache_folder
 from evalmill.grading.disk import Disk
+from evalmill.grading.stored import Lender
 from evalmill.testkinds.kind import Tests
 from evalmill.verdict import Verdict
 
@@ -41,6 +42,7 @@ class GradingCache:
     ) -> None:
         self.hits = 0
         self.misses = 0
+        self.lender = Lender()
         self._shared = shared
         self._verdicts = LRUCache[str, Verdict](_VERDICTS_IN_MEMORY, _verdict_size)
         self._tests = LRUCache[str, Tests](_TESTS_IN_MEMORY, _tests_size)
@@ -100,8 +102,8 @@ class GradingCache:
             tests = await asyncio.to_thread(read)
             if tests is None:
                 tests = await compute()
-                if self._tests_file:
-                    self._tests_file.put(key, tests.to_bytes())
+                if self._tests_file and (data := tests.to_bytes()):
+                    self._tests_file.put(key, data)
             self._tests[key] = tests
             return tests
 

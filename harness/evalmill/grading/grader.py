@@ -5,19 +5,21 @@ import hashlib
 import sys
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.concurrency import off_loop_if_long
 from evalmill.grading.cache import GradingCache
+from evalmill.grading.stored import ReadStored, read_from_cache
 from evalmill.languages import LANGUAGES
 from evalmill.reply import Reply, blamed_kind
 from evalmill.settings import GradingSettings
-from evalmill.testkinds import kind_and_language
+from evalmill.testkinds import count_tests, kind_and_language
 from evalmill.testkinds.calls.cases import SCRIPT_CASES, given_cases
 from evalmill.testkinds.calls.trial import Trial
-from evalmill.testkinds.kind import GradingContext
+from evalmill.testkinds.kind import GradingContext, TestKind
 from evalmill.timing import note_wait
 from evalmill.verdict import Case, Grade, Verdict
 from evalmill_sandbox import Sandbox, runner
@@ -29,7 +31,7 @@ from evalmill_sandbox.runner.records import value_record
 _VERSION = 1
 RULES = f"{_VERSION}.{runner.VERSION}"
 # The settings in a verdict's key. The others only find the code, which is in the key itself.
-LIMITS = ("min_test_seconds", "reference_factor", "task_seconds", "memory_mb", "fresh")
+LIMITS = ("min_test_seconds", "reference_factor", "task_seconds", "memory_mb", "fresh", "rules")
 
 _SLOW_TESTS_SECONDS = 0.1
 _NO_CODE = Verdict(False, "no_code", "The reply holds no code")
@@ -37,11 +39,23 @@ _NO_CODE = Verdict(False, "no_code", "The reply holds no code")
 _Judging = Callable[[], Awaitable[Verdict]]
 
 
+@dataclass(frozen=True)
+class _Doubt:
+    """What a reference's own run showed. It is kept with references' outputs, not with verdicts."""
+
+    text: str
+    size = 1000
+    reference_seconds = 0.0
+
+    def to_bytes(self) -> bytes:
+        return b"?" + self.text.encode()
+
+
 class Grader:
     """A grader of programs under one set of limits. Several can share a sandbox and a cache.
 
     A reference solution that fails raises `InputError`, and a broken sandbox `SandboxError`.
-    Without a `cache`, results are kept in memory only.
+    Without a `cache`, results are kept in memory only. `stored` reads large tests by digest.
     """
 
     def __init__(
@@ -50,17 +64,18 @@ class Grader:
         settings: GradingSettings | None = None,
         *,
         cache: GradingCache | None = None,
+        stored: ReadStored = read_from_cache,
     ) -> None:
         self._sandbox = sandbox
         self._settings = settings or GradingSettings()
         self._cache = cache or GradingCache(max_bytes=0)
+        self._open_piece = partial(self._cache.lender.lend, stored, sandbox.slots)
         self._where = _key(RULES, sandbox.fingerprint, str(sandbox.kind == "unsafe"))
         self._how = _key(self._where, *(repr(getattr(self._settings, name)) for name in LIMITS))
 
     def find_code(self, problem: Problem, reply: str, continues: bool) -> str:
         """The program in a reply, or "". `continues`: the reply follows the problem's prompt."""
-        kind, language = kind_and_language(problem)
-        given = GradingContext(problem, language, self._settings, self._run)
+        kind, given = self._context(problem)
         return kind.find_code(given, reply, continues)
 
     async def grade_reply(
@@ -74,17 +89,43 @@ class Grader:
 
     async def grade(self, problem: Problem, code: str) -> Grade:
         """The base tests, then the plus tests, up to the first failure."""
-        visible = problem.visible
-        base = self._cache.recent_verdict(_key(self._how, visible.digest, "check", code))
-        base = base or await self._against(visible, "base", code)
-        if not base.passed or problem.digest == visible.digest:
-            return Grade(base.passed, base.passed, base.kind, base.reason)
-        plus = await self._against(problem, "plus", code)
-        return Grade(True, plus.passed, plus.kind, plus.reason)
+        if not (problem.reference and problem.options.get("reference_vouches")):
+            return replace(await self._grade(problem, code), doubt=problem.options.get("doubt", ""))
+        # Side by side, since either may wait out a long limit.
+        doubt = asyncio.ensure_future(self._doubt(problem))
+        try:
+            return replace(await self._grade(problem, code), doubt=await doubt)
+        finally:
+            doubt.cancel()
+            await asyncio.gather(doubt, return_exceptions=True)
 
     async def check(self, problem: Problem, code: str) -> Verdict:
         """All the base tests, and never the plus tests. The score is the fraction that pass."""
+        if not problem.has_base:
+            return Verdict(True) if code.strip() else _NO_CODE
         return await self._against(problem.visible, "check", code)
+
+    async def check_hidden(self, problem: Problem, code: str) -> Verdict:
+        """As `check`, on the plus tests too. A score that this has steered is not comparable."""
+        base = await self.check(problem, code)
+        if not problem.has_plus:
+            return base
+        plus = await self._against(problem, "check_plus", code)
+        counts = count_tests(problem)
+        score = (base.score * counts[0] + plus.score * counts[1]) / sum(counts)
+        return replace(plus if base.passed else base, score=score)
+
+    async def try_reference(self, problem: Problem) -> Grade:
+        """The grade of the problem's own reference solution, never from the cache."""
+        kind, given = self._context(problem)
+        given = replace(given, role="reference")
+        for plus, has_tests in enumerate((problem.has_base, problem.has_plus)):
+            if has_tests:
+                tests = await self._tests(problem if plus else problem.visible, bool(plus))
+                verdict = await kind.judge(given, tests, problem.reference, False)
+                if not verdict.passed:
+                    return Grade(bool(plus) and problem.has_base, False, verdict.kind, verdict.reason)
+        return Grade(True, True, "passed")
 
     async def check_cases(
         self, code: str, entry_point: str, cases: Sequence[Case], atol: float = 0.0
@@ -108,14 +149,44 @@ class Grader:
         trial = Trial(self._run, self._settings, SCRIPT_CASES, code, True, script=script or "pass")
         return await self._verdict(script, "script", code, trial.verdict)
 
+    async def _grade(self, problem: Problem, code: str) -> Grade:
+        visible = problem.visible
+        if not problem.has_base:
+            only = await self._against(problem, "plus", code)
+            return Grade(only.passed, only.passed, only.kind, only.reason)
+        base = self._cache.recent_verdict(_key(self._how, visible.digest, "check", code))
+        base = base or await self._against(visible, "base", code)
+        if not base.passed or not problem.has_plus:
+            return Grade(base.passed, base.passed, base.kind, base.reason)
+        plus = await self._against(problem, "plus", code)
+        return Grade(True, plus.passed, plus.kind, plus.reason)
+
+    async def _doubt(self, problem: Problem) -> str:
+        async def compute() -> _Doubt:
+            grade = await self.try_reference(problem)
+            said = f"Its reference solution fails here. {grade.reason}"
+            return _Doubt("" if grade.plus else said)
+
+        key = _key(self._how, problem.digest, "doubt")
+        found = await self._cache.tests(key, compute, lambda data: _Doubt(data[1:].decode()))
+        assert isinstance(found, _Doubt)
+        return found.text
+
+    def _context(self, problem: Problem) -> tuple[TestKind[Any], GradingContext]:
+        kind, language = kind_and_language(problem)
+        return kind, GradingContext(problem, language, self._settings, self._run, self._open_piece)
+
+    async def _tests(self, problem: Problem, plus: bool) -> Any:
+        kind, given = self._context(problem)
+        key = _key(self._where, problem.digest, str(plus), *(["fair"] if given.fair else []))
+        return await self._cache.tests(key, partial(kind.prepare, given, plus), kind.load)
+
     def _against(self, problem: Problem, stage: str, code: str) -> Awaitable[Verdict]:
-        (kind, language), plus = kind_and_language(problem), stage == "plus"
-        given = GradingContext(problem, language, self._settings, self._run)
+        kind, given = self._context(problem)
 
         async def compute() -> Verdict:
-            key = _key(self._where, problem.digest, str(plus))
-            tests = await self._cache.tests(key, partial(kind.prepare, given, plus), kind.load)
-            judge = partial(kind.judge, given, tests, code, stage == "check")
+            tests = await self._tests(problem, stage.endswith("plus"))
+            judge = partial(kind.judge, given, tests, code, stage.startswith("check"))
             if tests.reference_seconds < _SLOW_TESTS_SECONDS:
                 return await judge()
             return await self._once_a_form(problem, stage, code, judge)

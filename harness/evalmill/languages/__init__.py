@@ -17,6 +17,9 @@ class Language(Protocol):
     def find_program(self, reply: str) -> str:
         """A whole program, with everything that it does at its top level."""
 
+    def find_script(self, reply: str, entry_point: str) -> str:
+        """The last block that defines the entry point or, with none, that prints."""
+
     def normal_form(self, code: str, version: str) -> str | None:
         """Equal for programs that differ only in layout under that version, or None if unknown."""
 

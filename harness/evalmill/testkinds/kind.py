@@ -1,26 +1,72 @@
 """What a test kind provides, and what it is given."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from functools import cached_property
+from typing import Any, Literal, Protocol, TypeVar
 
 from evalmill.benchmarks.problem import Problem
+from evalmill.benchmarks.tiers import Piece, Test
 from evalmill.languages import Language
 from evalmill.settings import GradingSettings
 from evalmill.verdict import Verdict
+from evalmill_sandbox import SandboxError
 from evalmill_sandbox.job import Ending, Job, OnRecords
 
 RunJob = Callable[[Job, OnRecords], Awaitable[Ending]]
+# Lends a stored piece's tests. Few are lent at once, which keeps memory flat.
+OpenPiece = Callable[[Piece], AbstractAsyncContextManager[list[Test]]]
 
 
 @dataclass(frozen=True)
 class GradingContext:
-    """What a test kind works with: a problem, its language, its settings and a sandbox to `run`."""
+    """What a test kind works with: a problem, its language, its settings and a sandbox to `run`.
+
+    `role` is that of the program being judged.
+    """
 
     problem: Problem
     language: Language
     settings: GradingSettings
     run: RunJob
+    open_piece: OpenPiece
+    role: Literal["candidate", "reference"] = "candidate"
+
+    @property
+    def fair(self) -> bool:
+        return self.settings.rules == "fair"
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """The problem's, with those that it has under the name of the rules laid over them."""
+        return {**self.problem.options, **self.problem.options.get(self.settings.rules, {})}
+
+    def job(self, code: str, keep_going: bool, **fields: Any) -> Job:
+        """With a limit of the benchmark's own, which has no grace: it is far above any need."""
+        return Job(
+            code,
+            role=self.role,
+            fresh=self.settings.fresh,
+            memory_mb=self.settings.memory_mb,
+            keep_going=keep_going,
+            prelude=self.options.get("prelude", ""),
+            preload=tuple(fields.pop("preload", self.options.get("preload", ()))),
+            grace=1.0,
+            **fields,
+        )
+
+
+async def collect(run: RunJob, job: Job) -> tuple[list[bytes], Ending]:
+    records: list[bytes] = []
+
+    async def keep(more: list[bytes]) -> bool:
+        records.extend(more)
+        return True
+
+    if (ending := await run(job, keep)).why == "lost":
+        raise SandboxError("The sandbox died, and so did each that replaced it.")
+    return records, ending
 
 
 class Tests(Protocol):
@@ -32,7 +78,8 @@ class Tests(Protocol):
     @property
     def reference_seconds(self) -> float: ...
 
-    def to_bytes(self) -> bytes: ...
+    def to_bytes(self) -> bytes:
+        """Empty if they are not worth keeping on disk."""
 
 
 T = TypeVar("T", bound=Tests)

@@ -14,23 +14,28 @@ import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import IO
 
 import docker
 from docker.errors import DockerException, NotFound
 
+from evalmill_sandbox.building.target import Target
 from evalmill_sandbox.errors import SandboxError
 
 PUBLIC_BASE = "python:3.11-slim-bookworm"
 STANDIN_BASE = "evalmill-standin:bookworm"
 REGISTRY_SECONDS = 10.0
 _RECIPE = ("Dockerfile", "requirements.txt")
-_ASK_PLATFORM = "import os, sys; print('%d.%d' % sys.version_info[:2], os.uname().machine)"
+_ASK_PYTHON = (
+    "import os, sys; "
+    "print('%d.%d' % sys.version_info[:2], os.uname().machine, os.path.realpath(sys.executable))"
+)
 
 
 def ready_image(api: docker.APIClient, recipe: Path, notify: Callable[[str], None]) -> str:
     """The image's id, which stays the same even if its tag moves."""
     if given := os.environ.get("EVALMILL_SANDBOX_IMAGE"):
-        if image := _find(api, given) or _pull(api, given):
+        if image := find_image(api, given) or _pull(api, given):
             return image
         raise SandboxError(
             f"EVALMILL_SANDBOX_IMAGE names {given}, which Docker neither has nor can pull."
@@ -57,10 +62,10 @@ def tag_for(recipe: Path, base: str) -> str:
 
 
 def _built(api: docker.APIClient, recipe: Path, bases: Sequence[str]) -> str | None:
-    return next(filter(None, (_find(api, tag_for(recipe, base)) for base in bases)), None)
+    return next(filter(None, (find_image(api, tag_for(recipe, base)) for base in bases)), None)
 
 
-def _find(api: docker.APIClient, name: str) -> str | None:
+def find_image(api: docker.APIClient, name: str) -> str | None:
     try:
         return str(api.inspect_image(name)["Id"])  # type: ignore[no-untyped-call]
     except NotFound:
@@ -84,12 +89,12 @@ def _pull(api: docker.APIClient, name: str) -> str | None:
     if not answered.wait(REGISTRY_SECONDS):
         return None
     downloading.join()
-    return _find(api, name)
+    return find_image(api, name)
 
 
 def _first_available(api: docker.APIClient, bases: Sequence[str]) -> str:
     for base in bases:
-        if _find(api, base):
+        if find_image(api, base):
             return base
     # The stand-in is made here. A registry's image of that name would be a stranger's.
     if bases[0] != STANDIN_BASE and _pull(api, bases[0]):
@@ -105,28 +110,34 @@ def _build_somehow(api: docker.APIClient, recipe: Path, base: str) -> None:
     if base != STANDIN_BASE and _build(api, recipe, base, []) is None:
         return
     with tempfile.TemporaryDirectory(prefix="evalmill-wheels-") as folder:
-        _download_wheels(recipe / _RECIPE[1], _platform(api, base), folder)
+        _download_wheels(recipe / _RECIPE[1], python_of(api, base)[0], folder)
         problem = _build(api, recipe, base, sorted(Path(folder).glob("*.whl")))
     if problem is not None:
         raise SandboxError(f"The sandbox's image could not be built on {base}: {problem}")
 
 
 def _build(api: docker.APIClient, recipe: Path, base: str, wheels: Sequence[Path]) -> str | None:
-    """Returns what went wrong, if anything did."""
     context = io.BytesIO()
     with tarfile.open(fileobj=context, mode="w", dereference=True) as archive:
         for name in _RECIPE:
             archive.add(recipe / name, name)
         for path in wheels:
             archive.add(path, f"wheels/{path.name}")
+    return build_image(api, context, tag_for(recipe, base), base, offline=bool(wheels))
+
+
+def build_image(
+    api: docker.APIClient, context: IO[bytes], tag: str, base: str, *, offline: bool
+) -> str | None:
+    """Returns what went wrong, if anything did."""
     context.seek(0)
     last = ""
     for event in api.build(
         fileobj=context,
         custom_context=True,
-        tag=tag_for(recipe, base),
+        tag=tag,
         buildargs={"BASE": base},
-        network_mode="none" if wheels else None,
+        network_mode="none" if offline else None,
         forcerm=True,
         decode=True,
     ):
@@ -137,10 +148,10 @@ def _build(api: docker.APIClient, recipe: Path, base: str, wheels: Sequence[Path
     return None
 
 
-def _platform(api: docker.APIClient, base: str) -> tuple[str, str]:
-    """The base's Python version and processor, which need not be this process's."""
+def python_of(api: docker.APIClient, base: str) -> tuple[Target, str]:
+    """An image's Python version and processor, and the path of that Python."""
     container = api.create_container(
-        base, entrypoint=["python3", "-c", _ASK_PLATFORM], network_disabled=True, tty=True
+        base, entrypoint=["python3", "-c", _ASK_PYTHON], network_disabled=True, tty=True
     )
     try:
         api.start(container)
@@ -148,9 +159,9 @@ def _platform(api: docker.APIClient, base: str) -> tuple[str, str]:
         words = api.logs(container).decode(errors="replace").split()
     finally:
         api.remove_container(container, force=True, v=True)
-    if len(words) != 2:
+    if len(words) != 3:
         raise SandboxError(f"Python does not run in {base}: {' '.join(words)[:300]}")
-    return words[0], words[1]
+    return Target(words[0], words[1]), words[2]
 
 
 def _pip() -> list[str]:
@@ -162,12 +173,11 @@ def _pip() -> list[str]:
     raise SandboxError("Downloading the sandbox's packages needs pip, and there is none on PATH.")
 
 
-def _download_wheels(pins: Path, platform: tuple[str, str], folder: str) -> None:
-    python, machine = platform
+def _download_wheels(pins: Path, target: Target, folder: str) -> None:
     command = [*_pip(), "download", "--quiet", "--only-binary=:all:"]
-    command += ["--python-version", python, "--dest", folder, "-r", str(pins)]
+    command += ["--python-version", target.python, "--dest", folder, "-r", str(pins)]
     for tag in ("manylinux_2_28", "manylinux2014"):
-        command += ["--platform", f"{tag}_{machine}"]
+        command += ["--platform", f"{tag}_{target.machine}"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2]

@@ -12,7 +12,7 @@ from evalmill_sandbox.runner.records import PROGRAM_FILE, SCRIPT_FILE
 def load(program: dict[str, Any]) -> Callable[..., Any] | None:
     """Options: `method`, of one Solution() if there is such a class; `lists`, "outer" or "all"."""
     options, name = program["options"], program["entry_point"]
-    code = compiled(program["source"], "" if options.get("fair") else program["prelude"])
+    code = compiled(program["source"], options.get("one_file", False))
     module = new_module("solution", program["prelude"])
     exec(code, vars(module))
     if program["script"]:

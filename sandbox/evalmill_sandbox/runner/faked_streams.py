@@ -9,6 +9,7 @@ import io
 import sys
 import threading
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 from evalmill_sandbox.runner.loading import Stop, compiled, new_module
@@ -24,7 +25,7 @@ def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]
     tree = compiled(program["source"], flags=ast.PyCF_ONLY_AST)
     if not like_apps and "class Solution" in program["source"] and _has_solution(tree):
         raise Stop("raised", "AttributeError: a script may not have a class named Solution")
-    code = compiled(_as_function(tree, unwrap=not like_apps), program["prelude"])
+    code = compiled(_as_function(tree, like_apps), one_file=True)
     names = vars(new_module("tmp_sol", program["prelude"]))
     exec(code, names)
     function = names[_FUNCTION]
@@ -34,7 +35,7 @@ def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]
         sys.stdin = _AppsInput(text) if like_apps else _Input(text, given)
         sys.stdout = output = _Output()
         if like_apps:
-            names.update(stdin=sys.stdin, stdout=output, open=lambda *_, **__: io.StringIO(text))
+            names["open"] = lambda *_, **__: io.StringIO(text)
         threading.excepthook = lambda failure: notes.append(_note(failure.exc_value))
         try:
             function()
@@ -64,22 +65,19 @@ def _has_solution(tree: ast.Module) -> bool:
     return "class Solution" in ast.unparse(tree)
 
 
-def _as_function(tree: ast.Module, unwrap: bool) -> ast.Module:
-    """The imports at the top level, then a function of all the rest."""
+def _as_function(tree: ast.Module, like_apps: bool) -> ast.Module:
+    """Imports, then a function of all the rest. APPS takes out only the imports that come first."""
     body = tree.body
-    if unwrap and body and isinstance(last := body[-1], ast.If):
+    if not like_apps and body and isinstance(last := body[-1], ast.If):
         body = body[:-1] + last.body if ast.unparse(last.test) == _MAIN_GUARD else body
-    imports = [each for each in body if isinstance(each, ast.Import | ast.ImportFrom)]
+    imports = list((takewhile if like_apps else filter)(_is_import, body))
     wrapper: Any = ast.parse(f"def {_FUNCTION}(): pass").body[0]
-    wrapper.body += [each for each in body if not isinstance(each, ast.Import | ast.ImportFrom)]
-    # APPS drops this import and binds the two names itself.
-    kept = [each for each in imports if unwrap or not _takes_streams(each)]
-    return ast.Module([*kept, wrapper], [])
+    wrapper.body += [each for each in body if each not in imports]
+    return ast.Module([*imports, wrapper], [])
 
 
-def _takes_streams(statement: ast.Import | ast.ImportFrom) -> bool:
-    taken = {name.asname or name.name for name in statement.names}
-    return getattr(statement, "module", "") == "sys" and taken <= {"stdin", "stdout"}
+def _is_import(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Import | ast.ImportFrom)
 
 
 class _Output(io.StringIO):

@@ -18,13 +18,13 @@ def record_of(error: BaseException) -> bytes:
     return error.record if type(error) is Stop else error_record(error)
 
 
-def compiled(source: Any, prelude: str = "", flags: int = 0) -> Any:
+def compiled(source: Any, one_file: bool = False, flags: int = 0) -> Any:
+    """`one_file`: the benchmark's own grader puts its prelude in the program's file."""
     try:
         code = compile(source, PROGRAM_FILE, "exec", flags, dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError) as error:
         raise Stop("syntax", describe(error), getattr(error, "lineno", 0) or 0) from None
-    # A benchmark's own grader puts the prelude in the same file.
-    if prelude and "__future__" in getattr(code, "co_names", ()):
+    if one_file and "__future__" in getattr(code, "co_names", ()):
         raise Stop("syntax", "SyntaxError: `from __future__` cannot follow the benchmark's imports")
     return code
 

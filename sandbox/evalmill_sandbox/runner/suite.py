@@ -30,7 +30,7 @@ def load(program: dict[str, Any]) -> Callable[[], Any]:
     `classes`, the only ones to run; `keeps`, builtin names that are the program's to define.
     """
     options, entry_point = program["options"], program["entry_point"]
-    code = compiled(program["source"], program["prelude"])
+    code = compiled(program["source"], options.get("one_file", False))
     try:
         tree = ast.parse(program["script"], SCRIPT_FILE)
     except (SyntaxError, ValueError) as error:
@@ -40,6 +40,7 @@ def load(program: dict[str, Any]) -> Callable[[], Any]:
     module = new_module(name, program["prelude"])
     names = vars(module)
     names["__file__"] = f"{name}.py"
+    names.pop(entry_point, None)
     guard = Guard(program["script"])
     exec(code, names)
     guard.look(at_builtins=True)

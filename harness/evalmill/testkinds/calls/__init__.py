@@ -1,11 +1,14 @@
-"""Calls: a function passes when it returns what the reference solution does."""
+"""Calls: a function passes when it returns what the reference does, or the stored answers."""
 
 from functools import partial
 
+from evalmill.testkinds.calls import references
 from evalmill.testkinds.calls.cases import Cases, load
-from evalmill.testkinds.calls.references import prepare, whole_expected
+from evalmill.testkinds.calls.stored import judge_stored
 from evalmill.testkinds.calls.trial import Trial
+from evalmill.testkinds.finding import find_whole
 from evalmill.testkinds.kind import GradingContext
+from evalmill.testkinds.pieces import Tier, judge_pieces
 from evalmill.verdict import Verdict
 
 __all__ = ["find_code", "judge", "load", "prepare"]
@@ -13,9 +16,22 @@ __all__ = ["find_code", "judge", "load", "prepare"]
 
 def find_code(given: GradingContext, reply: str, continues: bool) -> str:
     prompt, name = given.problem.prompt, given.problem.entry_point
+    if given.options.get("last_fences") or (given.options.get("answers") and "Solution" in reply):
+        return find_whole(given, reply, continues)
+    if given.options.get("prose"):
+        prompt, continues = "", False
     return given.language.find_function(reply, prompt, name, continues, given.settings)
 
 
-async def judge(given: GradingContext, tests: Cases, code: str, keep_going: bool) -> Verdict:
-    whole = partial(whole_expected, given, tests)
+async def prepare(given: GradingContext, plus: bool) -> Cases | Tier:
+    if given.options.get("answers"):
+        return Tier.of(given, plus)
+    return await references.prepare(given, plus)
+
+
+async def judge(given: GradingContext, tests: Cases | Tier, code: str, keep_going: bool) -> Verdict:
+    if isinstance(tests, Tier):
+        each = partial(judge_stored, given, code, keep_going)
+        return await judge_pieces(given, tests, keep_going, each)
+    whole = partial(references.whole_expected, given, tests)
     return await Trial(given.run, given.settings, tests, code, keep_going, whole).verdict()

@@ -12,6 +12,8 @@ from evalmill_sandbox.reading import LargeValue, Value
 from evalmill_sandbox.runner.digest import Digest
 from evalmill_sandbox.runner.plain import TooDeep, is_foreign
 
+# What EvalPlus allows once a problem turns out to have float answers.
+FLOAT_ATOL = 1e-6
 _RTOL = 1e-7
 _NUMBERS = (bool, int, float, complex)
 _ROWS = (list, tuple)
@@ -36,6 +38,13 @@ def is_right(
                 return True
         except (ArithmeticError, TypeError, ValueError):
             pass
+    if rule == "equal_or_first":
+        if isinstance(expected, LargeValue) or isinstance(actual, LargeValue):
+            return None
+        if is_wrapped(expected.data):
+            first = Value(expected.data[0], type(expected.data[0]).__name__)
+            if is_right("equal", actual, first, arguments, atol):
+                return True
     if rule == "polynomial_root":
         return False
     if isinstance(actual, LargeValue) or isinstance(expected, LargeValue):
@@ -45,6 +54,23 @@ def is_right(
         return True
     same_type = actual.type_name == expected.type_name
     return bool(atol) and same_type and _close(actual.data, expected.data, atol)
+
+
+def is_wrapped(answer: Any) -> bool:
+    """APPS stores many answers in a list of one."""
+    return type(answer) is list and len(answer) == 1
+
+
+def is_nearly(actual: Any, expected: Any) -> bool:
+    """Equal, but that any number will do for a float that it is close to, however deep."""
+    if type(expected) is float:
+        return type(actual) is not bool and _close(actual, expected, FLOAT_ATOL, FLOAT_ATOL)
+    if type(actual) is not type(expected) or type(expected) not in (*_ROWS, dict):
+        return bool(actual == expected)
+    if type(expected) is dict:
+        same = actual.keys() == expected.keys()
+        return same and all(is_nearly(actual[key], expected[key]) for key in expected)
+    return len(actual) == len(expected) and all(map(is_nearly, actual, expected))
 
 
 def _equal(actual: Returned, expected: Returned) -> bool:
@@ -71,7 +97,7 @@ def _may_be_numbers(result: Returned) -> bool:
     return result.numeric if isinstance(result, LargeValue) else type(result.data) in _ROWS
 
 
-def _close(actual: Any, expected: Any, atol: float) -> bool:
+def _close(actual: Any, expected: Any, atol: float, rtol: float = _RTOL) -> bool:
     """`numpy.allclose`, without its broadcasting."""
     actual, expected = _as_real(_array_rows(actual)), _array_rows(expected)
     if type(actual) in _ROWS and type(expected) in _ROWS:
@@ -83,7 +109,7 @@ def _close(actual: Any, expected: Any, atol: float) -> bool:
         return True
     try:
         gap = abs(actual - expected)
-        return cmath.isfinite(expected) and bool(gap <= atol + _RTOL * abs(expected))
+        return cmath.isfinite(expected) and bool(gap <= atol + rtol * abs(expected))
     except OverflowError:
         return False
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalmill.errors import InputError
+from evalmill.testkinds.calls.answers import FLOAT_ATOL
 from evalmill.verdict import Case
 from evalmill_sandbox.job import pack_arguments
 from evalmill_sandbox.reading import Fault, LargeValue, Value, read_record
@@ -14,8 +15,6 @@ from evalmill_sandbox.runner.plain import TooDeep, is_opaque, is_plain
 from evalmill_sandbox.runner.records import is_floats, value_record
 from evalmill_sandbox.runner.wire import NOTE_BYTES
 
-# What EvalPlus allows once a problem turns out to have float answers.
-FLOAT_ATOL = 1e-6
 _ITEM_BYTES = 48
 
 
@@ -31,7 +30,7 @@ class Cases:
     """Calls of a function, with an `expected` record for each of `inputs`.
 
     `seconds` has the reference's slow calls, `first_float` is the first call that should return
-    floats, and `largest` the largest value's size.
+    floats, and `largest` the largest value's size. With `fair`, any number may be near a float.
     """
 
     entry_point: str
@@ -42,6 +41,7 @@ class Cases:
     first_float: int | None = None
     largest: int = 0
     seconds: dict[int, float] = field(default_factory=dict)
+    fair: bool = False
 
     @classmethod
     def of(

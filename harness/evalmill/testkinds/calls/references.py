@@ -2,14 +2,16 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
-from evalmill.benchmarks.inputs import decode_inputs
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import InputError
 from evalmill.settings import GradingSettings
-from evalmill.testkinds.calls import feedback
+from evalmill.testkinds import feedback
+from evalmill.testkinds.calls import wording
 from evalmill.testkinds.calls.cases import Cases, Incomparable
-from evalmill.testkinds.kind import GradingContext, RunJob
+from evalmill.testkinds.calls.fair import sound_inputs
+from evalmill.testkinds.kind import GradingContext, collect
 from evalmill_sandbox import SandboxError
 from evalmill_sandbox.job import Ending, Job, pack_arguments
 from evalmill_sandbox.reading import Fault, is_fault, read_record, split_seconds
@@ -37,10 +39,11 @@ def _reference_job(given: GradingContext) -> Job:
 
 
 async def prepare(given: GradingContext, plus: bool) -> Cases:
-    inputs = given.problem.plus_inputs if plus else given.problem.base_inputs
-    packed = await asyncio.to_thread(lambda: list(map(pack_arguments, decode_inputs(inputs))))
+    calls = partial(sound_inputs, given.problem, plus, given.fair)
+    packed = await asyncio.to_thread(lambda: list(map(pack_arguments, calls())))
     job = replace(_reference_job(given), inputs=packed, timed=True)
-    return await asyncio.to_thread(_cases, given.problem, packed, *await collect(given.run, job))
+    cases = await asyncio.to_thread(_cases, given.problem, packed, *await collect(given.run, job))
+    return replace(cases, fair=given.fair)
 
 
 async def whole_expected(given: GradingContext, cases: Cases, index: int, room: int) -> bytes:
@@ -52,24 +55,12 @@ async def whole_expected(given: GradingContext, cases: Cases, index: int, room: 
     return records[1]
 
 
-async def collect(run: RunJob, job: Job) -> tuple[list[bytes], Ending]:
-    records: list[bytes] = []
-
-    async def keep(more: list[bytes]) -> bool:
-        records.extend(more)
-        return True
-
-    if (ending := await run(job, keep)).why == "lost":
-        raise SandboxError("The sandbox died, and so did each that replaced it.")
-    return records, ending
-
-
 def _cases(problem: Problem, inputs: list[bytes], records: list[bytes], ending: Ending) -> Cases:
     def subject(index: int) -> str:
         if index < 0:
             return feedback.LOADING
         arguments = Cases(problem.entry_point, inputs, []).arguments(index)
-        return feedback.call_text(problem.entry_point, arguments)
+        return wording.call_text(problem.entry_point, arguments)
 
     expected, seconds = [], {}
     for index, timed in enumerate(records, -1):

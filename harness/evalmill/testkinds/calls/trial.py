@@ -7,12 +7,13 @@ from dataclasses import replace
 from functools import partial
 
 from evalmill.settings import GradingSettings
-from evalmill.testkinds.calls import feedback
-from evalmill.testkinds.calls.answers import Returned, is_right
+from evalmill.testkinds import feedback
+from evalmill.testkinds.calls import wording
+from evalmill.testkinds.calls.answers import Returned, is_nearly, is_right, is_wrapped
 from evalmill.testkinds.calls.cases import Cases
-from evalmill.testkinds.calls.feedback import Failure
-from evalmill.testkinds.calls.references import collect, whole_value_job
-from evalmill.testkinds.kind import RunJob
+from evalmill.testkinds.feedback import Failure
+from evalmill.testkinds.calls.references import whole_value_job
+from evalmill.testkinds.kind import RunJob, collect
 from evalmill.verdict import Verdict
 from evalmill_sandbox.job import Ending, Job
 from evalmill_sandbox.reading import Fault, LargeValue, Value, read_record
@@ -44,9 +45,10 @@ class Trial:
         keep_going: bool,
         whole_expected: WholeExpected | None = None,
         script: str = "",
+        adjust: Callable[[Job], Job] = lambda job: job,
     ) -> None:
         self._run, self._cases, self._whole_expected = run, cases, whole_expected
-        self._job = _job(settings, cases, code, script, keep_going)
+        self._job = adjust(_job(settings, cases, code, script, keep_going))
         self._start_over()
 
     async def verdict(self) -> Verdict:
@@ -70,7 +72,7 @@ class Trial:
             doubt = "nearly_done" if nearly_done else ending.why
             occasion = (doubt, self._next if doubt == "close" else 0)
             reruns[occasion] += 1
-            if reruns[occasion] <= _RERUNS.get(doubt, 0):
+            if reruns[occasion] <= _RERUNS.get(doubt, 0) and self._job.grace > 1:
                 if doubt == "close":
                     self._seconds += self._limit(self._next)
                 else:
@@ -171,7 +173,14 @@ class Trial:
     def _is_right(self, index: int, actual: Returned, expected: Returned) -> bool | None:
         cases = self._cases
         arguments = partial(cases.arguments, index)
-        return is_right(cases.rule, actual, expected, arguments, cases.tolerance(index))
+        right = is_right(cases.rule, actual, expected, arguments, cases.tolerance(index))
+        if right or not cases.fair or cases.rule not in ("equal", "equal_or_first"):
+            return right
+        if isinstance(actual, Value) and isinstance(expected, Value):
+            unwrap = cases.rule == "equal_or_first" and is_wrapped(expected.data)
+            answers = [expected.data, *(expected.data if unwrap else ())]
+            return any(is_nearly(actual.data, answer) for answer in answers)
+        return None if isinstance(expected, LargeValue) and expected.numeric else right
 
     def _note(self, index: int, right: bool, actual: Returned, expected: Returned) -> None:
         if right:
@@ -179,7 +188,7 @@ class Trial:
         else:
             rule = self._cases.rule
             self._fail(
-                index, lambda: feedback.wrong_answer(self._subject(index), rule, actual, expected)
+                index, lambda: wording.wrong_answer(self._subject(index), rule, actual, expected)
             )
 
     def _fail(self, index: int, describe: Callable[[], Failure]) -> None:
@@ -195,7 +204,7 @@ class Trial:
     def _subject(self, index: int) -> str:
         if self._job.script:
             return "Running the tests"
-        return feedback.call_text(self._cases.entry_point, self._cases.arguments(index))
+        return wording.call_text(self._cases.entry_point, self._cases.arguments(index))
 
     def _limit(self, index: int) -> float:
         return self._job.slow_calls.get(index, self._job.call_seconds)

@@ -1,0 +1,66 @@
+"""The image of an environment that is a folder: the default image, with that folder copied in."""
+
+import hashlib
+import io
+import json
+import tarfile
+import tempfile
+from collections.abc import Callable
+from typing import IO
+
+import docker
+
+from evalmill_sandbox.boxes.images import build_image, find_image, python_of
+from evalmill_sandbox.building import PREFIX
+from evalmill_sandbox.building.folders import FINISH, Folder, locked, ready_folder
+from evalmill_sandbox.building.steps import progress
+from evalmill_sandbox.environments import Environment
+from evalmill_sandbox.errors import SandboxError
+
+
+def ready_folder_image(
+    api: docker.APIClient, base: str, environment: Environment, notify: Callable[[str], None]
+) -> str:
+    """The image's id. It is named by what the folder holds, so it follows a rebuilt folder."""
+    target, python = python_of(api, base)
+    folder = ready_folder(environment, target, notify)
+    content = json.dumps([base, folder.recipe, folder.installed]).encode()
+    tag = f"evalmill-environment:{hashlib.sha256(content).hexdigest()[:12]}"
+    if image := find_image(api, tag):
+        return image
+    problem = None
+    with locked(folder, notify):
+        if find_image(api, tag) is None:
+            with (
+                progress(notify, f"Copying the environment {environment.name!r} into an image"),
+                tempfile.TemporaryFile(dir=folder.path.parent) as context,
+            ):
+                _pack(folder, python, context)
+                problem = build_image(api, context, tag, base, offline=True)
+    if image := find_image(api, tag):
+        return image
+    raise SandboxError(
+        f"Docker could not build the image of the environment {environment.name!r}: "
+        f"{problem or 'it was removed at once'}. `docker system df` shows the space in use."
+    )
+
+
+def _pack(folder: Folder, python: str, context: IO[bytes]) -> None:
+    lines = ["ARG BASE", "FROM ${BASE}", f"COPY folder {PREFIX}"]
+    if not folder.runs_here:
+        finish = folder.finish_command(f"{PREFIX}/bin/python", PREFIX, "/opt/finish.py")
+        lines += ["USER 0", "COPY finish.py /opt/", f"RUN {json.dumps(finish)}"]
+    dockerfile = "\n".join(lines).encode()
+
+    def with_the_images_python(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+        if entry.name == "folder/bin/python" and not folder.own_python:
+            entry.linkname = python
+        entry.uid = entry.gid = 0
+        return entry
+
+    with tarfile.open(fileobj=context, mode="w", format=tarfile.GNU_FORMAT) as archive:
+        entry = tarfile.TarInfo("Dockerfile")
+        entry.size = len(dockerfile)
+        archive.addfile(entry, io.BytesIO(dockerfile))
+        archive.add(FINISH, "finish.py")
+        archive.add(folder.path, "folder", filter=with_the_images_python)
