@@ -16,13 +16,14 @@ def fetch(
     silence: float,
     body: object = None,
     headers: Mapping[str, str] | None = None,
+    upload: BinaryIO | None = None,
     into: BinaryIO | None = None,
     public: bool = False,
 ) -> tuple[int, bytes]:
     """The status and content, unless a 200's goes `into` a file. A JSON `body` makes it a POST.
 
-    Only a `public` address may redirect, or go through a proxy without TLS. Raises
-    `ConnectionError` if no whole answer comes.
+    A file to `upload` makes it a PUT. Only a `public` address may redirect, or go through a proxy
+    without TLS. Raises `ConnectionError` if no whole answer comes.
     """
     url = URL(address, encoded=True)
     proxy = getproxies().get(url.scheme) or getproxies().get("all")
@@ -31,9 +32,10 @@ def fetch(
 
     async def exchange() -> tuple[int, bytes]:
         async with aiohttp.request(
-            "GET" if body is None else "POST",
+            "PUT" if upload else "GET" if body is None else "POST",
             url,
             json=body,
+            data=upload,
             headers=headers,
             allow_redirects=public,
             proxy=proxy and (proxy if "://" in proxy else f"http://{proxy}"),
