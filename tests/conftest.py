@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -19,7 +21,11 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     """Tests share one cache folder, and never touch the user's."""
+    run = tmp_path_factory.getbasetemp()
+    # Parallel processes share the environments too, so that each is built once.
+    environments = (run.parent if "PYTEST_XDIST_WORKER" in os.environ else run) / "environments"
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EVALMILL_ENVIRONMENTS", str(environments))
         patch.setenv("EVALMILL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
 

@@ -10,6 +10,7 @@ from typing import Literal, Self, cast, get_args
 
 from evalmill_sandbox.boxes.box import Launcher
 from evalmill_sandbox.boxes.local import LocalLauncher, UnsafeLauncher
+from evalmill_sandbox.building.steps import BuildError
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT, Environment, environment_named
 from evalmill_sandbox.errors import SandboxError
 from evalmill_sandbox.pool import Sandbox
@@ -121,17 +122,21 @@ async def _choose(
     kind: Kind, environment: Environment, slots: int, runtime: str | None, notify: _Notify
 ) -> Sandbox:
     if kind == "unsafe":
-        return await _open(lambda: UnsafeLauncher(environment), slots)
+        return await _open(lambda: UnsafeLauncher(environment, notify), slots)
     if kind == "local":
-        return await _open_local(environment, slots)
+        return await _open_local(environment, slots, notify)
     try:
         return await _open(lambda: _docker(environment, runtime, notify), slots)
+    except BuildError:
+        raise
     except SandboxError as no_docker:
         # Whoever named a runtime or an image asked for that isolation and no other.
         if kind == "docker" or runtime or os.environ.get("EVALMILL_SANDBOX_IMAGE"):
             raise
         try:
-            sandbox = await _open_local(environment, slots)
+            sandbox = await _open_local(environment, slots, notify)
+        except BuildError:
+            raise
         except SandboxError as no_local:
             raise SandboxError(
                 f"There is no sandbox to run code in. {no_docker} {no_local} Start Docker, or "
@@ -147,12 +152,16 @@ def _docker(environment: Environment, runtime: str | None, notify: _Notify) -> L
     return DockerLauncher(environment, runtime, notify)
 
 
-async def _open_local(environment: Environment, slots: int) -> Sandbox:
+async def _open_local(environment: Environment, slots: int, notify: _Notify) -> Sandbox:
     # The kernel does not limit root's threads. Root in a user namespace may have no other user.
     if os.geteuid() == 0:
-        with contextlib.suppress(SandboxError):
-            return await _open(lambda: LocalLauncher(environment, other_user=True), slots)
-    return await _open(lambda: LocalLauncher(environment, other_user=False), slots)
+        try:
+            return await _open(lambda: LocalLauncher(environment, notify, other_user=True), slots)
+        except BuildError:
+            raise
+        except SandboxError:
+            pass
+    return await _open(lambda: LocalLauncher(environment, notify, other_user=False), slots)
 
 
 async def _open(make: Callable[[], Launcher], slots: int) -> Sandbox:

@@ -11,7 +11,9 @@ from docker.types import LogConfig
 from evalmill_sandbox.boxes import owners
 from evalmill_sandbox.boxes.box import BOOTSTRAP, VARIABLES, Launch
 from evalmill_sandbox.boxes.docker_stream import plain_socket
+from evalmill_sandbox.boxes.folder_images import ready_folder_image
 from evalmill_sandbox.boxes.images import ready_image
+from evalmill_sandbox.building import PREFIX
 from evalmill_sandbox.environments import Environment
 from evalmill_sandbox.errors import SandboxError
 
@@ -41,6 +43,7 @@ class DockerLauncher:
         self, environment: Environment, runtime: str | None, notify: Callable[[str], None]
     ) -> None:
         self._runtime = runtime
+        self._python = f"{PREFIX}/bin/python" if environment.has_folder else "python3"
         self._version: str | None = None
         try:
             with contextlib.closing(docker.from_env(timeout=10)) as client:
@@ -52,6 +55,8 @@ class DockerLauncher:
                 raise SandboxError(f"Docker has no runtime {runtime!r}, only {', '.join(known)}.")
             owners.reap(api)
             self._image = ready_image(api, environment.recipe, notify)
+            if environment.has_folder:
+                self._image = ready_folder_image(api, self._image, environment, notify)
 
     def launch(self, memory_mb: int, tree: bool = False) -> Launch:
         with self._engine("start a container") as api, contextlib.ExitStack() as undo:
@@ -90,7 +95,7 @@ class DockerLauncher:
         # With its input open and not detached, a container loses that input when we go.
         created = api.create_container(
             self._image,
-            entrypoint=["python3", "-s", "-c", BOOTSTRAP],
+            entrypoint=[self._python, "-s", "-c", BOOTSTRAP],
             user="0",
             hostname="sandbox",
             environment=VARIABLES,

@@ -11,9 +11,13 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from evalmill_sandbox.boxes.box import BOOTSTRAP, VARIABLES, Launch
+from evalmill_sandbox.building import PREFIX
+from evalmill_sandbox.building.folders import Folder, ready_folder
+from evalmill_sandbox.building.target import Target, base_interpreter
 from evalmill_sandbox.environments import Environment
 from evalmill_sandbox.errors import SandboxError
 
@@ -23,7 +27,8 @@ _HOSTS = Path(__file__).with_name("hosts")
 _SCRATCH_BYTES = 64 << 20
 _TREE_SCRATCH_BYTES = 1 << 30
 _THREADS = 256
-_PYTHON_FLAGS = ("-S", "-s", "-c", BOOTSTRAP)
+_PYTHON_FLAGS = ("-s", "-c", BOOTSTRAP)
+_Notify = Callable[[str], None]
 
 
 class LocalLauncher:
@@ -31,16 +36,25 @@ class LocalLauncher:
 
     kind = "local"
 
-    def __init__(self, environment: Environment, *, other_user: bool) -> None:
+    def __init__(
+        self, environment: Environment, notify: _Notify = lambda _: None, *, other_user: bool
+    ) -> None:
         bwrap = shutil.which("bwrap")
         if bwrap is None:
             raise SandboxError("bubblewrap is not installed (no `bwrap` on PATH).")
         self._other_user = other_user
-        packages = _package_files(environment)
-        self._packages = [_inside(folder) for folder in packages]
-        start = ["--remount-ro", "/", _inside(_interpreter()), *_PYTHON_FLAGS]
+        if environment.has_folder:
+            self._packages = []
+            mounts = _folder_mounts(ready_folder(environment, Target.here(), notify))
+            python = [f"{PREFIX}/bin/python"]
+        else:
+            packages = _package_files(environment)
+            self._packages = [_inside(folder) for folder in packages]
+            mounts = [*_python_mounts(), *_package_mounts(packages)]
+            python = [_inside(base_interpreter()), "-S"]
+        start = ["--remount-ro", "/", *python, *_PYTHON_FLAGS]
         self._commands = {
-            tree: [bwrap, *_walls(bwrap, other_user, tree), *_mounts(packages), *start]
+            tree: [bwrap, *_walls(bwrap, other_user, tree), *mounts, *start]
             for tree in (False, True)
         }
 
@@ -57,11 +71,17 @@ class UnsafeLauncher:
 
     kind = "unsafe"
 
-    def __init__(self, environment: Environment) -> None:
-        self._packages = [str(folder) for folder in _package_files(environment)]
+    def __init__(self, environment: Environment, notify: _Notify = lambda _: None) -> None:
+        if environment.has_folder:
+            self._packages = []
+            built = ready_folder(environment, Target.here(), notify)
+            self._python = [str(built.path / "bin/python")]
+        else:
+            self._packages = [str(folder) for folder in _package_files(environment)]
+            self._python = [str(base_interpreter()), "-S"]
 
     def launch(self, memory_mb: int, tree: bool = False) -> Launch:
-        command = [str(_interpreter()), *_PYTHON_FLAGS]
+        command = [*self._python, *_PYTHON_FLAGS]
         setup = {
             "isolated": False,
             "user": None,
@@ -124,15 +144,36 @@ def _walls(bwrap: str, other_user: bool, tree: bool) -> list[str]:
     return [*arguments, "--remount-ro", "/dev"]
 
 
-def _mounts(packages: dict[Path, list[Path]]) -> list[str]:
-    """Python, the libraries it links to and the sandbox's packages: nothing else of the host."""
+def _python_mounts() -> list[str]:
+    """Python and the libraries that it links to: nothing else of the host."""
     stdlib = Path(sysconfig.get_path("stdlib")).resolve()
-    shown = [Path(path) for path in _LIBRARIES]
-    shown += [Path(sys.base_prefix).resolve() / "lib", stdlib, _interpreter()]
+    return _with_libraries(Path(sys.base_prefix).resolve() / "lib", stdlib, base_interpreter())
+
+
+def _with_libraries(*shown: Path) -> list[str]:
     arguments: list[str] = []
-    for path in dict.fromkeys(shown):
+    for path in dict.fromkeys([*map(Path, _LIBRARIES), *shown]):
         if path.exists():
             arguments += [*_parents(path), "--ro-bind", str(path), _inside(path)]
+    return arguments
+
+
+def _folder_mounts(folder: Folder) -> list[str]:
+    arguments = [*_parents(Path(PREFIX)), "--ro-bind", str(folder.path), PREFIX]
+    if folder.own_python:
+        return [*_with_libraries(), *arguments]
+    # The folder links to this machine's Python, which may have another path in there.
+    arguments += ["--tmpfs", f"{PREFIX}/bin"]
+    for command in (folder.path / "bin").iterdir():
+        if command.is_symlink():
+            arguments += ["--symlink", _inside(command.resolve()), f"{PREFIX}/bin/{command.name}"]
+        else:
+            arguments += ["--ro-bind", str(command), f"{PREFIX}/bin/{command.name}"]
+    return [*_python_mounts(), *arguments, "--remount-ro", f"{PREFIX}/bin"]
+
+
+def _package_mounts(packages: dict[Path, list[Path]]) -> list[str]:
+    arguments: list[str] = []
     for folder, entries in packages.items():
         arguments += [*_parents(folder), "--tmpfs", _inside(folder)]
         for entry in entries:
@@ -149,10 +190,6 @@ def _parents(path: Path) -> list[str]:
 def _inside(path: Path) -> str:
     """/tmp is the scratch folder in there, so an environment that lives under ours moves."""
     return f"/host{path}" if path.is_relative_to("/tmp") else str(path)
-
-
-def _interpreter() -> Path:
-    return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 
 
 def _package_files(environment: Environment) -> dict[Path, list[Path]]:
