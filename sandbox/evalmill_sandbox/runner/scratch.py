@@ -1,11 +1,12 @@
 """The folders that a candidate can write to, and their return to how they began."""
 
 # Importing pathlib would make every fork slower.
-# ruff: noqa: PTH101, PTH106, PTH108, PTH112, PTH116, PTH208
+# ruff: noqa: PTH101, PTH103, PTH106, PTH108, PTH112, PTH116, PTH208, PTH211
 
 import contextlib
 import os
 import stat
+import sys
 
 from evalmill_sandbox.runner.lockdown import Lockdown
 
@@ -57,6 +58,15 @@ class Scratch:
         if path in self._mounts and (usage := os.statvfs(path)).f_files:
             return usage.f_ffree, attributes
         return os.listdir(path), attributes
+
+
+def lend_font_list() -> None:
+    """matplotlib lists its fonts anew unless it finds the list in a folder that it can write to."""
+    built, cache = f"{sys.prefix}/share/matplotlib-cache", f"{os.environ['HOME']}/.cache/matplotlib"
+    with contextlib.suppress(OSError):
+        for name in os.listdir(built):
+            os.makedirs(cache, exist_ok=True)
+            os.symlink(f"{built}/{name}", f"{cache}/{name}")
 
 
 def _empty(path: str, mode: int) -> None:

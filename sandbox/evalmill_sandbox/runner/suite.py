@@ -19,6 +19,7 @@ from evalmill_sandbox.runner.frameworks import Tally, run_pytest, run_unittest
 from evalmill_sandbox.runner.honesty import GUARD, Guard, Rewriter
 from evalmill_sandbox.runner.loading import Stop, compiled, new_module
 from evalmill_sandbox.runner.records import SCRIPT_FILE, describe
+from evalmill_sandbox.runner.scratch import lend_font_list
 
 _PYTEST_FILE = "test_solution.py"
 # The same on every machine, so that a pool of one process a core stays under the box's limit.
@@ -64,6 +65,8 @@ def load(program: dict[str, Any]) -> Callable[[], Any]:
 
 
 def _prepare(program: dict[str, Any]) -> None:
+    if "matplotlib.font_manager" not in sys.modules:
+        lend_font_list()
     os.mkdir("work")
     os.chdir("work")
     os.cpu_count = lambda: _CORES

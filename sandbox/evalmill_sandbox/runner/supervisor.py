@@ -25,7 +25,7 @@ from typing import Any
 from evalmill_sandbox.runner import candidate, wire
 from evalmill_sandbox.runner.lockdown import Lockdown
 from evalmill_sandbox.runner.processes import Process, Tree, ports_are_free
-from evalmill_sandbox.runner.scratch import Scratch
+from evalmill_sandbox.runner.scratch import Scratch, lend_font_list
 from evalmill_sandbox.runner.stopwatch import Stopwatch
 from evalmill_sandbox.runner.wire import HEADER
 
@@ -34,8 +34,18 @@ _PRELOADED = "bisect cmath copy decimal fractions functools math re statistics s
 # Any other package can change a verdict, by being there to import.
 _INSTALLERS = ("pip", "setuptools", "wheel", "packaging")
 _FOR_CHILDREN = {
-    **{"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "PYTHONDONTWRITEBYTECODE": "1"},
-    **{"USER": "nobody", "LANG": "C.UTF-8", "TZ": "UTC", "MPLBACKEND": "Agg"},
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "USER": "nobody",
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    "MPLBACKEND": "Agg",
+    # Left alone, each of these starts a thread a core, which on a large machine is over the limit.
+    "NUMBA_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "TF_NUM_INTEROP_THREADS": "1",
+    "TF_NUM_INTRAOP_THREADS": "1",
 }
 _TICK_SECONDS = 0.01
 _HEARTBEAT_SECONDS = 1.0
@@ -80,6 +90,7 @@ class Supervisor:
         if source:
             module = sys.modules[package] = type(sys)(package)
             exec(compile(source, package, "exec"), vars(module))
+        lend_font_list()
         # An image of the user's own may lack it. The program then fails at its own import.
         with contextlib.suppress(ImportError):
             importlib.import_module(package)
