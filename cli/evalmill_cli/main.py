@@ -9,11 +9,22 @@ import typer
 
 from evalmill.errors import EvalmillError, InputError
 from evalmill.wording import plain
-from evalmill_cli.commands import doctor, grade, library, results, run, serve, services, sweeps
+from evalmill_cli.commands import (
+    benchmarks,
+    doctor,
+    grade,
+    library,
+    results,
+    run,
+    serve,
+    services,
+    sweeps,
+)
 from evalmill_cli.terminal import stderr
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Evaluate": [run.run, grade.grade, serve.serve, doctor.doctor],
+    "Benchmarks": [benchmarks.benchmarks, benchmarks.check],
     "Results": [results.report, results.compare, results.show, results.export, results.import_],
     "Cluster": [
         *(sweeps.submit, sweeps.list_, sweeps.status, sweeps.watch, run.rerun, sweeps.pause),

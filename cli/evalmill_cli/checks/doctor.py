@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalmill.benchmarks import load_benchmark
-from evalmill.benchmarks.evalplus_data import HUMANEVAL, MBPP
-from evalmill.benchmarks.loading import Options, installed_benchmarks
+from evalmill.benchmarks.loading import Options, installed_benchmarks, installed_name
 from evalmill.errors import EvalmillError
 from evalmill.grading import Grader
 from evalmill.wording import counted
+from evalmill_cli.checks.datasets import named_benchmark
 from evalmill_cli.checks.finding import Finding
 from evalmill_cli.checks.redis_check import inspect_redis
 from evalmill_cli.checks.servers import inspect_servers
@@ -20,10 +20,8 @@ from evalmill_cli.terminal import say
 from evalmill_sandbox import open_sandbox
 from evalmill_sandbox.errors import SandboxError
 from evalmill_sandbox.opening import Kind
-from evalmill_scheduler.spec import Submission, resolve
+from evalmill_scheduler.spec import Submission, Sweep, resolve
 from evalmill_scheduler.spec.tables import parse_tables
-
-_DOWNLOADED = {"humaneval+": HUMANEVAL, "mbpp+": MBPP}
 
 
 def inspect_setup(
@@ -65,47 +63,59 @@ async def _inspect_sandbox(kind: Kind, runtime: str | None) -> Finding:
 
 
 def _inspect_machine() -> Iterator[Finding]:
-    for name in installed_benchmarks():
-        dataset = _DOWNLOADED.get(name)
-        if dataset and dataset.needs_download():
-            yield Finding(
-                "dataset",
-                "skipped",
-                f"{name} is downloaded on first use. Without a network, set {dataset.variable} "
-                f"to a copy of {dataset.release}.jsonl.gz.",
-            )
-        else:
-            yield _inspect_dataset(name)
+    yield from map(_inspect_dataset, installed_benchmarks())
     yield Finding("model", "skipped", "a sweep names the servers: evalmill doctor SWEEP.toml")
 
 
 def _inspect_dataset(name: str, options: Options = None) -> Finding:
     try:
+        if (named := named_benchmark(name, options)).state == "download":
+            return Finding(
+                "dataset",
+                "skipped",
+                f"{name} is downloaded on first use. Without a network, set {named.variable} "
+                "to the path of a copy.",
+            )
         size = len(load_benchmark(name, options=options).problems)
-        return Finding("dataset", "ok", f"{name}, {size:,} problems")
+        return Finding("dataset", "ok", f"{name}, {counted(size, 'problem')}")
     except EvalmillError as error:
         return Finding("dataset", "failed", str(error))
 
 
 def _inspect_sweep(submission: Submission) -> Iterator[Finding]:
     unchecked = Finding("model", "skipped", "not checked until the fault above is fixed")
-    tables, installed = parse_tables(submission.sweep).benchmarks, installed_benchmarks()
-    datasets = [_inspect_dataset(t.name, t.options) for t in tables if t.name in installed]
+    tables = parse_tables(submission.sweep).benchmarks
+    named = [(name, table.options) for table in tables if (name := installed_name(table.name))]
+    datasets = [_inspect_dataset(*each) for each in named]
     yield from datasets
     if any(finding.status == "failed" for finding in datasets):
         yield unchecked
         return
+    all_here = all(finding.status == "ok" for finding in datasets)
     try:
-        sweep = resolve(submission)
+        sweep = resolve(submission if all_here else _on_starter(submission))
     except EvalmillError as error:
         yield Finding("sweep", "failed", str(error))
         yield unchecked
         return
+    if all_here:
+        yield from _describe(sweep, {name for name, _ in named})
+    else:
+        yield Finding("sweep", "skipped", "its problems are not checked until they are all here")
+    yield from inspect_servers(sweep, generate=True)
+
+
+def _on_starter(submission: Submission) -> Submission:
+    """The same models and harnesses, so that they can be checked with nothing downloaded."""
+    rest = {key: value for key, value in submission.sweep.items() if key != "problems"}
+    return Submission(sweep=rest | {"benchmark": "starter"})
+
+
+def _describe(sweep: Sweep, named: set[str]) -> Iterator[Finding]:
     sizes = {cell.benchmark.name: len(cell.benchmark.problems) for cell in sweep.cells}
     for name, size in sizes.items():
-        if name not in installed:
+        if name not in named:
             yield Finding("dataset", "ok", f"{name}, {counted(size, 'problem')}")
     size_text = f"{counted(len(sweep.cells), 'cell')}, {counted(sweep.runs, 'run')}"
     yield Finding("sweep", "ok", f"{sweep.name}: {size_text}")
     yield from (Finding("sweep", "warning", warning) for warning in sweep.warnings)
-    yield from inspect_servers(sweep, generate=True)

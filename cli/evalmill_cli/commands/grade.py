@@ -24,10 +24,11 @@ def grade(
     benchmark: Annotated[
         list[str] | None,
         typer.Option(
-            help="humaneval+, mbpp+, starter or a JSONL file. May be repeated.",
+            help="A name that `evalmill benchmarks` lists, or a file. May be repeated.",
             show_default="told by the task ids",
         ),
     ] = None,
+    option: options.BenchmarkOptions = None,
     verdicts: Annotated[
         Path | None, typer.Option(help="Write a JSON line for each sample, in the input's order.")
     ] = None,
@@ -42,6 +43,9 @@ def grade(
     sandbox: options.SandboxKind = options.SandboxChoice.auto,
     runtime: options.Runtime = None,
     unsafe: options.Unsafe = False,
+    rules: Annotated[
+        options.Rules | None, _setting(help=options.RULES_HELP, default="authors")
+    ] = None,
     as_is: Annotated[
         bool | None, _setting("--as-is/--no-as-is", help="Do not look for the code in a reply.")
     ] = None,
@@ -75,6 +79,7 @@ def grade(
     from evalmill_cli.grade.request import GradeRequest
 
     settings = {
+        "rules": rules and rules.value,
         "as_is": as_is,
         "with_prompt": with_prompt,
         "min_test_seconds": min_test_seconds,
@@ -84,6 +89,7 @@ def grade(
         "fresh": fresh,
     }
     given = {key: value for key, value in settings.items() if value is not None}
-    kind, benchmarks = options.sandbox_kind(sandbox, unsafe), benchmark or ()
+    kind = options.sandbox_kind(sandbox, unsafe)
+    inputs = (samples, benchmark or (), options.benchmark_options(option), skip_unknown)
     outputs = (verdicts, out, as_json)
-    run(GradeRequest(samples, benchmarks, skip_unknown, *outputs, jobs, kind, runtime, given))
+    run(GradeRequest(*inputs, *outputs, jobs, kind, runtime, given))

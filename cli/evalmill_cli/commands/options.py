@@ -15,6 +15,24 @@ class SandboxChoice(StrEnum):
     local = "local"
 
 
+class Rules(StrEnum):
+    authors = "authors"
+    fair = "fair"
+
+
+RULES_HELP = "As the benchmark's authors grade, or as a real process and without known bad tests."
+BenchmarkOptions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--option",
+        metavar="NAME=VALUE",
+        help="An option of the benchmark, as `evalmill benchmarks` lists them. May be repeated.",
+        show_default=False,
+    ),
+]
+SweepRules = Annotated[
+    Rules | None, typer.Option("--rules", help=RULES_HELP, show_default="the sweep's")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 SweepId = Annotated[str, typer.Argument(metavar="ID", help="A sweep's id.", show_default=False)]
 SweepToml = Annotated[Path, typer.Argument(help="A sweep's TOML file.", show_default=False)]
@@ -85,3 +103,14 @@ def sandbox_kind(
     if unsafe and choice is not SandboxChoice.auto:
         raise InputError(f"Give --sandbox {choice} or --unsafe-no-sandbox, not both.")
     return "unsafe" if unsafe else choice.value
+
+
+def benchmark_options(given: list[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in given or ():
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals and value):
+            raise InputError(f"--option takes NAME=VALUE, such as split=instruct, not {text!r}.")
+        if found.setdefault(name.replace("-", "_"), value) != value:
+            raise InputError(f"--option gives {name} twice. Keep one.")
+    return found

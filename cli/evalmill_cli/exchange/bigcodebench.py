@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from evalmill.analysis.results import Side, answer
 from evalmill.benchmarks import Problem
+from evalmill.benchmarks.shapes.bigcodebench import calibration
 from evalmill.errors import InputError
 from evalmill.files.json_records import brief
 from evalmill.sweepfile import SweepReader
@@ -79,6 +80,8 @@ def write_results(reader: SweepReader, cell: Cell, side: Side, file: BinaryIO) -
 
 
 def _results(runs: Iterable[RunRecord], side: Side, problem: Problem | None) -> list[JsonValue]:
+    # An imported sweep has no problems, and its code has the prefix already.
+    prefix = calibration(problem) if problem else ""
     results: list[JsonValue] = []
     for run in runs:
         attempt = answer(run, side)
@@ -87,14 +90,10 @@ def _results(runs: Iterable[RunRecord], side: Side, problem: Problem | None) -> 
         results.append(
             {
                 "task_id": run.problem,
-                "solution": _calibrated(attempt.code, problem),
+                "solution": prefix + attempt.code,
                 "status": status,
                 # Its grader has this key for a failure that belongs to no one test.
                 "details": {"ALL": grade.reason} if status == "fail" else {},
             }
         )
     return results
-
-
-def _calibrated(code: str, problem: Problem | None) -> str:
-    raise NotImplementedError

@@ -88,7 +88,13 @@ def write_results(reader: SweepReader, cell: Cell, side: Side, file: BinaryIO) -
 
 
 def _question(task_id: str, problem: Problem | None) -> dict[str, object]:
-    raise NotImplementedError
+    """With what its `compute_scores.py` filters by."""
+    tags = problem.tags if problem else {}
+    row: dict[str, object] = {"question_id": task_id}
+    row |= {key: tags[key] for key in ("platform", "difficulty") if key in tags}
+    if "date" in tags:
+        row["contest_date"] = tags["date"] if "T" in tags["date"] else f"{tags['date']}T00:00:00"
+    return row
 
 
 def _verdicts(answers: Sequence[AttemptRecord]) -> dict[str, object]:

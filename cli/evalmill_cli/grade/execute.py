@@ -16,10 +16,10 @@ from evalmill.grading.spool import Spool
 from evalmill.settings import GradingSettings
 from evalmill.sweepfile import SweepReader, write_sweep
 from evalmill.sweepfile.records import sandbox_key
-from evalmill_cli.grade.progress import progress
 from evalmill_cli.grade.request import GradeRequest, check_outputs, write_verdicts
 from evalmill_cli.grade.samples_source import SamplesSource
 from evalmill_cli.grade.sweep_source import SweepSource
+from evalmill_cli.output.progress import progress
 from evalmill_cli.output.reports import print_summary
 from evalmill_cli.signals import interruptible
 from evalmill_cli.terminal import say
@@ -43,14 +43,15 @@ async def _grade(request: GradeRequest, items: list[BatchItem], spool: Spool) ->
     """Returns the sandboxes' fingerprints, as `versions` holds them."""
     choice = (request.sandbox, request.jobs, request.runtime, say)
     async with open_sandboxes((item.grader[0] for item in items), *choice) as sandboxes:
-        with closing(GradingCache()) as cache, progress(len(items)) as on_graded:
+        with closing(GradingCache()) as cache, progress(len(items), "graded", "passed") as done:
 
             @functools.cache
             def grader(environment: str, settings: GradingSettings) -> Grader:
                 return Grader(sandboxes[environment], settings, cache=cache)
 
+            slots = request.jobs or cores()
             await grade_batch(
-                items, spool, grader, slots=request.jobs or cores(), on_graded=on_graded
+                items, spool, grader, slots=slots, on_graded=lambda grade: done(grade.plus)
             )
         return {sandbox_key(name): each.fingerprint for name, each in sandboxes.items()}
 

@@ -22,6 +22,7 @@ class GradeRequest:
 
     samples: Path
     benchmarks: Sequence[str]
+    options: Mapping[str, str]
     skip_unknown: bool
     verdicts: Path | None
     out: Path | None
@@ -29,7 +30,7 @@ class GradeRequest:
     jobs: int | None
     sandbox: Kind
     runtime: str | None
-    settings: Mapping[str, bool | float]
+    settings: Mapping[str, bool | float | str]
 
     def grading(self, defaults: GradingSettings) -> GradingSettings:
         try:

@@ -4,19 +4,28 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from evalmill.benchmarks.catalogue import Catalogue
 from evalmill.benchmarks.matching import Matcher
 from evalmill.benchmarks.problem import Problem
-from evalmill.benchmarks.samples import read_samples
+from evalmill.benchmarks.samples import needs_fences, read_samples
 from evalmill.errors import InputError
 from evalmill.grading.batch import BatchItem
 from evalmill.grading.spool import Spool
 from evalmill.reply import UNKNOWN_USAGE, Reply
 from evalmill.settings import GradingSettings
 from evalmill.sweepfile.encoding import storable
-from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, SweepInfo
+from evalmill.sweepfile.records import (
+    AttemptRecord,
+    Cell,
+    FailedRun,
+    RunRecord,
+    SweepInfo,
+    tiers_of,
+)
+from evalmill_cli.grade.catalogues import open_aloud
 from evalmill_cli.grade.request import GradeRequest
 from evalmill_cli.terminal import warn
 
@@ -25,7 +34,7 @@ class SamplesSource:
     """Samples to grade. All are read at once, so that a bad line stops the command before work."""
 
     def __init__(self, request: GradeRequest, spool: Spool) -> None:
-        self._spool = spool
+        self._spool, self._options = spool, request.options
         self._digests_wanted = request.as_json or request.out is not None
         name = Path(request.samples.absolute().name.removesuffix(".gz"))
         self.info = SweepInfo(
@@ -36,12 +45,12 @@ class SamplesSource:
         )
         self.failures: Mapping[int, Sequence[FailedRun]] = {}
         self.items: list[BatchItem] = []
-        matcher = Matcher(request.benchmarks)
+        self._covered: dict[str, Problem] = {}
+        matcher = Matcher(request.benchmarks, partial(open_aloud, options=request.options))
         self._read(request, matcher)
         self.benchmark_files = [each.path for each in matcher.catalogues if each.path]
-        self._covered = {item.problem.task_id for item in self.items}
         self._catalogues = [
-            each for each in matcher.catalogues if not self._covered.isdisjoint(each.problems)
+            each for each in matcher.catalogues if self._covered.keys() & each.problems.keys()
         ]
 
     def _read(self, request: GradeRequest, matcher: Matcher) -> None:
@@ -49,10 +58,15 @@ class SamplesSource:
         for sample in read_samples(request.samples):
             if match := matcher.match(sample.task_id):
                 catalogue, task_id = match
-                problem = catalogue.problems[task_id]()
+                if task_id not in self._covered:
+                    self._covered[task_id] = catalogue.problems[task_id]()
+                problem = self._covered[task_id]
                 reply = self._spool.put(sample.reply)
                 grader = (catalogue.environment, self.info.grading)
-                self.items.append(BatchItem(problem, reply, sample.continues, grader))
+                whole = sample.extracted and needs_fences(problem)
+                # Like a base model's reply, which is how a sweep file remembers it.
+                continues = sample.continues or whole
+                self.items.append(BatchItem(problem, reply, continues, grader, whole=whole))
             elif request.skip_unknown:
                 skipped[sample.task_id] += 1
             else:
@@ -68,6 +82,7 @@ class SamplesSource:
 
     def _cell(self, number: int, catalogue: Catalogue) -> Cell:
         several = len(self._catalogues) > 1
+        covered = tuple(each for each in catalogue.problems if each in self._covered)
         return Cell(
             id=number,
             label=f"{self.info.name} {catalogue.name}" if several else self.info.name,
@@ -76,11 +91,15 @@ class SamplesSource:
             benchmark_digest=catalogue.whole().digest if self._digests_wanted else "",
             benchmark_size=len(catalogue.problems),
             environment=catalogue.environment,
-            problems=tuple(each for each in catalogue.problems if each in self._covered),
+            problems=covered,
+            benchmark_options=dict(self._options),
+            tiers=tiers_of([self._covered[each] for each in covered]),
+            benchmark_notes=catalogue.notes,
+            benchmark_origin=catalogue.origin,
         )
 
     def problems(self, cell: Cell) -> list[Problem]:
-        return [self._catalogues[cell.id].problems[task_id]() for task_id in cell.problems]
+        return [self._covered[task_id] for task_id in cell.problems]
 
     def runs(self, cell: Cell, *, texts: bool) -> Iterator[RunRecord]:
         counts = dict.fromkeys(cell.problems, 0)

@@ -6,94 +6,96 @@ Only the grades change. What the validators said, and so which attempt was chose
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-from evalmill.benchmarks import NAMED, Problem
-from evalmill.benchmarks.catalogue import Catalogue, open_catalogue
+from evalmill.analysis.doubts import rules_of
+from evalmill.benchmarks import Problem
+from evalmill.benchmarks.samples import is_extracted, needs_fences
 from evalmill.errors import InputError
 from evalmill.grading.batch import BatchItem
 from evalmill.grading.spool import Spool
 from evalmill.sweepfile import SweepReader
-from evalmill.sweepfile.records import AttemptRecord, Cell, RunRecord
+from evalmill.sweepfile.records import AttemptRecord, Cell, RuleChange, RunRecord
 from evalmill_cli.grade.request import GradeRequest
+from evalmill_cli.grade.sweep_problems import SweepProblems
 
 
 class SweepSource:
-    """A sweep's replies to grade. `--benchmark` replaces the problems of cells whose ids it has."""
+    """A sweep's replies to grade. Where the rules change, each is graded under both."""
 
     def __init__(self, request: GradeRequest, reader: SweepReader, spool: Spool) -> None:
-        self._reader, self._spool = reader, spool
+        self._request, self._reader, self._spool = request, reader, spool
         old = reader.info
         self.info = replace(old, origin="graded", grading=request.grading(old.grading))
-        self._given = [open_catalogue(name) for name in request.benchmarks]
-        self.benchmark_files = [each.path for each in self._given if each.path]
-        self._distinct: dict[str, Problem] = {}
         self._problems: dict[int, dict[str, Problem]] = {}
-        self._first_item: dict[int, int] = {}
-        self.items: list[BatchItem] = []
+        self._now: dict[int, list[BatchItem]] = {}
+        self._under_old_rules: dict[int, list[BatchItem]] = {}
         stored = reader.cells()
-        for catalogue in self._given:
-            if not any(_fits(catalogue, cell) for cell in stored):
-                raise InputError(
-                    f"{catalogue.name} does not have the problems of any cell of {reader.path}. "
-                    "Leave --benchmark out to use the problems stored in the file."
-                )
-        own = (replace(c, grading=c.grading and request.grading(c.grading)) for c in stored)
-        self._cells = list(map(self._read, own))
+        problems = SweepProblems(request, reader)
+        problems.check_benchmarks(stored)
+        self._cells = [self._read(cell, problems) for cell in stored]
+        problems.check_options_used()
+        self.benchmark_files = problems.files
         self.failures = {cell.id: reader.failures(cell, stale=True) for cell in stored}
+        batches = (*self._now.values(), *self._under_old_rules.values())
+        self.items = [item for batch in batches for item in batch]
         if not self.items:
             raise InputError(f"{reader.path} has no finished run to grade. Run the sweep first.")
 
-    def _read(self, cell: Cell) -> Cell:
-        catalogue = next((each for each in self._given if _fits(each, cell)), None)
-        found = (self._reader.problem(cell, task_id) for task_id in cell.problems)
-        problems = stored = {each.task_id: self._shared(each) for each in found if each}
-        if catalogue is None and len(stored) < len(cell.problems):
-            catalogue = self._named_by(cell)
-        if catalogue is not None:
-            problems = {task_id: catalogue.problems[task_id]() for task_id in cell.problems}
-            cell = replace(
-                cell,
-                benchmark=catalogue.name,
-                benchmark_digest=catalogue.whole().digest,
-                benchmark_size=len(catalogue.problems),
-            )
+    def _read(self, cell: Cell, source: SweepProblems) -> Cell:
+        old_rules = rules_of(cell, self._reader.info)
+        stored = source.stored(cell)
+        cell, problems = source.choose(cell, stored)
+        source.check_tests(cell, problems.values())
+        cell = replace(cell, grading=cell.grading and self._request.grading(cell.grading))
         self._problems[cell.id] = problems
-        grader = (cell.environment, cell.grading or self.info.grading)
-        self._first_item[cell.id] = len(self.items)
+        settings = cell.grading or self.info.grading
+        grader = (cell.environment, settings)
+        items = self._now[cell.id] = []
         for run in self._reader.runs(cell, stale=True):
             problem = problems[run.problem]
             for attempt in run.attempts:
                 reply = self._spool.put(attempt.reply.text)
                 continues = _continues(cell, attempt, stored.get(run.problem, problem))
+                whole = self._is_whole(cell, attempt, problem, continues)
                 ended = attempt.reply.finish_reason
-                self.items.append(BatchItem(problem, reply, continues, grader, ended))
+                items.append(BatchItem(problem, reply, continues or whole, grader, ended, whole))
+        if settings.rules != old_rules:
+            # The stored verdicts will not do: other limits or another sandbox may have made them.
+            other = (cell.environment, settings.model_copy(update={"rules": old_rules}))
+            self._under_old_rules[cell.id] = [replace(item, grader=other) for item in items]
         return cell
 
-    def _shared(self, problem: Problem) -> Problem:
-        """One copy in memory, however many cells have the problem."""
-        return self._distinct.setdefault(problem.digest, problem)
-
-    def _named_by(self, cell: Cell) -> Catalogue:
-        # The file may be someone else's, so it can name a built-in benchmark but never a path.
-        if cell.benchmark in NAMED and _fits(catalogue := open_catalogue(cell.benchmark), cell):
-            return catalogue
-        raise InputError(
-            f"{self._reader.path} does not hold the problems of {cell.benchmark}. "
-            "Give them with --benchmark."
-        )
+    def _is_whole(
+        self, cell: Cell, attempt: AttemptRecord, problem: Problem, continues: bool
+    ) -> bool:
+        """Whether the reply is code that another tool took from a reply."""
+        may_be = cell.model is None and (continues or self._reader.info.origin == "imported")
+        return may_be and needs_fences(problem) and is_extracted(attempt.reply.text, attempt.code)
 
     def cells(self) -> list[Cell]:
-        return self._cells
+        return [replace(cell, rule_change=self._rule_change(cell)) for cell in self._cells]
+
+    def _rule_change(self, cell: Cell) -> RuleChange | None:
+        if not (before := self._under_old_rules.get(cell.id)):
+            return None
+        pairs = zip(self._now[cell.id], before, strict=True)
+        moves = [now.result.plus - then.result.plus for now, then in pairs]
+        return RuleChange(before[0].grader[1].rules, len(moves), moves.count(1), moves.count(-1))
 
     def problems(self, cell: Cell) -> list[Problem]:
         return list(self._problems[cell.id].values())
 
     def runs(self, cell: Cell, *, texts: bool) -> Iterator[RunRecord]:
-        items = (self.items[index] for index in range(self._first_item[cell.id], len(self.items)))
+        items = iter(self._now[cell.id])
         for run in self._reader.runs(cell, texts=texts, stale=True):
-            attempts = (self._regraded(each, next(items), texts) for each in run.attempts)
+            attempts = (self._regraded(cell, each, next(items), texts) for each in run.attempts)
             yield replace(run, attempts=tuple(attempts))
 
-    def _regraded(self, attempt: AttemptRecord, item: BatchItem, texts: bool) -> AttemptRecord:
+    def _regraded(
+        self, cell: Cell, attempt: AttemptRecord, item: BatchItem, texts: bool
+    ) -> AttemptRecord:
+        if texts and item.continues and cell.model is None:
+            # What `_continues` will look for, also if the problem has been replaced.
+            attempt = replace(attempt, prompt=item.problem.prompt)
         return replace(attempt, grade=item.result, code=self._spool.get(item.code) if texts else "")
 
     def verdict_lines(self) -> Iterator[dict[str, object]]:
@@ -101,11 +103,9 @@ class SweepSource:
             for run in self.runs(cell, texts=False):
                 for attempt in run.attempts:
                     place = {"cell": cell.label, "sample": run.sample, "attempt": attempt.number}
-                    yield {"task_id": run.problem, **asdict(attempt.grade), **place}
-
-
-def _fits(catalogue: Catalogue, cell: Cell) -> bool:
-    return all(task_id in catalogue.problems for task_id in cell.problems)
+                    grade = asdict(attempt.grade)
+                    doubt = {"doubt": grade.pop("doubt")}
+                    yield {"task_id": run.problem, **grade, **place, **doubt}
 
 
 def _continues(cell: Cell, attempt: AttemptRecord, problem: Problem) -> bool:

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Callable, Sequence
 
 from evalmill.benchmarks.catalogue import Catalogue, open_catalogue
+from evalmill.benchmarks.loading import installed_name
 from evalmill.benchmarks.samples import Sample
 from evalmill.errors import InputError
 
@@ -29,7 +30,7 @@ class Matcher:
         self._named = bool(benchmarks)
         self._exact: dict[str, Match] = {}
         self._loose: dict[str, Match | None] = {}
-        for benchmark in dict.fromkeys(benchmarks):
+        for benchmark in dict.fromkeys(installed_name(each) or each for each in benchmarks):
             self._add(opener(benchmark))
 
     def match(self, task_id: str) -> Match | None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from evalmill.benchmarks.jsonl import task_id_of
+from evalmill.benchmarks.problem import Problem
+from evalmill.benchmarks.shapes.fields import task_id_of
 from evalmill.errors import InputError
 from evalmill.files.json_records import MAX_DOCUMENT_BYTES, Record, brief, read_records
 from evalmill.files.text import read_lines, read_text, size_text
@@ -117,6 +118,11 @@ def replies_and_code(fields: Mapping[str, Any], error: _Error) -> list[tuple[str
 def is_extracted(reply: str, code: str) -> bool:
     """Code made elsewhere, and a base model's, is stored as its own reply."""
     return bool(code) and reply.strip() == code.strip()
+
+
+def needs_fences(problem: Problem) -> bool:
+    """Whether its authors' rule for replies would find nothing in code that is `extracted`."""
+    return bool(problem.options.get("authors", {}).get("last_fences"))
 
 
 def _texts(fields: Mapping[str, Any], key: str, error: _Error) -> list[str]:

@@ -25,13 +25,14 @@ GraderKey = tuple[str, GradingSettings]
 
 @dataclass(slots=True)
 class BatchItem:
-    """One reply to grade. Grading fills in the rest."""
+    """One reply to grade. A `whole` one is the code itself. Grading fills in the rest."""
 
     problem: Problem
     reply: Span
     continues: bool
     grader: GraderKey
     finish_reason: str | None = None
+    whole: bool = False
     code: Span = NOTHING
     grade: Grade | None = None
 
@@ -90,8 +91,10 @@ async def grade_batch(
         while item := order.take():
             grader = graders(*item.grader)
             reply = Reply(spool.get(item.reply), finish_reason=item.finish_reason)
+            found = reply.text if item.whole else None
             with timed() as timer:
-                code, item.grade = await grader.grade_reply(item.problem, reply, item.continues)
+                graded = await grader.grade_reply(item.problem, reply, item.continues, found)
+            code, item.grade = graded
             item.code = spool.put(code)
             order.measured(item.problem, timer.seconds)
             on_graded(item.grade)

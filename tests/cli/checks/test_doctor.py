@@ -65,16 +65,22 @@ def test_a_sound_sweep_passes_every_check(sweep, tmp_path):
 def test_without_a_sweep_it_checks_the_machine(datasets):
     code, statuses, details = doctor()
     assert (code, statuses[-1]) == (0, "model skipped")
-    assert "humaneval+, 164 problems\nmbpp+, 378 problems" in details
+    assert {"humaneval+, 164 problems", "mbpp+, 378 problems"} <= set(details.splitlines())
 
 
-def test_without_a_sweep_it_downloads_nothing(monkeypatch):
-    dataset = type(checks.HUMANEVAL)
-    monkeypatch.setattr(dataset, "needs_download", lambda self: True)
-    monkeypatch.setattr(dataset, "path", lambda self: pytest.fail("it was loaded"))
+def test_without_a_sweep_it_downloads_nothing(no_datasets):
     code, statuses, details = doctor()
-    assert (code, statuses.count("dataset skipped")) == (0, 2)
+    assert (code, statuses.count("dataset skipped")) == (0, 7)
     assert "set HUMANEVAL_OVERRIDE_PATH" in details
+    assert "set LIVECODEBENCH_OVERRIDE_PATH" in details
+
+
+@pytest.mark.parametrize("benchmark", ["'mbpp+'", "{ name = 'LiveCodeBench', release = 'v5' }"])
+def test_a_sweeps_model_is_checked_with_nothing_downloaded(sweep, no_datasets, benchmark):
+    with ScriptedModel("def", models="m") as server:
+        top = f"benchmark = [{benchmark}]\nproblems = ['3']\n"
+        code, statuses, _ = doctor(sweep(top + model(url=server.url)))
+    assert (code, statuses[2:]) == (0, ["dataset skipped", "sweep skipped", "model ok"])
 
 
 def test_it_runs_a_program_in_docker(sweep):

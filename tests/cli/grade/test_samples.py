@@ -42,7 +42,7 @@ def test_verdicts_come_in_the_inputs_order_and_the_report_agrees(save, grade):
         ("Starter/6", False, False, "no_code"),
         ("Starter/6", True, True, "passed"),
     ]
-    assert list(done.verdicts[2]) == ["task_id", "base", "plus", "kind", "reason"]
+    assert list(done.verdicts[2]) == ["task_id", "base", "plus", "kind", "reason", "doubt"]
     assert "ValueError" in done.verdicts[2]["reason"]
     [cell] = json.loads(done.out)["cells"]
     assert cell["baseline"]["base"]["pass@1"]["mean"] == (3 / 4 + 1) / 2
