@@ -1,14 +1,22 @@
 """A benchmark whose problems are parsed only when they are asked for."""
 
 import functools
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalmill.benchmarks.jsonl import MAX_BYTES, problem_of, read_benchmark
-from evalmill.benchmarks.loading import NAMED, locate
+from evalmill.benchmarks.loading import (
+    NAMED,
+    Options,
+    installed_name,
+    installed_source,
+    load_benchmark,
+)
 from evalmill.benchmarks.problem import Benchmark, Problem
+from evalmill.benchmarks.reading import MAX_BYTES, MAX_LINE_BYTES, Notify
+from evalmill.benchmarks.shapes.evalplus import EVALPLUS, problem_of
 from evalmill.files.json_records import read_records
 from evalmill.files.text import read_lines
 
@@ -23,28 +31,42 @@ class Catalogue:
     path: Path | None
     problems: Mapping[str, Callable[[], Problem]]
     environment: str = Benchmark.environment
+    notes: tuple[str, ...] = ()
+    origin: str = ""
+    shape: str = EVALPLUS.name
 
     def whole(self) -> Benchmark:
-        return Benchmark(self.name, tuple(problem() for problem in self.problems.values()))
+        problems = tuple(problem() for problem in self.problems.values())
+        return Benchmark(self.name, problems, self.environment, self.notes, self.origin, self.shape)
 
 
-def open_catalogue(name_or_path: str) -> Catalogue:
-    """Parsing HumanEval+ takes longer than grading a sample. A user's file is checked whole."""
-    name, source = locate(name_or_path)
-    path = source if isinstance(source, Path) else None
-    if path and name_or_path in NAMED and (problems := _index(path)):
+def open_catalogue(
+    name_or_path: str, *, options: Options = None, notify: Notify | None = None
+) -> Catalogue:
+    """Parsing HumanEval+ takes longer than grading a sample. Any other file is checked whole."""
+    name, path = installed_name(name_or_path), None
+    if name is None:
+        path = Path(os.path.expanduser(name_or_path))  # noqa: PTH111
+    elif name in NAMED and isinstance(source := installed_source(name, options), Path):
+        path = source
+    if name and path and (problems := _index(path)):
         return Catalogue(name, path, problems)
-    benchmark = source if isinstance(source, Benchmark) else read_benchmark(name, source)
-    parsed = {each.task_id: functools.partial(_given, each) for each in benchmark.problems}
-    return Catalogue(name, path, parsed, benchmark.environment)
+    read = load_benchmark(name_or_path, options=options, notify=notify)
+    parsed = {each.task_id: functools.partial(_given, each) for each in read.problems}
+    return Catalogue(read.name, path, parsed, read.environment, read.notes, read.origin, read.shape)
 
 
 def _index(path: Path) -> dict[str, Callable[[], Problem]]:
     """Empty unless the file is laid out as EvalPlus releases it."""
     problems: dict[str, Callable[[], Problem]] = {}
-    for number, line in enumerate(read_lines(path, what="benchmark file", max_bytes=MAX_BYTES), 1):
+    lines = read_lines(
+        path, what="benchmark file", max_bytes=MAX_BYTES, max_line_bytes=MAX_LINE_BYTES
+    )
+    for number, line in enumerate(lines, 1):
         start = _RELEASED_LINE.match(line)
         if not start or start[1] in problems or not line.endswith(("}\n", "}")):
+            return {}
+        if '"base_input": ' not in line or '"plus_input": ' not in line:
             return {}
         problems[start[1]] = functools.cache(functools.partial(_parsed, line, number, path))
     return problems

@@ -4,11 +4,17 @@ import os
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from evalmill.benchmarks.evalplus_data import HUMANEVAL, MBPP
-from evalmill.benchmarks.jsonl import problem_of, read_benchmark
+from evalmill.benchmarks.file_options import FileOptions
+from evalmill.benchmarks.index import read_file
 from evalmill.benchmarks.problem import Benchmark
+from evalmill.benchmarks.published import PUBLISHED
+from evalmill.benchmarks.reading import Notify, Rows, read_rows
+from evalmill.benchmarks.shapes.evalplus import EVALPLUS, problem_of
+from evalmill.benchmarks.store import TestStore
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.json_records import Record
 from evalmill.plugins import registry
@@ -21,7 +27,7 @@ humaneval_plus, mbpp_plus = HUMANEVAL.path, MBPP.path
 def starter() -> Benchmark:
     text = Path(__file__).with_name("starter.toml").read_text(encoding="utf-8")
     records = (Record("starter benchmark", 0, table) for table in tomllib.loads(text)["problem"])
-    return Benchmark("starter", tuple(map(problem_of, records)))
+    return Benchmark("starter", tuple(map(problem_of, records)), shape=EVALPLUS.name)
 
 
 # These are entry points too. Naming them here saves a scan of every installed package.
@@ -37,36 +43,73 @@ Options = Mapping[str, object] | None
 
 
 def load_benchmark(
-    name_or_path: str, *, relative_to: Path | None = None, options: Options = None
+    name_or_path: str,
+    *,
+    relative_to: Path | None = None,
+    options: Options = None,
+    store: TestStore | None = None,
+    notify: Notify | None = None,
 ) -> Benchmark:
-    """A registered name comes before a file of that name: write `./starter` for the file."""
-    name, source = locate(name_or_path, relative_to, options)
-    return source if isinstance(source, Benchmark) else read_benchmark(name, source)
+    """Large tests go to `store`, and `notify` hears of downloads and long reads."""
+    store, notify = store or TestStore(), notify or (lambda message: None)
+    if (name := installed_name(name_or_path, relative_to)) is None:
+        path = _file(name_or_path, relative_to)
+        return _read(Path(path.name.removesuffix(".gz")).stem, path, options, store, notify)
+    if is_published(name):
+        return PUBLISHED[name].load(name, options, store, notify)
+    source = installed_source(name, options)
+    return source if isinstance(source, Benchmark) else _read(name, source, None, store, notify)
 
 
-def locate(
-    name_or_path: str, relative_to: Path | None = None, options: Options = None
-) -> tuple[str, Benchmark | Path]:
-    """The benchmark's name, and the benchmark itself or the file that holds it."""
-    if name_or_path in _BUILT_IN and not options:
-        return name_or_path, _BUILT_IN[name_or_path]()
+def parse_benchmark(
+    name: str, text: str, *, options: Options = None, store: TestStore | None = None
+) -> Benchmark:
+    """The benchmark that a JSONL text holds. Nothing in it is run."""
+    read = partial(read_rows, name, Rows.of_text(name, text))
+    return FileOptions.of(name, options).apply(read, store or TestStore())
 
-    installed = installed_benchmarks()
-    if name_or_path in installed:
-        return name_or_path, _from_plugin(name_or_path, options)
-    # Unlike pathlib's, these two do not raise on an unknown user or an overlong name.
-    path = (relative_to or Path()) / os.path.expanduser(name_or_path)  # noqa: PTH111
-    if not name_or_path or not os.path.exists(path):  # noqa: PTH110
-        raise InputError(
-            f"There is no benchmark named {name_or_path!r}, and no file {path}."
-            f"{did_you_mean(name_or_path.lower(), installed, repr)} "
-            f"Give one of {', '.join(installed)}, or the path of a JSONL file."
-        )
-    return Path(path.name.removesuffix(".gz")).stem, path
+
+def installed_name(text: str, relative_to: Path | None = None) -> str | None:
+    """The name that a text stands for, in any letter case, or None if it is a path.
+
+    A name that is registered comes before a file: write `./starter` for the file. A file comes
+    before the names that are built in besides, as it did before they were.
+    """
+    if text in _BUILT_IN or text in registry.names("benchmarks"):
+        return text
+    name = {each.casefold(): each for each in installed_benchmarks()}.get(text.casefold())
+    return None if name is None or ((relative_to or Path()) / text).is_file() else name
 
 
 def installed_benchmarks() -> list[str]:
-    return sorted({*NAMED, *registry.names("benchmarks")})
+    return sorted({*NAMED, *PUBLISHED, *registry.names("benchmarks")})
+
+
+def is_published(name: str) -> bool:
+    """A plugin that has the name keeps it."""
+    return name in PUBLISHED and name not in registry.names("benchmarks")
+
+
+def installed_source(name: str, options: Options = None) -> Benchmark | Path:
+    return _BUILT_IN[name]() if name in _BUILT_IN and not options else _from_plugin(name, options)
+
+
+def _file(text: str, relative_to: Path | None) -> Path:
+    # Unlike pathlib's, these two do not raise on an unknown user or an overlong name.
+    path = (relative_to or Path()) / os.path.expanduser(text)  # noqa: PTH111
+    if text and os.path.exists(path):  # noqa: PTH110
+        return path
+    installed = installed_benchmarks()
+    raise InputError(
+        f"There is no benchmark named {text!r}, and no file {path}."
+        f"{did_you_mean(text.lower(), installed, repr)} "
+        f"Give one of {', '.join(installed)}, or the path of a JSONL, JSON or Parquet file."
+    )
+
+
+def _read(name: str, path: Path, options: Options, store: TestStore, notify: Notify) -> Benchmark:
+    read = partial(read_file, name, path, notify=notify, hashed=False)
+    return FileOptions.of(name, options).apply(read, store)
 
 
 def _from_plugin(name: str, options: Options) -> Benchmark | Path:

@@ -15,6 +15,7 @@ MAX_DOCUMENT_BYTES = 256 << 20
 # The end-of-file mark of DOS, and the marks left inside by joining files with `cat`.
 _PADDING = " \t\r\n\ufeff\x1a"
 _BETWEEN_RECORDS = re.compile(f"[{_PADDING},]*")
+_DOCUMENT = re.compile(rf"\{{[{_PADDING}]*$|\[\s*(?:\{{|\]?[{_PADDING}]*$)")
 # Not strict: a tab typed inside a string can only mean a tab.
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -26,14 +27,19 @@ class Record:
     source: str
     line: int
     fields: dict[str, Any]
+    unit: str = "line"
 
     def error(self, message: str) -> InputError:
-        return _error(self.source, self.line, message)
+        return _error(self.source, self.line, message, self.unit)
+
+    def has(self, key: str) -> bool:
+        """A table gives every row every column, so null is as good as absent."""
+        return self.fields.get(key) is not None
 
     def text(self, key: str) -> str:
         if key not in self.fields:
             present = ", ".join(map(brief, list(self.fields)[:12])) or "no fields"
-            raise self.error(f'"{key}" is missing. The line has {present}.')
+            raise self.error(f'"{key}" is missing. The {self.unit} has {present}.')
         value = self.fields[key]
         if not isinstance(value, str):
             raise self.error(f'"{key}" must be a string, not {brief(value)}.')
@@ -48,19 +54,20 @@ def brief(value: object) -> str:
 
 def read_records(lines: Iterable[str], source: str, *, first_line: int = 1) -> Iterator[Record]:
     """One object a line; or, as `json.dump` and `jq` write them, an array or indented objects."""
-    remaining = iter(lines)
-    first = True
-    for number, line in enumerate(remaining, first_line):
-        text = line.strip(_PADDING)
-        if not text:
+    remaining, first, number = iter(lines), True, first_line - 1
+    # A line may be hundreds of MB, so it is not copied, and is let go before its record is used.
+    for line in remaining:
+        number += 1
+        position = _skip(line, 0)
+        if position == len(line):
             continue
-        if first and (text == "{" or re.match(r"\[\s*(?:\{|\]?$)", text)):
+        if first and _DOCUMENT.match(line, position):
             yield from _document_records(_rest(line, remaining, source), source, number)
             return
         first = False
-        position = 0
-        while position < len(text):
-            record, position = _record_at(text, position, source, number)
+        while line:
+            record, position = _record_at(line, position, source, number, one_line=True)
+            line = line if position < len(line) else ""
             yield record
 
 
@@ -92,10 +99,15 @@ def _document_records(text: str, source: str, line: int) -> Iterator[Record]:
         yield record
 
 
-def _record_at(text: str, start: int, source: str, line: int) -> tuple[Record, int]:
+def _record_at(
+    text: str, start: int, source: str, line: int, one_line: bool = False
+) -> tuple[Record, int]:
     try:
         value, end = _DECODER.raw_decode(text, start)
     except json.JSONDecodeError as error:
+        if one_line and text[-1] in _PADDING:
+            # So that a line which is cut short is blamed, and not the next.
+            return _record_at(text.rstrip(_PADDING), start, source, line)
         raise _error(
             source,
             line + text.count("\n", start, error.pos),
@@ -137,5 +149,5 @@ def _too_deep(source: str, line: int) -> InputError:
     return _error(source, line, f"nested more than the limit of {MAX_DEPTH} levels. Flatten it.")
 
 
-def _error(source: str, line: int, message: str) -> InputError:
-    return InputError(f"The {source}, line {line}: {message}")
+def _error(source: str, line: int, message: str, unit: str = "line") -> InputError:
+    return InputError(f"The {source}, {unit} {line}: {message}")

@@ -57,7 +57,9 @@ def read_lines(
                         f"The {name}, line {number}: it is longer than the limit of "
                         f"{size_text(line_limit)} a line. Shorten or remove it."
                     )
-                yield line
+                # Handed over, so that its reader can let a long line go.
+                only, line = [line], ""
+                yield only.pop()
     except FileNotFoundError:
         raise InputError(f"The {name} does not exist. Check the path.") from None
     except IsADirectoryError:

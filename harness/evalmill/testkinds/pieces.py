@@ -46,7 +46,8 @@ async def judge_pieces(
 ) -> Verdict:
     pieces = tiers.stored_pieces(tier.text)
     if not pieces:
-        return await judge(tiers.inline_tests(tier.text))
+        inline = tiers.inline_tests(tier.text)
+        return await judge(inline) if inline else Verdict(True)
     passed, first = 0.0, None
     for piece in pieces:
         async with given.open_piece(piece) as tests:

@@ -98,7 +98,7 @@ def run_unittest(classes: list[Any], tally: Tally) -> None:
             return watched
 
         def stopTest(self, test: Any) -> None:
-            errors = sorted(filter(None, self.outcomes or ()), key=_is_skip)
+            errors: list[Any] = sorted(filter(None, self.outcomes or ()), key=_is_skip)
             # After a skip of the test's own, a later subtest may still have been skipped for it.
             for error in errors[:1] if errors and not _is_skip(errors[0]) else errors or [None]:
                 tally.note(test._testMethodName, error, self.ended and bool(self.outcomes))
@@ -125,7 +125,7 @@ def run_unittest(classes: list[Any], tally: Tally) -> None:
             self._add(test, sys.exc_info()[1] or unittest.SkipTest(reason))
 
         def addExpectedFailure(self, test: Any, err: Any) -> None:
-            self._add(test, unittest.SkipTest())
+            self._add(test, unittest.SkipTest("expected to fail"))
 
         def addUnexpectedSuccess(self, test: Any) -> None:
             self._add(test, None)

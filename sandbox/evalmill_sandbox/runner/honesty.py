@@ -99,7 +99,7 @@ def _alike(ask: Callable[[Any, Any], Any], value: Any, one: Any, other: Any) -> 
 
 
 def _is_programs(function: Any) -> bool:
-    """Whether it may be the program's: anything but a type's own slot, the tests' or a library's."""
+    """It may be the program's unless it is a type's own slot, the tests' or a library's."""
     if function is None or type(function) is type(object.__eq__):
         return False
     if code := getattr(function, "__code__", None):

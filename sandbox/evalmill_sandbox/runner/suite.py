@@ -87,7 +87,7 @@ class _Unreadable(io.StringIO):
 
 def _bound(tree: ast.Module) -> set[str]:
     """The names that the tests define themselves, in any scope."""
-    bound = set()
+    bound: set[Any] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             bound.add(node.id)

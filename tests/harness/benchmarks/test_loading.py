@@ -43,7 +43,7 @@ def test_a_file_is_found_beside_the_sweep_and_named_by_its_stem(tmp_path):
 
 def test_an_unknown_name_gets_the_nearest():
     with pytest.raises(InputError, match=r"Did you mean 'humaneval\+'"):
-        load_benchmark("HumanEval")
+        load_benchmark("Human-Eval+")
 
 
 def test_a_prompt_in_words_is_no_part_of_the_reference():

@@ -2,7 +2,7 @@ import re
 
 from evalmill.benchmarks import load_benchmark, parse_benchmark
 from evalmill.benchmarks.inputs import decode_inputs
-from evalmill.benchmarks.jsonl import MAX_BYTES
+from evalmill.benchmarks.reading import MAX_BYTES
 from evalmill.benchmarks.samples import MAX_FILE_BYTES, MAX_SAMPLE_BYTES, MAX_SAMPLES
 from evalmill.files.json_records import MAX_DEPTH, MAX_DOCUMENT_BYTES
 from evalmill.files.text import size_text

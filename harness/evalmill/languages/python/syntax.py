@@ -24,6 +24,20 @@ def parse(source: str) -> ast.Module | None:
             return None
 
 
+def syntax_error(source: str) -> str:
+    """Why `parse` gave None."""
+    if len(source) <= MAX_PARSED_CHARACTERS:
+        with _QUIET, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            try:
+                ast.parse(source)
+            except SyntaxError as error:
+                return f"its line {error.lineno}: {error.msg}"
+            except (ValueError, RecursionError, MemoryError) as error:
+                return str(error) or "it is nested too deeply"
+    return f"it is longer than the limit of {MAX_PARSED_CHARACTERS:,} characters"
+
+
 def normal_form(code: str, version: str) -> str | None:
     same_grammar = version.split(".")[:2] == list(map(str, sys.version_info[:2]))
     tree = parse(code) if same_grammar and len(code) < 20_000 else None

@@ -11,8 +11,8 @@ from evalmill.testkinds import feedback
 from evalmill.testkinds.calls import wording
 from evalmill.testkinds.calls.answers import Returned, is_nearly, is_right, is_wrapped
 from evalmill.testkinds.calls.cases import Cases
-from evalmill.testkinds.feedback import Failure
 from evalmill.testkinds.calls.references import whole_value_job
+from evalmill.testkinds.feedback import Failure
 from evalmill.testkinds.kind import RunJob, collect
 from evalmill.verdict import Verdict
 from evalmill_sandbox.job import Ending, Job

@@ -40,7 +40,9 @@ def wrong_answer(call: str, rule: str, actual: Returned, expected: Returned) -> 
 
 
 def _shown(result: Returned) -> str:
-    return shorten(result.preview, WIDTH) if isinstance(result, LargeValue) else preview(result.data)
+    return (
+        shorten(result.preview, WIDTH) if isinstance(result, LargeValue) else preview(result.data)
+    )
 
 
 def _is_builtin(value: Value) -> bool:

@@ -97,7 +97,9 @@ def _apps_accepts(actual: bytes, expected: bytes) -> bool:
     got, wanted = ([line for line in _lines(text) if line] for text in (actual, expected))
     with contextlib.suppress(ValueError):
         pairs = [(float(one), float(other)) for one, other in zip(got, wanted, strict=True)]
-        if all(one == other or abs(one - other) <= 1e-8 + 1e-5 * abs(other) for one, other in pairs):
+        if all(
+            one == other or abs(one - other) <= 1e-8 + 1e-5 * abs(other) for one, other in pairs
+        ):
             return True
     readings: tuple[Callable[[bytes], object], ...] = (bytes, lambda word: round(float(word), 3))
     for read in readings:

@@ -24,7 +24,7 @@ class Trial:
 
     def __init__(self, given: GradingContext, tests: list[Test], code: str, keep_going: bool):
         self._given, self._code, self._keep_going = given, code, keep_going
-        # Real processes share nothing, so order cannot matter, and a wrong one fails on small tests.
+        # Real processes share nothing, so order cannot matter, and small tests fail soonest.
         free = not keep_going and "faked_streams" not in given.options
         self._tests = sorted(tests, key=lambda test: len(test[0]).bit_length()) if free else tests
         self._next = self._passed = 0
@@ -90,7 +90,9 @@ class Trial:
             return
         given, expected = self._tests[self._next]
         if outcome.status:
-            self._fail(self._faulted(outcome.error) if outcome.error else self._exit(outcome.status))
+            self._fail(
+                self._faulted(outcome.error) if outcome.error else self._exit(outcome.status)
+            )
             return
         if "checker" in options:
             self._unchecked[self._next] = outcome.output

@@ -18,9 +18,11 @@ def wrong_output(given: bytes, difference: Difference) -> Failure:
         what = "printed nothing" + (" more" if difference.number > 1 else "")
         what += f", where line {difference.number} should be {_line(expected or b'', 0)}"
     elif expected is None:
-        what = f"printed {_line(actual, 0)} as line {difference.number}, where the output should end"
+        what = (
+            f"printed {_line(actual, 0)} as line {difference.number}, where the output should end"
+        )
     else:
-        shared = len(os.path.commonprefix([actual.strip(), expected.strip()]))
+        shared = len(os.path.commonprefix([actual.strip(), expected.strip()]))  # noqa: RUF071
         start = 0 if shared < _LINE_WIDTH - 20 else shared - _LINE_WIDTH // 2
         what = f"printed {_line(actual, start)} as line {difference.number}"
         what += f", expected {_line(expected, start)}"

@@ -28,10 +28,21 @@ def find_code(given: GradingContext, reply: str, continues: bool) -> str:
     prompt, name = given.problem.prompt, given.problem.entry_point
     if given.options.get("prose"):
         prompt, continues = "", False
-    if name and not given.options.get("whole"):
-        return given.language.find_function(reply, prompt, name, continues, given.settings)
-    text = prompt + reply if continues else reply
-    return text if given.settings.as_is else given.language.find_module(text)
+    if given.settings.as_is:
+        return prompt + reply if continues else reply
+    if not name:
+        return given.language.find_program(prompt + reply if continues else reply)
+    code = given.language.find_function(reply, prompt, name, continues, given.settings)
+    # The other names that the tests need may stand in blocks of their own.
+    for other in given.options.get("needs", ()):
+        if not _defines(code + given.options.get("prelude", ""), other):
+            more = given.language.find_function(reply, "", other, False, given.settings)
+            code += f"\n{more}" if _defines(more, other) else ""
+    return code
+
+
+def _defines(code: str, name: str) -> bool:
+    return bool(re.search(rf"(?m)^(?:(?:async )?def +|class +|.*import.* )?{name}\b", code))
 
 
 async def prepare(given: GradingContext, plus: bool) -> Tier:
@@ -86,7 +97,9 @@ def _job(given: GradingContext, style: str, script: str, code: str, keep_going: 
         preload += tuple(heavy)
     elif "numpy" in script:
         preload += ("numpy.testing",)
-    seconds = max(options.get("seconds", given.settings.task_seconds), given.settings.min_test_seconds)
+    seconds = max(
+        options.get("seconds", given.settings.task_seconds), given.settings.min_test_seconds
+    )
     known = ("module", "classes", "keeps", "one_file")
     return given.job(
         code,

@@ -1,0 +1,201 @@
+"""The benchmarks that are downloaded from their makers: their options, files and local copies."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal
+
+from evalmill.benchmarks import hub, subsets
+from evalmill.benchmarks.index import read_file
+from evalmill.benchmarks.problem import Benchmark
+from evalmill.benchmarks.reading import Notify
+from evalmill.benchmarks.shapes import APPS, ASSERT_LIST, BIGCODEBENCH, LIVECODEBENCH, TEST_CODE
+from evalmill.benchmarks.shapes.fields import Reading, Shape
+from evalmill.benchmarks.store import TestStore
+from evalmill.errors import InputError
+from evalmill.plugins.parts import checked_options
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a benchmark's options come to. `size` is how many problems its files have."""
+
+    repository: str
+    files: tuple[str, ...]
+    revision: str
+    size: int
+    narrow: Callable[[Benchmark], Benchmark] = lambda benchmark: benchmark
+    finish: Callable[[Benchmark], Benchmark] = lambda benchmark: benchmark
+    split: str = Reading.split
+
+
+@dataclass(frozen=True)
+class Published:
+    title: str
+    summary: str
+    variable: str
+    shape: Shape
+    plan: Callable[..., Plan]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {
+            name: each.default for name, each in inspect.signature(self.plan).parameters.items()
+        }
+
+    def needs_download(self, options: Mapping[str, object] | None = None) -> bool:
+        plan = self._plan(options)
+        here = (hub.cached(plan.repository, file, plan.revision) for file in plan.files)
+        return not os.environ.get(self.variable) and not all(here)
+
+    def load(
+        self, name: str, options: Mapping[str, object] | None, store: TestStore, notify: Notify
+    ) -> Benchmark:
+        plan = self._plan(options)
+        paths, source = self._local(plan) or self._downloaded(plan, notify)
+        parts = [read_file(name, path, Reading(store, plan.split), notify, True) for path in paths]
+        for path, part in zip(paths, parts, strict=True):
+            if part.shape != self.shape.name:
+                raise InputError(
+                    f"{path} is not {self.title}: its rows are read as {part.shape}. "
+                    f"Point {self.variable} at the right file, or unset it."
+                )
+        problems = tuple(problem for part in parts for problem in part.problems)
+        if len({problem.task_id for problem in problems}) < len(problems):
+            raise InputError(f"The files of {self.title} repeat a problem. Fetch them again.")
+        hashes = (f"{p.name} SHA-256 {part.origin}" for p, part in zip(paths, parts, strict=True))
+        notes = tuple(note for part in parts for note in part.notes)
+        origin = f"{source}: {', '.join(hashes)}"
+        whole = plan.narrow(replace(parts[0], problems=problems, notes=notes, origin=origin))
+        if plan.size and len(whole.problems) != plan.size:
+            short = f"This copy has {len(whole.problems):,} problems, where {self.title} has"
+            whole = replace(whole, notes=(*notes, f"{short} {plan.size:,}."))
+        return plan.finish(whole)
+
+    def _plan(self, options: Mapping[str, object] | None) -> Plan:
+        subject = f"The benchmark {self.title}"
+        return self.plan(**checked_options(self.plan, options, subject, 0) if options else {})
+
+    def _local(self, plan: Plan) -> tuple[list[Path], str] | None:
+        """One file, or a folder with the makers' files."""
+        if not (given := os.environ.get(self.variable)):
+            return None
+        place = Path(os.path.expanduser(given))  # noqa: PTH111
+        paths = [_in_folder(place, file) for file in plan.files] if place.is_dir() else [place]
+        for path in paths:
+            if not path.exists():
+                raise InputError(
+                    f"{self.variable} is {given}, but {path} does not exist. Point it at a copy "
+                    f"of {self.title}, as one file or a folder, or unset it to download that."
+                )
+        return paths, "A local copy"
+
+    def _downloaded(self, plan: Plan, notify: Notify) -> tuple[list[Path], str]:
+        try:
+            paths, commit = hub.download(plan.repository, plan.files, plan.revision, notify)
+        except hub.HubError as error:
+            raise InputError(
+                f"Could not download {self.title}: {error}. Fetch {', '.join(plan.files)} from the "
+                f"Hugging Face dataset {plan.repository} some other way, and set {self.variable} "
+                "to the file or folder. HF_ENDPOINT names a mirror."
+            ) from None
+        return paths, f"The Hugging Face dataset {plan.repository} at {commit}"
+
+
+def _in_folder(folder: Path, file: str) -> Path:
+    places = (folder / file, folder / f"{file}.gz", folder / Path(file).name)
+    return next((path for path in places if path.exists()), places[0])
+
+
+def _livecodebench(
+    release: str = subsets.LATEST_RELEASE,
+    start_date: date | None = None,
+    end_date: date | None = None,
+    revision: str = "main",
+) -> Plan:
+    def narrow(benchmark: Benchmark) -> Benchmark:
+        whole = release == subsets.LATEST_RELEASE
+        return benchmark if whole else subsets.of_release(benchmark, release)
+
+    return Plan(
+        "livecodebench/code_generation_lite",
+        tuple(f"test{n if n > 1 else ''}.jsonl" for n in subsets.release_parts(release)),
+        revision,
+        subsets.release_size(release),
+        narrow,
+        lambda benchmark: subsets.within(benchmark, start_date, end_date),
+    )
+
+
+def _bigcodebench(
+    split: Literal["complete", "instruct"] = "complete",
+    subset: Literal["full", "hard"] = "full",
+    revision: str = "main",
+) -> Plan:
+    files = ("data/v0.1.4-00000-of-00001.parquet",)
+    if subset == "hard":
+        return Plan("bigcode/bigcodebench-hard", files, revision, 148, subsets.hard, split=split)
+    return Plan("bigcode/bigcodebench", files, revision, 1140, split=split)
+
+
+def _humaneval(revision: str = "main") -> Plan:
+    def with_their_limit(benchmark: Benchmark) -> Benchmark:
+        limit = {"authors": {"seconds": 3}}
+        problems = (replace(each, options={**each.options, **limit}) for each in benchmark.problems)
+        return replace(benchmark, problems=tuple(problems))
+
+    files = ("openai_humaneval/test-00000-of-00001.parquet",)
+    return Plan("openai/openai_humaneval", files, revision, 164, finish=with_their_limit)
+
+
+def _mbpp(
+    split: Literal["test", "validation", "train", "prompt"] = "test", revision: str = "main"
+) -> Plan:
+    return Plan(
+        "google-research-datasets/mbpp",
+        (f"full/{split}-00000-of-00001.parquet",),
+        revision,
+        len(subsets.MBPP_SPLITS[split]),
+        lambda benchmark: subsets.of_mbpp_split(benchmark, split),
+    )
+
+
+def _apps(split: Literal["test", "train"] = "test", revision: str = "main") -> Plan:
+    # Some of the training problems have no tests, and are left out.
+    return Plan("codeparrot/apps", (f"{split}.jsonl",), revision, 5000 if split == "test" else 0)
+
+
+PUBLISHED = {
+    "livecodebench": Published(
+        "LiveCodeBench",
+        "1,055 dated contest problems, with public and private tests",
+        "LIVECODEBENCH_OVERRIDE_PATH",
+        LIVECODEBENCH,
+        _livecodebench,
+    ),
+    "bigcodebench": Published(
+        "BigCodeBench",
+        "1,140 tasks that call libraries, with hidden unittest suites",
+        "BIGCODEBENCH_OVERRIDE_PATH",
+        BIGCODEBENCH,
+        _bigcodebench,
+    ),
+    "humaneval": Published(
+        "HumanEval",
+        "OpenAI's original 164 problems, with hidden tests only",
+        "OPENAI_HUMANEVAL_OVERRIDE_PATH",
+        TEST_CODE,
+        _humaneval,
+    ),
+    "mbpp": Published(
+        "MBPP",
+        "Google's original 500 test problems, whose asserts are in the prompt",
+        "GOOGLE_MBPP_OVERRIDE_PATH",
+        ASSERT_LIST,
+        _mbpp,
+    ),
+    "apps": Published("APPS", "5,000 contest problems", "APPS_OVERRIDE_PATH", APPS, _apps),
+}
