@@ -63,6 +63,7 @@ services:
       VLLM_API_KEY: *model-key
       EVALMILL_LEASE_SECONDS:
       EVALMILL_LOG_LEVEL:
+      EVALMILL_ALLOW_REQUIREMENTS:
     volumes:
       - scheduler:/data
       - type: bind

@@ -29,6 +29,9 @@ services:
       EVALMILL_JOBS:
       EVALMILL_RUNS:
       EVALMILL_LOG_LEVEL:
+      EVALMILL_ALLOW_REQUIREMENTS:
+      EVALMILL_CONDA_CHANNEL:
+      PIP_INDEX_URL:
     volumes:
       - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
       - worker-cache:/cache
