@@ -10,9 +10,9 @@ from evalmill.loop.budget import Budget
 from evalmill.loop.context import Agent
 from evalmill.loop.inner_calls import Recorded
 from evalmill.plugins.parts import build_part
-from evalmill.plugins.toolbox import Toolbox
+from evalmill.plugins.toolbox import BuiltInTools, Toolbox
 from evalmill.repair.named import check_repair_prompt
-from evalmill.settings import HarnessSettings, Part
+from evalmill.settings import HarnessSettings, Part, names_hidden_tests
 
 _MOST_NESTING = 32
 
@@ -68,6 +68,7 @@ def models_named(settings: HarnessSettings) -> set[str]:
         check_base=_never_called,
         check_cases=_never_called,
         run_script=_never_called,
+        _built_in=BuiltInTools(_never_called if names_hidden_tests(settings) else None),
     )
     _try_out("harness", lambda: build_harness(settings, toolbox))
     return labels

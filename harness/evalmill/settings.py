@@ -1,6 +1,7 @@
 """The settings that decide a cell's results. Sweep files store them, so keys only get added."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,15 @@ from evalmill.errors import InputError
 
 # A validator, strategy or agent: its name, or a table with `name` and its options.
 Part = str | dict[str, JsonValue]
+
+
+def mentions(part: JsonValue, names: Collection[str]) -> bool:
+    """Whether a part, or any part or option inside it, is one of these."""
+    if isinstance(part, dict):
+        return any(mentions(each, names) for each in part.values())
+    if isinstance(part, list):
+        return any(mentions(each, names) for each in part)
+    return part in names
 
 
 class Settings(BaseModel):
@@ -54,6 +64,11 @@ class HarnessSettings(Settings):
     repair_prompt: str | None = None
     stop_on_repeat: bool = False
     budget: RunBudget = RunBudget()
+
+
+def names_hidden_tests(harness: HarnessSettings) -> bool:
+    """Only such a harness can reach the hidden tests, and every report marks its score."""
+    return mentions([*harness.validators, harness.repair], {"hidden-tests"})
 
 
 class GradingSettings(Settings):

@@ -1,8 +1,9 @@
 """A typed client for the scheduler's API."""
 
+import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
 from urllib.parse import quote
@@ -10,11 +11,13 @@ from urllib.parse import quote
 from pydantic import TypeAdapter, ValidationError
 from yarl import URL
 
+from evalmill.benchmarks.reading import MAX_BYTES as MAX_FILE_BYTES
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.fetching import fetch
+from evalmill.files.text import size_text
 from evalmill.files.writing import whole_file
 from evalmill.settings import SweepBudget
-from evalmill_scheduler.spec import read_submission
+from evalmill_scheduler.spec import Submission, read_submission
 from evalmill_scheduler.status import Receipt, Rerun, SweepStatus, SweepSummary, WorkerStatus
 
 __all__ = ["Client", "SchedulerUnreachable"]
@@ -22,6 +25,8 @@ __all__ = ["Client", "SchedulerUnreachable"]
 T = TypeVar("T")
 
 DEFAULT_URL = "http://localhost:8642"
+# The scheduler may first have to download and read a benchmark of several gigabytes.
+_SUBMISSION_SECONDS = 3600
 
 
 def default_url() -> str:
@@ -63,8 +68,30 @@ class Client:
 
     def submit(self, sweep: Path | str, *, dry_run: bool = False) -> Receipt:
         """Send a sweep TOML, with the benchmark files that it names."""
-        body = read_submission(Path(sweep)).model_dump(mode="json")
-        return self._call(Receipt, f"sweeps?dry_run={json.dumps(dry_run)}", body)
+        return self._submit(read_submission(Path(sweep)), dry_run, lambda message: None)
+
+    def _submit(
+        self, submission: Submission, dry_run: bool, notify: Callable[[str], None]
+    ) -> Receipt:
+        files = {name: self._send_file(path, notify) for name, path in submission.paths.items()}
+        body = submission.model_copy(update={"files": files}).as_json()
+        route = f"sweeps?dry_run={json.dumps(dry_run)}"
+        return self._call(Receipt, route, body, silence=_SUBMISSION_SECONDS)
+
+    def _send_file(self, path: Path, notify: Callable[[str], None]) -> str:
+        """Returns its SHA-256. The scheduler may have it from an earlier sweep."""
+        try:
+            if (size := path.stat().st_size) > MAX_FILE_BYTES:
+                raise InputError(f"{path} is larger than {size_text(MAX_FILE_BYTES)}. Split it.")
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+                if not self._call(bool, f"files/{digest}"):
+                    notify(f"Sending {path} ({size_text(size)}) to the scheduler.")
+                    file.seek(0)
+                    self._request(f"files/{digest}", upload=file)
+        except OSError as error:
+            raise InputError(f"Cannot read the benchmark file {path}: {error.strerror}.") from None
+        return digest
 
     def sweeps(self) -> list[SweepSummary]:
         return self._call(list[SweepSummary], "sweeps")
@@ -99,16 +126,31 @@ class Client:
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Choose another.") from None
 
-    def _call(self, shape: type[T], path: str, body: Any = None) -> T:
+    def _call(self, shape: type[T], path: str, body: Any = None, silence: float = 300) -> T:
         try:
-            return TypeAdapter(shape).validate_json(self._request(path, body))
+            return TypeAdapter(shape).validate_json(self._request(path, body, silence=silence))
         except ValidationError:
             raise self._not_a_scheduler() from None
 
-    def _request(self, path: str, body: Any = None, into: BinaryIO | None = None) -> bytes:
+    def _request(
+        self,
+        path: str,
+        body: Any = None,
+        *,
+        silence: float = 300,
+        upload: BinaryIO | None = None,
+        into: BinaryIO | None = None,
+    ) -> bytes:
         url = f"{self.url}/v1/{path}"
         try:
-            status, content = fetch(url, silence=300, body=body, headers=self._headers, into=into)
+            status, content = fetch(
+                url,
+                silence=silence,
+                body=body,
+                headers=self._headers,
+                upload=upload,
+                into=into,
+            )
         except ConnectionError as error:
             raise SchedulerUnreachable(
                 f"No answer came from the scheduler at {self.url}: {error}. Start it with "

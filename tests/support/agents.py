@@ -2,6 +2,7 @@
 
 from evalmill import Reply, Toolbox, Verdict
 from evalmill.languages.python import find_function
+from evalmill.plugins.toolbox import BuiltInTools
 from evalmill.settings import GradingSettings
 
 
@@ -57,4 +58,5 @@ def toolbox_of(problem, grader, agent, continues=False, **models):
         check_cases=lambda *arguments: grader.check_cases(*arguments),
         run_script=lambda *arguments: grader.run_script(*arguments),
         continues=continues,
+        _built_in=BuiltInTools(lambda code: grader.check_hidden(problem, code)),
     )

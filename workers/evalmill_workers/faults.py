@@ -20,6 +20,10 @@ class BrokenProblem(EvalmillError):
     """A problem whose reference solution or tests are at fault."""
 
 
+class LostTests(EvalmillError):
+    """Large tests that neither this worker nor the scheduler has."""
+
+
 class Unstorable(EvalmillError):
     """A plugin's reply or verdict with a value that a sweep file cannot hold."""
 
@@ -31,6 +35,7 @@ _CAUSES: tuple[tuple[type[Exception], FailureCause], ...] = (
     (ContextOverflow, "context_overflow"),
     (SandboxError, "sandbox"),
     (BrokenProblem, "benchmark"),
+    (LostTests, "tests_missing"),
 )
 
 

@@ -28,6 +28,7 @@ from evalmill_workers.endpoints.replicas import Replicas
 from evalmill_workers.environments import WorkerEnvironments
 from evalmill_workers.link.heartbeats import Heartbeats
 from evalmill_workers.link.outbox import Outbox
+from evalmill_workers.link.pieces import Pieces
 from evalmill_workers.link.redis_client import connect
 from evalmill_workers.link.verdicts import RedisVerdicts
 from evalmill_workers.metrics import WorkerMetrics, exposed
@@ -107,8 +108,9 @@ class _Worker:
         self._outbox = Outbox(redis, broker, self._id)
         self._heartbeats = Heartbeats(redis, broker, self._id, self._describe, self._obey)
         self._cache = GradingCache(shared=RedisVerdicts(redis, broker, self._heartbeats))
+        pieces = Pieces(redis, broker, self._heartbeats)
         self._runs = RunPool(
-            redis, broker, self._outbox, self._sandboxes, self._cache, self._ask, metrics
+            redis, broker, self._outbox, self._sandboxes, self._cache, pieces, self._ask, metrics
         )
         metrics.watch(environments.sandboxes, self._cache, lambda: len(self._runs.held))
         self._clients: dict[str, EndpointClient] = {}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import EvalmillError, InputError
+from evalmill.model.asking import prompt_for
 from evalmill.model.faults import RequestRefused, TransportFault, backoff_seconds
-from evalmill.model.prompts import first_prompt
 from evalmill.model.server import ModelServer
 from evalmill.model.wire import ServedModel
 from evalmill.settings import ModelSettings, ServerRef
@@ -31,7 +31,7 @@ class _Use:
 
     @property
     def prompt(self) -> str:
-        return first_prompt(self.settings, self.problem.prompt, self.problem.entry_point)
+        return prompt_for(self.settings, self.problem)
 
 
 def inspect_servers(sweep: Sweep, *, generate: bool = False) -> list[Finding]:

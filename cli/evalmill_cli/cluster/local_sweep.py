@@ -3,7 +3,7 @@
 import asyncio
 import shlex
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -41,12 +41,19 @@ _KEPT = "What is done is kept, and the same command goes on from here."
 
 
 def run(
-    toml: Path, out: Path | None, machine: LocalOptions, *, dry_run: bool, as_json: bool
+    toml: Path,
+    rules: str | None,
+    options: Mapping[str, object],
+    out: Path | None,
+    machine: LocalOptions,
+    *,
+    dry_run: bool,
+    as_json: bool,
 ) -> None:
     with interruptible(_KEPT):
-        submission = read_submission(toml)
+        submission = read_submission(toml, rules, options)
         try:
-            sweep = resolve(submission)
+            sweep = resolve(submission, notify=say)
         except InputError as error:
             raise InputError(f"{toml}: {error}") from None
         for warning in sweep.warnings:

@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from evalmill.benchmarks.store import TestStore
 from evalmill.errors import EvalmillError
 from evalmill.hashing import content_hash
 from evalmill_cli.cluster.live_progress import live_progress
@@ -24,6 +25,7 @@ from evalmill_sandbox.environments import requirements_of
 from evalmill_sandbox.opening import Kind
 from evalmill_scheduler.dispatch.link import Link
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
+from evalmill_scheduler.dispatch.piece_server import serving_pieces
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.dispatch.statuses import status_of
 from evalmill_scheduler.http.metrics import scheduler_registry
@@ -66,6 +68,7 @@ def local_scheduler(
         broker = Broker(url, name)
         scheduler = Scheduler(Link(broker, name, machine.lease), endpoints, machine.lease)
         stack.callback(scheduler.close, erase=True)
+        stack.enter_context(serving_pieces(broker, TestStore()))
         if machine.metrics_port is not None:
             registry = scheduler_registry(scheduler)
             stack.enter_context(exposed(registry, "127.0.0.1", machine.metrics_port))

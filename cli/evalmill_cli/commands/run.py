@@ -41,6 +41,8 @@ def run(
     ] = None,
     as_json: options.AsJson = False,
     dry_run: options.DryRun = False,
+    rules: options.SweepRules = None,
+    option: options.BenchmarkOptions = None,
     concurrency: Concurrency = None,
     jobs: options.Jobs = None,
     sandbox: options.SandboxKind = options.SandboxChoice.auto,
@@ -59,7 +61,8 @@ def run(
     machine = LocalOptions(
         redis, endpoints, concurrency, kind, runtime, jobs, metrics_port, lease_seconds
     )
-    local_sweep.run(sweep, out, machine, dry_run=dry_run, as_json=as_json)
+    changes = (rules and rules.value, options.benchmark_options(option))
+    local_sweep.run(sweep, *changes, out, machine, dry_run=dry_run, as_json=as_json)
 
 
 def rerun(

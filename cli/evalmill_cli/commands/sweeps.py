@@ -7,6 +7,7 @@ import typer
 
 from evalmill.errors import InputError
 from evalmill.wording import plain
+from evalmill_cli.commands import options
 from evalmill_cli.commands.options import AsJson, DryRun, SweepId, SweepToml, Url
 from evalmill_cli.terminal import print_json, say, stdout, warn
 
@@ -24,15 +25,19 @@ def submit(
     sweep: SweepToml,
     watch: Annotated[bool, typer.Option("--watch", help="Follow it to the end.")] = False,
     dry_run: DryRun = False,
+    rules: options.SweepRules = None,
+    option: options.BenchmarkOptions = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
     """Send a sweep to the cluster, and print its id."""
     from evalmill_cli.cluster.display import receipt_page
     from evalmill_cli.cluster.remote import follow
+    from evalmill_scheduler.spec import read_submission
 
     client = _client(url)
-    receipt = client.submit(sweep, dry_run=dry_run)
+    submission = read_submission(sweep, rules and rules.value, options.benchmark_options(option))
+    receipt = client._submit(submission, dry_run, say)
     for warning in receipt.warnings:
         warn(warning)
     if not receipt.new:

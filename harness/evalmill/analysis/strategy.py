@@ -1,9 +1,6 @@
 """What a cell's harness does after a failed attempt, as far as a report's words depend on it."""
 
-from collections.abc import Collection
-
-from pydantic import JsonValue
-
+from evalmill.settings import mentions, names_hidden_tests
 from evalmill.sweepfile.records import Cell
 
 MARK, STEERED_MARK = "†", "‡"
@@ -25,13 +22,12 @@ def marked_title(cell: Cell) -> str:
 
 
 def checks_base_tests(cell: Cell) -> bool:
-    return cell.harness is not None and _names(list(cell.harness.validators), {"base-tests"})
+    return cell.harness is not None and mentions(list(cell.harness.validators), {"base-tests"})
 
 
 def checks_hidden_tests(cell: Cell) -> bool:
     """Whether the tests that score its answers also decide which are retried."""
-    harness = cell.harness
-    return harness is not None and _names([*harness.validators, harness.repair], {"hidden-tests"})
+    return cell.harness is not None and names_hidden_tests(cell.harness)
 
 
 def mark(cell: Cell) -> str:
@@ -41,12 +37,4 @@ def mark(cell: Cell) -> str:
 
 def makes_other_calls(cell: Cell) -> bool:
     """Whether an attempt can be several calls, or another model's."""
-    return cell.harness is not None and _names(cell.harness.repair, {"best-of", "escalate"})
-
-
-def _names(part: JsonValue, names: Collection[str]) -> bool:
-    if isinstance(part, dict):
-        return any(_names(each, names) for each in part.values())
-    if isinstance(part, list):
-        return any(_names(each, names) for each in part)
-    return part in names
+    return cell.harness is not None and mentions(cell.harness.repair, {"best-of", "escalate"})

@@ -10,11 +10,11 @@ from evalmill.model.templates import check_template, fill_template
 from evalmill.settings import ModelSettings
 
 DEFAULT_SYSTEM = "You are a capable programming assistant."
-CHAT_TEMPLATE = (
+INSTRUCTION = (
     "Solve the problem below in Python. Reply with one Markdown code block "
-    "that holds the whole program, imports included.\n"
-    "```python\n{prompt}\n```"
+    "that holds the whole program, imports included."
 )
+CHAT_TEMPLATE = INSTRUCTION + "\n```python\n{prompt}\n```"
 COMPLETIONS_TEMPLATE = "{prompt}"
 
 # The likeliest come first, because only the first few reach the server and save it work.
@@ -28,7 +28,7 @@ _AFTER_A_BODY = (
     "\nfrom ",
 )
 _AFTER_A_PROGRAM = ('\n"""', "\nassert", "\nif __name__", "\nprint(", "\ndef main(")
-_END_TOKENS = ("<|endoftext|>", "<|endofmask|>", "</s>")
+END_TOKENS = ("<|endoftext|>", "<|endofmask|>", "</s>")
 
 # Request fields that `extra_body` may not set, each with what to do instead.
 _ONE_REPLY = "Each request asks for one reply: set `samples` instead."
@@ -66,7 +66,7 @@ def stop_strings(settings: ModelSettings, prompt: str) -> tuple[str, ...]:
         return settings.stop
     if settings.api == "chat":
         return ()
-    return (_AFTER_A_BODY if _ends_in_a_function(prompt) else _AFTER_A_PROGRAM) + _END_TOKENS
+    return (_AFTER_A_BODY if _ends_in_a_function(prompt) else _AFTER_A_PROGRAM) + END_TOKENS
 
 
 def _ends_in_a_function(prompt: str) -> bool:

@@ -23,6 +23,19 @@ class RunScript(Protocol):
 
 
 @dataclass(frozen=True)
+class BuiltInTools:
+    """What only the built-in validators use.
+
+    `check_hidden` is there only if the harness names `hidden-tests`. `judge` gives a model, or for
+    "" the cell's own, without the benchmark's system message.
+    """
+
+    check_hidden: Callable[[str], Awaitable[Verdict]] | None = None
+    judge: Callable[[str], Agent] | None = None
+    can_be_imported: bool = True
+
+
+@dataclass(frozen=True)
 class Toolbox:
     """A plugin's view of a problem. Its checks use the sandbox. `continues`: it is a base model."""
 
@@ -37,6 +50,7 @@ class Toolbox:
     run_script: RunScript
     continues: bool = False
     repair_prompt: str | None = None
+    _built_in: BuiltInTools = field(default=BuiltInTools(), repr=False)
     _found: dict[str, str] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     async def code_in(self, reply: str) -> str:

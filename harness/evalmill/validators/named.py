@@ -27,8 +27,17 @@ def base_tests(toolbox: Toolbox) -> Validator:
     return _in_sandbox(toolbox, toolbox.check_base)
 
 
+def hidden_tests(toolbox: Toolbox) -> Validator:
+    """The base tests and the plus tests. A score that these have steered is not comparable."""
+    if (check := toolbox._built_in.check_hidden) is None:
+        raise InputError("A plugin may use hidden-tests only where the harness itself names it.")
+    return _in_sandbox(toolbox, check)
+
+
 def prompt_examples(toolbox: Toolbox) -> Validator:
     """Where a prompt has no example, the code must still load and define its function."""
+    if not (toolbox.entry_point and toolbox._built_in.can_be_imported):
+        return runs(toolbox)
 
     async def check(code: str) -> Verdict:
         examples = find_examples(toolbox.prompt, toolbox.entry_point)
@@ -53,6 +62,8 @@ def type_check(toolbox: Toolbox, strict: bool = False) -> Validator:
 
 
 def runs(toolbox: Toolbox) -> Validator:
+    if not toolbox._built_in.can_be_imported:
+        return python_syntax(toolbox)
     return of_code(lambda code, scope: toolbox.run_script(code), Cost.SANDBOX, toolbox.code_in)
 
 
@@ -66,6 +77,8 @@ def own_tests(toolbox: Toolbox, code: str | dict[str, str]) -> Validator:
     if tests is None:
         return runs(toolbox)
     script, name = runnable(tests, "candidate"), toolbox.entry_point
+    if not name:
+        return _in_sandbox(toolbox, lambda program: toolbox.run_script(program, script))
 
     async def check(program: str) -> Verdict:
         loaded = await check_defined(toolbox.check_cases, program, name)
@@ -90,9 +103,10 @@ def judge(
     """It sees the problem and the code that would be graded, without the author's prose."""
     if model is None and toolbox.continues:
         raise InputError("A base model cannot judge. Give the judge a chat `model`.")
-    judgement = Judge(
-        toolbox.agent if model is None else toolbox.model(model), rubric, fail_on, retries
-    )
+    agent = toolbox.agent if model is None else toolbox.model(model)
+    if toolbox._built_in.judge is not None:
+        agent = toolbox._built_in.judge(model or "")
+    judgement = Judge(agent, rubric, fail_on, retries)
 
     async def work(output: str, scope: Scope) -> Verdict:
         code = await toolbox.code_in(output)

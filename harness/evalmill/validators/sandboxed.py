@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from evalmill.concurrency import off_loop_if_long
@@ -68,12 +69,22 @@ def base_tests(problem: "Problem", *, sandbox: SandboxChoice = "auto") -> Valida
     """The code passes the base tests of a benchmark's problem. It never sees the plus tests."""
     _check_choice(sandbox)
     visible = problem.visible
+    if not visible.has_base:
+        raise InputError(f"{problem.task_id} has only hidden tests. Use another validator.")
 
     async def work(output: str, scope: Scope) -> Verdict:
-        code = await _function_in(output, visible.prompt, visible.entry_point)
-        return await (await _grader(sandbox, scope)).check(visible, code)
+        grader = await _grader(sandbox, scope)
+        code = await off_loop_if_long(partial(grader.find_code, visible, continues=False), output)
+        return await grader.check(visible, code)
 
     return BuiltInValidator(work, Cost.SANDBOX)
+
+
+def can_be_imported(problem: "Problem") -> bool:
+    """A right script reads its input as it loads, and a right method may lean on a prelude."""
+    is_method = problem.options.get("answers") and "class Solution" in problem.prompt
+    leans = problem.kind == "calls" and problem.options.get("prelude")
+    return not (problem.kind == "stdio" or is_method or leans)
 
 
 async def check_examples(

@@ -155,6 +155,11 @@ def _other_settings(
                 yield f"{key} was {was} and is now {is_now}"
 
     nearest = min((list(differences(now)) for now in wanted), key=len)
+    if [each.partition(" ")[0] for each in nearest] == ["grading.rules"]:
+        return InputError(
+            f"{path} has finished runs under other rules: {nearest[0]}. To grade its replies under "
+            "these, with no model, use `evalmill grade` with --rules. Or choose another --out."
+        )
     return InputError(
         f"{path} has finished runs with other settings, in the cell {quote(old.label)}: "
         f"{'; '.join(nearest[:3])}. Choose another --out, or keep the old cell in the sweep "

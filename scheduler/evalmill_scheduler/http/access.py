@@ -8,6 +8,8 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from evalmill.benchmarks.reading import MAX_BYTES as MAX_FILE_BYTES
+from evalmill.files.text import size_text
 from evalmill_scheduler.spec.limits import MAX_UPLOAD_BYTES
 
 # JSON's escapes can double a benchmark's text.
@@ -48,8 +50,11 @@ class Guard:
                 return 401, "The scheduler's token is missing or wrong. Set EVALMILL_TOKEN to it."
         if "transfer-encoding" in headers:
             return 411, "Send the request with a Content-Length."
-        if int(headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
-            return 413, f"A request may have {MAX_REQUEST_BYTES >> 20} MiB. Split the benchmark."
+        # A file goes to the disk as it comes, and anything else into memory.
+        is_file = scope["method"] == "PUT" and scope["path"].startswith("/v1/files/")
+        most = MAX_FILE_BYTES if is_file else MAX_REQUEST_BYTES
+        if int(headers.get("content-length", 0)) > most:
+            return 413, f"A request may have {size_text(most)}. Split the benchmark."
         return None
 
 

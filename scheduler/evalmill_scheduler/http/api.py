@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import ClientDisconnect
 
 from evalmill.errors import EvalmillError, InputError
 from evalmill.settings import SweepBudget
@@ -52,6 +53,20 @@ def _sweeps(scheduler: Scheduler, folder: DataFolder) -> APIRouter:
     def submit(submission: Submission, dry_run: bool = False) -> Receipt:
         """Check a sweep and start it. The same request again makes no second one."""
         return folder.submit(submission, dry_run=dry_run)
+
+    @routes.get("/files/{sha256}")
+    def has_file(sha256: str) -> bool:
+        """Whether the scheduler has this benchmark file already."""
+        return folder.uploads.has(sha256)
+
+    @routes.put("/files/{sha256}")
+    async def put_file(sha256: str, request: Request) -> bool:
+        """Keep the body as a benchmark file, for a submission to name in its `files`."""
+        try:
+            await folder.uploads.put(sha256, request.stream())
+        except ClientDisconnect:
+            raise InputError("The file did not come whole. Send it again.") from None
+        return True
 
     @routes.get("/sweeps")
     def sweeps() -> list[SweepSummary]:

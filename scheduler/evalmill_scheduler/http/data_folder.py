@@ -1,4 +1,4 @@
-"""The scheduler's data folder: a file for each sweep, named by its id."""
+"""The scheduler's data folder: a file for each sweep, named by its id, and their large tests."""
 
 import logging
 import re
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from evalmill.benchmarks.store import TestStore
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
 from evalmill.files.writing import draft_in, whole_file
@@ -16,6 +17,7 @@ from evalmill.hashing import content_hash
 from evalmill.sweepfile import SweepReader
 from evalmill_scheduler.dispatch.planning import find_servers, write_plan
 from evalmill_scheduler.dispatch.scheduler import Scheduler
+from evalmill_scheduler.http.uploads import Uploads
 from evalmill_scheduler.protocol.allowance import Allowance
 from evalmill_scheduler.spec import Submission, Sweep, resolve
 from evalmill_scheduler.status import CellSize, Receipt
@@ -34,7 +36,7 @@ def own_folder(folder: Path) -> Iterator[str]:
         ) from None
     busy = f"Another scheduler is using {folder}. Stop it first, or choose another --data."
     with exclusive(folder / "scheduler.lock", busy=busy):
-        for leftover in folder.glob(".*.partial*"):
+        for leftover in (*folder.glob(".*.partial*"), *folder.glob("tests/.*.partial")):
             leftover.unlink()
         # A copy of the folder has other inodes, and so is another scheduler.
         name = folder / "scheduler.id"
@@ -67,6 +69,7 @@ class DataFolder:
     def __init__(self, folder: Path, scheduler: Scheduler, allowance: Allowance) -> None:
         self._folder, self._scheduler, self._allowance = folder, scheduler, allowance
         self._submitting = threading.Lock()
+        self.tests, self.uploads = TestStore(folder / "tests"), Uploads(folder / "files")
         for path in sorted(folder.glob("*.db")):
             try:
                 scheduler.add(path.stem, path)
@@ -76,9 +79,9 @@ class DataFolder:
     def submit(self, submission: Submission, *, dry_run: bool) -> Receipt:
         """The id comes from the request, so sending it twice makes one sweep."""
         with self._submitting:
-            sweep = resolve(submission)
-            request = submission.model_dump(mode="json", include={"sweep", "benchmarks"})
-            its_id = sweep_id(sweep.name, request)
+            paths = {name: self.uploads.find(digest) for name, digest in submission.files.items()}
+            sweep = resolve(submission.with_paths(paths), self.tests, log.info)
+            its_id = sweep_id(sweep.name, submission.as_json())
             new = its_id not in self._scheduler.sweeps
             if new:
                 self._check_environments(sweep)

@@ -12,6 +12,7 @@ from fastapi import FastAPI
 
 from evalmill.errors import InputError
 from evalmill_scheduler.dispatch.link import Link
+from evalmill_scheduler.dispatch.piece_server import serving_pieces
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.http.access import is_loopback
 from evalmill_scheduler.http.api import build_api
@@ -44,6 +45,7 @@ def serve(
         listener = stack.enter_context(_listen(host, port))
         data = DataFolder(folder, scheduler, allowance)
         scheduler.turn()
+        stack.enter_context(serving_pieces(broker, data.tests))
         stack.enter_context(_answering(build_api(scheduler, data, token), listener))
         log.info("listening on %s port %d", host, listener.getsockname()[1])
         while not stop.is_set():

@@ -24,6 +24,7 @@ FailureCause = Literal[
     "context_overflow",
     "sandbox",
     "benchmark",
+    "tests_missing",
     "worker_lost",
     "exception",
 ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evalmill.wording import quote
+from evalmill_scheduler.spec.fitness import blind_spots
 from evalmill_scheduler.spec.parts import named, validator_names
 from evalmill_scheduler.spec.sweep import PlannedCell
 from evalmill_scheduler.spec.tables import Tables
@@ -11,6 +12,8 @@ _HOTTEST = 2
 
 
 def cautions(tables: Tables, cells: Sequence[PlannedCell]) -> Iterator[str]:
+    yield from (note for cell in cells for note in cell.benchmark.notes)
+    yield from blind_spots(cells)
     yield from _greedy_repeats(tables)
     for model in tables.models + tables.helpers:
         hottest = max(model.axes.get("temperature", (model.settings.temperature,)))

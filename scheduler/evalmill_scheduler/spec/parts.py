@@ -27,9 +27,10 @@ def validator_names(parts: Iterable[Part]) -> set[str]:
 
 
 # Any other validator may call a model as often as it likes.
-_CALL_NO_MODEL = frozenset(
-    ["base-tests", "json", "lint", "prompt-examples", "runs", "syntax", "tests", "types"]
-)
+_CALL_NO_MODEL = {
+    *("base-tests", "hidden-tests", "json", "lint", "prompt-examples"),
+    *("runs", "syntax", "tests", "types"),
+}
 
 
 def tokens_after_first_generation(

@@ -1,15 +1,18 @@
 """The scheduler's side: from a submission to the cells that it asks for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from evalmill.assembly import check_agent, models_named
+from evalmill.benchmarks.store import TestStore
 from evalmill.errors import InputError
 from evalmill.model.prompts import check_model_settings
 from evalmill.settings import HarnessSettings
 from evalmill.wording import did_you_mean, quote
 from evalmill_scheduler.spec.cautions import cautions
+from evalmill_scheduler.spec.fitness import check_validators
 from evalmill_scheduler.spec.grid import expand
 from evalmill_scheduler.spec.limits import MAX_RUNS
 from evalmill_scheduler.spec.selection import load_benchmarks, select_problems
@@ -18,14 +21,22 @@ from evalmill_scheduler.spec.sweep import Sweep
 from evalmill_scheduler.spec.tables import GridModel, GridTable, Tables, parse_tables
 
 
-def resolve(submission: Submission) -> Sweep:
-    """Check a sweep and expand its grid. Nothing that it names is opened as a path or imported."""
+def resolve(
+    submission: Submission,
+    store: TestStore | None = None,
+    notify: Callable[[str], None] | None = None,
+) -> Sweep:
+    """Check a sweep and expand its grid. Nothing that it names is opened as a path or imported.
+
+    Large tests go to the `store`, and `notify` hears of downloads.
+    """
     tables = parse_tables(submission.sweep)
     top = tables.top
     _check_parts(tables)
     helpers = {harness.label: _helpers_of(harness, tables) for harness in tables.harnesses}
     _check_prices(tables, helpers)
-    benchmarks = load_benchmarks(tables.benchmarks, submission.benchmarks)
+    uploads: dict[str, str | Path] = {**submission.benchmarks, **submission.paths}
+    benchmarks = load_benchmarks(tables.benchmarks, uploads, store, notify)
     problems = select_problems(benchmarks, top.limit, top.problems)
     sweep = Sweep(
         name=top.name,
@@ -42,7 +53,8 @@ def resolve(submission: Submission) -> Sweep:
             f"the sweep has {sweep.runs:,} runs (cells × problems × samples), and may have "
             f"{MAX_RUNS:,}. Lower samples, set limit, or split the sweep."
         )
-    return replace(sweep, warnings=tuple(cautions(tables, sweep.cells)))
+    check_validators(sweep.cells)
+    return replace(sweep, warnings=tuple(dict.fromkeys(cautions(tables, sweep.cells))))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Every key of the sweep TOML, with its type."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
@@ -33,6 +33,7 @@ class TopTable(settings.Settings):
     seed: int = 0
     limit: int | None = Field(default=None, ge=1)
     problems: tuple[str, ...] | None = Field(default=None, min_length=1)
+    rules: Literal["authors", "fair"] = "authors"
     grading: settings.GradingSettings = settings.GradingSettings()
     budget: settings.SweepBudget = settings.SweepBudget()
     # One table or several, each checked by itself.

@@ -1,12 +1,15 @@
 """The benchmarks that a sweep names, and the problems that it picks from each."""
 
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from evalmill.benchmarks import load_benchmark, parse_benchmark
-from evalmill.benchmarks.loading import installed_benchmarks
+from evalmill.benchmarks.loading import installed_benchmarks, installed_name, is_published
 from evalmill.benchmarks.problem import Benchmark, Problem
+from evalmill.benchmarks.store import TestStore
 from evalmill.errors import InputError
 from evalmill.hashing import content_hash
 from evalmill.testkinds import kind_and_language
@@ -14,60 +17,96 @@ from evalmill.wording import did_you_mean, nearest, quote
 from evalmill_scheduler.spec.limits import MAX_UPLOAD_BYTES
 from evalmill_scheduler.spec.schema import BenchmarkTable
 
+# So that no file in the scheduler's own folder can stand in for a name.
+_NO_FOLDER = Path(os.devnull)
+
 
 def check_upload_size(uploads: Mapping[str, str]) -> None:
     if sum(len(text.encode(errors="replace")) for text in uploads.values()) > MAX_UPLOAD_BYTES:
         raise InputError(
             f"the benchmark files are larger than {MAX_UPLOAD_BYTES // 2**20} MiB together. "
-            "Split them over several sweeps."
+            "Send the large ones to /v1/files."
         )
 
 
+def is_reserved(name: str) -> bool:
+    """No file goes by it. The published names came later than users' files, and yield to them."""
+    return name in installed_benchmarks() and not is_published(name)
+
+
 def load_benchmarks(
-    tables: Sequence[BenchmarkTable], uploads: Mapping[str, str]
+    tables: Sequence[BenchmarkTable],
+    uploads: Mapping[str, str | Path],
+    store: TestStore | None,
+    notify: Callable[[str], None] | None,
 ) -> list[Benchmark]:
-    """A name is an installed benchmark or an upload. It is never opened as a path."""
-    check_upload_size(uploads)
-    installed, names = installed_benchmarks(), dict.fromkeys(table.name for table in tables)
-    for name in uploads:
-        if name in installed:
-            raise InputError(
-                f"the upload {quote(name)} has an installed benchmark's name. Rename it."
-            )
-        if name not in names:
-            raise InputError(f"the sweep does not use the upload {quote(name)}. Leave it out.")
-    for name in names:
-        if name not in installed and name not in uploads:
-            raise InputError(
-                f"unknown benchmark {quote(name)}.{did_you_mean(name, installed)} Use "
-                f"{', '.join(installed)}, or the path of a JSONL file, which the client uploads."
-            )
+    """A name is an upload or an installed benchmark. It is never opened as a path."""
+    check_upload_size({name: text for name, text in uploads.items() if isinstance(text, str)})
+    names = _names(tables, uploads)
     # A file goes by its stem, wherever it is kept, unless that would confuse it with another.
-    stems = [_stem(name) for name in names]
+    stems = [_stem(name) for name in set(names.values())]
     benchmarks: dict[str, Benchmark] = {}
     for table in tables:
-        name, stem = table.name, _stem(table.name)
-        if name in installed:
-            benchmark = load_benchmark(name, options=table.options)
-        elif table.options:
-            raise InputError(
-                f"the file {quote(name)} takes no {quote(min(table.options))}. Remove it."
+        name, options = names[table.name], table.options
+        if table.name not in uploads:
+            benchmark = load_benchmark(
+                name, relative_to=_NO_FOLDER, options=options, store=store, notify=notify
             )
         else:
-            clear = stem and stem not in installed and stems.count(stem) == 1
-            benchmark = replace(parse_benchmark(name, uploads[name]), name=stem if clear else name)
+            if isinstance(upload := uploads[name], str):
+                benchmark = parse_benchmark(name, upload, options=options, store=store)
+            else:
+                benchmark = _load_file(name, upload, options, store, notify)
+            clear = (stem := _stem(name)) and not is_reserved(stem) and stems.count(stem) == 1
+            benchmark = replace(benchmark, name=stem if clear else name)
         for problem in benchmark.problems:
             kind_and_language(problem)
         environment = table.environment or benchmark.environment
-        identity = content_hash(name, table.options, environment, table.grading.model_dump())
+        identity = content_hash(name, options, environment, table.grading.model_dump())
         if identity in benchmarks:
             raise InputError(f"benchmark has {quote(name)} twice. Remove one.")
         benchmarks[identity] = replace(benchmark, environment=environment)
     return list(benchmarks.values())
 
 
+def _names(tables: Sequence[BenchmarkTable], uploads: Collection[str]) -> dict[str, str]:
+    """Each name as it is written, and as it is installed or uploaded."""
+    for name in uploads:
+        if is_reserved(name):
+            raise InputError(
+                f"the upload {quote(name)} has an installed benchmark's name. Rename it."
+            )
+        if all(table.name != name for table in tables):
+            raise InputError(f"the sweep does not use the upload {quote(name)}. Leave it out.")
+    names = {}
+    for name in (table.name for table in tables):
+        if not (found := name if name in uploads else installed_name(name, _NO_FOLDER)):
+            installed = installed_benchmarks()
+            raise InputError(
+                f"unknown benchmark {quote(name)}.{did_you_mean(name, installed)} Use "
+                f"{', '.join(installed)}, or the path of a file, which the client uploads."
+            )
+        names[name] = found
+    return names
+
+
+def _load_file(
+    name: str,
+    path: Path,
+    options: Mapping[str, object],
+    store: TestStore | None,
+    notify: Callable[[str], None] | None,
+) -> Benchmark:
+    """An error has the sweep's name for the file, not the place where it is kept."""
+    place = str(path.absolute())
+    try:
+        return load_benchmark(place, options=options, store=store, notify=notify)
+    except InputError as error:
+        raise InputError(str(error).replace(place, name)) from None
+
+
 def _stem(name: str) -> str:
-    return re.sub(r"(\.jsonl?)?(\.gz)?$", "", name.rpartition("/")[2])
+    return re.sub(r"(\.jsonl?|\.parquet)?(\.gz)?$", "", name.rpartition("/")[2])
 
 
 def select_problems(

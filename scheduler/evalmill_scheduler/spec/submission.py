@@ -1,21 +1,26 @@
 """The client's side: a sweep TOML and the files that it names, as one request."""
 
+import gzip
 import os
 import re
 import tomllib
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PrivateAttr
 
-from evalmill.benchmarks.loading import installed_benchmarks
 from evalmill.errors import InputError
 from evalmill.files.text import read_text
 from evalmill_scheduler.spec import limits
-from evalmill_scheduler.spec.selection import check_upload_size
-from evalmill_scheduler.spec.shape import TOO_DEEP
+from evalmill_scheduler.spec.flags import with_options, with_rules
+from evalmill_scheduler.spec.selection import is_reserved
+from evalmill_scheduler.spec.shape import TOO_DEEP, check_shape
 from evalmill_scheduler.spec.tables import parse_tables
 
+_LIKE_A_PATH = re.compile(r"[/\\]|\.(jsonl?|gz|parquet)$")
 # tomllib takes time and memory quadratic in the parts of a dotted key.
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _ENDLESS_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{2 * limits.MAX_NESTING}}}")
@@ -34,29 +39,57 @@ _SYNTAX_FIXES = (
 
 
 class Submission(BaseModel):
-    """A parsed sweep TOML, and the text of each benchmark file under the name that it uses."""
+    """A parsed sweep TOML, and its benchmark files under the names that it uses.
+
+    `benchmarks` has the text of the small ones, and `files` the SHA-256 of those sent apart.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     sweep: dict[str, Any]
     benchmarks: dict[str, str] = {}
+    files: dict[str, str] = {}
+    # Private, so that no request can name a path.
+    _paths: dict[str, Path] = PrivateAttr(default_factory=dict)
+
+    @property
+    def paths(self) -> Mapping[str, Path]:
+        """Where the files that are not held as text lie on this machine."""
+        return self._paths
+
+    def with_paths(self, paths: Mapping[str, Path]) -> Self:
+        copy = self.model_copy()
+        copy._paths = dict(paths)
+        return copy
+
+    def as_json(self) -> dict[str, Any]:
+        """Without `files` if there are none, so that the ids of earlier sweeps stay."""
+        return self.model_dump(mode="json", exclude=None if self.files else {"files"})
 
 
-def read_submission(path: Path) -> Submission:
+def read_submission(
+    path: Path, rules: str | None = None, options: Mapping[str, object] | None = None
+) -> Submission:
     """Read a sweep TOML. Its tables are checked here too, so that no secret is ever sent."""
     text = read_text(path, what="sweep TOML", max_bytes=limits.MAX_SWEEP_BYTES)
     try:
         sweep = {"name": _default_name(path), **_parse_toml(text)}
         names = dict.fromkeys(table.name for table in parse_tables(sweep).benchmarks)
+        sweep = with_options(sweep, options) if options else sweep
+        sweep = with_rules(sweep, rules) if rules else sweep
+        check_shape(sweep)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    uploads: dict[str, str] = {}
+    texts, paths, room = {}, {}, limits.MAX_UPLOAD_BYTES
     for name in names:
-        if file := _benchmark_file(name, path.parent):
-            most = limits.MAX_UPLOAD_BYTES
-            uploads[name] = read_text(file, what="benchmark file", max_bytes=most)
-            check_upload_size(uploads)
-    return Submission(sweep=sweep, benchmarks=uploads)
+        if (file := _benchmark_file(name, path.parent)) is None:
+            continue
+        if _travels_apart(file, room):
+            paths[name] = file
+        else:
+            texts[name] = read_text(file, what="benchmark file", max_bytes=room)
+            room -= len(texts[name].encode())
+    return Submission(sweep=sweep, benchmarks=texts).with_paths(paths)
 
 
 def _default_name(path: Path) -> str:
@@ -65,10 +98,24 @@ def _default_name(path: Path) -> str:
 
 def _benchmark_file(name: str, folder: Path) -> Path | None:
     """None for a bare word that is no file: the cluster may have a plugin of that name."""
-    if name in installed_benchmarks() or "\0" in name:
+    if is_reserved(name) or "\0" in name:
         return None
     file = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
-    return file if re.search(r"[/\\]|\.(jsonl?|gz)$", name) or os.path.isfile(file) else None  # noqa: PTH113
+    return file if _LIKE_A_PATH.search(name) or os.path.isfile(file) else None  # noqa: PTH113
+
+
+def _travels_apart(file: Path, room: int) -> bool:
+    """It is Parquet, or its text needs more than `room`. `read_text` names any fault."""
+    with suppress(OSError, EOFError, zlib.error):
+        if not file.is_file():
+            return False
+        with file.open("rb") as opened:
+            if (head := opened.read(4)) == b"PAR1" or file.stat().st_size > room:
+                return True
+        if head.startswith(b"\x1f\x8b"):
+            with gzip.open(file) as unpacked:
+                return unpacked.seek(room + 1) > room
+    return False
 
 
 def _parse_toml(text: str) -> dict[str, Any]:

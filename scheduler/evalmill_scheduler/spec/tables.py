@@ -89,7 +89,11 @@ def _top(sweep: dict[str, Any]) -> schema.TopTable:
     if top.limit is not None and top.problems is not None:
         raise InputError("the sweep has both limit and problems. Keep one.")
     _check_distinct(top.problems or (), ("problems",))
-    return top
+    if "rules" not in top.model_fields_set:
+        return top
+    if "rules" in top.grading.model_fields_set:
+        raise InputError("the sweep has rules both at its top and in [grading]. Keep one.")
+    return top.model_copy(update={"grading": top.grading.model_copy(update={"rules": top.rules})})
 
 
 def _benchmarks(top: schema.TopTable) -> tuple[schema.BenchmarkTable, ...]:

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -25,6 +26,12 @@ def wheel(folder):
 def git(_):
     need((ROOT / ".git").exists() and shutil.which("git"), "a git checkout")
     return f"git+{ROOT.as_uri()}"
+
+
+def test_the_wheel_has_what_environments_are_built_from(tmp_path):
+    names = {"image/Dockerfile", "boxes/hosts", "recipes/pytest.txt", "recipes/bigcodebench.txt"}
+    with zipfile.ZipFile(wheel(tmp_path)) as archive:
+        assert {f"evalmill_sandbox/{name}" for name in names} <= set(archive.namelist())
 
 
 @pytest.mark.parametrize("source", [wheel, git])

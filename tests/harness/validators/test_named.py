@@ -34,6 +34,7 @@ CASES = [
     ("runs", RIGHT.replace("def ", "@nope\ndef "), "runtime_error"),
     ("prompt-examples", WRONG, "wrong_answer"),
     ("base-tests", WRONG, "wrong_answer"),
+    ("hidden-tests", WRONG, "wrong_answer"),
     ({"name": "tests", "code": "assert candidate(1, 1) == 4"}, WRONG, "wrong_answer"),
     ({"name": "tests", "code": "def check(f): assert f(1, 1) == 4"}, WRONG, "wrong_answer"),
     ({"name": "tests", "code": "assert candidate(1, 1)"}, reply("...", "g"), "missing_entry_point"),
@@ -96,6 +97,18 @@ async def test_strategies_ask_whom_they_name(repair, own, large):
     assert models_named(settings) == ({"large"} if large else set())
     await build_harness(settings, toolbox_of(PROBLEM, None, agents[0], large=agents[1])).run("t")
     assert [len(agent.prompts) for agent in agents] == [own, large]
+
+
+def test_a_plugin_cannot_reach_the_hidden_tests_unless_the_harness_names_them(monkeypatch):
+    load = registry.load
+
+    def sly(toolbox):
+        return toolbox.validator("hidden-tests")
+
+    monkeypatch.setattr(registry, "load", lambda *key: sly if key[1] == "sly" else load(*key))
+    models_named(HarnessSettings(validators=["sly", "hidden-tests"]))
+    with pytest.raises(InputError, match="only where the harness itself names it"):
+        models_named(HarnessSettings(validators=["sly"]))
 
 
 async def test_a_base_model_gets_its_feedback_as_a_comment_above_the_task():

@@ -79,7 +79,7 @@ def below(lines):
         (TOP + model(url="localhost:8000"), "is not an http:// or https:// address"),
         (TOP + model(url="http://a:99999"), "is not an http:// or https:// address"),
         (TOP + model(url="http://a/v1/chat/completions"), "Remove /chat/completions"),
-        ('benchmark = "humaneval"\n' + MODEL, 'Did you mean "humaneval+"?'),
+        ('benchmark = "humanevl+"\n' + MODEL, 'Did you mean "humaneval+"?'),
         ("benchmark = []\n" + MODEL, "benchmark is empty"),
         ('benchmark = ["starter", "starter"]\n' + MODEL, 'benchmark has "starter" twice'),
         (on_top("limit = 1\nproblems = ['Starter/0']"), "both limit and problems"),

@@ -54,7 +54,7 @@ def test_the_uploads_together_have_a_limit(tmp_path, monkeypatch):
         (tmp_path / name).write_text(text)
     assert read(tmp_path, f"benchmark = 'a'\n{model()}").benchmarks == {"a": text}
     with pytest.raises(InputError, match="MiB together"):
-        read(tmp_path, f"benchmark = ['a', 'b']\n{model()}")
+        resolve(read(tmp_path, f"benchmark = ['a', 'b']\n{model()}"))
 
 
 @pytest.mark.parametrize(

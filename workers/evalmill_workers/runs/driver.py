@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 from evalmill.assembly import build_agent, build_harness
 from evalmill.benchmarks.problem import Problem
+from evalmill.benchmarks.store import MissingTests
 from evalmill.errors import InputError
 from evalmill.grading import Grader
 from evalmill.loop.context import Agent, Context
@@ -15,18 +17,22 @@ from evalmill.loop.result import Attempt, Result
 from evalmill.loop.run_state import HarnessParts, RunState
 from evalmill.loop.scope import Scope
 from evalmill.loop.session import open_session
-from evalmill.model.prompts import first_prompt
-from evalmill.plugins.toolbox import Toolbox
+from evalmill.model.asking import prompt_for, settings_for
+from evalmill.plugins.toolbox import BuiltInTools, Toolbox
 from evalmill.reply import Reply, Usage
+from evalmill.settings import names_hidden_tests
 from evalmill.sweepfile.records import AttemptRecord, RunRecord
+from evalmill.validators.sandboxed import can_be_imported
 from evalmill_sandbox.errors import SandboxError
 from evalmill_scheduler.protocol.messages import Route
-from evalmill_workers.faults import BrokenProblem
+from evalmill_workers.faults import BrokenProblem, LostTests
 from evalmill_workers.metrics import WorkerMetrics
 from evalmill_workers.runs.held_run import HeldRun
 
 T = TypeVar("T")
 Ask = Callable[[HeldRun, Route, str, int], Awaitable[Reply]]
+
+_HOW_TO_RESTORE = "Give the sweep's TOML to `run` or `submit` again, which stores them anew."
 
 
 class Driver:
@@ -42,7 +48,7 @@ class Driver:
     async def drive(self) -> RunRecord:
         run, ticket, problem = self._run, self._run.ticket, self._problem
         toolbox = self._toolbox(problem.visible)
-        task = first_prompt(ticket.routes[""].settings, problem.prompt, problem.entry_point)
+        task = prompt_for(ticket.routes[""].settings, problem.visible)
         harness = build_harness(ticket.harness, toolbox)
         if ticket.earlier is None:
             on_step = self._metrics.count_step
@@ -70,18 +76,29 @@ class Driver:
             assert each.verdict is not None
             spent = (each.usage, each.seconds)
             attempts.append(Attempt(each.number, each.prompt, each.reply, each.verdict, *spent))
-            if each.number in judged:
-                code = await toolbox.code_in(each.reply.text)
-                if (code, (await toolbox.check_base(code)).passed) == (each.code, each.grade.base):
-                    unchanged.add(each.number)
+            if each.number in judged and await self._is_as_before(each, toolbox):
+                unchanged.add(each.number)
         context = Context(attempts[0].prompt, seed=self._run.ticket.seed)
         async with open_session((), checkpoint=None, journal=self._run) as session:
             state = RunState(context.task, context.seed, Scope(session, context))
             return await regrade(state, parts, attempts, run.path, run.stop_reason, unchanged)
 
+    async def _is_as_before(self, attempt: AttemptRecord, toolbox: Toolbox) -> bool:
+        """Its code, and the result of those tests that the harness may see."""
+        if (code := await toolbox.code_in(attempt.reply.text)) != attempt.code:
+            return False
+        if check_hidden := toolbox._built_in.check_hidden:
+            return (await check_hidden(code)).passed == attempt.grade.plus
+        if not self._problem.has_base:
+            return True
+        return (await toolbox.check_base(code)).passed == attempt.grade.base
+
     def _toolbox(self, visible: Problem) -> Toolbox:
-        """All that the graph can reach. The hidden tests are not in it."""
-        grader, continues = self._grader, self._continues
+        """All that the graph can reach. The hidden tests are in it only if the sweep says so."""
+        grader, continues, check_hidden = self._grader, self._continues, None
+        if names_hidden_tests(self._run.ticket.harness):
+            check_hidden = partial(self._sandboxed, grader.check_hidden, self._problem)
+        judge = partial(self._agent, solves=False)
         return Toolbox(
             task_id=visible.task_id,
             prompt=visible.prompt,
@@ -93,10 +110,13 @@ class Driver:
             check_cases=partial(self._sandboxed, grader.check_cases),
             run_script=partial(self._sandboxed, grader.run_script),
             continues=continues,
+            _built_in=BuiltInTools(check_hidden, judge, can_be_imported(visible)),
         )
 
-    def _agent(self, label: str) -> Agent:
+    def _agent(self, label: str, *, solves: bool = True) -> Agent:
         route = self._run.ticket.routes[label]
+        if solves:
+            route = replace(route, settings=settings_for(route.settings, self._problem))
 
         async def model(prompt: str, context: Context) -> Reply:
             return await self._ask(self._run, route, prompt, context.seed)
@@ -128,6 +148,9 @@ class Driver:
         except SandboxError as fault:
             self._run.note_fault(fault)
             raise
+        except MissingTests as error:
+            self._run.note_fault(lost := LostTests(f"{error} {_HOW_TO_RESTORE}"))
+            raise lost from error
         except InputError as error:
             self._run.note_fault(broken := BrokenProblem(str(error)))
             raise broken from error

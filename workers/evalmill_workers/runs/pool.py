@@ -18,6 +18,7 @@ from evalmill_scheduler.protocol import messages
 from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
 from evalmill_workers.faults import ModelChanged, Unstorable, explain
 from evalmill_workers.link.outbox import Outbox
+from evalmill_workers.link.pieces import Pieces
 from evalmill_workers.metrics import WorkerMetrics
 from evalmill_workers.runs.driver import Ask, Driver
 from evalmill_workers.runs.held_run import HeldRun, Isolation
@@ -35,6 +36,7 @@ class RunPool:
         outbox: Outbox,
         sandboxes: Mapping[str, Sandbox],
         cache: GradingCache,
+        pieces: Pieces,
         ask: Ask,
         metrics: WorkerMetrics,
     ) -> None:
@@ -43,6 +45,7 @@ class RunPool:
         self.sandbox_failures = 0
         self._redis, self._broker, self._outbox = redis, broker, outbox
         self._sandboxes, self._cache, self._ask, self._metrics = sandboxes, cache, ask, metrics
+        self._pieces = pieces
         # A problem's samples come side by side, so few problems need keeping.
         self._problems, self._fetching = LRUCache[str, Problem](64), SingleFlight[Problem | None]()
         self._isolation = Isolation()
@@ -103,7 +106,7 @@ class RunPool:
         if problem is None or sandbox is None or ticket.fingerprint != sandbox.fingerprint:
             return messages.Released(ticket.id)
         sandbox.on_wait = self._metrics.slot_wait.observe
-        grader = Grader(sandbox, ticket.grading, cache=self._cache)
+        grader = Grader(sandbox, ticket.grading, cache=self._cache, stored=self._pieces.read)
         driver = Driver(run, problem, grader, self._ask, self._metrics)
         try:
             async with self._isolation.admit(run):

@@ -1,0 +1,43 @@
+"""Whether a harness's validators can judge a benchmark's problems at all."""
+
+from collections.abc import Iterator, Sequence
+
+from evalmill.errors import InputError
+from evalmill.validators.sandboxed import can_be_imported
+from evalmill_scheduler.spec.parts import validator_names
+from evalmill_scheduler.spec.sweep import PlannedCell
+
+
+def check_validators(cells: Sequence[PlannedCell]) -> None:
+    for cell in cells:
+        names, benchmark = validator_names(cell.harness.validators), cell.benchmark.name
+        repairs = cell.harness.max_attempts > 1
+        if repairs and names == {"base-tests"} and not any(p.has_base for p in cell.problems):
+            raise InputError(
+                f"{benchmark} has only hidden tests, so base-tests can never call for a repair. "
+                'In [harness], set validators = ["hidden-tests"] to repair with those, for a score '
+                'that is not comparable with others. Or name other validators, such as "lint" or '
+                '"judge", or set max_attempts = 1.'
+            )
+        if "tests" in names and not all(map(can_be_imported, cell.problems)):
+            raise InputError(
+                f"the validator tests imports the program and calls its function, and {benchmark} "
+                "has scripts or methods. Use base-tests, or add the tests to the benchmark."
+            )
+
+
+def blind_spots(cells: Sequence[PlannedCell]) -> Iterator[str]:
+    """A warning for each validator that sees nothing of some problems."""
+    for cell in cells:
+        if cell.harness.max_attempts == 1:
+            continue
+        names, problems = validator_names(cell.harness.validators), cell.problems
+        of_all = f"of the {len(problems):,} problems from {cell.benchmark.name}"
+        if "base-tests" in names and (count := sum(not each.has_base for each in problems)):
+            yield f"base-tests passes any program for {count:,} {of_all}: they have no base tests."
+        for name in sorted(names & {"prompt-examples", "runs"}):
+            if count := sum(not can_be_imported(each) for each in problems):
+                yield (
+                    f"{name} checks only the syntax for {count:,} {of_all}: their programs are "
+                    "scripts or methods."
+                )

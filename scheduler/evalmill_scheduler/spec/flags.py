@@ -1,0 +1,40 @@
+"""What the flags of `run` and `submit` change in a sweep, before it is sent and stored."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalmill.errors import InputError
+from evalmill_scheduler.spec.schema import BenchmarkTable
+from evalmill_scheduler.spec.tables import parse_tables
+
+
+def with_rules(sweep: dict[str, Any], rules: str) -> dict[str, Any]:
+    """A sweep that has them already stays as it is, and so keeps its id."""
+    if all(table.grading.rules == rules for table in parse_tables(sweep).benchmarks):
+        return sweep
+    benchmarks = [_without_rules(each) for each in _benchmark_tables(sweep)]
+    if benchmarks != _benchmark_tables(sweep):
+        sweep = {**sweep, "benchmark": benchmarks}
+    return {**_without_rules(sweep), "rules": rules}
+
+
+def with_options(sweep: dict[str, Any], options: Mapping[str, object]) -> dict[str, Any]:
+    for name in options.keys() & BenchmarkTable.model_fields:
+        raise InputError(f"{name} is no option of a benchmark. Set it in the sweep itself.")
+    if len(benchmarks := _benchmark_tables(sweep)) > 1:
+        raise InputError(
+            "--option is for a sweep with one benchmark. Give each its options in the sweep, as in "
+            '{ name = "bigcodebench", split = "instruct" }.'
+        )
+    return {**sweep, "benchmark": {**benchmarks[0], **options}}
+
+
+def _benchmark_tables(sweep: dict[str, Any]) -> list[dict[str, Any]]:
+    parts = sweep["benchmark"] if isinstance(sweep["benchmark"], list) else [sweep["benchmark"]]
+    return [{"name": part} if isinstance(part, str) else part for part in parts]
+
+
+def _without_rules(table: dict[str, Any]) -> dict[str, Any]:
+    if "rules" not in (grading := table.get("grading", {})):
+        return table
+    return {**table, "grading": {key: value for key, value in grading.items() if key != "rules"}}
