@@ -16,7 +16,7 @@ def check_validators(cells: Sequence[PlannedCell]) -> None:
             raise InputError(
                 f"{benchmark} has only hidden tests, so base-tests can never call for a repair. "
                 'In [harness], set validators = ["hidden-tests"] to repair with those, for a score '
-                'that is not comparable with others. Or name other validators, such as "lint" or '
+                'that is not comparable with others. Or name other validators, such as "runs" or '
                 '"judge", or set max_attempts = 1.'
             )
         if "tests" in names and not all(map(can_be_imported, cell.problems)):
