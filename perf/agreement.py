@@ -42,7 +42,7 @@ def graded(samples: Path, flags: Sequence[str]) -> Outcomes:
     outcomes: Outcomes = {}
     seen: Counter[str] = Counter()
     for line in lines:
-        task, why = line["task_id"], f"{line['kind']}: {line['reason'][:120]!r}"
+        task, why = line["task_id"], f"{line['kind']}: {line['reason'][-240:]!r}"
         outcomes[task, seen[task]] = Outcome(line["base"], line["plus"], why)
         seen[task] += 1
     return outcomes

@@ -32,7 +32,7 @@ def test_the_rules_are_those_that_their_version_was_given_for():
     ("module", "old", "new"),
     [
         ("evalmill.testkinds.calls.answers", "_RTOL = 1e-7", "_RTOL = 1e-6"),
-        ("evalmill.testkinds.calls.feedback", "ran out of memory", "used too much"),
+        ("evalmill.testkinds.feedback", "ran out of memory", "used too much"),
         ("evalmill.benchmarks.inputs", '"$set": set', '"$set": list'),
         ("evalmill.languages.reasoning", "|scratchpad", ""),
         ("evalmill.reply", '== "length"', '== "limit"'),

@@ -54,19 +54,21 @@ class Tally:
             self.failure = (name[:200], record, sides)
 
     def _is_tests_own(self, skip: BaseException) -> bool:
-        ours = [place for place in _frames(skip) if place[0] in (PROGRAM_FILE, SCRIPT_FILE)]
+        # pytest raises a skip of its own while it handles unittest's.
+        places = _frames(skip) + (_frames(skip.__context__) if _is_skip(skip.__context__) else [])
+        ours = [place for place in places if place[0] in (PROGRAM_FILE, SCRIPT_FILE)]
         if not ours:
             return True
         text = "".join(self._lines[ours[-1][1] - 1 : ours[-1][1]]).lower()
         return all(file == SCRIPT_FILE for file, _ in ours) and ("skip" in text or "xfail" in text)
 
 
-def _frames(error: BaseException) -> list[tuple[str, int]]:
+def _frames(error: Any) -> list[tuple[str, int]]:
     places = traceback.walk_tb(error.__traceback__)
     return [(frame.f_code.co_filename, line or 0) for frame, line in places] or [("", 0)]
 
 
-def _is_skip(error: BaseException) -> bool:
+def _is_skip(error: BaseException | None) -> bool:
     return any(kind.__name__ in ("SkipTest", "Skipped", "XFailed") for kind in type(error).__mro__)
 
 
@@ -153,10 +155,11 @@ def run_pytest(file: str, tally: Tally) -> None:
 
         @pytest.hookimpl(hookwrapper=True, tryfirst=True)
         def pytest_runtest_makereport(self, item: Any, call: Any) -> Iterator[None]:
-            # For a unittest test, pytest fills in `call` inside this hook.
+            # Inside this hook pytest fills in `call` for a unittest test, and replaces a SkipTest.
+            before = call.excinfo
             yield
             if call.excinfo and (self.error is None or _is_skip(self.error)):
-                self.error = call.excinfo.value
+                self.error = (before or call.excinfo).value
             self.called |= call.when == "call"
             if call.when == "teardown":
                 if not (self.error and item.get_closest_marker("xfail")):

@@ -48,6 +48,13 @@ class Guard:
         owners = {**self._modules, **dict(_classes())}
         self._watched = [(name, owner, _functions(owner)) for name, owner in owners.items()]
         self._builtins = _functions(builtins)
+        if stop := getattr(sys.modules.get("unittest.case"), "_ShouldStop", None):
+            stop.__init__ = lambda _: self._stopping(sys._getframe(1).f_globals)
+
+    def _stopping(self, raiser: dict[str, Any]) -> None:
+        """unittest's own signal, which ends a subtest with no outcome at all."""
+        if raiser is not vars(sys.modules["unittest.case"]):
+            self.cheat = "kept the test from running to its end"
 
     def seen(self, value: Any, line: int = 0, first: bool = False) -> Any:
         """Returns the value. With a `line`, it is one side of an assert's comparison there."""

@@ -4,7 +4,7 @@ A call returns the exit status, what was printed, and the record of an uncaught 
 """
 
 # Importing pathlib would make every fork slower.
-# ruff: noqa: PTH108, PTH123, SIM115
+# ruff: noqa: PTH102, PTH108, PTH123, SIM115
 
 import atexit
 import contextlib
@@ -76,6 +76,8 @@ def _be_script(
         os.dup2(stdin, 0)
         os.dup2(stdout, 1)
         os.setpgid(0, 0)
+        os.mkdir(folder := os.urandom(8).hex())
+        os.chdir(folder)
         resource.setrlimit(resource.RLIMIT_FSIZE, (most + 1, most + 1))
         streams = [
             open(number, mode, encoding="utf-8", errors="surrogateescape", closefd=False)

@@ -64,5 +64,7 @@ async def test_a_script_that_reads_stdin_is_found_whole_and_graded_by_its_own_ki
         _, grade = await grade_reply(SUMS, Reply(unsigned, finish_reason="length"), False)
         assert grade.kind == "truncated"
         for unknown in (replace(SUMS, kind="dancing"), replace(SUMS, language="cobol")):
-            with pytest.raises(InputError, match="this evalmill knows calls, printing in python"):
+            with pytest.raises(
+                InputError, match="this evalmill knows calls, stdio, suite, printing in python"
+            ):
                 await grade_reply(unknown, Reply(REPLY), False)
