@@ -21,7 +21,10 @@ from evalmill.plugins.parts import checked_options
 
 @dataclass(frozen=True)
 class Plan:
-    """What a benchmark's options come to. `size` is how many problems its files have."""
+    """What a benchmark's options come to. `size` is how many problems its files have.
+
+    `narrow` picks those out of a copy that is all in one file.
+    """
 
     repository: str
     files: tuple[str, ...]
@@ -69,7 +72,9 @@ class Published:
         hashes = (f"{p.name} SHA-256 {part.origin}" for p, part in zip(paths, parts, strict=True))
         notes = tuple(note for part in parts for note in part.notes)
         origin = f"{source}: {', '.join(hashes)}"
-        whole = plan.narrow(replace(parts[0], problems=problems, notes=notes, origin=origin))
+        whole = replace(parts[0], problems=problems, notes=notes, origin=origin)
+        if self._copy() in paths:
+            whole = plan.narrow(whole)
         if plan.size and len(whole.problems) != plan.size:
             short = f"This copy has {len(whole.problems):,} problems, where {self.title} has"
             whole = replace(whole, notes=(*notes, f"{short} {plan.size:,}."))
@@ -79,16 +84,19 @@ class Published:
         subject = f"The benchmark {self.title}"
         return self.plan(**checked_options(self.plan, options, subject, 0) if options else {})
 
+    def _copy(self) -> Path | None:
+        given = os.environ.get(self.variable)
+        return Path(os.path.expanduser(given)) if given else None  # noqa: PTH111
+
     def _local(self, plan: Plan) -> tuple[list[Path], str] | None:
         """One file, or a folder with the makers' files."""
-        if not (given := os.environ.get(self.variable)):
+        if (place := self._copy()) is None:
             return None
-        place = Path(os.path.expanduser(given))  # noqa: PTH111
         paths = [_in_folder(place, file) for file in plan.files] if place.is_dir() else [place]
         for path in paths:
             if not path.exists():
                 raise InputError(
-                    f"{self.variable} is {given}, but {path} does not exist. Point it at a copy "
+                    f"{self.variable} is {place}, but {path} does not exist. Point it at a copy "
                     f"of {self.title}, as one file or a folder, or unset it to download that."
                 )
         return paths, "A local copy"
