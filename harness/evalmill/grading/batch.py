@@ -2,6 +2,7 @@
 
 import asyncio
 import heapq
+import re
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from evalmill.verdict import Grade
 
 # More replies are in flight than there are slots, since some only wait for an identical one.
 _LANES_PER_SLOT = 3
+_WAITS = re.compile(r"\b(?:while|sleep|socket|subprocess|threading|multiprocessing)\b")
 
 
 # The environment and the settings that a reply is graded under.
@@ -43,24 +45,38 @@ class BatchItem:
 
 
 class SlowFirst:
-    """The order of a batch: one reply to each problem, to time it, then the slowest first."""
+    """The order of a batch: one reply to each problem, to time it, then the slowest first.
 
-    def __init__(self, items: Iterable[BatchItem], costs: Costs) -> None:
+    Replies that `may_hang` go before all that.
+    """
+
+    def __init__(
+        self,
+        items: Iterable[BatchItem],
+        costs: Costs,
+        may_hang: Callable[[BatchItem], bool] = lambda item: False,
+    ) -> None:
         self._costs = costs
         self._waiting: dict[str, deque[BatchItem]] = {}
+        self._risky: deque[BatchItem] = deque()
         for item in items:
-            self._waiting.setdefault(item.problem.digest, deque()).append(item)
+            if may_hang(item):
+                self._risky.append(item)
+            else:
+                self._waiting.setdefault(item.problem.digest, deque()).append(item)
         firsts = (waiting.popleft() for waiting in self._waiting.values())
         self._firsts = sorted(firsts, key=lambda item: costs.of(item.problem))
         self._ranked: list[tuple[float, str]] = []
 
     def take(self) -> BatchItem | None:
+        if self._risky:
+            return self._risky.popleft()
         if self._firsts:
             item = self._firsts.pop()
             self._rank(item.problem)
             return item
         while self._ranked:
-            if waiting := self._waiting[self._ranked[0][1]]:
+            if waiting := self._waiting.get(self._ranked[0][1]):
                 return waiting.popleft()
             heapq.heappop(self._ranked)
         return None
@@ -85,7 +101,12 @@ async def grade_batch(
 ) -> None:
     """Grade every item. The first fault of the sandbox stops the rest, and is raised."""
     costs = Costs()
-    order = SlowFirst(items, costs)
+
+    def may_hang(item: BatchItem) -> bool:
+        """Where a limit is minutes long, one that is waited out last doubles a batch's time."""
+        return item.problem.kind == "suite" and bool(_WAITS.search(spool.get(item.reply)))
+
+    order = SlowFirst(items, costs, may_hang)
 
     async def lane() -> None:
         while item := order.take():

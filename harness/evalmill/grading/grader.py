@@ -124,7 +124,9 @@ class Grader:
                 tests = await self._tests(problem if plus else problem.visible, bool(plus))
                 verdict = await kind.judge(given, tests, problem.reference, False)
                 if not verdict.passed:
-                    return Grade(bool(plus) and problem.has_base, False, verdict.kind, verdict.reason)
+                    return Grade(
+                        bool(plus) and problem.has_base, False, verdict.kind, verdict.reason
+                    )
         return Grade(True, True, "passed")
 
     async def check_cases(

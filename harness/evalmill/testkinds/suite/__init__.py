@@ -93,7 +93,9 @@ def _job(given: GradingContext, style: str, script: str, code: str, keep_going: 
     options, preload = given.options, _FRAMEWORKS[style]
     # All or none, so that what a program finds loaded depends on no other program.
     heavy = options.get("heavy", ())
-    if heavy and re.search(rf"\b(?:{'|'.join(_packages(heavy))})\b", code + script):
+    if heavy and re.search(
+        rf"\b(?:{'|'.join(_packages(heavy))})\b", code + script + options.get("prelude", "")
+    ):
         preload += tuple(heavy)
     elif "numpy" in script:
         preload += ("numpy.testing",)
