@@ -35,7 +35,9 @@ def check(
         ),
     ],
     option: options.BenchmarkOptions = None,
-    rules: Annotated[options.Rules, typer.Option(help=options.RULES_HELP)] = options.Rules.authors,
+    rules: Annotated[
+        options.Rules, typer.Option(help=options.RULES_HELP, case_sensitive=False)
+    ] = options.Rules.authors,
     jobs: options.Jobs = None,
     as_json: options.AsJson = False,
     sandbox: options.SandboxKind = options.SandboxChoice.auto,

@@ -8,9 +8,9 @@ import typer
 from evalmill_cli.commands import options
 
 
-def _setting(*names: str, help: str, default: str | bool = False) -> Any:
+def _setting(*names: str, help: str, default: str | bool = False, **more: Any) -> Any:
     panel = "Grading (a sweep file keeps its own values unless these are given)"
-    return typer.Option(*names, help=help, show_default=default, rich_help_panel=panel)
+    return typer.Option(*names, help=help, show_default=default, rich_help_panel=panel, **more)
 
 
 def grade(
@@ -44,7 +44,8 @@ def grade(
     runtime: options.Runtime = None,
     unsafe: options.Unsafe = False,
     rules: Annotated[
-        options.Rules | None, _setting(help=options.RULES_HELP, default="authors")
+        options.Rules | None,
+        _setting(help=options.RULES_HELP, default="authors", case_sensitive=False),
     ] = None,
     as_is: Annotated[
         bool | None, _setting("--as-is/--no-as-is", help="Do not look for the code in a reply.")

@@ -60,10 +60,12 @@ def read_document(path: Path, source: str) -> Any:
             fields[key] = value
         return fields
 
-    text = read_text(path, what="results file", max_bytes=_MAX_BYTES)
+    text = read_text(path, what="results file", max_bytes=_MAX_BYTES).strip(" \t\r\n\ufeff\x1a")
+    if not text:
+        raise not_results(source, "is empty")
     try:
         return json.loads(
-            text.strip(" \t\r\n\ufeff\x1a"),
+            text,
             strict=False,
             object_pairs_hook=once_each,
             # A failing input may be an integer that Python refuses to convert.

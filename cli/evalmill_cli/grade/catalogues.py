@@ -1,7 +1,12 @@
 """Opening a benchmark for a command."""
 
+import os
+from dataclasses import replace
+from pathlib import Path
+
 from evalmill.benchmarks.catalogue import Catalogue, open_catalogue
-from evalmill.benchmarks.loading import Options
+from evalmill.benchmarks.loading import Options, is_published
+from evalmill.benchmarks.published import PUBLISHED
 from evalmill_cli.terminal import say, warn
 
 
@@ -10,4 +15,8 @@ def open_aloud(name_or_path: str, options: Options) -> Catalogue:
     catalogue = open_catalogue(name_or_path, options=options, notify=say)
     for note in catalogue.notes:
         warn(note)
+    published = catalogue.path is None and is_published(catalogue.name)
+    if published and (copy := os.environ.get(PUBLISHED[catalogue.name].variable)):
+        # So that no output is written over it.
+        return replace(catalogue, path=Path(copy).expanduser())
     return catalogue

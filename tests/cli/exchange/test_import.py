@@ -92,7 +92,7 @@ def test_several_files_become_cells_named_for_their_folders(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "is not valid JSON"),
+        ("", "is empty"),
         (TEXT[:90], "If it was cut short"),
         ('{"task_id": "T/0", "solution": ""}\n' * 2, "use `evalmill grade`"),
         ("[]", 'has no "eval" object'),

@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from evalmill.benchmarks.store import TestStore
+from evalmill_sandbox.environments import ENVIRONMENTS
+from tests.support import in_process
 from tests.support.kinds_text import ECHO, contest_row, echo_row, fenced
 from tests.support.made_sweeps import evalmill, report_json
 
@@ -102,6 +104,39 @@ def test_options_choose_the_problems_and_a_sweep_keeps_them(contest, save, grade
 def test_a_bad_option_is_refused(contest, save, options, message):
     flags = [part for each in options for part in ("--option", each)]
     assert message in evalmill("grade", save(replies(ECHO)), *contest, *flags, status=2).stderr
+
+
+def test_no_output_replaces_a_named_benchmarks_local_copy(contest, save):
+    flags = ["--benchmark", "livecodebench", "--verdicts", contest[1]]
+    assert "one of the inputs" in evalmill("grade", save(replies(ECHO)), *flags, status=2).stderr
+
+
+def test_bigcodebenchs_ids_choose_it_and_its_environment(save, monkeypatch):
+    task = {
+        "task_id": "BigCodeBench/7",
+        "complete_prompt": 'import math\ndef task_func(x):\n    """The root."""\n',
+        "instruct_prompt": "Give the root.",
+        "code_prompt": "import math\ndef task_func(x):\n",
+        "canonical_solution": "    return x\n",
+        "entry_point": "task_func",
+        "test": "import unittest\nclass TestCases(unittest.TestCase):\n"
+        "    def test_root(self):\n        self.assertEqual(task_func(4), 2)\n",
+    }
+    monkeypatch.setenv("BIGCODEBENCH_OVERRIDE_PATH", str(save(task, name="tasks.jsonl")))
+    # The real one takes minutes to build.
+    monkeypatch.setitem(ENVIRONMENTS, "bigcodebench", ENVIRONMENTS["python"])
+    code = "def task_func(x):\n    return math.sqrt(x)\n"
+    samples = save({"task_id": "BigCodeBench/7", "raw_solution": fenced(code)})
+    flags = ["--option", "split=instruct", "--out", "a.db", "--json"]
+    report = json.loads(in_process.evalmill("grade", samples, *flags).stdout)
+    (cell,) = report["cells"]
+    assert "sandbox bigcodebench" in report["versions"]
+    assert cell["settings"]["benchmark"] == {"split": "instruct"}
+    assert (cell["tiers"], cell["outcomes"]["baseline"]) == (["plus"], {"passed": 1})
+    assert "reference solution fails" in cell["doubts"]["problems"]["BigCodeBench/7"]
+    exported = in_process.evalmill("export", "a.db", "--format", "bigcodebench-results").stdout
+    (result,) = json.loads(exported)["eval"]["BigCodeBench/7"]
+    assert result["solution"].strip() == f"{task['code_prompt']}\n    pass\n{code}".strip()
 
 
 def test_exported_rows_have_what_livecodebenchs_scripts_filter_by(contest, save, grade):
