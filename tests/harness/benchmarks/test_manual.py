@@ -1,20 +1,42 @@
 import re
+import tomllib
+
+import pytest
 
 from evalmill.benchmarks import load_benchmark, parse_benchmark
 from evalmill.benchmarks.inputs import decode_inputs
-from evalmill.benchmarks.reading import MAX_BYTES
+from evalmill.benchmarks.published import PUBLISHED
+from evalmill.benchmarks.reading import MAX_BYTES, MAX_LINE_BYTES
 from evalmill.benchmarks.samples import MAX_FILE_BYTES, MAX_SAMPLE_BYTES, MAX_SAMPLES
+from evalmill.benchmarks.tiers import MAX_TEST_BYTES
 from evalmill.files.json_records import MAX_DEPTH, MAX_DOCUMENT_BYTES
 from evalmill.files.text import size_text
 from evalmill.plugins import registry
+from evalmill.plugins.parts import checked_options
 from tests.support.needs import ROOT
+from tests.support.sweep_text import sweep_of
 
-PAGE = (ROOT / "docs" / "benchmarks.md").read_text()
+PAGE = (ROOT / "docs" / "own-benchmark.md").read_text()
+EXAMPLES = re.findall(r"```json\n(.*\n)", PAGE)
 
 
-def test_the_example_is_a_benchmark():
-    [problem] = parse_benchmark("mine", re.search(r"```json\n(.*)", PAGE)[1]).problems
-    assert decode_inputs(problem.plus_inputs) == [[("a", None)]]
+def test_the_examples_are_a_benchmark():
+    benchmark = parse_benchmark("mine", "".join(EXAMPLES))
+    assert [each.kind for each in benchmark.problems] == ["suite", "suite", "stdio", "calls"]
+    assert (benchmark.environment, benchmark.notes) == ("pytest", ())
+    assert decode_inputs(benchmark.problems[-1].plus_inputs) == [[("a", None)]]
+
+
+@pytest.mark.parametrize("page", ["livecodebench", "bigcodebench", "humaneval-mbpp", "apps"])
+def test_each_benchmarks_sweep_is_valid(page):
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    sweep = re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1]
+    for item in tomllib.loads(sweep)["benchmark"]:
+        options = {"name": item} if isinstance(item, str) else item
+        published = PUBLISHED[options.pop("name")]
+        assert published.plan(**checked_options(published.plan, options, page, 0)).files
+        assert published.variable in (ROOT / "docs" / "benchmarks.md").read_text()
+    assert sweep_of(re.sub(r"(?m)^benchmark = .*", 'benchmark = "starter"', sweep)).cells
 
 
 def test_the_plugins_option_chooses_its_file(tmp_path, monkeypatch):
@@ -24,7 +46,7 @@ def test_the_plugins_option_chooses_its_file(tmp_path, monkeypatch):
     monkeypatch.setattr(registry, "names", lambda group: ["puzzles"])
     monkeypatch.setattr(registry, "load", lambda group, name: names[name])
     for release in ("v1", "v2"):
-        line = re.search(r"```json\n(.*)", PAGE)[1].replace("Mine/0", release)
+        line = EXAMPLES[-1].replace("Mine/0", release)
         (tmp_path / f"puzzles-{release}.jsonl").write_text(line)
     assert load_benchmark("puzzles").problems[0].task_id == "v2"
     assert load_benchmark("puzzles", options={"release": "v1"}).problems[0].task_id == "v1"
@@ -38,7 +60,8 @@ def test_each_tag_gives_the_value_beside_it():
 
 
 def test_the_limits_stated_are_the_limits_enforced():
-    assert f"up to {size_text(MAX_BYTES)}" in PAGE
+    for limit in (MAX_BYTES, MAX_LINE_BYTES, MAX_TEST_BYTES):
+        assert f"| {size_text(limit)} |" in (ROOT / "docs" / "benchmarks.md").read_text()
     grading = (ROOT / "docs" / "grading.md").read_text()
     sizes = map(size_text, (MAX_FILE_BYTES, MAX_SAMPLE_BYTES, MAX_DOCUMENT_BYTES))
     for limit in (*sizes, f"{MAX_SAMPLES:,}", f"{MAX_DEPTH} levels"):
