@@ -23,6 +23,9 @@ import ast, importlib, pathlib, pkgutil
 def import_all(*names):
     for name in names:
         module = importlib.import_module(name)
+        # Its functions run in a box, among an environment's packages.
+        if name.startswith("evalmill_sandbox.runner."):
+            continue
         for node in ast.walk(ast.parse(pathlib.Path(module.__file__).read_text("utf-8"))):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 exec(ast.unparse(node), {"__package__": module.__package__})

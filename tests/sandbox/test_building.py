@@ -184,6 +184,6 @@ def test_without_nltks_data_the_build_goes_on_and_every_use_says_so(wheels, chan
 
 
 def test_a_python_that_cannot_be_fetched_is_named(wheels, channel, tmp_path):
-    with pytest.raises(BuildError, match="comes from conda-forge. EVALMILL_CONDA_CHANNEL"):
+    with pytest.raises(BuildError, match=r"comes from conda-forge\. EVALMILL_CONDA_CHANNEL"):
         build(tiny("left", conda=("python ==3.10.22",)))
     assert folders(tmp_path) == []

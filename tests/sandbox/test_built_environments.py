@@ -1,6 +1,7 @@
 """Programs in environments that are built as folders, in every kind of sandbox."""
 
 import asyncio
+import shutil
 import threading
 
 import pytest
@@ -16,6 +17,20 @@ from tests.support.needs import need_docker, need_program
 
 pytestmark = pytest.mark.slow
 KINDS = ["docker", "local", "unsafe"]
+PLOTS = """
+import io, logging, os
+logging.basicConfig(stream=(said := io.StringIO()), level=logging.DEBUG)
+from matplotlib import font_manager, pyplot
+pyplot.title("A title"), pyplot.savefig("plot.png")
+assert "Using fontManager instance from" in said.getvalue()
+assert all(os.path.exists(font.fname) for font in font_manager.fontManager.ttflist)
+"""
+UNITTEST = """
+import unittest
+class Cases(unittest.TestCase):
+    def test_f(self):
+        self.assertEqual(f(), 1)
+"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -43,6 +58,30 @@ def wheels(monkeypatch, tmp_path):
 async def output(sandbox, command):
     source = "import subprocess\ndef f(c): return subprocess.getoutput(c)"
     return await value(sandbox, source, command, tree=True, call_seconds=60.0)
+
+
+async def suite(sandbox, style, script):
+    job = {"driver": "suite", "script": script, "options": {"style": style}, "tree": True}
+    return await value(sandbox, "def f(): return 1", call_seconds=60.0, **job)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_the_pytest_environment_runs_a_pytest_file(kind):
+    script = "import numpy, pytest\ndef test_f(tmp_path): assert f() == pytest.approx(1)"
+    async with open_sandbox(kind, slots=1, environment="pytest") as sandbox:
+        assert await suite(sandbox, "pytest", script) == (1, 1, None)
+
+
+async def test_the_fingerprint_follows_a_package_that_was_built_again(wheels):
+    async def fingerprint():
+        async with open_sandbox("docker", slots=1, environment="left") as sandbox:
+            return sandbox.fingerprint
+
+    before = await fingerprint()
+    write_wheel(wheels, "left", "2.0")
+    assert await fingerprint() == before
+    shutil.rmtree(folders.environments_folder())
+    assert await fingerprint() != before
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -90,12 +129,6 @@ async def test_a_python_of_its_own_is_the_same_in_every_sandbox(monkeypatch, tmp
     (tmp_path / "pins.txt").write_text("\n".join(pins))
     small = tiny(pins=tmp_path / "pins.txt", conda=ENVIRONMENTS["bigcodebench"].conda)
     monkeypatch.setitem(ENVIRONMENTS, "tiny", small)
-    fonts = (
-        'cp -r "$(dirname "$(command -v python)")/../share/matplotlib-cache" cache\n'
-        "MPLCONFIGDIR=cache python -c 'import os, matplotlib.font_manager as m\n"
-        "print({os.path.exists(f.fname) for f in m.fontManager.ttflist})'\n"
-        'diff cache/fontlist* "$(dirname "$(command -v python)")"/../share/matplotlib-cache'
-    )
     fingerprints = set()
     for kind in KINDS:
         async with open_sandbox(kind, slots=1, environment="tiny") as sandbox:
@@ -104,7 +137,12 @@ async def test_a_python_of_its_own_is_the_same_in_every_sandbox(monkeypatch, tmp
             imports = "python3 -c 'import sqlite3, ssl, turtle, wordninja'"
             tools = "echo hi >a && zip -q a.zip a && unzip -p a.zip && ps >/dev/null"
             assert await output(sandbox, f"{imports} && {tools}") == "hi"
-            assert await output(sandbox, fonts) == "{True}"
+            assert await suite(sandbox, "asserts", PLOTS) == (2, 2, None)
+            assert await suite(sandbox, "unittest", UNITTEST) == (1, 1, None)
+            for driver in ("script", "faked_streams"):
+                job = {"driver": driver, "options": {"most_output": 9, "like": "apps"}}
+                printed = await value(sandbox, "print(input() * 2)", b"a\n", tree=True, **job)
+                assert printed == (0, b"aa\n", b"")
     assert len(fingerprints) == 1
 
 

@@ -74,7 +74,7 @@ def test_an_unknown_name_is_refused(name, words):
 
 def test_bigcodebenchs_pins_are_exact_and_hold_what_its_recipe_asks_for():
     pins = pins_in(RECIPES / "bigcodebench.txt")
-    versions = {name: version for name, version in (pin.split("==") for pin in pins)}
+    versions = dict(pin.split("==") for pin in pins)
     assert requirements_of(environment_for(pins)) == tuple(sorted(pins))
     for name, version in (pin.split("==") for pin in pins_in(RECIPES / "bigcodebench.in")):
         assert versions[name] in (version, f"{version}.0")

@@ -82,7 +82,7 @@ class UnsafeLauncher:
 
     def launch(self, memory_mb: int, tree: bool = False) -> Launch:
         command = [*self._python, *_PYTHON_FLAGS]
-        setup = {
+        setup: dict[str, object] = {
             "isolated": False,
             "user": None,
             "threads": None,

@@ -43,7 +43,9 @@ class Folder:
     @property
     def runs_here(self) -> bool:
         here = Target.here()
-        return self.target == (replace(here, python=self.target.python) if self.own_python else here)
+        return self.target == (
+            replace(here, python=self.target.python) if self.own_python else here
+        )
 
     @property
     def recipe(self) -> list[object]:

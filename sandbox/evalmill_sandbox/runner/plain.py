@@ -19,7 +19,7 @@ PLAIN = SCALARS | {list, tuple, dict, set, frozenset}
 _BASES: tuple[tuple[type, Callable[[Any], Any]], ...] = (
     (int, int.__int__),
     (float, float.__float__),
-    (complex, lambda value: complex(*complex.__getnewargs__(value))),
+    (complex, lambda value: complex.conjugate(value).conjugate()),
     (str, str.__str__),
     (bytes, lambda value: bytes.__getnewargs__(value)[0]),
     (bytearray, lambda value: bytes(memoryview(value))),
