@@ -25,7 +25,7 @@ def graders(grade):
     """Real ones, but for the step that needs a sandbox."""
 
     def grader(environment, settings):
-        made = Grader(SimpleNamespace(fingerprint="", kind=""), settings)
+        made = Grader(SimpleNamespace(fingerprint="", kind="", slots=2), settings)
         made.grade = grade
         return made
 
