@@ -16,7 +16,7 @@ import zlib
 from pathlib import Path
 
 from evalmill.sweepfile import SweepReader
-from perf.cluster.meters import peak_mb, processes
+from perf.cluster.meters import cpu_seconds, peak_mb, processes
 from tests.support.cluster import EVALMILL, Cluster, kill
 from tests.support.kinds_text import contest_row, fenced
 from tests.support.scripted_model import ScriptedModel
@@ -25,6 +25,13 @@ from tests.support.scripted_model import ScriptedModel
 SIZES = (*[1_000] * 20, *[200_000] * 5, 2_000_000, 5_000_000)
 LARGEST = 20_000_000
 PROGRAM = "import sys\nprint(sys.stdin.read().count('7'))"
+# Commands start from this small process: a peak is inherited, and ours is that of making the file.
+METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[2:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss, file=open(sys.argv[1], "w"))
+"""
 
 
 def make_benchmark(path: Path, gigabytes: float) -> int:
@@ -45,16 +52,14 @@ def make_benchmark(path: Path, gigabytes: float) -> int:
 
 
 def command(*words: object, env: dict[str, str], folder: Path) -> dict[str, float]:
-    """Its seconds, and the peak memory of the largest of its processes."""
+    """Its seconds, its CPU seconds, and the peak memory of the largest of its processes."""
     began = time.monotonic()
-    # Through a small process: a peak is inherited, and ours is that of making the file.
-    meter = "import resource as r, subprocess as s, sys; s.run(sys.argv[2:], check=True); "
-    meter += "open(sys.argv[1], 'w').write(str(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss))"
-    argv = [EVALMILL[0], "-c", meter, str(folder / "peak"), *EVALMILL, *map(str, words)]
+    argv = [EVALMILL[0], "-c", METER, str(folder / "peak"), *EVALMILL, *map(str, words)]
     ended = subprocess.run(argv, env=os.environ | env, capture_output=True, text=True)
     if ended.returncode:
         raise SystemExit(f"evalmill {words[0]} failed:\n{ended.stderr}")
-    return {"seconds": time.monotonic() - began, "mb": int((folder / "peak").read_text()) / 1024}
+    cpu, peak = map(float, (folder / "peak").read_text().split())
+    return {"seconds": time.monotonic() - began, "cpu": cpu, "mb": peak / 1024}
 
 
 def check(file: Path, count: int) -> None:
@@ -82,7 +87,8 @@ def on_a_cluster(folder: Path, toml: Path, url: str, sandbox: str, count: int) -
         kill(cluster.scheduler)
         began = time.monotonic()
         cluster.start_scheduler()
-        show("the scheduler's second start", seconds=time.monotonic() - began)
+        seconds, cpu = time.monotonic() - began, cpu_seconds(processes(cluster)["scheduler"])
+        show("the scheduler's second start", seconds=seconds, cpu=cpu)
         show("second submit", **command("submit", toml, env=cluster.env, folder=folder))
 
 
@@ -90,12 +96,14 @@ def on_one_machine(
     folder: Path, toml: Path, model: ScriptedModel, sandbox: str, count: int
 ) -> None:
     env = {"EVALMILL_CACHE": str(folder / "own-cache"), "EVALMILL_SANDBOX": sandbox}
-    for name in ("first", "second"):
+    (small := folder / "small.toml").write_text(toml.read_text().replace("large.jsonl", "starter"))
+    for name, sweep in (("first", toml), ("second", toml), ("starter", small)):
         model.requests.clear()
         began, out = time.time(), folder / f"{name}.db"
-        figures = command("run", toml, "--out", out, env=env, folder=folder)
+        figures = command("run", sweep, "--out", out, env=env, folder=folder)
         show(f"{name} run", **figures, first_request=model.requests[0].time - began)
-        check(out, count)
+    for name in ("first", "second"):
+        check(folder / f"{name}.db", count)
     show("run --dry-run", **command("run", toml, "--dry-run", env=env, folder=folder))
 
 

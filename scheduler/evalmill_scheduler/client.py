@@ -1,8 +1,8 @@
 """A typed client for the scheduler's API."""
 
-import hashlib
 import json
 import os
+import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
@@ -18,6 +18,7 @@ from evalmill.files.text import size_text
 from evalmill.files.writing import whole_file
 from evalmill.settings import SweepBudget
 from evalmill_scheduler.spec import Submission, read_submission
+from evalmill_scheduler.spec.file_digests import sha256_of
 from evalmill_scheduler.status import Receipt, Rerun, SweepStatus, SweepSummary, WorkerStatus
 
 __all__ = ["Client", "SchedulerUnreachable"]
@@ -26,7 +27,8 @@ T = TypeVar("T")
 
 DEFAULT_URL = "http://localhost:8642"
 # The scheduler may first have to download and read a benchmark of several gigabytes.
-_SUBMISSION_SECONDS = 3600
+_SUBMISSION_SECONDS, _QUIET_SECONDS = 3600, 15
+_STILL_READING = "Waiting for the scheduler. A large benchmark takes minutes, the first time."
 
 
 def default_url() -> str:
@@ -76,18 +78,21 @@ class Client:
         files = {name: self._send_file(path, notify) for name, path in submission.paths.items()}
         body = submission.model_copy(update={"files": files}).as_json()
         route = f"sweeps?dry_run={json.dumps(dry_run)}"
-        return self._call(Receipt, route, body, silence=_SUBMISSION_SECONDS)
+        reassurance = threading.Timer(_QUIET_SECONDS, notify, [_STILL_READING])
+        reassurance.start()
+        try:
+            return self._call(Receipt, route, body, silence=_SUBMISSION_SECONDS)
+        finally:
+            reassurance.cancel()
 
     def _send_file(self, path: Path, notify: Callable[[str], None]) -> str:
         """Returns its SHA-256. The scheduler may have it from an earlier sweep."""
         try:
             if (size := path.stat().st_size) > MAX_FILE_BYTES:
                 raise InputError(f"{path} is larger than {size_text(MAX_FILE_BYTES)}. Split it.")
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-                if not self._call(bool, f"files/{digest}"):
-                    notify(f"Sending {path} ({size_text(size)}) to the scheduler.")
-                    file.seek(0)
+            if not self._call(bool, f"files/{(digest := sha256_of(path))}"):
+                notify(f"Sending {path} ({size_text(size)}) to the scheduler.")
+                with path.open("rb") as file:
                     self._request(f"files/{digest}", upload=file)
         except OSError as error:
             raise InputError(f"Cannot read the benchmark file {path}: {error.strerror}.") from None

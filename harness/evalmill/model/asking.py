@@ -30,11 +30,16 @@ class Question(Protocol):
     def asking(self) -> Mapping[str, Any]: ...
 
 
+def is_prose(problem: Question) -> bool:
+    """Its prompt is words, not the start of the program."""
+    return problem.kind == "stdio" or bool(problem.options.get("prose"))
+
+
 def prompt_for(settings: ModelSettings, problem: Question) -> str:
     if settings.prompt is None:
         if (template := problem.asking.get(settings.api)) is not None:
             return str(template).replace("{prompt}", problem.prompt)
-        if problem.kind == "stdio" or problem.options.get("prose"):
+        if is_prose(problem):
             text = "\n\n".join(filter(None, [problem.prompt.strip(), _hint(problem)]))
             return f"{INSTRUCTION}\n\n{text}" if settings.api == "chat" else f'"""\n{text}\n"""'
     return first_prompt(settings, problem.prompt, problem.entry_point)

@@ -24,7 +24,7 @@ class RunScript(Protocol):
 
 @dataclass(frozen=True)
 class BuiltInTools:
-    """What only the built-in validators use.
+    """What only the built-in validators and strategies use.
 
     `check_hidden` is there only if the harness names `hidden-tests`. `judge` gives a model, or for
     "" the cell's own, without the benchmark's system message.
@@ -33,6 +33,7 @@ class BuiltInTools:
     check_hidden: Callable[[str], Awaitable[Verdict]] | None = None
     judge: Callable[[str], Agent] | None = None
     can_be_imported: bool = True
+    is_prose: bool = False
 
 
 @dataclass(frozen=True)

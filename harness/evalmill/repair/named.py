@@ -55,6 +55,9 @@ def feedback(toolbox: Toolbox, prompt: str | None = None) -> RepairStrategy:
             return text.rstrip()
         # A base model continues a file, so the feedback is a comment above the task.
         comment = "\n".join(f"# {line}".rstrip() for line in text.splitlines())
+        if toolbox._built_in.is_prose:
+            # Here the file begins where the task ends, and the task may open with an example.
+            return f"{request.task.rstrip()}\n{comment}\n"
         return f"{comment}\n\n{request.task}"
 
     return strategy

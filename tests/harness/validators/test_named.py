@@ -1,11 +1,14 @@
 """Validators and strategies as a sweep names them."""
 
+from dataclasses import replace
+
 import pytest
 
 from evalmill import InputError
 from evalmill.assembly import build_harness, models_named
 from evalmill.benchmarks import load_benchmark
 from evalmill.plugins import registry
+from evalmill.plugins.toolbox import BuiltInTools
 from evalmill.settings import HarnessSettings
 from tests.support.agents import Says, toolbox_of
 
@@ -118,6 +121,15 @@ async def test_a_base_model_gets_its_feedback_as_a_comment_above_the_task():
     assert task == "TASK"
     assert "SyntaxError" in comment
     assert all(line.startswith("#") for line in comment.splitlines())
+
+
+async def test_after_a_task_in_words_that_comment_opens_the_program():
+    agent, settings = Says("    return (w"), HarnessSettings(max_attempts=2, validators=["syntax"])
+    toolbox = toolbox_of(PROBLEM, None, agent, continues=True)
+    toolbox = replace(toolbox, _built_in=BuiltInTools(is_prose=True))
+    await build_harness(settings, toolbox).run("TASK\n```python\n")
+    assert agent.prompts[1].startswith("TASK\n```python\n# An earlier attempt:")
+    assert agent.prompts[1].endswith("# The corrected version:\n")
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from evalmill.loop.result import Attempt, Result
 from evalmill.loop.run_state import HarnessParts, RunState
 from evalmill.loop.scope import Scope
 from evalmill.loop.session import open_session
-from evalmill.model.asking import prompt_for, settings_for
+from evalmill.model.asking import is_prose, prompt_for, settings_for
 from evalmill.plugins.toolbox import BuiltInTools, Toolbox
 from evalmill.reply import Reply, Usage
 from evalmill.settings import names_hidden_tests
@@ -110,7 +110,9 @@ class Driver:
             check_cases=partial(self._sandboxed, grader.check_cases),
             run_script=partial(self._sandboxed, grader.run_script),
             continues=continues,
-            _built_in=BuiltInTools(check_hidden, judge, can_be_imported(visible)),
+            _built_in=BuiltInTools(
+                check_hidden, judge, can_be_imported(visible), is_prose(visible)
+            ),
         )
 
     def _agent(self, label: str, *, solves: bool = True) -> Agent:
