@@ -25,7 +25,7 @@ def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]
     tree = compiled(program["source"], flags=ast.PyCF_ONLY_AST)
     if not like_apps and "class Solution" in program["source"] and _has_solution(tree):
         raise Stop("raised", "AttributeError: a script may not have a class named Solution")
-    code = compiled(_as_function(tree, like_apps), one_file=True)
+    code = compiled(_as_function(tree, program["source"], like_apps), one_file=True)
     names = vars(new_module("tmp_sol", program["prelude"]))
     exec(code, names)
     function = names[_FUNCTION]
@@ -65,12 +65,16 @@ def _has_solution(tree: ast.Module) -> bool:
     return "class Solution" in ast.unparse(tree)
 
 
-def _as_function(tree: ast.Module, like_apps: bool) -> ast.Module:
-    """Imports, then a function of all the rest. APPS takes out only the imports that come first."""
+def _as_function(tree: ast.Module, source: str, like_apps: bool) -> ast.Module:
+    """Imports, then a function of all the rest. APPS takes out only those on the first lines."""
     body = tree.body
     if not like_apps and body and isinstance(last := body[-1], ast.If):
         body = body[:-1] + last.body if ast.unparse(last.test) == _MAIN_GUARD else body
-    imports = list((takewhile if like_apps else filter)(_is_import, body))
+    imports = list(filter(_is_import, body))
+    if like_apps:
+        first = takewhile(lambda line: line.startswith(("import ", "from ")), source.split("\n"))
+        lines = len(list(first))
+        imports = [each for each in imports if each.lineno <= lines]
     wrapper: Any = ast.parse(f"def {_FUNCTION}(): pass").body[0]
     wrapper.body += [each for each in body if each not in imports]
     return ast.Module([*imports, wrapper], [])

@@ -91,6 +91,7 @@ def test_an_example_in_the_prompt_is_visible_and_a_coincidence_is_not():
         (WORDS | {"test_list": ["assert f()"], "public": 2}, "from 0 to 1"),
         ({"id": 1, "prompt": " ", "test": "assert f()"}, '"prompt" is empty'),
         (suite_row(requirements=["--pre"]), "no URL, path, option or marker"),
+        (suite_row(entry_point="Half"), "has the name Half"),
         (suite_row(time_limit=2000), "is in seconds"),
         (echo_row(1, outputs=["a"]), 'it has 2 "inputs" and 1 "outputs"'),
         (echo_row(1, inputs=[[1], [2]]), 'name it in "entry_point"'),

@@ -51,6 +51,8 @@ CASES = {
     "a near answer": (contest(CALL, "0.33333333", "f"), method("return 1 / k"), 0, 1),
     "a long answer": (contest(CALL, "1" + "0" * 5000, "f"), method("return 10**5000"), 1, 1),
     "words in any order": (apps("", "1 2"), fenced("print(2, 1)"), 1, 0),
+    "stdin taken early": (apps("1", "1"), "from sys import stdin\nprint(stdin.read())", 0, 1),
+    "stdin taken later": (apps("1", "1"), "#\nfrom sys import stdin\nprint(stdin.read())", 1, 1),
     "lines as lists": (apps(["1", "2"], ["3"]), fenced("print(int(input()) + int(input()))"), 1, 1),
     "a wrapped answer": (apps([{"1": 5}], [5], fn_name="f"), fenced("def f(d): return d[1]"), 1, 1),
 }

@@ -23,8 +23,9 @@ _PRELUDE = f"import {', '.join(_MODULES)}, numpy as np\n" + "".join(
     f"from {module} import {names}\n" for module, names in _NAMES.items()
 )
 _NO_EXIT = "sys.modules['builtins'].exit = sys.modules['builtins'].quit = None\n"
+_STREAMS = "stdin, stdout = sys.stdin, sys.stdout\n"
 _COMMON = {"seconds": 4, "prose": True, "prelude": _PRELUDE, "preload": [*_MODULES, "numpy"]}
-_AUTHORS = {"one_file": True, "prelude": _PRELUDE + _NO_EXIT}
+_AUTHORS = {"one_file": True, "prelude": _PRELUDE + _NO_EXIT + _STREAMS}
 _CALLS = {**_COMMON, "answers": True, "lists": "all", "authors": _AUTHORS}
 _STDIO = {**_COMMON, "authors": {**_AUTHORS, "faked_streams": "apps", "compare": "apps"}}
 

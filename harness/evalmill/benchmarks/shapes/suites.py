@@ -36,6 +36,8 @@ def read_suite(record: Record, reading: Reading) -> Problem:
     trees = {key: _tree(record, key, script) for key, script in scripts.values() if script}
     needed = [name for tree in trees.values() for name in suite_code.needed_names(tree, defined)]
     entry_point = fields.entry_point_of(record) or next(iter(needed), "")
+    if record.has("entry_point") and start and entry_point not in start + reference:
+        raise record.error(f"neither its prompt nor its reference has the name {entry_point}.")
     tiers = {
         tier: _suite(record, reading, key, script, trees[key], entry_point or _last(start))
         for tier, (key, script) in scripts.items()
