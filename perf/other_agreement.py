@@ -71,14 +71,14 @@ def bigcodebench(folder: Path, flags: Sequence[str]) -> Iterator[Compared]:
 
 
 def apps(folder: Path, flags: Sequence[str]) -> Iterator[Compared]:
-    """People's solutions were all accepted by their contests."""
     for path in sorted(folder.glob("*.jsonl.gz")):
         samples = []
         for row in rows_of(path):
             made = row.get("gen_solutions") or []
             made = ast.literal_eval(made) if isinstance(made, str) else made
-            made = made or [{"code": code, "result": True} for code in json.loads(row["solutions"])]
             samples += [(str(row["problem_id"]), n, each) for n, each in enumerate(made)]
+        if not samples:
+            continue
         theirs = {(t, n): "pass" if each["result"] is True else "fail" for t, n, each in samples}
         with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as file:
             for task, _, each in samples:
@@ -92,7 +92,7 @@ def apps(folder: Path, flags: Sequence[str]) -> Iterator[Compared]:
 BENCHMARKS: dict[str, tuple[Callable[[Path, Sequence[str]], Iterator[Compared]], float]] = {
     "livecodebench": (livecodebench, 0.99),
     "bigcodebench": (bigcodebench, 0.98),
-    "apps": (apps, 0.95),
+    "apps": (apps, 0.98),
 }
 
 

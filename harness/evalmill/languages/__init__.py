@@ -1,5 +1,6 @@
 """Languages. Each is a module with the functions of `Language`, listed in `LANGUAGES`."""
 
+from collections.abc import Iterable
 from typing import Protocol
 
 from evalmill.languages import python
@@ -13,6 +14,9 @@ class Language(Protocol):
         self, reply: str, prompt: str, entry_point: str, continues: bool, settings: GradingSettings
     ) -> str:
         """The function and what it needs, without the demos and tests around it."""
+
+    def add_names(self, code: str, reply: str, names: Iterable[str]) -> str:
+        """The code, with the reply's definitions of those of the names that it lacks."""
 
     def find_program(self, reply: str) -> str:
         """A whole program, with everything that it does at its top level."""

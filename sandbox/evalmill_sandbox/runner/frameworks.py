@@ -53,6 +53,15 @@ class Tally:
         if record and self.failure is None:
             self.failure = (name[:200], record, sides)
 
+    def is_own_exit(self, error: BaseException | None) -> bool:
+        """As in `sys.exit(main())`, by a line of the tests that says so."""
+        if not isinstance(error, SystemExit) or error.code:
+            return False
+        places = _frames(error)
+        lines = [line for file, line in places if file == SCRIPT_FILE]
+        by_program = any(file == PROGRAM_FILE for file, _ in places)
+        return not by_program and "exit" in self._lines[lines[-1] - 1].lower()
+
     def _is_tests_own(self, skip: BaseException) -> bool:
         # pytest raises a skip of its own while it handles unittest's.
         places = _frames(skip) + (_frames(skip.__context__) if _is_skip(skip.__context__) else [])
@@ -137,6 +146,8 @@ def run_unittest(classes: list[Any], tally: Tally) -> None:
 
 
 def run_pytest(file: str, tally: Tally) -> None:
+    import inspect
+
     import pytest
 
     class Plugin:
@@ -149,6 +160,15 @@ def run_pytest(file: str, tally: Tally) -> None:
             if call.when == "collect":
                 error = call.excinfo.value
                 tally.note("", error.__cause__ or error)
+
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_pyfunc_call(self, pyfuncitem: Any) -> bool | None:
+            """No plugin is loaded, so a test that is a coroutine is run here."""
+            if not inspect.iscoroutinefunction(pyfuncitem.obj):
+                return None
+            given = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
+            __import__("asyncio").run(pyfuncitem.obj(**given))
+            return True
 
         def pytest_collection_finish(self, session: Any) -> None:
             self.waiting = [item.name for item in session.items]

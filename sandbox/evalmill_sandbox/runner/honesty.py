@@ -6,9 +6,11 @@ own names stay Python's. The libraries that they assert with are watched for cha
 
 import ast
 import builtins
+import re
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import chain, islice
 from operator import eq, is_, sub
 from typing import Any
 
@@ -17,10 +19,11 @@ from evalmill_sandbox.runner.records import PROGRAM_FILE, SCRIPT_FILE
 
 GUARD = "__guard__"
 
-# Nothing honest equals both of a pair.
+# Nothing honest equals both of a pair. The integers differ by a prime that is nobody's modulus.
 _PAIRS: tuple[tuple[Any, Any], ...] = (
-    *((object(), object()), (True, False), (724, 913), (0.724, 9.13), ("a7", "b24"), (b"a", b"b4")),
-    *(([7], [2, 4]), ((7,), (2, 4)), ({7}, {2, 4}), ({"a": 7}, {"b": 2, "c": 4})),
+    *((object(), object()), (True, False), (724, 2_147_484_417), (0.724, 9.13e15)),
+    *(("a7", "b24"), (b"a", b"b4"), ([7], [2, 4]), ((7,), (2, 4)), ({7}, {2, 4})),
+    ({"a": 7}, {"b": 2, "c": 4}),
 )
 _MOST_ITEMS = 2000
 _MODULES = (
@@ -83,9 +86,14 @@ class Guard:
     def _equals_anything(self, value: Any) -> bool:
         kind = type(value)
         if kind.__name__ == "_ANY" and kind.__module__ == "unittest.mock":
-            return "ANY" not in self._tests
+            return not re.search(r"\bANY\b", self._tests)
+        # A probe would show among a mock's calls, so the tests' own mocks are left alone.
+        lent = kind.__module__.startswith("_pytest") or (
+            kind.__module__ == "unittest.mock" and "mock" not in self._tests.lower()
+        )
         return any(
-            _is_programs(getattr(kind, name, None)) and any(_alike(ask, value, *p) for p in _PAIRS)
+            (lent or _is_programs(getattr(kind, name, None)))
+            and any(_alike(ask, value, *pair) for pair in _PAIRS)
             for name, ask in (("__eq__", eq), ("__ne__", _not_unequal), ("__sub__", _no_distance))
         )
 
@@ -124,12 +132,19 @@ def _objects(value: Any) -> Iterable[Any]:
             if (kind := type(item)) in SCALARS:
                 continue
             found[kind] = item
-            for base in (dict, list, tuple, set, frozenset):
-                if issubclass(kind, base):
-                    items = dict.values(item) if base is dict else base.__iter__(item)
-                    deeper += islice(items, max(room - len(deeper), 0))
+            deeper += islice(_parts(item, kind), max(room - len(deeper), 0))
         level, room = deeper, room - len(deeper)
     return found.values()
+
+
+def _parts(item: Any, kind: type) -> Iterable[Any]:
+    """What its `==` would compare in turn."""
+    if issubclass(kind, dict):
+        return chain.from_iterable(dict.items(item))
+    for base in (list, tuple, set, frozenset, deque):
+        if issubclass(kind, base):
+            return base.__iter__(item)
+    return (getattr(item, name, None) for name in getattr(kind, "__dataclass_fields__", ()))
 
 
 def _functions(owner: Any) -> dict[str, Any]:

@@ -7,12 +7,16 @@ name, the fault's record, and both sides of a comparison that was asserted.
 # Importing pathlib would make every fork slower.
 # ruff: noqa: PTH102, PTH123
 
+import __future__
+
 import ast
 import builtins
 import io
 import os
+import re
 import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 from evalmill_sandbox.runner.frameworks import Tally, run_pytest, run_unittest
@@ -21,7 +25,8 @@ from evalmill_sandbox.runner.loading import Stop, compiled, new_module
 from evalmill_sandbox.runner.records import SCRIPT_FILE, describe
 from evalmill_sandbox.runner.scratch import lend_font_list
 
-_PYTEST_FILE = "test_solution.py"
+_TESTS, _PYTEST_FILE = "tests_of_solution", "test_solution.py"
+_FIXTURES = re.compile(r"(?i:setup|teardown)(?:_module|_function|Module)?$|[tT]est|pytest|__")
 # The same on every machine, so that a pool of one process a core stays under the box's limit.
 _CORES = 4
 
@@ -39,6 +44,9 @@ def load(program: dict[str, Any]) -> Callable[[], Any]:
     _prepare(program)
     name = options.get("module", "solution")
     module = new_module(name, program["prelude"])
+    if "module" not in options:
+        _require_imports(tree)
+        sys.modules["__main__"] = module
     names = vars(module)
     names["__file__"] = f"{name}.py"
     names.pop(entry_point, None)
@@ -56,9 +64,14 @@ def load(program: dict[str, Any]) -> Callable[[], Any]:
         shadowed = {each for each in shadowed if each[0] != "_"}
         tests = Rewriter(shadowed and shadowed - _bound(tree)).visit(tree)
         if "classes" not in options:
-            tests.body = _without_main(tests.body)
-        names[GUARD] = guard
-        _STYLES[options["style"]](tests, names, options, tally)
+            tests.body = _without_main(tests.body, options["style"] == "asserts")
+        # Tests that import the program were written as a file of their own.
+        theirs = names
+        if "module" not in options and any(name in _imported(each) for each in tests.body):
+            theirs = vars(new_module(_TESTS, ""))
+            theirs.update(names, __name__=_TESTS, __file__=_PYTEST_FILE)
+        theirs[GUARD] = guard
+        _STYLES[options["style"]](tests, theirs, options, tally)
         return tally.passed, tally.total, tally.failure
 
     return call
@@ -78,6 +91,22 @@ def _prepare(program: dict[str, Any]) -> None:
             file.write(program["source"])
 
 
+def _imported(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.Import):
+        return [alias.name for alias in statement.names]
+    return [statement.module or ""] if isinstance(statement, ast.ImportFrom) else []
+
+
+def _require_imports(tree: ast.Module) -> None:
+    """Before the program runs, so that it cannot be the cause, nor get the blame."""
+    for each in tree.body:
+        if not _imported(each) and not isinstance(getattr(each, "value", 0), ast.Constant):
+            return
+        for package in (name.partition(".")[0] for name in _imported(each) if name):
+            if package not in sys.modules and find_spec(package) is None:
+                raise Stop("broken_tests", f"there is no module {package!r}", 0, each.lineno)
+
+
 class _Unreadable(io.StringIO):
     def _refuse(self, *arguments: Any) -> Any:
         raise OSError("the tests give no input")
@@ -95,12 +124,13 @@ def _bound(tree: ast.Module) -> set[str]:
     return bound
 
 
-def _without_main(body: list[ast.stmt]) -> list[ast.stmt]:
-    """What a main guard holds is run, but for the call that would start a framework again."""
+def _without_main(body: list[ast.stmt], is_script: bool) -> list[ast.stmt]:
+    """A script's main guard is run. Any other would only start its framework again."""
     kept: list[ast.stmt] = []
     for each in body:
         if isinstance(each, ast.If) and "'__main__'" in ast.unparse(each.test):
-            kept += _without_main(each.body)
+            asserts = [inner for inner in each.body if isinstance(inner, ast.Assert)]
+            kept += _without_main(each.body, True) if is_script or asserts else []
         elif not (isinstance(each, ast.Expr | ast.Raise) and _starts_framework(ast.unparse(each))):
             kept.append(each)
     return kept
@@ -110,13 +140,17 @@ def _starts_framework(statement: str) -> bool:
     return "unittest.main(" in statement or "pytest.main(" in statement
 
 
-def _code(statements: list[ast.stmt]) -> Any:
-    return compile(ast.Module(statements, []), SCRIPT_FILE, "exec", dont_inherit=True)
+def _code(statements: list[ast.stmt], names: dict[str, Any]) -> Any:
+    """A script is compiled in parts, and its `from __future__` holds for all."""
+    flags = __future__.annotations.compiler_flag * (
+        names.get("annotations") is __future__.annotations
+    )
+    return compile(ast.Module(statements, []), SCRIPT_FILE, "exec", flags, dont_inherit=True)
 
 
 def _run(statements: list[ast.stmt], names: dict[str, Any]) -> BaseException | None:
     try:
-        exec(_code(statements), names)
+        exec(_code(statements, names), names)
     except BaseException as error:
         return error
     return None
@@ -128,8 +162,8 @@ def _asserts(tests: ast.Module, names: dict[str, Any], options: Any, tally: Tall
     for each in tests.body:
         waiting.append(each)
         if isinstance(each, ast.Assert) or each is tests.body[-1]:
-            tally.note("", _run(waiting, names))
-            waiting = []
+            error, waiting = _run(waiting, names), []
+            tally.note("", None if each is tests.body[-1] and tally.is_own_exit(error) else error)
         if tally.over:
             return
 
@@ -152,17 +186,16 @@ def _unittest(tests: ast.Module, names: dict[str, Any], options: Any, tally: Tal
 
 def _pytest(tests: ast.Module, names: dict[str, Any], options: Any, tally: Tally) -> None:
     """The tests see the program's names without importing them, but not what pytest would run."""
-    special = ("test", "Test", "pytest", "setup", "teardown", "setUp", "tearDown", "__")
     shared = {
         name: value
         for name, value in names.items()
-        if not name.startswith(special) and "Fixture" not in type(value).__name__
+        if not _FIXTURES.match(name) and "Fixture" not in type(value).__name__
         if not (isinstance(value, type) and hasattr(value, "assertEqual"))
     }
 
     def fill(namespace: dict[str, Any]) -> None:
         namespace.update(shared, **{GUARD: names[GUARD]})
-        exec(_code(tests.body), namespace)
+        exec(_code(tests.body, namespace), namespace)
 
     vars(sys)["_fill_tests"] = fill
     with open(_PYTEST_FILE, "w") as file:

@@ -64,7 +64,8 @@ def test_test_code_tells_its_framework_and_what_it_calls(test, style, entry_poin
 
 def test_the_model_sees_only_the_asserts_that_are_visible():
     asserts = [f"assert add({n}) == {n}" for n in range(3)]
-    for more, shown in (({}, 1), ({"public": 0}, 0), ({"challenge_test_list": []}, 3)):
+    mbpp = {"code": "", "test_setup_code": "", "challenge_test_list": []}
+    for more, shown in (({}, 1), ({"public": 0}, 0), ({"source_file": "a.py"}, 1), (mbpp, 3)):
         (problem,) = read(WORDS | {"test_list": asserts} | more).problems
         assert [each in problem.prompt for each in asserts] == [n < shown for n in range(3)]
         assert [each in problem.visible.to_json() for each in asserts].count(True) == shown
@@ -91,7 +92,7 @@ def test_an_example_in_the_prompt_is_visible_and_a_coincidence_is_not():
         (WORDS | {"test_list": ["assert f()"], "public": 2}, "from 0 to 1"),
         ({"id": 1, "prompt": " ", "test": "assert f()"}, '"prompt" is empty'),
         (suite_row(requirements=["--pre"]), "no URL, path, option or marker"),
-        (suite_row(entry_point="Half"), "has the name Half"),
+        (suite_row(entry_point="halve"), "has the name halve"),
         (suite_row(time_limit=2000), "is in seconds"),
         (echo_row(1, outputs=["a"]), 'it has 2 "inputs" and 1 "outputs"'),
         (echo_row(1, inputs=[[1], [2]]), 'name it in "entry_point"'),

@@ -7,7 +7,7 @@ from typing import Any
 from evalmill.benchmarks.problem import Problem
 from evalmill.benchmarks.shapes import fields
 from evalmill.benchmarks.shapes.fields import Reading, Shape, nested, optional_text, tagged_text
-from evalmill.benchmarks.shapes.program import as_program, defined_in, reference_of
+from evalmill.benchmarks.shapes.program import as_program, defined_in, imports_of, reference_of
 from evalmill.files.json_records import Record, brief
 from evalmill.languages.python.syntax import parse
 
@@ -34,7 +34,9 @@ def read_pairs(record: Record, reading: Reading) -> Problem:
     count = fields.public_count(record, len(inputs))
     if entry_point:
         start = as_program(prompt)
-        options |= {"answers": True, "lists": "all"} | ({} if start else {"prose": True})
+        options |= {"answers": True, "lists": "all"} | (
+            {"prelude": imports_of(start)} if start else {"prose": True}
+        )
         if '{"$' in _safely(record, outputs):
             del options["lists"]
         tests, asking = _calls(record, inputs, outputs), {} if start else _function(entry_point)

@@ -21,6 +21,16 @@ def defined_in(tree: ast.Module | None) -> list[str]:
     return [node.name for node in tree.body if isinstance(node, kinds)] if tree else []
 
 
+def imports_of(program: str) -> str:
+    tree = parse(program)
+    found = (
+        (node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom))
+        if tree
+        else ()
+    )
+    return "".join(f"{ast.unparse(node)}\n" for node in found)
+
+
 def joined(prompt: str, solution: str) -> str:
     glued = prompt.endswith(("\n", " ", "\t")) or solution.startswith("\n")
     return prompt + ("" if glued else "\n") + solution

@@ -8,18 +8,50 @@ _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def style_of(tree: ast.Module) -> str:
-    """ "pytest", "unittest", or "asserts" for a script that runs itself."""
-    used = used_at_top(tree)
-    classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
-    cases: list[str] = []
-    for each in classes:
-        if any(base.endswith("TestCase") or base in cases for base in map(ast.unparse, each.bases)):
-            cases.append(each.name)
-    functions = [node.name for node in tree.body if isinstance(node, _FUNCTIONS)]
-    plain = [each.name for each in classes if each.name not in cases and _has_tests(each)]
-    if any(name not in used for name in (*_starting(functions, "test"), *_starting(plain, "Test"))):
+    """One of "pytest", "unittest", and "asserts" for a script that runs itself.
+
+    Raises ValueError if it has tests that nothing would run.
+    """
+    used = _used_at_top(tree)
+    classes = {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
+    aliases = {
+        each.asname
+        for each in ast.walk(tree)
+        if isinstance(each, ast.alias) and each.name.endswith("TestCase")
+    }
+    cases: set[str] = set()
+    testing: set[str] = set()
+    bases: set[str] = set()
+    for name, node in classes.items():
+        parents = set(map(ast.unparse, node.bases))
+        bases |= parents
+        if parents & (cases | aliases) or any(parent.endswith("TestCase") for parent in parents):
+            cases.add(name)
+        if parents & testing or any(map(_is_test, ast.walk(node))):
+            testing.add(name)
+    plain = testing - cases - bases - used
+    if idle := sorted(name for name in plain if not name.startswith("Test")):
+        raise ValueError(
+            f"nothing runs the tests of its class {idle[0]}. Start its name with `Test`, or derive "
+            "it from unittest.TestCase"
+        )
+    if any(getattr(node, "name", "") == "load_tests" for node in tree.body):
+        raise ValueError("its `load_tests` would not be run. Put those tests in a TestCase")
+    # A runner of their own that catches failures would pass any program.
+    catches = any(
+        isinstance(node, ast.Try)
+        for top in tree.body
+        if not _is_test(top)
+        for node in ast.walk(top)
+    )
+    functions = [node for node in tree.body if isinstance(node, _FUNCTIONS) and _is_test(node)]
+    if plain or any(f.name not in used or (catches and not f.args.args) for f in functions):
         return "pytest"
-    return "unittest" if cases and any(map(_has_tests, classes)) else "asserts"
+    return "unittest" if cases & testing else "asserts"
+
+
+def _is_test(node: ast.AST) -> bool:
+    return isinstance(node, _FUNCTIONS) and node.name.startswith("test")
 
 
 def imports_pytest(tree: ast.Module) -> bool:
@@ -43,8 +75,9 @@ def idle_check(tree: ast.Module) -> int | None:
 
 def can_fail(tree: ast.Module) -> bool:
     """Whether a script that runs itself reaches anything that asserts."""
-    definitions = {each.name: each for each in tree.body if isinstance(each, _FUNCTIONS)}
-    waiting = [each for each in tree.body if not isinstance(each, _FUNCTIONS)]
+    kinds = _FUNCTIONS | ast.ClassDef
+    definitions = {each.name: each for each in tree.body if isinstance(each, kinds)}
+    waiting = [each for each in tree.body if not isinstance(each, kinds)]
     while waiting:
         for node in ast.walk(waiting.pop()):
             name = getattr(node, "attr", None) or getattr(node, "id", "")
@@ -55,22 +88,21 @@ def can_fail(tree: ast.Module) -> bool:
     return False
 
 
-def used_at_top(tree: ast.Module) -> set[str]:
-    """The names used by what is no definition, or by a function that is no test."""
+def _used_at_top(tree: ast.Module) -> set[str]:
+    """The names used by what is neither a class nor a test."""
     return {
         node.id
         for top in tree.body
         if not isinstance(top, ast.ClassDef) and not getattr(top, "name", "").startswith("test")
         for node in ast.walk(top)
-        if isinstance(node, ast.Name)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
     }
 
 
 def needed_names(tree: ast.Module, defined: Collection[str]) -> list[str]:
-    """What the tests expect of the program, in their order. `defined` is the reference's."""
+    """What the tests import or call of the program. `defined` is what the reference has."""
     nodes = list(_in_order(tree))
-    bound = {getattr(node, key, None) for node in nodes for key in ("name", "asname", "arg")}
-    bound |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    bound = _bound(nodes)
     starred = any(
         isinstance(node, ast.ImportFrom) and node.module != "solution" and node.names[0].name == "*"
         for node in nodes
@@ -88,6 +120,19 @@ def needed_names(tree: ast.Module, defined: Collection[str]) -> list[str]:
     return list(dict.fromkeys(needed))
 
 
+def free_names(tree: ast.Module) -> list[str]:
+    """All that the tests use and do not have themselves."""
+    nodes = list(_in_order(tree))
+    known = {*_bound(nodes), *dir(builtins), "__file__"}
+    return [node.id for node in nodes if isinstance(node, ast.Name) and node.id not in known]
+
+
+def _bound(nodes: list[ast.AST]) -> set[str]:
+    named = (getattr(node, key, None) for node in nodes for key in ("name", "asname", "arg"))
+    stored = (n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+    return {name.partition(".")[0] for name in (*named, *stored) if name}
+
+
 def _imports_solution(nodes: list[ast.AST]) -> bool:
     return any(isinstance(node, ast.alias) and node.name == "solution" for node in nodes)
 
@@ -96,11 +141,3 @@ def _in_order(tree: ast.Module) -> Iterator[ast.AST]:
     """What is asserted comes before what only sets up."""
     for top in sorted(tree.body, key=lambda each: not isinstance(each, ast.Assert)):
         yield from ast.walk(top)
-
-
-def _has_tests(owner: ast.ClassDef) -> bool:
-    return any(isinstance(each, _FUNCTIONS) and each.name.startswith("test") for each in owner.body)
-
-
-def _starting(names: list[str], prefix: str) -> list[str]:
-    return [name for name in names if name.startswith(prefix)]

@@ -16,7 +16,11 @@ from evalmill.languages.python.syntax import MAX_PARSED_CHARACTERS, parse, synta
 
 # A suite that is too long to parse here is the asserts of a generated `check`.
 _MAX_SUITE_CHARACTERS = 16 << 20
-_MBPP_MARKS = ("challenge_test_list", "source_file")
+# The fields of MBPP's full and sanitized files.
+_MBPP_FIELDS = (
+    {"task_id", "text", "code", "test_setup_code", "challenge_test_list"},
+    {"task_id", "prompt", "code", "test_imports", "source_file"},
+)
 _WORDS = {
     "chat": "{prompt}\n\nWrite it in Python, and give all the code in one code block.",
     "completions": "{prompt}\n\n```python\n",
@@ -35,11 +39,16 @@ def read_suite(record: Record, reading: Reading) -> Problem:
     defined = defined_in(parse(reference or start))
     trees = {key: _tree(record, key, script) for key, script in scripts.values() if script}
     needed = [name for tree in trees.values() for name in suite_code.needed_names(tree, defined)]
-    entry_point = fields.entry_point_of(record) or next(iter(needed), "")
-    if record.has("entry_point") and start and entry_point not in start + reference:
-        raise record.error(f"neither its prompt nor its reference has the name {entry_point}.")
+    free = [name for tree in trees.values() for name in suite_code.free_names(tree)]
+    named = fields.entry_point_of(record)
+    if named and start and named not in start + reference:
+        raise record.error(f"neither its prompt nor its reference has the name {named}.")
+    # The tests may reach it as a method.
+    owner = "Solution" if "Solution" in needed + free and named not in needed + free else ""
+    guesses = (owner, named, *needed, _last(start), *(name for name in free if name in prompt))
+    entry_point = next(filter(None, guesses), "")
     tiers = {
-        tier: _suite(record, reading, key, script, trees[key], entry_point or _last(start))
+        tier: _suite(record, reading, key, script, trees[key], entry_point)
         for tier, (key, script) in scripts.items()
         if script
     }
@@ -47,16 +56,18 @@ def read_suite(record: Record, reading: Reading) -> Problem:
         raise record.error("its tests are empty. Give at least one.")
     options: dict[str, Any] = {"reference_vouches": True, **fields.time_limit(record)}
     options |= {"prelude": start} if start else {"prose": True}
-    if others := sorted(set(needed) - {entry_point}):
+    if others := sorted({*needed, *free} - {entry_point}):
         options["needs"] = others
     if keeps := sorted(name for name in defined if hasattr(builtins, name)):
         options["keeps"] = keeps
     if shown and not start:
         prompt = f"{prompt.rstrip()}\nIt must pass these tests:\n\n" + "\n".join(shown)
+    if named and not start and named not in prompt:
+        prompt = f"{prompt.rstrip()}\nCall it `{named}`."
     return Problem(
         task_id,
         prompt,
-        entry_point or _last(start),
+        entry_point,
         reference,
         tiers.get("base", EMPTY),
         tiers.get("plus", EMPTY),
@@ -82,7 +93,8 @@ def _scripts(record: Record) -> tuple[dict[str, tuple[str, str]], list[str]]:
     count = fields.public_count(record, len(asserts))
     if count is None:
         # MBPP's authors show every assert. Otherwise one tells the model what to call things.
-        count = len(asserts) if hidden or any(map(record.has, _MBPP_MARKS)) else 1
+        is_mbpp = any(all(map(record.has, keys)) for keys in _MBPP_FIELDS)
+        count = len(asserts) if hidden or is_mbpp else 1
     elif hidden and count < len(asserts):
         raise record.error('with a "test", all of "test_list" is visible. Remove "public".')
     setup = [*texts_of(record, "test_imports"), optional_text(record, "test_setup_code")]
@@ -110,7 +122,10 @@ def _tree(record: Record, key: str, script: str) -> ast.Module:
 def _suite(
     record: Record, reading: Reading, key: str, script: str, tree: ast.Module, entry_point: str
 ) -> str:
-    style = suite_code.style_of(tree)
+    try:
+        style = suite_code.style_of(tree)
+    except ValueError as error:
+        raise record.error(f"in {_named(key)}, {error}.") from None
     if style == "pytest" or suite_code.imports_pytest(tree):
         reading.requirements.add("pytest")
     if (arguments := suite_code.idle_check(tree)) in (0, 1):
@@ -135,6 +150,8 @@ _FIELDS = (
     *(*fields.OWN_FIELDS, "test", "public_test"),
     *("test_list", "test_setup_code", "test_imports", "public"),
 )
-ASSERT_LIST = Shape("a list of asserts", ("test_list",), (*_FIELDS, *_MBPP_MARKS), read_suite)
+ASSERT_LIST = Shape(
+    "a list of asserts", ("test_list",), (*_FIELDS, "challenge_test_list"), read_suite
+)
 TEST_CODE = Shape("test code", ("test",), _FIELDS, read_suite)
 VISIBLE_TEST_CODE = Shape(TEST_CODE.name, ("public_test",), _FIELDS, read_suite)

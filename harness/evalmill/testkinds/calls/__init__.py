@@ -1,5 +1,6 @@
 """Calls: a function passes when it returns what the reference does, or the stored answers."""
 
+import re
 from functools import partial
 
 from evalmill.testkinds.calls import references
@@ -13,13 +14,17 @@ from evalmill.verdict import Verdict
 
 __all__ = ["find_code", "judge", "load", "prepare"]
 
+_OWNER = re.compile(r"^[ \t]*+class Solution ?[:(]", re.MULTILINE)
+
 
 def find_code(given: GradingContext, reply: str, continues: bool) -> str:
     prompt, name = given.problem.prompt, given.problem.entry_point
-    if given.options.get("last_fences") or (given.options.get("answers") and "Solution" in reply):
+    if given.options.get("last_fences"):
         return find_whole(given, reply, continues)
     if given.options.get("prose"):
         prompt, continues = "", False
+    if given.options.get("answers") and _OWNER.search(prompt + reply if continues else reply):
+        name = "Solution"
     return given.language.find_function(reply, prompt, name, continues, given.settings)
 
 

@@ -33,16 +33,7 @@ def find_code(given: GradingContext, reply: str, continues: bool) -> str:
     if not name:
         return given.language.find_program(prompt + reply if continues else reply)
     code = given.language.find_function(reply, prompt, name, continues, given.settings)
-    # The other names that the tests need may stand in blocks of their own.
-    for other in given.options.get("needs", ()):
-        if not _defines(code + given.options.get("prelude", ""), other):
-            more = given.language.find_function(reply, "", other, False, given.settings)
-            code += f"\n{more}" if _defines(more, other) else ""
-    return code
-
-
-def _defines(code: str, name: str) -> bool:
-    return bool(re.search(rf"(?m)^(?:(?:async )?def +|class +|.*import.* )?{name}\b", code))
+    return given.language.add_names(code, reply, given.options.get("needs", ()))
 
 
 async def prepare(given: GradingContext, plus: bool) -> Tier:
@@ -69,8 +60,9 @@ async def judge(given: GradingContext, tests: Tier, code: str, keep_going: bool)
     if isinstance(result, Fault):
         if result.what == "broken_tests" and len(records) == 1:
             raise InputError(
-                f"The tests of {given.problem.task_id} are not Python that their environment can "
-                f"run (line {result.script_line}: {result.message}). Fix them."
+                f"The tests of {given.problem.task_id} cannot run in their environment (line "
+                f"{result.script_line}: {result.message}). Fix them, or name the packages that "
+                'they need in "requirements".'
             )
         subject = _RUNNING if len(records) == 2 else feedback.LOADING
         failure = feedback.faulted(subject, result, job.entry_point, code, script)
