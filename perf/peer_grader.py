@@ -42,7 +42,8 @@ def bigcodebench(problems, samples, jobs):
         for sample in samples:
             row = rows[sample["task_id"]]
             code = f"{row['code_prompt']}\n    pass\n{sample['solution']}"
-            arguments = (code, row["test"], row["entry_point"], 30 << 10, 30 << 10, 10, 1, 20)
+            # Its defaults, but 8 GiB of data for its 30, which would exhaust a small machine.
+            arguments = (code, row["test"], row["entry_point"], 30 << 10, 8 << 10, 10, 1, 20)
             waiting[sample["task_id"]] = pool.submit(untrusted_check, *arguments)
         for task, future in waiting.items():
             status, details = future.result()
