@@ -26,13 +26,15 @@ def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]
     if not like_apps and "class Solution" in program["source"] and _has_solution(tree):
         raise Stop("raised", "AttributeError: a script may not have a class named Solution")
     code = compiled(_as_function(tree, program["source"], like_apps), one_file=True)
+    real_input = sys.stdin
     names = vars(new_module("tmp_sol", program["prelude"]))
     exec(code, names)
     function = names[_FUNCTION]
 
     def call(given: bytes) -> tuple[int, bytes, bytes]:
         text, status, notes = given.decode("utf-8", "surrogatepass"), 0, []
-        sys.stdin = _AppsInput(text) if like_apps else _Input(text, given)
+        _fake_reads(real_input, text)
+        sys.stdin = io.StringIO(text) if like_apps else _Input(text, given)
         sys.stdout = output = _Output()
         if like_apps:
             names["open"] = lambda *_, **__: io.StringIO(text)
@@ -89,38 +91,28 @@ class _Output(io.StringIO):
         pass
 
 
-class _Lines:
-    """Reading by line loses the line's end. Any other read gives the whole input, every time."""
+def _fake_reads(stream: Any, text: str) -> None:
+    """For a program that took `stdin` as it was imported. Its lines have lost their ends."""
+    lines = iter(text.split("\n"))
+    stream.read = lambda *_: text
+    stream.readline = lambda *_: next(lines)
+    stream.readlines = lambda *_: text.split("\n")
 
-    def __init__(self, text: str) -> None:
-        self._text, self._lines = text, iter(text.split("\n"))
-        self._rest = io.StringIO(text)
+
+class _Input:
+    """It cannot be iterated over. Any read but `readline` gives the whole input, every time."""
+
+    def __init__(self, text: str, data: bytes) -> None:
+        self._text, self._rest, self.buffer = text, io.StringIO(text), _Bytes(data)
 
     def read(self, *size: int) -> str:
         return self._text
-
-    def readline(self, *size: int) -> str:
-        return next(self._lines)
 
     def readlines(self, *size: int) -> list[str]:
         return self._text.split("\n")
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._rest, name)
-
-
-class _AppsInput(_Lines):
-    def __iter__(self) -> io.StringIO:
-        return self._rest
-
-    def __next__(self) -> str:
-        return next(self._rest)
-
-
-class _Input(_Lines):
-    def __init__(self, text: str, data: bytes) -> None:
-        super().__init__(text)
-        self.buffer = _Bytes(data)
 
 
 class _Bytes:

@@ -32,11 +32,14 @@ def apps(given, expected, **more):
 
 ECHO, CALL = contest("1\n2\n", "1\n2\n"), "[1, 2]\n3"
 THREAD = "import threading\nthreading.Timer(0.05, lambda: print(sys.stdin.read())).start()"
+LENGTH = "print(len(stdin.readline()))"
 GLOBAL = "n = 0\ndef f():\n    global n\n    n += 1\nf()\nprint(sys.stdin.read())"
 # A row and a reply, then whether it passes under the authors' rules, and under fair ones.
 CASES = {
-    "no imports": (ECHO, fenced("print(*deque(stdin.read().split()) or [1, 2], sep='\\n')"), 1, 1),
+    "no imports": (ECHO, fenced("print(*deque(stdin.read().split()), sep='\\n')"), 1, 1),
     "a thread": (ECHO, fenced(THREAD), 1, 1),
+    "the prelude's stdin": (contest("a\n", "1"), fenced(LENGTH), 1, 0),
+    "a line's end": (contest("\na\n", "2"), fenced("input(); stdin = sys.stdin\n" + LENGTH), 1, 1),
     "a global": (ECHO, fenced(GLOBAL), 0, 1),
     "an exit status": (ECHO, fenced("print(sys.stdin.read()); exit(1)"), 1, 0),
     "stdout's buffer": (ECHO, fenced("sys.stdout.buffer.write(sys.stdin.buffer.read())"), 0, 1),
@@ -51,8 +54,8 @@ CASES = {
     "a near answer": (contest(CALL, "0.33333333", "f"), method("return 1 / k"), 0, 1),
     "a long answer": (contest(CALL, "1" + "0" * 5000, "f"), method("return 10**5000"), 1, 1),
     "words in any order": (apps("", "1 2"), fenced("print(2, 1)"), 1, 0),
-    "stdin taken early": (apps("1", "1"), "from sys import stdin\nprint(stdin.read())", 0, 1),
-    "stdin taken later": (apps("1", "1"), "#\nfrom sys import stdin\nprint(stdin.read())", 1, 1),
+    "stdin taken early": (apps("a\n", "1"), f"from sys import stdin\n{LENGTH}", 1, 0),
+    "stdin taken later": (apps("a\n", "2"), f"#\nfrom sys import stdin\n{LENGTH}", 1, 1),
     "lines as lists": (apps(["1", "2"], ["3"]), fenced("print(int(input()) + int(input()))"), 1, 1),
     "a wrapped answer": (apps([{"1": 5}], [5], fn_name="f"), fenced("def f(d): return d[1]"), 1, 1),
 }
