@@ -1,7 +1,9 @@
 """A model's files as Hugging Face lays them out: finding them, and reading the weights."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +58,10 @@ def find_folder(model: str, *, weights: bool) -> Path:
     """The user's folder, or the model's in Hugging Face's cache, downloaded as far as needed."""
     if (folder := Path(model).expanduser()).is_dir():
         return folder
-    patterns = [*SMALL_FILES, WEIGHT_FILES] if weights else list(SMALL_FILES)
     try:
-        return Path(huggingface_hub.snapshot_download(model, allow_patterns=patterns))
+        return _download(model, weights)
+    except InputError:
+        raise
     except hub_errors.HFValidationError:
         raise InputError(f"{model} is neither a folder nor a name like owner/model.") from None
     except hub_errors.GatedRepoError:
@@ -77,6 +80,25 @@ def find_folder(model: str, *, weights: bool) -> Path:
             f"Could not download {model} ({reason}). "
             "Check the name and the network, or give the path of a folder."
         ) from None
+
+
+def _download(model: str, weights: bool) -> Path:
+    """Each file by its name, all of one commit. Not every mirror can list a repository."""
+    folder = Path(huggingface_hub.hf_hub_download(model, SMALL_FILES[0])).parent
+    fetch = partial(huggingface_hub.hf_hub_download, model, revision=folder.name)
+    for name in SMALL_FILES[1:]:
+        with suppress(hub_errors.EntryNotFoundError):
+            fetch(name)
+    if weights:
+        shards = read_json(folder, SMALL_FILES[-1], optional=True).get("weight_map", {})
+        for name in sorted(set(shards.values())) or ["model.safetensors"]:
+            try:
+                fetch(name)
+            except hub_errors.EntryNotFoundError as error:
+                # Whoever reads the weights says what to do about a model that has no such file.
+                if isinstance(error, hub_errors.LocalEntryNotFoundError):
+                    raise
+    return folder
 
 
 def read_json(folder: Path, name: str, *, optional: bool = False) -> dict[str, Any]:
