@@ -23,6 +23,7 @@ from evalmill.sweepfile.records import (
     FailedRun,
     RunRecord,
     SweepInfo,
+    tier_notes,
     tiers_of,
 )
 from evalmill_cli.grade.catalogues import open_aloud
@@ -83,6 +84,7 @@ class SamplesSource:
     def _cell(self, number: int, catalogue: Catalogue) -> Cell:
         several = len(self._catalogues) > 1
         covered = tuple(each for each in catalogue.problems if each in self._covered)
+        problems = [self._covered[each] for each in covered]
         return Cell(
             id=number,
             label=f"{self.info.name} {catalogue.name}" if several else self.info.name,
@@ -93,8 +95,8 @@ class SamplesSource:
             environment=catalogue.environment,
             problems=covered,
             benchmark_options=dict(self._options),
-            tiers=tiers_of([self._covered[each] for each in covered]),
-            benchmark_notes=catalogue.notes,
+            tiers=tiers_of(problems),
+            benchmark_notes=catalogue.notes + tier_notes(problems),
             benchmark_origin=catalogue.origin,
         )
 

@@ -13,7 +13,7 @@ from evalmill.benchmarks.loading import installed_name, is_published
 from evalmill.benchmarks.store import TestStore
 from evalmill.errors import InputError
 from evalmill.sweepfile import SweepReader
-from evalmill.sweepfile.records import Cell, tiers_of
+from evalmill.sweepfile.records import Cell, tier_notes, tiers_of
 from evalmill_cli.grade.catalogues import open_aloud
 from evalmill_cli.grade.request import GradeRequest
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
@@ -108,7 +108,7 @@ class SweepProblems:
             benchmark_options=self._options(name, cell),
             environment=catalogue.environment if names_one else cell.environment,
             tiers=tiers_of(problems.values()),
-            benchmark_notes=catalogue.notes,
+            benchmark_notes=catalogue.notes + tier_notes(problems.values()),
             benchmark_origin=catalogue.origin,
         )
         return cell, problems

@@ -90,6 +90,12 @@ def caveats(summary: CellSummary) -> list[str]:
             f"Under {RULES[summary.rules]} {'it is' if one else 'they are'} "
             f"{'set aside from' if doubts.set_aside else 'counted in'} the score."
         )
+    if (change := summary.cell.rule_change) and summary.max_attempts > 1:
+        notes.append(
+            f"The checks that decided each retry were made under "
+            f"{RULES.get(change.other, change.other)}. Only the figures of one attempt are what a "
+            f"sweep under {RULES[summary.rules]} would give."
+        )
     findings, harness = summary.findings, summary.cell.harness
     if findings is None or isinstance(findings.control, Unavailable):
         return notes

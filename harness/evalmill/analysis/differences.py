@@ -41,6 +41,8 @@ def _dataset(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
             f"{other.benchmark} ({digests[1][:8]}). The same id may not be the same problem."
         )
     yield from dict.fromkeys([*one.benchmark_notes, *other.benchmark_notes])
+    if any(each.results.cell.rule_change and each.results.max_attempts > 1 for each in (a, b)):
+        yield "A cell was graded again under other rules than those that decided its retries."
 
 
 def _prompt(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:

@@ -36,8 +36,8 @@ class FileOptions:
             shape, value = shapes.get(option.name, LIVECODEBENCH), getattr(self, option.name)
             if value is not None and benchmark.shape != shape.name:
                 raise InputError(
-                    f"{option.name} = {value} is for rows that are read as {shape.name}, and "
-                    f"those of {benchmark.name} are read as {benchmark.shape}. Remove it."
+                    f"{option.name} = {value} selects nothing in {benchmark.name}, whose rows are "
+                    f"read as {benchmark.shape}. Remove it, and the whole file is used."
                 )
         if self.split and of_mbpp:
             benchmark = subsets.of_mbpp_split(benchmark, self.split)

@@ -6,7 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from evalmill.benchmarks import hub, subsets
 from evalmill.benchmarks.index import read_file
@@ -18,12 +20,16 @@ from evalmill.benchmarks.store import TestStore
 from evalmill.errors import InputError
 from evalmill.plugins.parts import checked_options
 
+# It becomes part of a path in Hugging Face's cache.
+Revision = Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")]
+
 
 @dataclass(frozen=True)
 class Plan:
     """What a benchmark's options come to. `size` is how many problems its files have.
 
-    `narrow` picks those out of a copy that is all in one file.
+    `narrow` picks those out of a copy that is all in one file, or whose files may be those
+    of a larger set with which it `shares_names`.
     """
 
     repository: str
@@ -33,6 +39,7 @@ class Plan:
     narrow: Callable[[Benchmark], Benchmark] = lambda benchmark: benchmark
     finish: Callable[[Benchmark], Benchmark] = lambda benchmark: benchmark
     split: str = Reading.split
+    shares_names: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,7 @@ class Published:
         notes = tuple(note for part in parts for note in part.notes)
         origin = f"{source}: {', '.join(hashes)}"
         whole = replace(parts[0], problems=problems, notes=notes, origin=origin)
-        if self._copy() in paths:
+        if self._copy() in paths or (self._copy() and plan.shares_names):
             whole = plan.narrow(whole)
         if plan.size and len(whole.problems) != plan.size:
             short = f"This copy has {len(whole.problems):,} problems, where {self.title} has"
@@ -122,7 +129,7 @@ def _livecodebench(
     release: str = subsets.LATEST_RELEASE,
     start_date: date | None = None,
     end_date: date | None = None,
-    revision: str = "main",
+    revision: Revision = "main",
 ) -> Plan:
     def narrow(benchmark: Benchmark) -> Benchmark:
         whole = release == subsets.LATEST_RELEASE
@@ -141,15 +148,16 @@ def _livecodebench(
 def _bigcodebench(
     split: Literal["complete", "instruct"] = "complete",
     subset: Literal["full", "hard"] = "full",
-    revision: str = "main",
+    revision: Revision = "main",
 ) -> Plan:
     files = ("data/v0.1.4-00000-of-00001.parquet",)
     if subset == "hard":
-        return Plan("bigcode/bigcodebench-hard", files, revision, 148, subsets.hard, split=split)
+        hard = Plan("bigcode/bigcodebench-hard", files, revision, 148, subsets.hard, split=split)
+        return replace(hard, shares_names=True)
     return Plan("bigcode/bigcodebench", files, revision, 1140, split=split)
 
 
-def _humaneval(revision: str = "main") -> Plan:
+def _humaneval(revision: Revision = "main") -> Plan:
     def with_their_limit(benchmark: Benchmark) -> Benchmark:
         limit = {"authors": {"seconds": 3}}
         problems = (replace(each, options={**each.options, **limit}) for each in benchmark.problems)
@@ -160,7 +168,7 @@ def _humaneval(revision: str = "main") -> Plan:
 
 
 def _mbpp(
-    split: Literal["test", "validation", "train", "prompt"] = "test", revision: str = "main"
+    split: Literal["test", "validation", "train", "prompt"] = "test", revision: Revision = "main"
 ) -> Plan:
     return Plan(
         "google-research-datasets/mbpp",
@@ -171,7 +179,7 @@ def _mbpp(
     )
 
 
-def _apps(split: Literal["test", "train"] = "test", revision: str = "main") -> Plan:
+def _apps(split: Literal["test", "train"] = "test", revision: Revision = "main") -> Plan:
     # Some of the training problems have no tests, and are left out.
     return Plan("codeparrot/apps", (f"{split}.jsonl",), revision, 5000 if split == "test" else 0)
 

@@ -9,8 +9,9 @@ from itertools import accumulate, pairwise
 from evalmill.benchmarks.problem import Benchmark, Problem
 from evalmill.errors import InputError
 
-# How many problems each of LiveCodeBench's files adds.
+# How many problems each of LiveCodeBench's files adds, and the month of its last.
 _ADDED = (400, 111, 101, 101, 167, 175)
+_LAST_MONTHS = ("2024-03", "2024-05", "2024-08", "2024-10", "2025-01", "2025-04")
 _ENDS = (0, *accumulate(_ADDED))
 LATEST_RELEASE = f"release_v{len(_ADDED)}"
 MBPP_SPLITS = {
@@ -50,18 +51,19 @@ def release_size(release: str) -> int:
 def of_release(benchmark: Benchmark, release: str) -> Benchmark:
     """Out of one file that holds several releases. Their dates overlap, so only order tells."""
     parts, problems = release_parts(release), benchmark.problems
-    if len(problems) == release_size(release):
-        return benchmark
-    ends = [end for end in _ENDS if end <= len(problems)]
-    latest = [max(map(_date, problems[start:end])) for start, end in pairwise(ends)]
-    in_order = all(before < after for before, after in pairwise(latest))
-    if len(problems) not in _ENDS[parts[-1] :] or not in_order:
+    first = parts[0] if len(problems) == release_size(release) else 1
+    ends = [end - _ENDS[first - 1] for end in _ENDS[first - 1 :]]
+    slices = [problems[start:end] for start, end in pairwise(ends) if end <= len(problems)]
+    months = tuple(max(map(_date, each))[:7] for each in slices)
+    fits = months == _LAST_MONTHS[first - 1 :][: len(months)]
+    if not fits or len(problems) not in ends[parts[-1] - first + 1 :]:
         raise InputError(
-            f"{release} cannot be told apart in this copy of LiveCodeBench, which has "
-            f"{len(problems):,} problems{'' if in_order else ', out of their order'}. Use the "
-            "authors' files as they are, or choose by start_date and end_date."
+            f"{release} cannot be found in this copy of LiveCodeBench, which has "
+            f"{len(problems):,} problems{'' if fits else ', of other dates or in another order'}. "
+            "Use the authors' files as they are, or choose by start_date and end_date."
         )
-    return replace(benchmark, problems=problems[_ENDS[parts[0] - 1] : _ENDS[parts[-1]]])
+    chosen = slices[parts[0] - first : parts[-1] - first + 1]
+    return replace(benchmark, problems=tuple(problem for each in chosen for problem in each))
 
 
 def within(benchmark: Benchmark, start: date | None, end: date | None) -> Benchmark:

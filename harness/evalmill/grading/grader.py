@@ -166,6 +166,9 @@ class Grader:
     async def _doubt(self, problem: Problem) -> str:
         async def compute() -> _Doubt:
             grade = await self.try_reference(problem)
+            # It is remembered for long, so one bad moment must not be enough.
+            if not grade.plus and grade.kind != "timeout":
+                grade = await self.try_reference(problem)
             said = f"Its reference solution fails here. {grade.reason}"
             return _Doubt("" if grade.plus else said)
 

@@ -50,6 +50,17 @@ def tiers_of(problems: Collection[Problem]) -> tuple[Tier, ...]:
     return TIERS if any(problem.has_base for problem in problems) else ("plus",)
 
 
+def tier_notes(problems: Collection[Problem]) -> tuple[str, ...]:
+    """What a column of base tests would otherwise hide."""
+    lacking = sum(problem.has_plus and not problem.has_base for problem in problems)
+    if not lacking or tiers_of(problems) != TIERS:
+        return ()
+    return (
+        f"There are no base tests for {lacking:,} of the {len(problems):,} problems. Their plus "
+        "tests stand in for those in the figures, and never in a check.",
+    )
+
+
 @dataclass(frozen=True)
 class RuleChange:
     """How many of a cell's `verdicts` would be the opposite under the `other` rules."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from evalmill.errors import InputError
 from evalmill.model.wire import ServedModel
 from evalmill.sweepfile import rows, write_sweep
-from evalmill.sweepfile.records import Cell, Server, SweepInfo, SweepSetup, tiers_of
+from evalmill.sweepfile.records import Cell, Server, SweepInfo, SweepSetup, tier_notes, tiers_of
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.wording import cut, quote
 from evalmill_scheduler.protocol.endpoints import Endpoints
@@ -105,7 +105,7 @@ def _describe(sweep: Sweep, cell: PlannedCell) -> Cell:
         environment=cell.benchmark.environment,
         grading=None if cell.grading == sweep.grading else cell.grading,
         tiers=tiers_of(cell.problems),
-        benchmark_notes=cell.benchmark.notes,
+        benchmark_notes=cell.benchmark.notes + tier_notes(cell.problems),
         benchmark_origin=cell.benchmark.origin,
     )
 

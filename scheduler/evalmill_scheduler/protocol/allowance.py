@@ -13,8 +13,8 @@ class Allowance:
 
     def __init__(self, requirements: Iterable[str] = ()) -> None:
         try:
-            # pytest is a built-in environment, so it may be added to any other.
-            self._listed = {"pytest", *requirements_of(environment_for(requirements))}
+            name = environment_for(requirements)
+            self._listed = set(requirements_of(name) or [name] * (name == "pytest"))
         except ValueError as error:
             raise InputError(f"--allow-requirement: {error}") from None
 
@@ -29,7 +29,8 @@ class Allowance:
         )
 
     def _has(self, requirement: str) -> bool:
-        if requirement in self._listed:
+        # pytest is a built-in environment, so its pinned version may be added to any other.
+        if requirement == "pytest" or requirement in self._listed:
             return True
         try:
             parsed = Requirement(requirement)

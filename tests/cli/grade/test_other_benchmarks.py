@@ -173,3 +173,9 @@ def test_a_benchmarks_warning_is_given_at_once_and_kept(save, grade):
     done = grade(samples, "--benchmark", save(problem, name="mine.jsonl"), "--out", "a.db")
     assert "plus_inputs" in done.err
     assert "plus_inputs" in evalmill("report", "a.db").stdout
+
+
+def test_a_report_says_when_only_some_problems_have_base_tests(save, grade):
+    path = save(echo_row(0, public=1), echo_row(1), name="mixed.jsonl")
+    samples = save(*({"task_id": f"IO/{n}", "solution": ECHO} for n in range(2)))
+    assert "no base tests for 1 of the 2 problems" in grade(samples, "--benchmark", path).out

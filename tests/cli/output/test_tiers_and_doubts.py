@@ -145,3 +145,10 @@ def test_a_score_that_hidden_tests_steered_is_marked_wherever_it_is_shown(tmp_pa
     assert "steered" not in evalmill("compare", path, "--baseline").words
     assert "steered" in evalmill("show", path, "1", "--cell", "1").words
     assert "steered" in evalmill("export", path).stderr
+
+
+def test_retries_that_other_rules_decided_are_called_that(tmp_path):
+    for attempts, table in ((1, ["P", "w"]), (2, REPAIRED)):
+        results = make_results(table, attempts=attempts, rule_change=RuleChange("authors", 9, 1, 0))
+        words = evalmill("report", save(tmp_path / f"{attempts}.db", results, grading=FAIR)).words
+        assert ("each retry were made under the authors' rules" in words) == (attempts > 1)

@@ -113,6 +113,7 @@ def test_the_two_splits_ask_differently():
         ("livecodebench", {"release": "v7"}, "has no release 'v7'"),
         ("livecodebench", {"start": "2025-01-01"}, "Did you mean 'start_date'"),
         ("livecodebench", {"end_date": "May"}, "wrong `end_date`"),
+        ("humaneval", {"revision": "../../x"}, "wrong `revision`"),
         ("bigcodebench", {"split": "hard"}, "'complete' or 'instruct'"),
     ],
 )
@@ -130,6 +131,9 @@ def test_a_variable_names_a_file_or_a_folder_and_nothing_is_asked(asked, tmp_pat
     monkeypatch.setenv("APPS_OVERRIDE_PATH", str(tmp_path / "test6.jsonl"))
     with pytest.raises(InputError, match="is not APPS: its rows are read as LiveCodeBench"):
         ids("apps")
+    (tmp_path / "v0.1.4-00000-of-00001.parquet").write_text(lines(BIG, BIG | {"task_id": "B/0"}))
+    monkeypatch.setenv("BIGCODEBENCH_OVERRIDE_PATH", str(tmp_path))
+    assert ids("bigcodebench", subset="hard") == ["BigCodeBench/13"]
     assert not asked
 
 
@@ -150,8 +154,12 @@ def test_the_releases_and_subsets_of_the_real_files(monkeypatch, tmp_path):
         assert ids("livecodebench", release=release) == [row["question_id"] for row in marked]
     assert len(ids("livecodebench", release="release_v5", start_date="2024-08-01")) == 279
     (tmp_path / "reversed.jsonl").write_text("".join(reversed(text)))
-    with pytest.raises(InputError, match="out of their order"):
+    with pytest.raises(InputError, match="in another order"):
         ids(str(tmp_path / "reversed.jsonl"), release="v6")
+    (tmp_path / "v3.jsonl").write_text("".join(text[511:612]))
+    assert len(ids(str(tmp_path / "v3.jsonl"), release="v3")) == 101
+    with pytest.raises(InputError, match="of other dates"):
+        ids(str(tmp_path / "v3.jsonl"), release="v4")
 
     folder = shared_file("data/bigcodebench")
     lists = json.loads(gzip.decompress((folder / "task-lists.json.gz").read_bytes()))

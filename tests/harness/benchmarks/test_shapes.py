@@ -156,7 +156,7 @@ def test_a_date_window_has_both_its_midnights():
     assert window[0].tags == {"difficulty": "easy", "platform": "atcoder", "date": "2025-01-02"}
     with pytest.raises(InputError, match="its dates run from 2025-01-01 to 2025-01-04"):
         read(*rows, start_date="2026-01-01")
-    with pytest.raises(InputError, match="is for rows that are read as LiveCodeBench"):
+    with pytest.raises(InputError, match="selects nothing in mine"):
         read(CALLS, start_date="2025-01-01")
 
 

@@ -30,3 +30,8 @@ def test_a_requirement_must_be_listed(listed, wanted, refused):
 def test_a_url_cannot_be_allowed():
     with pytest.raises(InputError, match="--allow-requirement"):
         Allowance(["x @ https://example.invalid/x.whl"])
+
+
+def test_another_version_of_pytest_is_the_operators_to_allow():
+    assert Allowance().refusal("python+pytest==3.0.0")
+    assert not Allowance(["pytest"]).refusal("python+pytest==3.0.0")

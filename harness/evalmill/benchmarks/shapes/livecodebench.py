@@ -88,7 +88,6 @@ def read(record: Record, reading: Reading) -> Problem:
     doubt = _ERRATA.get(task_id)
     if base == plus == EMPTY:
         # The authors' grader counts such a problem, and passes every program.
-        reading.note(record, "A problem has no tests, so any program passes it")
         doubt = "It has no tests, so any program passes."
     options = _CALLS if name else _STDIO
     tags = {key: optional_text(record, key) for key in ("difficulty", "platform")}
