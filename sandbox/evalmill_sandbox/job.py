@@ -2,6 +2,7 @@
 
 import marshal
 import signal
+import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -51,6 +52,8 @@ class Job:
     # Run among the program's names, before it.
     prelude: str = ""
     preload: tuple[str, ...] = ()
+    # Modules whose names it starts with. They are gathered once a box, not in every fork.
+    star_imports: tuple[str, ...] = ()
     # The second policy: subprocesses and loopback are allowed, and all count as one program.
     tree: bool = False
     # A step that ends before this multiple of its limit was close, and is worth measuring again.
@@ -62,6 +65,12 @@ class Job:
         texts = (self.source, self.script)
         named = (name for name in wire.SLOW_PACKAGES if any(name in text for text in texts))
         return tuple(dict.fromkeys((*self.preload, *named)))
+
+    @property
+    def namespace(self) -> tuple[str, str]:
+        """The name and the source of the module that has the `star_imports`, if there are any."""
+        names = [name for name in self.star_imports if name in sys.stdlib_module_names]
+        return "+".join(["", *names]), "".join(f"from {name} import *\n" for name in names)
 
     @property
     def log_bytes(self) -> int:
@@ -86,6 +95,7 @@ class Job:
             "driver": self.driver,
             "options": dict(self.options),
             "prelude": self.prelude,
+            "namespace": self.namespace[0],
             "inputs": tuple(self.inputs),
             "keep_going": self.keep_going,
             "timed": self.timed,

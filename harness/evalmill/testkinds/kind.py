@@ -52,6 +52,7 @@ class GradingContext:
             keep_going=keep_going,
             prelude=self.options.get("prelude", ""),
             preload=tuple(fields.pop("preload", self.options.get("preload", ()))),
+            star_imports=tuple(self.options.get("star_imports", ())),
             grace=1.0,
             **fields,
         )

@@ -113,6 +113,7 @@ class Box:
     ) -> Ending:
         self._in_doubt = True
         packages = [(name, "") for name in job.slow_packages]
+        packages += [job.namespace] if job.star_imports else []
         for package, source in (*map(_source, runner.DRIVERS[job.driver]), *packages):
             if package not in self._imported:
                 await self._import(package, source)

@@ -13,7 +13,7 @@ def load(program: dict[str, Any]) -> Callable[..., Any] | None:
     """Options: `method`, of one Solution() if there is such a class; `lists`, "outer" or "all"."""
     options, name = program["options"], program["entry_point"]
     code = compiled(program["source"], options.get("one_file", False))
-    module = new_module("solution", program["prelude"])
+    module = new_module("solution", program)
     exec(code, vars(module))
     if program["script"]:
         return lambda: _run_script(program["script"], module)

@@ -27,7 +27,7 @@ def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]
         raise Stop("raised", "AttributeError: a script may not have a class named Solution")
     code = compiled(_as_function(tree, program["source"], like_apps), one_file=True)
     real_input = sys.stdin
-    names = vars(new_module("tmp_sol", program["prelude"]))
+    names = vars(new_module("tmp_sol", program))
     exec(code, names)
     function = names[_FUNCTION]
 

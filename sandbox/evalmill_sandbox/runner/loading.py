@@ -29,8 +29,10 @@ def compiled(source: Any, one_file: bool = False, flags: int = 0) -> Any:
     return code
 
 
-def new_module(name: str, prelude: str) -> types.ModuleType:
-    module = sys.modules[name] = types.ModuleType(name)
-    if prelude:
+def new_module(name: str, program: dict[str, Any]) -> types.ModuleType:
+    """The module that a program runs in, after its prelude."""
+    module = sys.modules[name] = sys.modules.pop(program["namespace"], types.ModuleType(name))
+    module.__name__ = name
+    if prelude := program["prelude"]:
         exec(compile(prelude, "<prelude>", "exec", dont_inherit=True), vars(module))
     return module

@@ -29,7 +29,7 @@ _FRAMES = 16
 
 def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]:
     code = compiled(program["source"])
-    module = new_module("__main__", program["prelude"])
+    module = new_module("__main__", program)
     module.__file__ = "solution.py"
     most = program["options"]["most_output"]
     sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES)

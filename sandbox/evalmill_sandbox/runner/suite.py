@@ -43,7 +43,7 @@ def load(program: dict[str, Any]) -> Callable[[], Any]:
         raise Stop("broken_tests", describe(error), 0, getattr(error, "lineno", 0) or 0) from None
     _prepare(program)
     name = options.get("module", "solution")
-    module = new_module(name, program["prelude"])
+    module = new_module(name, program)
     if "module" not in options:
         _require_imports(tree)
         sys.modules["__main__"] = module
@@ -68,7 +68,7 @@ def load(program: dict[str, Any]) -> Callable[[], Any]:
         # Tests that import the program were written as a file of their own.
         theirs = names
         if "module" not in options and any(name in _imported(each) for each in tests.body):
-            theirs = vars(new_module(_TESTS, ""))
+            theirs = vars(sys.modules.setdefault(_TESTS, type(sys)(_TESTS)))
             theirs.update(names, __name__=_TESTS, __file__=_PYTEST_FILE)
         theirs[GUARD] = guard
         _STYLES[options["style"]](tests, theirs, options, tally)

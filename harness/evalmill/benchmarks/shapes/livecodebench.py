@@ -29,13 +29,17 @@ _MODULES = (
     *("statistics", "itertools", "functools", "operator", "io", "sys", "json"),
 )
 _PRELUDE = (
-    "".join(f"from {name} import *\n" for name in (*_MODULES, "builtins", "typing"))
-    + f"import {', '.join(_MODULES)}\n"
-    + "sys.setrecursionlimit(50000)\nsys.set_int_max_str_digits(50000)\n"
+    f"import {', '.join(_MODULES)}\n"
+    "sys.setrecursionlimit(50000)\nsys.set_int_max_str_digits(50000)\n"
 )
 _TAKEN_AWAY = "quit = sys.modules['resource'] = sys.modules['builtins'].quit = None\n"
 _AUTHORS = {"last_fences": True, "one_file": True, "prelude": _PRELUDE + _TAKEN_AWAY}
-_COMMON = {"seconds": 6, "prose": True, "prelude": _PRELUDE, "preload": [*_MODULES, "typing"]}
+_COMMON = {
+    "seconds": 6,
+    "prose": True,
+    "prelude": _PRELUDE,
+    "star_imports": [*_MODULES, "builtins", "typing"],
+}
 _CALLS = {**_COMMON, "answers": True, "lists": "all", "authors": {**_AUTHORS, "lists": "outer"}}
 _STDIO = {
     **_COMMON,
