@@ -15,11 +15,14 @@ import sys
 from pathlib import Path
 
 from evalmill.grading.grader import RULES
+from evalmill_sandbox.runner import DRIVERS
 
 RECORD = Path(__file__).with_name("rules.txt")
 _ROOTS = [
     ("evalmill.grading.grader", "Grader"),
     ("evalmill_sandbox.runner.supervisor", "main"),
+    # The supervisor finds these by name.
+    *((f"evalmill_sandbox.runner.{driver}", "load") for driver in DRIVERS),
 ]
 # It keeps verdicts, and decides none.
 _NO_RULE = {"GradingCache"}

@@ -145,7 +145,7 @@ def sweep_facts():
             yield f"sweep key {'.'.join((*table, key))}{f' = {field.default!r}' * plain}"
     for folder in ("sandbox", "harness", "scheduler", "workers", "cli"):
         for path in (ROOT / folder).rglob("*.py"):
-            for name in re.findall(r'"(EVALMILL_[A-Z_]+|[A-Z]+_OVERRIDE_PATH)"', path.read_text()):
+            for name in re.findall(r'"(EVALMILL_[A-Z_]+|[A-Z_]+_OVERRIDE_PATH)"', path.read_text()):
                 yield f"variable {name}"
 
 

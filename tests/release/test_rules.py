@@ -36,7 +36,10 @@ def test_the_rules_are_those_that_their_version_was_given_for():
         ("evalmill.benchmarks.inputs", '"$set": set', '"$set": list'),
         ("evalmill.languages.reasoning", "|scratchpad", ""),
         ("evalmill.reply", '== "length"', '== "limit"'),
-        ("evalmill_sandbox.runner.stopwatch", "GRACE = 1.5", "GRACE = 2"),
+        ("evalmill_sandbox.runner.stopwatch", "_LONGEST_GAP = 0.5", "_LONGEST_GAP = 2"),
+        ("evalmill_sandbox.job", "grace: float = 1.5", "grace: float = 2"),
+        ("evalmill_sandbox.runner.honesty", "_MOST_ITEMS = 2000", "_MOST_ITEMS = 2"),
+        ("evalmill_sandbox.runner.script", "_FRAMES = 16", "_FRAMES = 2"),
         ("evalmill_sandbox.runner.candidate", "random.seed(0)", "random.seed(1)"),
     ],
 )
@@ -52,23 +55,23 @@ def test_a_rule_is_followed_to_a_new_module():
 
 
 def test_comments_and_docstrings_are_no_rules():
-    edit = ("GRACE = 1.5", '"""Why."""\n# And how.\nGRACE = (\n    1.5\n)')
+    edit = ("_LONGEST_GAP = 0.5", '"""Why."""\n# And how.\n_LONGEST_GAP = (\n    0.5\n)')
     assert with_edits({"evalmill_sandbox.runner.stopwatch": edit}) == rules.rule_lines()
 
 
 def test_a_new_field_changes_no_digest():
     @dataclass(frozen=True)
     class Later(Problem):
-        tags: tuple = ("easy",)
+        topics: tuple = ("easy",)
 
     problem = load_benchmark("starter").problems[0]
     assert Later.from_json(problem.to_json()).digest == problem.digest
 
 
 @pytest.mark.parametrize("name", Problem.__dataclass_fields__)
-def test_every_field_of_a_problem_is_in_its_digest(name):
+def test_every_field_of_a_problem_but_its_tags_is_in_its_digest(name):
     problem = load_benchmark("starter").problems[0]
-    assert replace(problem, **{name: "other"}).digest != problem.digest
+    assert (replace(problem, **{name: "other"}).digest == problem.digest) == (name == "tags")
 
 
 def test_every_grading_setting_is_in_the_cache_key_or_only_finds_the_code():

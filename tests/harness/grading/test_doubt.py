@@ -95,11 +95,11 @@ def in_boxes(monkeypatch):
     real, tries = Box.run, []
 
     def watch(before):
-        async def run(box, job, on_records):
+        async def run(box, job, *listeners):
             if job.role == "candidate" and job.entry_point == "f":
                 tries.append(job)
                 job = await before(job) or job
-            return await real(box, job, on_records)
+            return await real(box, job, *listeners)
 
         monkeypatch.setattr(Box, "run", run)
         monkeypatch.setattr(pool, "_PAUSES", (0, 0, 0))
