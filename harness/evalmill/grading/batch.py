@@ -47,7 +47,7 @@ class BatchItem:
 class SlowFirst:
     """The order of a batch: one reply to each problem, to time it, then the slowest first.
 
-    Replies that `may_hang` go before all that.
+    Replies that `may_hang` go before all that, for the lanes that are `patient`.
     """
 
     def __init__(
@@ -68,8 +68,8 @@ class SlowFirst:
         self._firsts = sorted(firsts, key=lambda item: costs.of(item.problem))
         self._ranked: list[tuple[float, str]] = []
 
-    def take(self) -> BatchItem | None:
-        if self._risky:
+    def take(self, patient: bool = True) -> BatchItem | None:
+        if self._risky and patient:
             return self._risky.popleft()
         if self._firsts:
             item = self._firsts.pop()
@@ -79,7 +79,7 @@ class SlowFirst:
             if waiting := self._waiting.get(self._ranked[0][1]):
                 return waiting.popleft()
             heapq.heappop(self._ranked)
-        return None
+        return self._risky.popleft() if self._risky else None
 
     def measured(self, problem: Problem, seconds: float) -> None:
         before = self._costs.of(problem)
@@ -108,8 +108,8 @@ async def grade_batch(
 
     order = SlowFirst(items, costs, may_hang)
 
-    async def lane() -> None:
-        while item := order.take():
+    async def lane(patient: bool) -> None:
+        while item := order.take(patient):
             grader = graders(*item.grader)
             reply = Reply(spool.get(item.reply), finish_reason=item.finish_reason)
             found = reply.text if item.whole else None
@@ -123,8 +123,9 @@ async def grade_batch(
 
     try:
         async with asyncio.TaskGroup() as lanes:
-            for _ in range(slots * _LANES_PER_SLOT):
-                lanes.create_task(lane())
+            for number in range(slots * _LANES_PER_SLOT):
+                # If all of them took what may only wait, the cores would stand idle.
+                lanes.create_task(lane(patient=number % 2 == 0))
     except ExceptionGroup as faults:
         raise faults.exceptions[0] from None
     finally:

@@ -78,3 +78,10 @@ async def test_each_job_gets_the_grade_of_its_own_code():
         for job, reply in zip(jobs, replies, strict=True):
             assert job.result.reason == spool.get(job.code) == QUICK.prompt + reply
     assert len(seen) == len(jobs)
+
+
+def test_what_may_hang_goes_first_only_for_a_patient_lane():
+    items = [BatchItem(each, NOTHING, False, AS_IS) for each in (QUICK, SLOW, SLOW)]
+    order = SlowFirst(items, Costs(), lambda item: item.problem == SLOW)
+    assert [order.take(patient).problem for patient in (True, False, False)] == [SLOW, QUICK, SLOW]
+    assert order.take() is None
