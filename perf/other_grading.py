@@ -28,7 +28,8 @@ class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self._name, self._jobs = options.benchmark, options.jobs
         self._work, self._peer = options.work.resolve(), options.repository.resolve()
-        self._work.mkdir(parents=True, exist_ok=True)
+        self._cache, self._home = self._work / "cache", self._work / "home"
+        self._home.mkdir(parents=True, exist_ok=True)
         folder = options.data.resolve() / self._name
         if self._name == "livecodebench":
             self._problems = folder / "problems.jsonl.gz"
@@ -39,7 +40,7 @@ class Bench:
             self._problems = next(folder.glob("BigCodeBench-*"))
             rows = rows_of(folder / "qwen2.5-coder-7b-instruct.complete.samples.jsonl.gz")
             self.samples = {row["task_id"]: row for row in rows}
-        self._file, self._verdicts = self._work / "samples.jsonl", self._work / "verdicts.json"
+        self._file, self._verdicts = self._home / "samples.jsonl", self._home / "verdicts.json"
 
     def choose(self, left_out: set[str]) -> None:
         chosen = (row for task, row in self.samples.items() if task not in left_out)
@@ -48,19 +49,18 @@ class Bench:
 
     def evalmill(self) -> dict[str, Any]:
         """What the references showed stays cached, as the peer's own command caches it."""
-        cache = self._work / "cache"
-        for path in (*cache.glob("verdicts*"), *cache.glob("grading-costs*")):
+        for path in (*self._cache.glob("verdicts*"), *self._cache.glob("grading-costs*")):
             path.unlink()
         command = [sys.executable, "-m", "evalmill_cli", "grade", str(self._file)]
         command += [f"--benchmark={self._problems}", "--sandbox=docker", f"--jobs={self._jobs}"]
         command += [f"--verdicts={self._verdicts}"] + ["--as-is"] * (self._name == "bigcodebench")
-        result = measure(command, os.environ | {"EVALMILL_CACHE": str(cache)})
+        result = measure(command, dict(os.environ))
         lines = map(json.loads, self._verdicts.read_text().splitlines())
         return vars(result) | {"verdicts": {line["task_id"]: line["kind"] for line in lines}}
 
     def peer(self) -> dict[str, Any]:
         python, script = Path(sys.executable), Path(__file__).resolve().with_name("peer_grader.py")
-        variables = {"PYTHONPATH": str(self._peer), "HOME": str(self._work), "PATH": os.defpath}
+        variables = {"PYTHONPATH": str(self._peer), "HOME": str(self._home), "PATH": os.defpath}
         if self._name == "bigcodebench":
             folder = ready_folder(ENVIRONMENTS["bigcodebench"], Target.here(), print).path
             python = folder / "bin/python"
@@ -68,7 +68,7 @@ class Bench:
             variables["NLTK_DATA"] = str(folder / "nltk_data")
         shown = (self._peer, self._problems, script, python.parent.parent)
         command = [
-            *jail(self._work, *shown),
+            *jail(self._home, *shown),
             "--chdir",
             str(self._peer),
             python,
@@ -95,6 +95,8 @@ def main() -> None:
     parser.add_argument("--row", choices=["all", "quick"], action="append")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
+    # Both sides use the one environment that is built there.
+    os.environ["EVALMILL_CACHE"] = str(options.work.resolve() / "cache")
     bench, path = Bench(options), options.work / "results.json"
     results = json.loads(path.read_text()) if path.exists() else {}
     for row in options.row or ["all", "quick"]:
