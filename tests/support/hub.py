@@ -5,6 +5,9 @@ import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+# It reads its variables once. First imported under `hub`, it would keep the stand-in's for good.
+import huggingface_hub.constants  # noqa: F401
+
 COMMIT = "c0ffee" + "0" * 34
 
 
