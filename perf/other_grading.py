@@ -30,6 +30,8 @@ class Bench:
         self._work, self._peer = options.work.resolve(), options.repository.resolve()
         self._cache, self._home = self._work / "cache", self._work / "home"
         self._home.mkdir(parents=True, exist_ok=True)
+        # Both sides use the one environment that is built there.
+        os.environ["EVALMILL_CACHE"] = str(self._cache)
         folder = options.data.resolve() / self._name
         if self._name == "livecodebench":
             self._problems = folder / "problems.jsonl.gz"
@@ -95,8 +97,6 @@ def main() -> None:
     parser.add_argument("--row", choices=["all", "quick"], action="append")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
-    # Both sides use the one environment that is built there.
-    os.environ["EVALMILL_CACHE"] = str(options.work.resolve() / "cache")
     bench, path = Bench(options), options.work / "results.json"
     results = json.loads(path.read_text()) if path.exists() else {}
     for row in options.row or ["all", "quick"]:
