@@ -38,10 +38,27 @@ def _add(left: N | None, right: N | None) -> N | None:
 
 
 @dataclass(frozen=True)
+class Reasoning:
+    """What a model thought before it answered. A provider may count it and keep the text.
+
+    `tokens` are among the reply's completion tokens, and `estimated` if the server gave no count.
+    An `inline` one opened the reply's own text, and is kept as written, markers and all. It is not
+    `closed` if the reply ended inside it.
+    """
+
+    text: str
+    tokens: int | None = None
+    estimated: bool = False
+    inline: bool = False
+    closed: bool = True
+
+
+@dataclass(frozen=True)
 class Reply:
     """An agent's text, with whatever it knows of the call that made it.
 
     `waited` is the time it spent queued or backing off, which a run does not count as its own.
+    `stopped_by` is the stop string that ended it, where that is known.
     """
 
     text: str
@@ -51,6 +68,8 @@ class Reply:
     cost: float | None = None
     transport_retries: int = 0
     waited: float = 0.0
+    reasoning: Reasoning | None = None
+    stopped_by: str = ""
 
     @property
     def usage(self) -> Usage:
@@ -59,6 +78,21 @@ class Reply:
     @property
     def truncated(self) -> bool:
         return self.finish_reason == "length"
+
+
+def as_written(reply: Reply) -> str:
+    """The reply's text as the server sent it, with any reasoning that was inline."""
+    thought = reply.reasoning
+    return thought.text + reply.text if thought and thought.inline else reply.text
+
+
+def with_reasoning(reply: Reply, reasoning: Reasoning) -> Reply:
+    """Without a count of its own, the reasoning has its share of the reply's characters."""
+    if reasoning.tokens is None and reply.completion_tokens is not None and reasoning.text:
+        share = len(reasoning.text) / (len(reasoning.text) + len(reply.text))
+        tokens = round(reply.completion_tokens * share)
+        reasoning = replace(reasoning, tokens=tokens, estimated=bool(reply.text))
+    return replace(reply, reasoning=reasoning)
 
 
 def blamed_kind(reply: Reply, passed: bool, kind: str) -> str:

@@ -47,6 +47,10 @@ class ModelSettings(Settings):
     extra_body: dict[str, JsonValue] = {}
     prices: Prices | None = None
     agent: Part | None = None
+    revision: str | None = None
+    thinking: bool = False
+    reasoning_markers: tuple[tuple[str, str], ...] = ()
+    omit: tuple[str, ...] = ()
 
 
 class RunBudget(Settings):

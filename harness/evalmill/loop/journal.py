@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
-from evalmill.reply import Reply, Usage
+from evalmill.reply import Reasoning, Reply, Usage
 from evalmill.verdict import Issue, Verdict
 
 # The key of a run's first generation. Cells that differ only in their harness share it.
@@ -35,6 +35,9 @@ class Entry:
 
     def to_dict(self) -> dict[str, Any]:
         fields = {name: value for name, value in asdict(self).items() if value is not None}
+        for name in ("reasoning", "stopped_by"):
+            if self.reply and not getattr(self.reply, name):
+                del fields["reply"][name]
         if self.inner == Usage():
             del fields["inner"]
         return fields
@@ -45,7 +48,7 @@ class Entry:
         return cls(
             key=fields["key"],
             seconds=float(fields["seconds"]),
-            reply=reply and Reply(**reply),
+            reply=reply and reply_from_dict(reply),
             verdict=verdict and verdict_from_dict(verdict),
             inner=Usage(**fields.get("inner", {})),
             prompt=fields.get("prompt"),
@@ -58,6 +61,11 @@ class Entry:
     @classmethod
     def from_json(cls, text: str | bytes) -> "Entry":
         return cls.from_dict(json.loads(text))
+
+
+def reply_from_dict(fields: dict[str, Any]) -> Reply:
+    thought = fields.get("reasoning")
+    return Reply(**{**fields, "reasoning": thought and Reasoning(**thought)})
 
 
 def verdict_from_dict(fields: dict[str, Any]) -> Verdict:

@@ -11,9 +11,9 @@ from typing import Any
 
 from evalmill.errors import EvalmillError, InputError
 from evalmill.loop.checkpoint_file import CheckpointFile, damaged, read_lines
-from evalmill.loop.journal import verdict_from_dict
+from evalmill.loop.journal import reply_from_dict, verdict_from_dict
 from evalmill.loop.result import Action, Attempt, Decision
-from evalmill.reply import Reply, Usage
+from evalmill.reply import Usage
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,11 @@ def waiting_line(reviews: Iterable[Review]) -> dict[str, Any]:
 
 def _review_from(path: Path, fields: dict[str, Any]) -> Review:
     def attempt(each: dict[str, Any]) -> Attempt:
-        parts = Reply(**each["reply"]), verdict_from_dict(each["verdict"]), Usage(**each["usage"])
+        parts = (
+            reply_from_dict(each["reply"]),
+            verdict_from_dict(each["verdict"]),
+            Usage(**each["usage"]),
+        )
         return Attempt(each["number"], each["prompt"], *parts, each["seconds"])
 
     return Review(path, **{**fields, "attempts": tuple(map(attempt, fields["attempts"]))})

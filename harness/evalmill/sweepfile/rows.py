@@ -8,7 +8,7 @@ from typing import Any
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.loop.result import Step
-from evalmill.reply import Reply, Usage
+from evalmill.reply import Reasoning, Reply, Usage
 from evalmill.sweepfile.encoding import Codec, storable
 from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, SweepInfo
 from evalmill.sweepfile.schema import format_of
@@ -85,6 +85,11 @@ def put_run(db: sqlite3.Connection, cell: int, run: RunRecord) -> None:
         "INSERT INTO doubts VALUES (?, ?, ?, ?, ?)",
         [(*key, a.number, storable(a.grade.doubt)) for a in run.attempts if a.grade.doubt],
     )
+    detailed = (a for a in run.attempts if a.reply.reasoning or a.reply.stopped_by)
+    db.executemany(
+        f"INSERT INTO reply_details VALUES ({', '.join('?' * 10)})",
+        [(*key, attempt.number, *_details_row(attempt.reply)) for attempt in detailed],
+    )
 
 
 def put_failures(db: sqlite3.Connection, cell: int, failures: Iterable[FailedRun]) -> None:
@@ -110,11 +115,20 @@ def _attempt_row(attempt: AttemptRecord) -> tuple[object, ...]:
     )
 
 
+def _details_row(reply: Reply) -> tuple[object, ...]:
+    if (thought := reply.reasoning) is None:
+        return (storable(reply.stopped_by), None, None, None, None, None)
+    facts = (thought.tokens, thought.estimated, thought.inline, thought.closed)
+    return (storable(reply.stopped_by), *facts, storable(thought.text))
+
+
 _FIGURES = (
     "problem, sample, chosen, degraded, stop_reason, number, base, plus, kind, verdict_passed,"
     " verdict_kind, verdict_score, prompt_tokens, completion_tokens, cost, seconds,"
     " reply_prompt_tokens, reply_completion_tokens, reply_cost, finish_reason, transport_retries"
 )
+_LATER_TABLES = ("doubts", "reply_details")
+_LATER = "doubt, stopped_by, reasoning_tokens, estimated, inline, closed"
 _TEXTS = "prompt, reply, code, reason, verdict_reason, verdict_issues, path"
 _NO_TEXTS = "'', '', '', '', '', '', ''"
 
@@ -123,13 +137,14 @@ def get_runs(
     db: sqlite3.Connection, cell: int, problem: str, samples: range, *, texts: bool, stale: bool
 ) -> Iterator[RunRecord]:
     """`stale` also gives the runs that wait to be graded again."""
-    doubt, doubts = "doubt", "LEFT JOIN doubts USING (cell, problem, sample, number)"
+    later = f"{_LATER}, {'reasoning' if texts else 'NULL'}"
+    joins = " ".join(f"LEFT JOIN {t} USING (cell, problem, sample, number)" for t in _LATER_TABLES)
     if format_of(db) == 1:
-        doubt, doubts = "NULL", ""
+        later, joins = ", ".join("NULL" for _ in later.split(",")), ""
     rows = db.execute(
-        f"SELECT {_FIGURES}, {doubt}, {_TEXTS if texts else _NO_TEXTS}"
+        f"SELECT {_FIGURES}, {later}, {_TEXTS if texts else _NO_TEXTS}"
         " FROM attempts JOIN results USING (cell, problem, sample)"
-        f" JOIN runs USING (cell, problem, sample) {doubts} WHERE (? OR state = 'done')"
+        f" JOIN runs USING (cell, problem, sample) {joins} WHERE (? OR state = 'done')"
         " AND cell = ? AND problem = ? AND sample >= ? AND sample < ? ORDER BY sample, number",
         (stale, cell, problem, samples.start, samples.stop),
     )
@@ -143,11 +158,17 @@ def get_runs(
 def _attempt(row: tuple[Any, ...]) -> AttemptRecord:
     number, base, plus, kind, passed, verdict_kind, score = row[:7]
     asked, written, reply_cost, finish_reason, retries = row[11:16]
-    doubt, prompt, reply, code, reason, verdict_reason, issues = row[16:]
+    doubt, stopped_by, tokens, estimated, inline, closed, thinking = row[16:23]
+    prompt, reply, code, reason, verdict_reason, issues = row[23:]
+    thought = None
+    if inline is not None:
+        thought = Reasoning(thinking or "", tokens, bool(estimated), bool(inline), bool(closed))
     verdict = None
     if passed is not None:
         found = _ISSUES.load(issues) if issues else ()
         verdict = Verdict(passed, verdict_kind, verdict_reason, score, found)
-    answer = Reply(reply, asked, written, finish_reason, reply_cost, retries)
+    answer = Reply(
+        reply, asked, written, finish_reason, reply_cost, retries, 0.0, thought, stopped_by or ""
+    )
     grade = Grade(bool(base), bool(plus), kind, reason, doubt or "")
     return AttemptRecord(number, prompt, answer, code, verdict, grade, Usage(*row[7:10]), row[10])

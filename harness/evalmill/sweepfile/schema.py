@@ -57,6 +57,10 @@ _MIGRATIONS = (
         # Not a column of attempts: there it would lie behind the texts, which reports skip.
         "CREATE TABLE doubts (cell INTEGER, problem TEXT, sample INTEGER, number INTEGER,"
         " doubt TEXT NOT NULL, PRIMARY KEY (cell, problem, sample, number))",
+        # `inline` is null for a reply that has no reasoning.
+        "CREATE TABLE reply_details (cell INTEGER, problem TEXT, sample INTEGER, number INTEGER,"
+        " stopped_by TEXT NOT NULL, reasoning_tokens INTEGER, estimated INTEGER, inline INTEGER,"
+        " closed INTEGER, reasoning TEXT, PRIMARY KEY (cell, problem, sample, number))",
     ),
 )
 FORMAT_VERSION = 1 + len(_MIGRATIONS)

@@ -11,6 +11,7 @@ from evalmill.benchmarks.problem import Problem
 from evalmill.benchmarks.store import MissingTests
 from evalmill.errors import InputError
 from evalmill.grading import Grader
+from evalmill.languages.thinking import set_apart
 from evalmill.loop.context import Agent, Context
 from evalmill.loop.regrading import regrade
 from evalmill.loop.result import Attempt, Result
@@ -121,7 +122,8 @@ class Driver:
             route = replace(route, settings=settings_for(route.settings, self._problem))
 
         async def model(prompt: str, context: Context) -> Reply:
-            return await self._ask(self._run, route, prompt, context.seed)
+            reply = await self._ask(self._run, route, prompt, context.seed)
+            return set_apart(reply, route.settings.thinking, route.settings.reasoning_markers)
 
         wrapper = route.settings.agent
         return model if wrapper is None else build_agent(wrapper, model)
