@@ -1,6 +1,10 @@
-from tests.support.dialects.exchange import Refusal
+from dataclasses import replace
+
+from tests.support.dialects.exchange import Refusal, tokens_of
 from tests.support.dialects.server import Server
 from tests.support.dialects.shapes import CREATED, counts
+
+_MOST_REPEATS = 31
 
 
 class Ollama(Server):
@@ -14,6 +18,8 @@ class Ollama(Server):
     takes_n = False
     takes = ("temperature", "top_p", "presence_penalty", "frequency_penalty", "seed", "stop")
     defaults = (("top_k", 40), ("repetition_penalty", 1.1))
+    # Off unless set, so that a filler such as "x" * 400 is an ordinary answer.
+    aborts_loops = False
     breakdown = Refusal(500, "an error was encountered while running the model: unexpected EOF")
     _loaded = False
 
@@ -67,6 +73,17 @@ class Ollama(Server):
     def message(self, reply):
         return super().message(reply) | {"content": reply.text}
 
+    def whole(self, ask, reply):
+        if not (looping := self.aborts_loops and _looping(reply)):
+            return super().whole(ask, reply)
+        return super().whole(ask, looping) | {"usage": counts(0, 0)}
+
+    def events(self, ask, reply):
+        return super().events(ask, (self.aborts_loops and _looping(reply)) or reply)
+
+    def closing(self, ask, reply):
+        return super().closing(ask, reply) if reply.end else ()
+
     def opening(self, ask):
         return ()
 
@@ -90,3 +107,12 @@ class Ollama(Server):
 
     def _entry(self):
         return {"name": self.tagged, "model": self.tagged, "digest": self.digest}
+
+
+def _looping(reply):
+    """It gives up on a model that repeats one token: no finish reason, no usage and no error."""
+    tokens = tokens_of(reply.text)
+    for end in range(_MOST_REPEATS, len(tokens)):
+        if len(set(tokens[end - _MOST_REPEATS : end + 1])) == 1:
+            return replace(reply, text="".join(tokens[:end]), end=None, matched=None)
+    return None
