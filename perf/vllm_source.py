@@ -20,10 +20,10 @@ from pathlib import Path
 import yaml
 
 from evalmill.errors import ContextOverflow
-from evalmill.model import RequestRefused, server, wire
+from evalmill.model import RequestRefused, connection, dialects, requests
 from evalmill.model.address import parse_address
 from evalmill.model.refusals import fault_for
-from evalmill.settings import ModelSettings
+from evalmill.settings import ModelSettings, Terms
 from evalmill_cli.serve.gpu import VLLM_MODULE, vllm_arguments
 from evalmill_cli.serve.launch import KEY_VARIABLE, ServeOptions
 
@@ -33,7 +33,9 @@ Checks = Iterator[tuple[str, bool]]
 REPLY_FIELDS = {
     "ChatCompletionResponse": ("choices", "usage"),
     "ChatCompletionResponseChoice": ("message", "finish_reason"),
-    "ChatMessage": ("content",),
+    "ChatMessage": ("content", "reasoning"),
+    "ChatCompletionResponseStreamChoice": ("delta", "finish_reason", "stop_reason"),
+    "DeltaMessage": ("content", "reasoning"),
     "CompletionResponse": ("choices", "usage"),
     "CompletionResponseChoice": ("text", "finish_reason"),
     "UsageInfo": ("prompt_tokens", "completion_tokens"),
@@ -114,15 +116,16 @@ def flags(source: Source) -> Checks:
 def requests(source: Source) -> Checks:
     for api, name in (("chat", "ChatCompletionRequest"), ("completions", "CompletionRequest")):
         # vLLM ignores a field that it does not know, so no live test would show one.
-        for field in wire.request_body(ModelSettings(name="m", api=api, stop=("x",)), "p", 0):
+        settings = ModelSettings(name="m", api=api, stop=("x",))
+        for field in requests.request_body(settings, Terms("vllm"), "p", 0):
             yield f"{name}.{field}", field in source.fields(name)
     most_stops = int(source.setting("VLLM_MAX_STOP_STRINGS"))
-    yield f"{wire.SERVER_STOP_LIMIT} stop strings", most_stops >= wire.SERVER_STOP_LIMIT
+    yield f"{requests.SERVER_STOP_LIMIT} stop strings", most_stops >= requests.SERVER_STOP_LIMIT
     least_top_k = re.search(r"if self.top_k < (-?\d+):\s+raise", source.text("sampling_params.py"))
-    top_k = wire.NEUTRAL_SAMPLING["top_k"]
+    top_k = dialects.NEUTRAL_SAMPLING["top_k"]
     yield f"top_k = {top_k}", bool(least_top_k) and int(least_top_k[1]) <= top_k
     idle_seconds = int(source.setting("VLLM_HTTP_TIMEOUT_KEEP_ALIVE"))
-    yield "we drop an idle connection first", idle_seconds > server.KEEPALIVE_SECONDS
+    yield "we drop an idle connection first", idle_seconds > connection.KEEPALIVE_SECONDS
 
 
 def replies(source: Source) -> Checks:
@@ -131,7 +134,7 @@ def replies(source: Source) -> Checks:
             yield f"{name}.{field}", field in source.fields(name)
     listed = re.search(r"FINISH_REASON_STRINGS = (\(.*?\))", source.text("v1/engine/__init__.py"))
     reasons = set(ast.literal_eval(listed[1])) if listed else set()
-    handled = {"stop", "length", "repetition", *wire.ABORTED}
+    handled = {"stop", "length", "repetition", "abort", "error"}
     yield f"the finish reasons are {', '.join(sorted(handled))}", reasons == handled
 
 

@@ -101,6 +101,7 @@ class ServerRef:
     url: str | None = None
     endpoint: str | None = None
     api_key_env: str | None = None
+    dialect: str | None = None
 
     def read_key(self) -> str | None:
         """The key from this process's environment. Only a local run may call this."""
@@ -118,3 +119,22 @@ class ServerRef:
                 "Set it to the key alone, on one line."
             )
         return key
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How one model is asked on its server, as found out before a sweep starts.
+
+    The server refused the fields that are `left_out`. If the model is `listed`, the list shows
+    when it is swapped. Its replies may carry any of `names`, and None means that those are not
+    known yet. `answers_as` is one that only a reply showed. `weights` are what the server has
+    besides the list to tell weights apart, one for each replica.
+    """
+
+    dialect: str = "generic"
+    left_out: tuple[str, ...] = ()
+    limit_field: str = "max_tokens"
+    listed: bool = True
+    names: tuple[str, ...] | None = None
+    answers_as: str = ""
+    weights: tuple[str, ...] = ()

@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+import uuid
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
@@ -68,16 +69,18 @@ class Client:
     def close(self) -> None:
         """It keeps no connection between calls, so there is nothing to release."""
 
-    def submit(self, sweep: Path | str, *, dry_run: bool = False) -> Receipt:
-        """Send a sweep TOML, with the benchmark files that it names."""
-        return self._submit(read_submission(Path(sweep)), dry_run, lambda message: None)
+    def submit(self, sweep: Path | str, *, dry_run: bool = False, new: bool = False) -> Receipt:
+        """Send a sweep TOML, with the files that it names. `new`: even if it was sent before."""
+        return self._submit(read_submission(Path(sweep)), dry_run, lambda message: None, new)
 
     def _submit(
-        self, submission: Submission, dry_run: bool, notify: Callable[[str], None]
+        self, submission: Submission, dry_run: bool, notify: Callable[[str], None], new: bool
     ) -> Receipt:
         files = {name: self._send_file(path, notify) for name, path in submission.paths.items()}
         body = submission.model_copy(update={"files": files}).as_json()
-        route = f"sweeps?dry_run={json.dumps(dry_run)}"
+        route = f"sweeps?dry_run={json.dumps(dry_run)}" + (
+            f"&new={uuid.uuid4().hex}" if new else ""
+        )
         reassurance = threading.Timer(_QUIET_SECONDS, notify, [_STILL_READING])
         reassurance.start()
         try:

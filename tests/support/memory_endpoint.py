@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 from evalmill.model.address import parse_address
 from evalmill.model.faults import TransportFault
+from evalmill.model.listing import Listing, ServedModel
 from evalmill.model.refusals import fault_for
-from evalmill.model.wire import ServedModel
 from evalmill.reply import Reply
 from evalmill.settings import ModelSettings
 from evalmill_scheduler.protocol.broker import Broker
@@ -38,9 +38,9 @@ class Server:
     async def models(self):
         await asyncio.sleep(self.listing_seconds)
         self._connect()
-        return self.listed
+        return Listing(self.listed, whole=True)
 
-    async def ask(self, settings, prompt, seed):
+    async def ask(self, settings, prompt, seed, terms):
         self._connect()
         self.asked.append(clock())
         assert len(self.asked) < 500, "it is asked without end"

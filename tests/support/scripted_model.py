@@ -42,8 +42,10 @@ class Answer:
     """A reply with more than its text. `usage` is (prompt, completion), or False for none."""
 
     text: str | None
-    finish_reason: str = "stop"
+    finish_reason: str | None = "stop"
     usage: tuple[int, int] | bool = True
+    reasoning: str | None = None
+    model: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,13 @@ class Raw:
     body: bytes
     status: int = 200
     headers: dict = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A body in these pieces: bytes to send, or something to await first."""
+
+    pieces: list
 
 
 @dataclass(frozen=True)
@@ -115,7 +124,8 @@ class ScriptedModel:
     the client gets a 400 and leaving the `with` block raises the error.
 
     `models` (a name or several) and `script` may be changed while it runs. With `slots`, requests
-    past that many wait their turn, as in vLLM; `in_flight` and `peak` count those too.
+    past that many wait their turn, as in vLLM; `in_flight` and `peak` count those too. With another
+    `owner` it is an unknown server, and with `models` of None it has no list and takes any name.
     """
 
     def __init__(
@@ -129,7 +139,14 @@ class ScriptedModel:
         host="127.0.0.1",
         port=0,
         max_model_len=4096,
+        owner="vllm",
+        streams=True,
+        ssl=None,
     ):
+        self.owner = owner
+        self.streams = streams
+        self.ssl = ssl
+        self.root = None
         self.script = script
         self.models = models
         self.api_key = api_key
@@ -150,7 +167,7 @@ class ScriptedModel:
 
     @property
     def url(self):
-        return f"http://{self.host}:{self.port}/v1"
+        return f"http{'s' if self.ssl else ''}://{self.host}:{self.port}/v1"
 
     def __enter__(self):
         self.start()
@@ -192,7 +209,9 @@ class ScriptedModel:
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
         )
         await self._runner.setup()
-        await web.TCPSite(self._runner, self.host, self.port, backlog=4096).start()
+        await web.TCPSite(
+            self._runner, self.host, self.port, backlog=4096, ssl_context=self.ssl
+        ).start()
         self.port = self._runner.addresses[0][1]
 
     async def _close(self):
@@ -212,16 +231,16 @@ class ScriptedModel:
 
     async def _list_models(self, http):
         self._check_key(http)
-        cards = [
-            {"id": name, "object": "model", "root": name, "max_model_len": self.max_model_len}
-            for name in self._names()
-        ]
+        if self.models is None:
+            raise web.HTTPNotFound
+        facts = {"object": "model", "owned_by": self.owner, "max_model_len": self.max_model_len}
+        cards = [{"id": name, "root": self.root or name, **facts} for name in self._names()]
         return web.json_response({"object": "list", "data": cards})
 
     async def _complete(self, http):
         self._check_key(http)
         body = await http.json()
-        if body.get("model") not in self._names():
+        if self.models is not None and body.get("model") not in self._names():
             return _error(Status(404, message=f"The model `{body.get('model')}` does not exist."))
         request = self._note(http, body)
         self.in_flight += 1
@@ -266,7 +285,10 @@ class ScriptedModel:
             if not isinstance(outcome, Answer):
                 return await _fault(http, outcome)
         self.answered += 1
-        return web.json_response(_completion(request, outcomes))
+        body = _completion(request, outcomes)
+        if self.streams and request.body.get("stream"):
+            return web.Response(body=b"".join(_events(body)), content_type="text/event-stream")
+        return web.json_response(body)
 
     async def _outcome(self, request):
         try:
@@ -276,7 +298,7 @@ class ScriptedModel:
             while isinstance(outcome, Delay):
                 await asyncio.sleep(outcome.seconds)
                 outcome = outcome.then
-            if not isinstance(outcome, str | Answer | Status | Raw | Hang | Drop):
+            if not isinstance(outcome, str | Answer | Status | Raw | Pieces | Hang | Drop):
                 raise TypeError(f"The script returned {outcome!r}")
         except Exception as error:
             self._errors.append(error)
@@ -289,7 +311,13 @@ def _completion(request, answers):
     choices = [
         {"index": index, "finish_reason": answer.finish_reason, "logprobs": None}
         | (
-            {"message": {"role": "assistant", "content": answer.text}}
+            {
+                "message": {
+                    "role": "assistant",
+                    "content": answer.text,
+                    "reasoning": answer.reasoning,
+                }
+            }
             if chat
             else {"text": answer.text}
         )
@@ -299,12 +327,15 @@ def _completion(request, answers):
         "id": f"scripted-{request.number}",
         "object": "chat.completion" if chat else "text_completion",
         "created": int(request.time),
-        "model": request.model,
+        "model": answers[0].model or request.model,
         "choices": choices,
     }
     usage = answers[0].usage
     if usage is True:
-        usage = count_tokens(request.prompt), sum(count_tokens(each.text) for each in answers)
+        usage = (
+            count_tokens(request.prompt),
+            sum(count_tokens(each.text) + count_tokens(each.reasoning) for each in answers),
+        )
     if usage:
         body["usage"] = {
             "prompt_tokens": usage[0],
@@ -312,6 +343,23 @@ def _completion(request, answers):
             "total_tokens": sum(usage),
         }
     return body
+
+
+def event(value):
+    return b"data: %b\n\n" % json.dumps(value).encode()
+
+
+def _events(body):
+    head = {key: body[key] for key in ("id", "created", "model")}
+    for choice in body["choices"]:
+        said = {"delta": choice["message"]} if "message" in choice else {"text": choice["text"]}
+        nothing = {"delta": {}} if "message" in choice else {"text": ""}
+        for part, reason in ((said, None), (nothing, choice["finish_reason"])):
+            part = {"index": choice["index"], "finish_reason": reason, **part}
+            yield event({**head, "choices": [part]})
+    if "usage" in body:
+        yield event({**head, "choices": [], "usage": body["usage"]})
+    yield b"data: [DONE]\n\n"
 
 
 def _error(status):
@@ -331,6 +379,12 @@ async def _fault(http, fault):
     if isinstance(fault, Raw):
         headers = {"Content-Type": "application/json", **fault.headers}
         return web.Response(body=fault.body, status=fault.status, headers=headers)
+    if isinstance(fault, Pieces):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(http)
+        for piece in fault.pieces:
+            await (response.write(piece) if isinstance(piece, bytes) else piece())
+        return response
     if isinstance(fault, Drop):
         if fault.midway:
             http.transport.write(b'HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\n{"choices": [')

@@ -1,7 +1,7 @@
 """Why a worker gives up on a run. None of these is ever a wrong answer."""
 
 from evalmill.errors import ContextOverflow, EvalmillError
-from evalmill.model.faults import RequestRefused, TransportFault
+from evalmill.model.faults import QuotaSpent, RequestRefused, TransportFault
 from evalmill_sandbox.errors import SandboxError
 from evalmill_scheduler.protocol.messages import FailureCause
 
@@ -37,10 +37,20 @@ _CAUSES: tuple[tuple[type[Exception], FailureCause], ...] = (
     (BrokenProblem, "benchmark"),
     (LostTests, "tests_missing"),
 )
+_LASTING: dict[str, FailureCause] = {"withheld": "withheld", "other_model": "other_model"}
+
+
+def why_to_pause(error: Exception) -> str:
+    """The cause and the detail, if every run of the sweep would meet this. Otherwise empty."""
+    if isinstance(error, QuotaSpent):
+        return f"quota: {error} Renew it, then go on with the sweep."
+    return f"model_changed: {error}" if isinstance(error, ModelChanged) else ""
 
 
 def explain(error: Exception) -> tuple[FailureCause, str]:
     cause = next((cause for kind, cause in _CAUSES if isinstance(error, kind)), None)
+    if isinstance(error, TransportFault):
+        cause = _LASTING.get(error.cause, cause)
     ours = cause is not None or isinstance(error, EvalmillError)
     detail = str(error) if ours else f"{type(error).__name__}: {error}"
     return cause or "exception", detail[:_LONGEST_DETAIL]

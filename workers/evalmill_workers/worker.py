@@ -235,12 +235,14 @@ class _Worker:
         self._start(replicas.watch_forever())
         return EndpointClient(limiter, replicas, self._heartbeats, self._outbox, self._metrics)
 
-    async def _ask(self, run: HeldRun, route: Route, prompt: str, seed: int) -> Reply:
+    async def _ask(
+        self, run: HeldRun, route: Route, prompt: str, seed: int, repairs: bool
+    ) -> Reply:
         if route.endpoint not in self._clients:
             # The scheduler restarted with a new endpoint, and its reply is on the way.
             with run.waiting():
                 await _until(lambda: route.endpoint in self._clients, float("inf"))
-        return await self._clients[route.endpoint].ask(run, route, prompt, seed)
+        return await self._clients[route.endpoint].ask(run, route, prompt, seed, repairs)
 
     def _start(self, loop: Coroutine[Any, Any, None]) -> None:
         self._tasks.append(asyncio.create_task(loop))

@@ -6,18 +6,16 @@ from dataclasses import dataclass
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import EvalmillError, InputError
 from evalmill.model.asking import prompt_for
-from evalmill.model.faults import RequestRefused, TransportFault, backoff_seconds
+from evalmill.model.listing import Listing
+from evalmill.model.negotiation import agree, look_up, not_served, notes_on
 from evalmill.model.server import ModelServer
-from evalmill.model.wire import ServedModel
 from evalmill.settings import ModelSettings, ServerRef
-from evalmill.wording import did_you_mean, quote
+from evalmill.wording import quote
 from evalmill_cli.checks.finding import Finding
+from evalmill_scheduler.protocol.served import with_fix
 from evalmill_scheduler.spec import Sweep
 
 _LISTING_SECONDS = 10
-_REPLY_SECONDS = 60
-_RETRIES = 3
-_MODELS_SHOWN = 10
 # On the low side for code, so that the warning comes too early rather than too late.
 _CHARACTERS_A_TOKEN = 3
 
@@ -35,7 +33,7 @@ class _Use:
 
 
 def inspect_servers(sweep: Sweep, *, generate: bool = False) -> list[Finding]:
-    """`generate` also asks each model for one token, which shows what a listing cannot."""
+    """`generate` also begins a reply from each model, which shows what a listing cannot."""
 
     async def inspect_all() -> list[list[Finding]]:
         servers = _uses(sweep).items()
@@ -71,42 +69,36 @@ async def _inspect(ref: ServerRef, uses: list[_Use], generate: bool) -> list[Fin
         return [Finding("model", "skipped" if generate else "failed", detail)]
     try:
         key = ref.read_key()
-        async with ModelServer(ref.url, key, timeout=_LISTING_SECONDS) as server:
-            served = {model.name: model for model in await _listing(server)}
+        server = ModelServer(ref.url, key, dialect=ref.dialect, listing_seconds=_LISTING_SECONDS)
+        async with server:
+            listing = await look_up(server)
+            found = [await _findings(server, listing, ref, use, generate) for use in uses]
     except EvalmillError as error:
-        return [Finding("model", "failed", _with_fix(error, ref, uses[0]))]
-    findings = []
-    async with ModelServer(ref.url, key, timeout=_REPLY_SECONDS) as server:
-        for use in uses:
-            try:
-                finding = _fit(use, served, server.url)
-                if generate:
-                    await server.ask(
-                        use.settings.model_copy(update={"max_tokens": 1}), use.prompt, 0
-                    )
-            except EvalmillError as error:
-                finding = Finding("model", "failed", _with_fix(error, ref, use))
-            findings.append(finding)
-    return findings
+        return [Finding("model", "failed", with_fix(error, ref, uses[0].settings.name))]
+    return [finding for some in found for finding in some]
 
 
-async def _listing(server: ModelServer) -> list[ServedModel]:
-    for retry in range(1, _RETRIES + 1):
-        try:
-            return await server.models()
-        except TransportFault as fault:
-            # A busy server is still a working one. One that is down is reported at once.
-            if fault.cause not in ("rate_limited", "server_error"):
-                raise
-            await asyncio.sleep(backoff_seconds(retry, base=0.2, cap=1.0))
-    return await server.models()
+async def _findings(
+    server: ModelServer, listing: Listing, ref: ServerRef, use: _Use, generate: bool
+) -> list[Finding]:
+    try:
+        fit = _fit(use, listing, server.url)
+        if not generate:
+            return [fit]
+        agreement = await agree(server, use.settings, listing, always_try=True)
+    except EvalmillError as error:
+        return [Finding("model", "failed", with_fix(error, ref, use.settings.name))]
+    if agreement.doubt:
+        return [Finding("model", "failed", agreement.doubt)]
+    notes = notes_on(use.settings, agreement.terms)
+    return [fit, *(Finding("model", "warning", note) for note in notes)]
 
 
-def _fit(use: _Use, served: dict[str, ServedModel], url: str) -> Finding:
+def _fit(use: _Use, listing: Listing, url: str) -> Finding:
     name, max_tokens = use.settings.name, use.settings.max_tokens
-    if name not in served:
-        raise InputError(_not_served(name, served, url))
-    context = served[name].max_model_len
+    if (found := listing.find(name)) is None and listing.whole:
+        raise not_served(name, listing, url)
+    context = found.max_model_len if found else None
     if context is None:
         return Finding("model", "ok", f"{name} at {url}")
     room = f"the context of {name} at {url} is {context:,} tokens"
@@ -123,29 +115,3 @@ def _fit(use: _Use, served: dict[str, ServedModel], url: str) -> Finding:
             f"{room}. {fix}",
         )
     return Finding("model", "ok", f"{name} at {url}, with a context of {context:,} tokens")
-
-
-def _not_served(name: str, served: dict[str, ServedModel], url: str) -> str:
-    names = ", ".join(map(quote, list(served)[:_MODELS_SHOWN])) or "no model"
-    if len(served) > _MODELS_SHOWN:
-        names += f" and {len(served) - _MODELS_SHOWN:,} more"
-    aliases = [model.name for model in served.values() if model.root == name]
-    guess = f" It calls that one {quote(aliases[0])}." if aliases else did_you_mean(name, served)
-    return (
-        f"the model server at {url} does not serve {quote(name)}. It serves {names}.{guess} "
-        "Correct the model's name or url."
-    )
-
-
-def _with_fix(error: EvalmillError, ref: ServerRef, use: _Use) -> str:
-    if isinstance(error, RequestRefused) and error.status in (401, 403):
-        if ref.api_key_env is None:
-            return f'{error} Put it in a variable, and give the model api_key_env = "MY_API_KEY".'
-        return f"{error} It was read from {ref.api_key_env}."
-    if not isinstance(error, TransportFault):
-        return str(error)
-    if error.cause == "connection":
-        return f"{error} Start it (`evalmill serve {use.settings.name}`), or correct the url."
-    if error.cause == "bad_reply":
-        return f"{error} Check that the url is the root of an OpenAI-compatible API, usually /v1."
-    return f"{error} It may be loading or overloaded: see its log, then try again."

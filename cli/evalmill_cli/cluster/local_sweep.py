@@ -1,11 +1,13 @@
 """`run`, and `rerun` on a file: the checks, the work, and the report."""
 
 import asyncio
+import os
 import shlex
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -15,6 +17,7 @@ from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
 from evalmill.settings import ServerRef
 from evalmill.sweepfile import rows
+from evalmill.sweepfile.records import Cell, SweepSetup
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.wording import counted
 from evalmill_cli.checks.redis_check import inspect_redis
@@ -27,16 +30,20 @@ from evalmill_cli.terminal import print_json, say, stderr, stdout, warn
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 from evalmill_sandbox.opening import Sandboxes
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
-from evalmill_scheduler.dispatch.planning import find_servers, write_plan
+from evalmill_scheduler.dispatch.planning import write_plan
+from evalmill_scheduler.dispatch.servers import find_servers
 from evalmill_scheduler.dispatch.statuses import status_of
 from evalmill_scheduler.http.data_folder import receipt_for, sweep_id
 from evalmill_scheduler.protocol.endpoints import Endpoint, Endpoints, read_endpoints
 from evalmill_scheduler.protocol.served import probe
 from evalmill_scheduler.spec import read_submission, resolve
 
-# It has few slots, and a request queued past them would only run into its time limit.
-_LLAMA_CPP_CONCURRENCY = 8
+# They have few slots, and a request queued past them would only wait.
+_CONCURRENCY = {"llama.cpp": 8, "ollama": 8}
+# A new account's rate limit is low, and refused requests count against it.
+_HOSTED_CONCURRENCY = 32
 _GRADED_AGAIN = "The sandbox or the rules have changed, so its stored replies are graded again."
+_FOR_NEW = "This is its stored result. For new weights, set revision in [model] or use `run --new`."
 _KEPT = "What is done is kept, and the same command goes on from here."
 
 
@@ -49,8 +56,9 @@ def run(
     *,
     dry_run: bool,
     as_json: bool,
+    new: bool,
 ) -> None:
-    with interruptible(_KEPT):
+    with interruptible(_KEPT.replace("command", "command without --new") if new else _KEPT):
         submission = read_submission(toml, rules, options)
         try:
             sweep = resolve(submission, notify=say)
@@ -71,9 +79,13 @@ def run(
                 check_servers(sweep)
             refs = (ref for cell in sweep.cells for ref in cell.servers.values())
             endpoints = _endpoints(refs, machine)
-            servers = find_servers(sweep, endpoints)
+            met = find_servers(sweep, endpoints, *(() if new else _stored(file)))
+            for warning in met.warnings:
+                warn(warning)
             sandbox = _check_machine(machine, {cell.benchmark.environment for cell in sweep.cells})
-            write_plan(file, submission, sweep, servers)
+            if new and file.exists():
+                say(f"The earlier sweep is kept as {_set_aside(file)}.")
+            write_plan(file, submission, sweep, met.servers)
             _work(file, endpoints, machine, sandbox, as_json, lambda live: None)
 
 
@@ -112,7 +124,9 @@ def _work(
     with local_scheduler(file, endpoints, machine) as local:
         live = local.scheduler.add(sweep_id(file.stem), file)
         begin(live)
-        if live.running and live.progress.done:
+        if live.info.state == "finished" and not live.progress.failed:
+            say(f"Nothing to do: {file} has all {counted(live.progress.total, 'run')}. {_FOR_NEW}")
+        elif live.running and live.progress.done:
             say(f"{file} has {live.progress.done:,} of the {live.progress.total:,} runs already.")
         if live.running:
             told, live.takes_any_sandbox = len(live.info.notes), True
@@ -130,6 +144,28 @@ def _work(
     raise typer.Exit(exit_status(status))
 
 
+def _stored(file: Path) -> tuple[list[Cell], SweepSetup | None]:
+    if not file.exists():
+        return [], None
+    writer = SweepWriter(file)
+    try:
+        return rows.get_cells(writer.db), writer.setup()
+    finally:
+        writer.rest()
+
+
+def _set_aside(file: Path) -> Path:
+    """The new sweep takes the name, so that the same command without --new goes on with it."""
+    _stored(file)
+    file = file.resolve() if file.is_symlink() else file
+    names = (file.with_name(f"{file.stem}.{number}{file.suffix}") for number in count(1))
+    aside = next(name for name in names if not os.path.lexists(name))
+    for ending in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            Path(f"{file}{ending}").rename(f"{aside}{ending}")
+    return aside
+
+
 def _endpoints(refs: Iterable[ServerRef], machine: LocalOptions) -> Endpoints:
     if machine.endpoints is not None:
         if machine.concurrency is not None:
@@ -140,11 +176,13 @@ def _endpoints(refs: Iterable[ServerRef], machine: LocalOptions) -> Endpoints:
         if ref.url is None:
             raise InputError(f"The sweep names the endpoint {ref.endpoint}. Give --endpoints FILE.")
         name = f"{urlsplit(ref.url).netloc}{f'-{len(own) + 1}' if own else ''}"
-        endpoint = Endpoint(name, (ref.url,), ref.read_key())
+        endpoint = Endpoint(name, (ref.url,), ref.read_key(), dialect=ref.dialect)
         if machine.concurrency:
             endpoint = replace(endpoint, max_concurrent=machine.concurrency)
-        elif any(model.engine == "llamacpp" for model in probe(endpoint)[0]):
-            endpoint = replace(endpoint, max_concurrent=_LLAMA_CPP_CONCURRENCY)
+        elif few := _CONCURRENCY.get((listing := probe(endpoint)).dialect.name):
+            endpoint = replace(endpoint, max_concurrent=few)
+        elif listing.dialect.hosted:
+            endpoint = replace(endpoint, max_concurrent=_HOSTED_CONCURRENCY)
         own[ref] = endpoint
     return Endpoints((), own)
 

@@ -19,7 +19,7 @@ Concurrency = Annotated[
         min=1,
         max=2048,
         help="Requests at once to each model server.",
-        show_default="256, and 8 for llama.cpp",
+        show_default="256; 32 for a hosted API, and 8 for llama.cpp or Ollama",
     ),
 ]
 EndpointsFile = Annotated[
@@ -52,6 +52,9 @@ def run(
     endpoints: EndpointsFile = None,
     metrics_port: MetricsPort = None,
     lease_seconds: options.Lease = 10,
+    new: Annotated[
+        bool, typer.Option("--new", help="Start afresh. An earlier file is kept as SWEEP.1.db.")
+    ] = False,
 ) -> None:
     """Run a sweep on this machine, and print the result. The same command again resumes."""
     from evalmill_cli.cluster import local_sweep
@@ -62,7 +65,7 @@ def run(
         redis, endpoints, concurrency, kind, runtime, jobs, metrics_port, lease_seconds
     )
     changes = (rules and rules.value, options.benchmark_options(option))
-    local_sweep.run(sweep, *changes, out, machine, dry_run=dry_run, as_json=as_json)
+    local_sweep.run(sweep, *changes, out, machine, dry_run=dry_run, as_json=as_json, new=new)
 
 
 def rerun(

@@ -29,6 +29,9 @@ def submit(
     option: options.BenchmarkOptions = None,
     as_json: AsJson = False,
     url: Url = None,
+    new: Annotated[
+        bool, typer.Option("--new", help="Make another sweep, even if it was sent before.")
+    ] = False,
 ) -> None:
     """Send a sweep to the cluster, and print its id."""
     from evalmill_cli.cluster.display import receipt_page
@@ -37,11 +40,14 @@ def submit(
 
     client = _client(url)
     submission = read_submission(sweep, rules and rules.value, options.benchmark_options(option))
-    receipt = client._submit(submission, dry_run, say)
+    receipt = client._submit(submission, dry_run, say, new)
+    if not receipt.new:
+        say(
+            f"Nothing new was started: this is the sweep {receipt.id} again. For new weights, set "
+            "revision in [model] or pass --new."
+        )
     for warning in receipt.warnings:
         warn(warning)
-    if not receipt.new:
-        say(f"This is the sweep {receipt.id} again. For a second, change its name or seed.")
     watching = watch and not dry_run
     if not as_json:
         stdout.print(receipt_page(receipt) if dry_run else plain(receipt.id), soft_wrap=True)

@@ -3,17 +3,21 @@
 import base64
 import json
 import re
+import urllib.request
+from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import quote, quote_plus
 
 from yarl import URL
 
 from evalmill.errors import InputError
+from evalmill.model.dialects import AZURE_DEPLOYMENT, Dialect, dialect_at, dialect_named
 
 _EXAMPLE = "It should look like http://localhost:8000/v1."
 _LONGEST_QUOTE = 400
 # A secret shorter than this is hidden only as a whole word: the key "x" must not eat "max_tokens".
 _DISTINCTIVE = 8
+_AZURE_VERSION = "api-version=2025-04-01-preview"
 
 
 @dataclass(frozen=True)
@@ -21,12 +25,21 @@ class Address:
     """A server's address and secrets. `shown` is the base URL without credentials and query."""
 
     shown: str
+    dialect: Dialect
     query: str = field(repr=False)
+    key: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     secrets: tuple[str, ...] = field(repr=False)
+    proxy: URL | None = field(repr=False)
 
-    def route(self, path: str) -> URL:
-        return URL(f"{self.shown}/{path}{'?' if self.query else ''}{self.query}", encoded=True)
+    def route(self, path: str, *, beside: bool = False) -> URL:
+        """`beside`: a route of the server's own, outside the API."""
+        root = self.shown.removesuffix("/v1") if beside else self.shown
+        return URL(f"{root}/{path}{'?' if self.query else ''}{self.query}", encoded=True)
+
+    def headers_for(self, dialect: Dialect) -> dict[str, str]:
+        own = {dialect.key_header: self.key} if dialect.key_header and self.key else {}
+        return {"Content-Type": "application/json", **self.headers, **dialect.headers, **own}
 
     def quote(self, text: str) -> str:
         """A server's or a library's words, fit for an error: one short line with no secret."""
@@ -40,7 +53,7 @@ class Address:
         return line if len(line) <= _LONGEST_QUOTE else line[:_LONGEST_QUOTE] + "…"
 
 
-def parse_address(url: str, api_key: str | None = None) -> Address:
+def parse_address(url: str, api_key: str | None = None, dialect: str | None = None) -> Address:
     # These messages leave the URL out: in one that is malformed, a password could be anywhere.
     try:
         parsed = URL(url.strip())
@@ -55,7 +68,7 @@ def parse_address(url: str, api_key: str | None = None) -> Address:
     key = (api_key or "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError("The API key has a character that no key has. Copy it again.")
-    secrets = [key, *parsed.query.values()]
+    secrets = [key, *(value for name, value in parsed.query.items() if name != "api-version")]
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     if parsed.user or parsed.password:
         if key:
@@ -65,14 +78,38 @@ def parse_address(url: str, api_key: str | None = None) -> Address:
         secrets += [basic, parsed.user or "", parsed.password or "", parsed.raw_password or ""]
 
     path = re.sub(r"(/chat)?/completions$", "", parsed.raw_path.rstrip("/"))
+    spoken = dialect_at(parsed) if dialect is None else dialect_named(dialect)
     if parsed.raw_path == "/":
-        path = "/v1"
+        path = spoken.root
+    if (proxy := _proxy_for(parsed)) and proxy.password:
+        basic = base64.b64encode(f"{proxy.user or ''}:{proxy.password}".encode()).decode()
+        secrets += [basic, proxy.password, proxy.raw_password or ""]
     spellings = {each for secret in secrets if secret for each in _spellings(secret)}
     return Address(
         shown=f"{parsed.origin()}{path}",
-        query=parsed.raw_query_string,
+        dialect=spoken,
+        query=parsed.raw_query_string or (_AZURE_VERSION if AZURE_DEPLOYMENT in path else ""),
+        key=key,
         headers=headers,
         secrets=tuple(sorted(spellings, key=len, reverse=True)),
+        proxy=proxy,
+    )
+
+
+def _proxy_for(url: URL) -> URL | None:
+    """Plain http is a server nearby, which the proxy meant for the internet could not reach."""
+    proxies = urllib.request.getproxies()
+    if url.scheme != "https" or not (proxy := proxies.get("https") or proxies.get("all")):
+        return None
+    if urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    with suppress(ValueError):
+        parsed = URL(proxy if "://" in proxy else f"http://{proxy}")
+        if parsed.scheme in ("http", "https") and parsed.host and parsed.port:
+            return parsed
+    raise InputError(
+        "HTTPS_PROXY or ALL_PROXY is not the URL of an HTTP proxy. Write it as "
+        "http://user:password@proxy:3128, or add the model's host to NO_PROXY."
     )
 
 

@@ -1,6 +1,7 @@
 """A model behind an OpenAI-compatible API, as an agent for the library."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,11 +10,27 @@ from typing import Literal, Protocol
 
 from pydantic import JsonValue, ValidationError
 
-from evalmill.errors import InputError
-from evalmill.model.faults import TransportFault, backoff_seconds
+from evalmill.errors import ContextOverflow, InputError
+from evalmill.model.faults import FieldsRefused, TransportFault, backoff_seconds
 from evalmill.model.prompts import check_model_settings
+from evalmill.model.room import with_less_room
 from evalmill.reply import Reply
 from evalmill.settings import ModelSettings
+
+log = logging.getLogger(__name__)
+
+
+class _Default:
+    """A value that the caller did not choose, told from an equal one that they did."""
+
+
+class _Float(float, _Default): ...
+
+
+class _Int(int, _Default): ...
+
+
+_TEMPERATURE, _TOP_P, _TIMEOUT = _Float(0.2), _Float(0.95), _Int(600)
 
 
 class _Seeded(Protocol):
@@ -24,7 +41,8 @@ class _Seeded(Protocol):
 class ModelAgent:
     """An agent that sends each prompt as it is, with the attempt's seed, and retries faults.
 
-    `prices` are dollars for a million prompt and completion tokens.
+    `prices` are dollars for a million prompt and completion tokens. A `timeout` that is given is
+    for a whole request; otherwise only silence times out.
     """
 
     def __init__(
@@ -35,60 +53,85 @@ class ModelAgent:
         api_key: str | None = None,
         api: Literal["chat", "completions"] = "chat",
         system: str | None = None,
-        temperature: float = 0.2,
-        top_p: float = 0.95,
+        temperature: float = _TEMPERATURE,
+        top_p: float = _TOP_P,
         max_tokens: int = 768,
         stop: Sequence[str] = (),
         extra_body: Mapping[str, JsonValue] | None = None,
         prices: tuple[float, float] | None = None,
         retries: int = 5,
-        timeout: float = 600,
+        timeout: float = _TIMEOUT,
+        dialect: str | None = None,
+        omit: Sequence[str] = (),
     ) -> None:
         # Here, so that naming this class does not load aiohttp.
+        from evalmill.model.requests import first_terms
         from evalmill.model.server import ModelServer
 
         if retries < 0 or not timeout > 0:
             raise InputError("ModelAgent needs `retries` of 0 or more, and a `timeout` above 0.")
         if prices is not None and not (isinstance(prices, tuple | list) and len(prices) == 2):
             raise InputError("ModelAgent's `prices` is a pair, as in prices=(0.1, 0.4).")
+        given = {
+            "name": name,
+            "api": api,
+            "system": system or "",
+            "temperature": temperature,
+            "top_p": top_p,
+            "max_tokens": max_tokens,
+            "stop": (stop,) if isinstance(stop, str) else stop,
+            "extra_body": extra_body or {},
+            "prices": prices and {"prompt": prices[0], "completion": prices[1]},
+            "omit": (omit,) if isinstance(omit, str) else omit,
+        }
         try:
             self._settings = ModelSettings.model_validate(
-                {
-                    "name": name,
-                    "api": api,
-                    "system": system or "",
-                    "temperature": temperature,
-                    "top_p": top_p,
-                    "max_tokens": max_tokens,
-                    "stop": (stop,) if isinstance(stop, str) else stop,
-                    "extra_body": extra_body or {},
-                    "prices": prices and {"prompt": prices[0], "completion": prices[1]},
-                }
+                {key: value for key, value in given.items() if not isinstance(value, _Default)}
             )
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(f"ModelAgent's `{first['loc'][0]}`: {first['msg']}.") from None
         check_model_settings(self._settings)
         # A connection for each call: one agent serves many event loops, and needs no closing.
-        self._connect = partial(ModelServer, url, api_key, timeout=timeout)
-        self._url = self._connect().url
+        total = None if isinstance(timeout, _Default) else timeout
+        self._connect = partial(
+            ModelServer, url, api_key, dialect=dialect, timeout=total, first_names={}
+        )
+        server = self._connect()
+        self._url, self._terms = server.url, first_terms(server.dialect, self._settings)
         self._retries = retries
+        self._told: set[str] = set()
 
     def __repr__(self) -> str:
         return f"ModelAgent({self._settings.name!r}, {self._url!r})"
 
     async def __call__(self, prompt: str, context: _Seeded | None = None) -> Reply:
+        from evalmill.model.negotiation import adapted, notes_on
+
         seed = secrets.randbits(31) if context is None else context.seed
-        retries, waited = 0, 0.0
+        settings, terms, retries, waited = self._settings, self._terms, 0, 0.0
         async with self._connect() as server:
             while True:
                 try:
-                    reply = await server.ask(self._settings, prompt, seed)
+                    reply = await server.ask(settings, prompt, seed, terms)
+                    break
                 except TransportFault as fault:
                     if retries == self._retries:
                         raise
                     retries += 1
                     waited += (pause := backoff_seconds(retries, fault.retry_after))
                     await asyncio.sleep(pause)
-                else:
-                    return replace(reply, transport_retries=retries, waited=waited)
+                except FieldsRefused as refusal:
+                    if (changed := adapted(settings, terms, refusal)) is None:
+                        raise
+                    terms = changed
+                except ContextOverflow as overflow:
+                    shorter = with_less_room(settings, overflow, self._settings.max_tokens)
+                    if shorter is None or getattr(context, "attempt", 1) == 1:
+                        raise
+                    settings = shorter
+        for note in {*notes_on(settings, terms)} - self._told:
+            log.warning("%s", note)
+            self._told.add(note)
+        self._terms = terms
+        return replace(reply, transport_retries=retries, waited=waited)

@@ -5,7 +5,16 @@ from typing import Literal
 
 from evalmill.errors import EvalmillError
 
-Cause = Literal["rate_limited", "server_error", "connection", "timeout", "bad_reply", "aborted"]
+Cause = Literal[
+    "rate_limited",
+    "server_error",
+    "connection",
+    "timeout",
+    "bad_reply",
+    "aborted",
+    "withheld",
+    "other_model",
+]
 
 
 class TransportFault(EvalmillError):
@@ -37,6 +46,25 @@ class RequestRefused(EvalmillError):
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (str(self), self.status, self.model_missing)
+
+
+class QuotaSpent(RequestRefused):
+    """An account with no quota or credit left. A sweep pauses, and fails no run."""
+
+
+class LimitReached(RequestRefused):
+    """OpenAI's error in place of a reply whose thinking used up `max_tokens`."""
+
+
+class FieldsRefused(RequestRefused):
+    """A request that might be taken with fewer fields. `fields` are ours that the server named."""
+
+    def __init__(self, message: str, status: int, fields: tuple[str, ...] = ()) -> None:
+        super().__init__(message, status)
+        self.fields = fields
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (str(self), self.status, self.fields)
 
 
 # A server's Retry-After is obeyed up to here, so that one bad header cannot park a run for a day.

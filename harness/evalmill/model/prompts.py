@@ -8,6 +8,7 @@ import json
 from evalmill.errors import InputError
 from evalmill.model.templates import check_template, fill_template
 from evalmill.settings import ModelSettings
+from evalmill.wording import did_you_mean, quote
 
 DEFAULT_SYSTEM = "You are a capable programming assistant."
 INSTRUCTION = (
@@ -30,9 +31,15 @@ _AFTER_A_BODY = (
 _AFTER_A_PROGRAM = ('\n"""', "\nassert", "\nif __name__", "\nprint(", "\ndef main(")
 END_TOKENS = ("<|endoftext|>", "<|endofmask|>", "</s>")
 
+# The fields that evalmill sends by itself, the least missed first. `false` leaves one out.
+OWN_FIELDS = (
+    *("top_k", "min_p", "repetition_penalty", "presence_penalty", "frequency_penalty"),
+    *("stream_options", "stream", "stop", "seed", "top_p", "temperature"),
+    *("max_tokens", "max_completion_tokens"),
+)
 # Request fields that `extra_body` may not set, each with what to do instead.
 _ONE_REPLY = "Each request asks for one reply: set `samples` instead."
-_WHOLE_REPLY = "Replies are read whole, and hold only the model's own text."
+_STREAMED = 'Replies are streamed, unless omit = ["stream"].'
 RESERVED_FIELDS = {
     "model": "Set `name` instead.",
     "messages": "Set `system` and `prompt` instead.",
@@ -46,9 +53,9 @@ RESERVED_FIELDS = {
     "seed": "Each attempt has its own seed, which comes from the sweep's `seed`.",
     "n": _ONE_REPLY,
     "best_of": _ONE_REPLY,
-    "stream": _WHOLE_REPLY,
-    "stream_options": _WHOLE_REPLY,
-    "echo": _WHOLE_REPLY,
+    "stream": _STREAMED,
+    "stream_options": _STREAMED,
+    "echo": "A reply holds only the model's own text.",
 }
 
 
@@ -95,9 +102,17 @@ def check_model_settings(settings: ModelSettings) -> None:
         )
     if settings.stop is not None and "" in settings.stop:
         raise InputError("`stop` has an empty string, which would cut every reply to nothing.")
-    for field in settings.extra_body:
-        if field in RESERVED_FIELDS:
+    for field, value in settings.extra_body.items():
+        if field in RESERVED_FIELDS and not (value is False and field in OWN_FIELDS):
             raise InputError(f"`extra_body` cannot set `{field}`. {RESERVED_FIELDS[field]}")
+    # `n` is never sent, which is as good as left out.
+    sent = (*OWN_FIELDS, "system", "n", *settings.extra_body)
+    for field in settings.omit:
+        if field not in sent:
+            raise InputError(
+                f"`omit` has {quote(field)}, which is no field that can be left out."
+                f"{did_you_mean(field, sent) or ' Those are ' + ', '.join(OWN_FIELDS) + '.'}"
+            )
     try:
         json.dumps(settings.extra_body, allow_nan=False)
     except ValueError:

@@ -1,37 +1,59 @@
 """A client for one OpenAI-compatible server. Retries and limits belong to whoever calls it."""
 
-import json
-from collections.abc import Callable
-from typing import Any, Self, TypeVar
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Self
 
 import aiohttp
+from yarl import URL
 
 from evalmill.errors import EvalmillError
-from evalmill.model import wire
+from evalmill.model import bodies
 from evalmill.model.address import parse_address
-from evalmill.model.faults import TransportFault
+from evalmill.model.connection import FAULTS, Connection
+from evalmill.model.dialects import DIALECTS, UNKNOWN
+from evalmill.model.events import Events
+from evalmill.model.faults import LimitReached, TransportFault
+from evalmill.model.listing import Listing, is_same_model, read_listing
+from evalmill.model.patience import Patience, Wait
 from evalmill.model.refusals import fault_for
+from evalmill.model.replies import Gathered
+from evalmill.model.requests import first_terms, request_body
+from evalmill.model.room import NoRoom
 from evalmill.reply import Reply
-from evalmill.settings import ModelSettings
+from evalmill.settings import ModelSettings, Terms
+from evalmill.wording import quote
 
-T = TypeVar("T")
-
-MAX_REPLY_BYTES = 16 << 20
-_MAX_ERROR_BYTES = 64 << 10
-_CONNECT_SECONDS = 30.0
-_MODELS_SECONDS = 30.0
-# vLLM and llama.cpp close an idle connection after five seconds. Reusing one just then would fail.
-KEEPALIVE_SECONDS = 4.0
+_END_SECONDS = 0.25
+_STREAM_STARTS = (b"data:", b"event:", b"error:", b"id:", b"retry:", b":")
 
 
 class ModelServer:
-    """A client of one server, for one event loop. `url` has no credentials, so it can be shown."""
+    """A client of one server, for one event loop. `url` has no credentials, so it can be shown.
 
-    def __init__(self, url: str, api_key: str | None = None, *, timeout: float = 600) -> None:
-        self._address = parse_address(url, api_key)
-        self._timeout = timeout
-        self._session: aiohttp.ClientSession | None = None
-        self.url = self._address.shown
+    `timeout` is for a whole request, and `silence` for a pause in one. `first_names` has the name
+    in each model's first reply, for where no other is known.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        api_key: str | None = None,
+        *,
+        dialect: str | None = None,
+        timeout: float | None = None,
+        silence: float | None = None,
+        listing_seconds: float = 30.0,
+        first_names: dict[str, str] | None = None,
+    ) -> None:
+        self._address = parse_address(url, api_key, dialect)
+        self._connection, self._patience = Connection(self._address), Patience(timeout, silence)
+        self._first_names = {} if first_names is None else first_names
+        self._contexts: dict[str, int | None] = {}
+        self._listing_seconds = listing_seconds
+        self.url, self.dialect = self._address.shown, self._address.dialect
+        self._dialect_is_known = dialect is not None or self.dialect is not UNKNOWN
 
     async def __aenter__(self) -> Self:
         return self
@@ -40,92 +62,147 @@ class ModelServer:
         await self.aclose()
 
     async def aclose(self) -> None:
-        session, self._session = self._session, None
-        if session is not None:
-            await session.close()
+        await self._connection.aclose()
 
-    async def ask(self, settings: ModelSettings, prompt: str, seed: int) -> Reply:
+    async def ask(
+        self, settings: ModelSettings, prompt: str, seed: int, terms: Terms | None = None
+    ) -> Reply:
         """One request. Raises `TransportFault`, `RequestRefused` or `ContextOverflow`."""
-        reply = await self._call(
-            "chat/completions" if settings.api == "chat" else "completions",
-            wire.request_body(settings, prompt, seed),
-            lambda body: wire.read_reply(body, settings, prompt),
-            self._timeout,
-        )
-        if reply.finish_reason in wire.ABORTED:
-            raise TransportFault(
-                f'The model server at {self.url} ended a reply with "{reply.finish_reason}".',
-                "aborted",
-            )
+        terms = terms or first_terms(self.dialect, settings)
+        gathered = await self._gather(settings, terms, prompt, seed, whole=True)
+        if fault := gathered.fault():
+            said = self._address.quote(fault[1])
+            raise TransportFault(f"The model server at {self.url} {said}.", fault[0])
+        if writer := gathered.model:
+            names = terms.names
+            if names is None:
+                names = (self._first_names.setdefault(settings.name, writer),)
+            if not any(is_same_model(writer, name) for name in (settings.name, *names)):
+                raise TransportFault(
+                    f"The model server at {self.url} was asked for {quote(settings.name)}, and "
+                    f"{quote(self._address.quote(writer))} answered.",
+                    "other_model",
+                )
+        reply = gathered.reply(settings, prompt)
+        if route := DIALECTS[terms.dialect].context_route:
+            return await self._within_context(reply, route, settings.name)
         return reply
 
-    async def models(self) -> list[wire.ServedModel]:
-        seconds = min(self._timeout, _MODELS_SECONDS)
-        return await self._call("models", None, wire.read_models, seconds)
-
-    async def _call(
-        self,
-        path: str,
-        payload: dict[str, Any] | None,
-        read: Callable[[dict[str, Any]], T],
-        seconds: float,
-    ) -> T:
-        # Raised after the handlers, so that it holds no link to aiohttp's error and its headers.
-        fault: EvalmillError
-        where = f"the model server at {self.url}"
-        try:
-            response, body = await self._exchange(path, payload, seconds)
-            if response.status == 200 and not (parsed := wire.parse_json(body)).get("error"):
-                return read(parsed)
-            fault = fault_for(response.status, response.headers, body, self._address)
-        except wire.MalformedReply as error:
-            fault = TransportFault(f"The reply of {where} {error}.", "bad_reply")
-        except aiohttp.ConnectionTimeoutError:
-            fault = TransportFault(f"Connecting to {where} timed out.", "connection")
-        except TimeoutError:
-            fault = TransportFault(f"No reply came from {where} in {seconds:g} s.", "timeout")
-        except (aiohttp.ClientError, OSError) as error:
-            fault = TransportFault(
-                f"The connection to {where} failed: {self._address.quote(_reason(error))}",
-                "connection",
+    async def _within_context(self, reply: Reply, route: tuple[str, str], name: str) -> Reply:
+        """Ollama drops the part of a prompt that does not fit, and writes on past its context."""
+        if not self._contexts.get(name):
+            self._contexts[name] = bodies.count(await self.about(route, name))
+        if not (context := self._contexts[name]):
+            return reply
+        if (reply.prompt_tokens or 0) >= context - 1:
+            raise NoRoom(
+                f"The model server at {self.url} cut the prompt to its context of {context:,} "
+                "tokens. Raise OLLAMA_CONTEXT_LENGTH, or the model's num_ctx.",
+                room=0,
             )
+        outgrown = (reply.usage.tokens or 0) > context
+        return replace(reply, finish_reason="length") if outgrown else reply
+
+    async def try_out(self, settings: ModelSettings, prompt: str, terms: Terms) -> str:
+        """Hang up once a reply has begun. Returns the name that the server gave its writer."""
+        gathered = await self._gather(settings, terms, prompt, 0, whole=False)
+        return self._address.quote(gathered.model)
+
+    async def models(self) -> Listing:
+        body = await self._get(self._address.route("models"))
+        try:
+            return read_listing(body, self.dialect if self._dialect_is_known else None)
+        except bodies.MalformedReply as error:
+            raise self._connection.explain(error) from None
+
+    async def about(self, route: tuple[str, str], name: str) -> object:
+        """A fact from one of the server's own routes, or None if it does not tell."""
+        path, key = route
+        try:
+            facts = bodies.table(await self._get(self._address.route(path, beside=True)))
+        except EvalmillError:
+            return None
+        if key not in facts and isinstance(models := facts.get("models"), list):
+            names = (name, f"{name}:latest")
+            facts = next((m for m in map(bodies.table, models) if m.get("name") in names), {})
+        return facts.get(key)
+
+    async def _get(self, url: URL) -> Any:
+        patience = Patience(self._listing_seconds)
+        try:
+            async with patience.waiting(0), self._connection.request(url, self.dialect) as response:
+                return self._parsed(await _whole_body(response, b""), response)
+        except FAULTS as error:
+            fault = self._connection.explain(error)
         raise fault
 
-    async def _exchange(
-        self, path: str, payload: dict[str, Any] | None, seconds: float
-    ) -> tuple[aiohttp.ClientResponse, bytes]:
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEPALIVE_SECONDS),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                headers={"Content-Type": "application/json", **self._address.headers},
-            )
-        async with self._session.request(
-            "GET" if payload is None else "POST",
-            self._address.route(path),
-            data=None if payload is None else json.dumps(payload).encode(),
-            allow_redirects=False,
-            timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=_CONNECT_SECONDS),
-        ) as response:
-            body = bytearray()
-            async for chunk in response.content.iter_any():
-                body += chunk
-                if response.status != 200 and len(body) > _MAX_ERROR_BYTES:
-                    # Dropped, not cut: the cut could fall inside an echoed secret.
-                    return response, b""
-                if len(body) > MAX_REPLY_BYTES:
-                    raise wire.MalformedReply(f"is larger than {MAX_REPLY_BYTES >> 20} MiB")
-            return response, bytes(body)
+    async def _gather(
+        self, settings: ModelSettings, terms: Terms, prompt: str, seed: int, *, whole: bool
+    ) -> Gathered:
+        dialect, gathered = DIALECTS[terms.dialect], Gathered(settings.api)
+        url = self._address.route("chat/completions" if settings.api == "chat" else "completions")
+        body = request_body(settings, terms, prompt, seed)
+        try:
+            async with (
+                self._patience.waiting(settings.max_tokens, unseen=dialect.hosted) as wait,
+                self._connection.request(url, dialect, body) as response,
+            ):
+                await self._read(response, gathered, wait, whole)
+            return gathered
+        except LimitReached:
+            gathered.add({"choices": [{"finish_reason": "length"}]})
+            return gathered
+        except FAULTS as error:
+            fault = self._connection.explain(error)
+        raise fault
+
+    async def _read(
+        self, response: aiohttp.ClientResponse, gathered: Gathered, wait: Wait, whole: bool
+    ) -> None:
+        """The body tells whether it is a stream: servers and gateways mislabel both kinds."""
+        chunk = b""
+        while len(chunk) < max(map(len, _STREAM_STARTS)) and not response.content.at_eof():
+            chunk = (chunk + await response.content.readany()).lstrip(b"\xef\xbb\xbf \t\r\n")
+            wait.heard(text=False)
+        if not chunk.startswith(_STREAM_STARTS):
+            body = self._parsed(await _whole_body(response, chunk), response)
+            gathered.add_whole(bodies.table(body))
+            return
+        events = Events()
+        while True:
+            size = gathered.size
+            for data in events.feed(chunk):
+                if data == b"[DONE]":
+                    await _await_end(response)
+                    return
+                gathered.add(bodies.table(self._parsed(data, response)))
+            wait.heard(text=gathered.size > size)
+            if not chunk and not gathered.finished:
+                raise aiohttp.ClientPayloadError
+            if not chunk or (gathered.begun and not whole):
+                return
+            chunk = await response.content.readany()
+
+    def _parsed(self, data: bytes, response: aiohttp.ClientResponse) -> Any:
+        """An error can come with status 200."""
+        value = bodies.parse_json(data)
+        if bodies.table(value).get("error") or bodies.table(value).get("object") == "error":
+            raise fault_for(200, response.headers, data, self._address)
+        return value
 
 
-def _reason(error: Exception) -> str:
-    if isinstance(error, aiohttp.ClientResponseError):
-        # Its text would quote the server's bytes in pieces, where a secret cannot be recognised.
-        return "what came back is not HTTP."
-    if isinstance(error, aiohttp.ServerDisconnectedError | aiohttp.ClientPayloadError):
-        return "it was closed before the reply was complete."
-    if isinstance(error, aiohttp.ClientConnectorError) and isinstance(
-        error.os_error, ConnectionRefusedError
-    ):
-        return "nothing listens there. Is the server running?"
-    return str(error) or type(error).__name__
+async def _whole_body(response: aiohttp.ClientResponse, start: bytes) -> bytes:
+    body = bytearray(start)
+    while len(body) <= bodies.MAX_REPLY_BYTES:
+        if not (chunk := await response.content.readany()):
+            return bytes(body)
+        body += chunk
+    raise bodies.too_large()
+
+
+async def _await_end(response: aiohttp.ClientResponse) -> None:
+    """The reply is whole. Its connection can be used again only if the body is read to its end."""
+    if not response.content.at_eof():
+        with suppress(*FAULTS):
+            async with asyncio.timeout(_END_SECONDS):
+                await response.content.readany()

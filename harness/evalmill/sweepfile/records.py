@@ -24,7 +24,8 @@ class SweepInfo:
     """What holds for a whole sweep.
 
     `versions` names what made the results: evalmill, its rules, the sandboxes, the served models.
-    `notes` has a sentence for each time that its replies were graded again.
+    `notes` has a sentence for each time that its replies were graded again, and for each
+    setting that a server did not take.
     """
 
     name: str
@@ -78,7 +79,7 @@ class Cell:
     `problems` are the ones it covers, of `benchmark_size`. `samples` is None where the samples
     came from a file, and so may be unequal. `helpers` are the judges and larger models that its
     harness names. `grading` is None where it is the sweep's. With one of the `tiers` only, every
-    grade's base equals its plus.
+    grade's base equals its plus. `sent` has the fields of its model's requests, but for the prompt.
     """
 
     id: int
@@ -98,6 +99,8 @@ class Cell:
     benchmark_notes: tuple[str, ...] = ()
     benchmark_origin: str = ""
     rule_change: RuleChange | None = None
+    dialect: str | None = None
+    sent: dict[str, JsonValue] | None = None
 
 
 @dataclass(frozen=True)
@@ -148,10 +151,11 @@ class RunId(NamedTuple):
 
 @dataclass(frozen=True)
 class Server:
-    """A model's server, and the weights that were behind its name."""
+    """A model's server, and the weights that were behind its name. 0.1 stored no `terms`."""
 
     ref: settings.ServerRef
     served: str
+    terms: settings.Terms | None = None
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 from evalmill.errors import EvalmillError, InputError
 from evalmill.grading.grader import RULES
 from evalmill.loop.journal import FIRST_GENERATION
-from evalmill.settings import SweepBudget
+from evalmill.settings import SweepBudget, Terms
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.records import Cell, SweepState, sandbox_key
 from evalmill.sweepfile.writer import SweepWriter
@@ -34,6 +34,8 @@ _PASSING_FAULTS = (
     *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED),
     *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN),
 )
+# A sweep of the first release goes on with the requests that its server has taken so far.
+_TERMS_OF_0_1 = Terms("vllm", left_out=("stream",))
 _HOW_TO_UNLOCK = "Close the program that holds it, or check its permissions."
 _HOW_TO_GO_ON = (
     "`evalmill resume` goes on with the sandbox that the workers have by then. If that is a new "
@@ -55,10 +57,13 @@ class LiveSweep:
             raise InputError(f"{path} holds graded samples, and has no runs to make.")
         self.setup, self.info = setup, rows.get_info(self.writer.db)
         self.cells = rows.get_cells(self.writer.db)
+        # The id that its request alone would give, and how many sweeps that had made before.
+        self.request = rows.get_meta(self.writer.db, "request", sweep_id)
+        self.repeat = int(rows.get_meta(self.writer.db, "repeat", "0"))
         self.totals = Totals(self.writer.totals())
         self.run_pace, self.token_pace = Pace(enough=8), Pace(enough=0)
         self.changed = -math.inf
-        self._model_changed = ""
+        self._pause = ""
         self.dispatches: set[Dispatch] = set()
         # Why its file cannot be written for now, and the events that wait until it can.
         self.locked = ""
@@ -89,7 +94,8 @@ class LiveSweep:
                 name = endpoints.find(server.ref).name
             except InputError as error:
                 name, self.unroutable = "", str(error)
-            routes[label] = messages.Route(cell.helpers.get(label, cell.model), name, server.served)
+            model, terms = cell.helpers.get(label, cell.model), server.terms or _TERMS_OF_0_1
+            routes[label] = messages.Route(model, name, server.served, terms)
         return routes
 
     @property
@@ -191,16 +197,16 @@ class LiveSweep:
                 log.warning("a run failed: %s", event.detail, extra=about)
                 self._end(dispatch)
             case _:
-                if isinstance(event, messages.Released) and event.model_changed:
-                    self._model_changed = event.model_changed
+                if isinstance(event, messages.Released) and event.pause:
+                    self._pause = event.pause
                 dispatch.lane.again.append(run)
                 self._end(dispatch)
 
     def settle(self) -> None:
         """Finish the sweep if no run is left, or pause it if its budget is spent."""
-        progress, changed, self._model_changed = self.progress, self._model_changed, ""
-        if changed and self.running:
-            self.set_state("paused", f"model_changed: {changed}")
+        progress, pause, self._pause = self.progress, self._pause, ""
+        if pause and self.running:
+            self.set_state("paused", pause)
         if progress.done + progress.failed == progress.total:
             if self.info.state in ("running", "paused"):
                 self.set_state("finished")

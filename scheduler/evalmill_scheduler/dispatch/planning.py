@@ -3,41 +3,24 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
 from evalmill.errors import InputError
-from evalmill.model.wire import ServedModel
+from evalmill.model.requests import request_fields
 from evalmill.sweepfile import rows, write_sweep
 from evalmill.sweepfile.records import Cell, Server, SweepInfo, SweepSetup, tier_notes, tiers_of
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.wording import cut, quote
-from evalmill_scheduler.protocol.endpoints import Endpoints
-from evalmill_scheduler.protocol.served import probe, served_model
+from evalmill_scheduler.dispatch.servers import Servers, other_weights, server_notes
 from evalmill_scheduler.spec import PlannedCell, Submission, Sweep
 
-# The servers of each of a sweep's cells, in its order.
-Servers = list[dict[str, Server]]
 
-
-def find_servers(sweep: Sweep, endpoints: Endpoints) -> Servers:
-    """Ask each endpoint, once, whether it serves the sweep's models."""
-    listings: dict[str, list[list[ServedModel]]] = {}
-    found: Servers = []
-    for cell in sweep.cells:
-        found.append({})
-        for label, ref in cell.servers.items():
-            endpoint = endpoints.find(ref)
-            if endpoint.name not in listings:
-                listings[endpoint.name] = probe(endpoint)
-            name = cell.helpers.get(label, cell.model).name
-            found[-1][label] = Server(ref, served_model(endpoint, name, listings[endpoint.name]))
-    return found
-
-
-def write_plan(path: Path, submission: Submission, sweep: Sweep, servers: Servers) -> None:
+def write_plan(
+    path: Path, submission: Submission, sweep: Sweep, servers: Servers, **meta: str
+) -> None:
     """Make the file ask for this sweep, or change nothing and say what stands in the way."""
     if not path.exists():
         created = datetime.now(UTC).isoformat(timespec="seconds")
@@ -50,6 +33,8 @@ def write_plan(path: Path, submission: Submission, sweep: Sweep, servers: Server
             writer.release_all()
             _replan(writer, sweep, servers)
             rows.put_meta(writer.db, "spec", json.dumps(submission.sweep, default=str))
+            for key, value in meta.items():
+                rows.put_meta(writer.db, key, value)
     finally:
         writer.rest()
 
@@ -58,17 +43,29 @@ def _replan(writer: SweepWriter, sweep: Sweep, servers: Servers) -> None:
     info, before, setup = rows.get_info(writer.db), rows.get_cells(writer.db), writer.setup()
     # Not reused, so that a dropped cell's spend is never shown as a new one's.
     ids = count(int(rows.get_meta(writer.db, "last_cell", "0")) + 1)
-    wanted = [_describe(sweep, cell) for cell in sweep.cells]
+    wanted = [_describe(sweep, *each) for each in zip(sweep.cells, servers, strict=True)]
+    notes = [*info.notes, *server_notes(sweep, servers)]
     settings = [_settings(sweep, cell, its) for cell, its in zip(wanted, servers, strict=True)]
     finished = writer.finished_problems()
     positions = {_identity(each): position for position, each in enumerate(settings)}
     kept: dict[int, int] = {}
     for old in before:
         had = _settings(info, old, setup.servers[old.id] if setup else {})
-        if (position := positions.get(_identity(had))) is not None:
+        position = positions.get(_identity(had))
+        has_results = any(cell == old.id for cell, _ in finished)
+        if position is not None and setup:
+            for label, server in servers[position].items():
+                if changed := other_weights(setup.servers[old.id][label], server):
+                    if has_results:
+                        raise _other_weights(writer.path, old, *changed)
+                    position = None
+                    break
+        if position is not None:
             kept[position] = old.id
+            if has_results and (note := _asked_otherwise(old, wanted[position])):
+                notes.append(note)
             _check_problems(writer, old, sweep.cells[position], finished)
-        elif any(cell == old.id for cell, _ in finished):
+        elif has_results:
             raise _other_settings(writer.path, old, had, settings)
         else:
             writer.discard_unfinished(old.id, writer.problem_digests(old.id))
@@ -86,10 +83,18 @@ def _replan(writer: SweepWriter, sweep: Sweep, servers: Servers) -> None:
     by_cell = {cell.id: its for cell, its in zip(cells, servers, strict=True)}
     writer.put_setup(SweepSetup(by_cell, sweep.budget))
     info = replace(info, name=sweep.name, grading=sweep.grading, seed=sweep.seed, versions=versions)
-    rows.put_info(writer.db, replace(info, state="running", state_reason=""))
+    rows.put_info(
+        writer.db,
+        replace(info, state="running", state_reason="", notes=tuple(dict.fromkeys(notes))),
+    )
 
 
-def _describe(sweep: Sweep, cell: PlannedCell) -> Cell:
+def _describe(sweep: Sweep, cell: PlannedCell, servers: Mapping[str, Server]) -> Cell:
+    sent = None
+    if terms := servers[""].terms:
+        sent = request_fields(cell.model, terms, "", 0)
+        # These two vary from one request to the next.
+        sent |= dict.fromkeys(sent.keys() & {"seed", *(() if cell.model.stop else ("stop",))})
     return Cell(
         id=0,
         label=cell.label,
@@ -107,6 +112,8 @@ def _describe(sweep: Sweep, cell: PlannedCell) -> Cell:
         tiers=tiers_of(cell.problems),
         benchmark_notes=cell.benchmark.notes + tier_notes(cell.problems),
         benchmark_origin=cell.benchmark.origin,
+        dialect=terms.dialect if terms else None,
+        sent=sent,
     )
 
 
@@ -145,6 +152,23 @@ def _check_problems(
     writer.discard_unfinished(old.id, changed)
 
 
+def _asked_otherwise(then: Cell, now: Cell) -> str:
+    if then.sent is None and now.dialect == "tgi":
+        change = "no longer get the repetition penalty of 2 that TGI made of 0.1's requests"
+    elif then.sent is not None and then.dialect != now.dialect:
+        change = f"come from a server of the dialect {now.dialect}, not {then.dialect}"
+    else:
+        return ""
+    return f"From {date.today()} the replies of {quote(now.label)} {change}."
+
+
+def _other_weights(path: Path, old: Cell, was: str, now: str) -> InputError:
+    return InputError(
+        f"{path} has finished runs of other weights, in the cell {quote(old.label)}: the server "
+        f"had {quote(was)} and now has {quote(now)}. Choose another --out, or pass --new."
+    )
+
+
 def _other_settings(
     path: Path, old: Cell, had: dict[str, object], wanted: list[dict[str, object]]
 ) -> InputError:
@@ -162,6 +186,6 @@ def _other_settings(
         )
     return InputError(
         f"{path} has finished runs with other settings, in the cell {quote(old.label)}: "
-        f"{'; '.join(nearest[:3])}. Choose another --out, or keep the old cell in the sweep "
-        "beside the new one."
+        f"{'; '.join(nearest[:3])}. Choose another --out, pass --new, or keep the old cell in the "
+        "sweep beside the new one."
     )

@@ -50,9 +50,12 @@ def _sweeps(scheduler: Scheduler, folder: DataFolder) -> APIRouter:
             yield scheduler.sweeps[sweep_id]
 
     @routes.post("/sweeps")
-    def submit(submission: Submission, dry_run: bool = False) -> Receipt:
-        """Check a sweep and start it. The same request again makes no second one."""
-        return folder.submit(submission, dry_run=dry_run)
+    def submit(submission: Submission, dry_run: bool = False, new: str = "") -> Receipt:
+        """Check a sweep and start it. The same request on the same weights makes no second one.
+
+        For a second all the same, give `new` any text that this request has not had before.
+        """
+        return folder.submit(submission, dry_run=dry_run, new=new)
 
     @routes.get("/files/{sha256}")
     def has_file(sha256: str) -> bool:

@@ -15,8 +15,10 @@ from evalmill.files.lock import exclusive
 from evalmill.files.writing import draft_in, whole_file
 from evalmill.hashing import content_hash
 from evalmill.sweepfile import SweepReader
-from evalmill_scheduler.dispatch.planning import find_servers, write_plan
+from evalmill_scheduler.dispatch.live_sweep import LiveSweep
+from evalmill_scheduler.dispatch.planning import write_plan
 from evalmill_scheduler.dispatch.scheduler import Scheduler
+from evalmill_scheduler.dispatch.servers import Servers, find_servers, other_weights
 from evalmill_scheduler.http.uploads import Uploads
 from evalmill_scheduler.protocol.allowance import Allowance
 from evalmill_scheduler.spec import Submission, Sweep, resolve
@@ -50,7 +52,7 @@ def sweep_id(name: str, *identity: object) -> str:
     return f"{slug}-{content_hash(name, *identity)[:8]}"
 
 
-def receipt_for(sweep: Sweep, its_id: str, *, new: bool, dry_run: bool) -> Receipt:
+def receipt_for(sweep: Sweep, its_id: str, *warnings: str, new: bool, dry_run: bool) -> Receipt:
     sizes = {cell.label: len(cell.problems) for cell in sweep.cells}
     return Receipt(
         id=its_id,
@@ -59,7 +61,16 @@ def receipt_for(sweep: Sweep, its_id: str, *, new: bool, dry_run: bool) -> Recei
         cells=[CellSize(label=k, problems=n, runs=n * sweep.samples) for k, n in sizes.items()],
         runs=sweep.runs,
         max_completion_tokens=sweep.max_completion_tokens,
-        warnings=list(sweep.warnings),
+        warnings=[*sweep.warnings, *warnings],
+    )
+
+
+def _is_same(old: LiveSweep, sweep: Sweep, servers: Servers) -> bool:
+    """Both come from one request, so their cells and servers pair up."""
+    return all(
+        cell.benchmark_digest == planned.benchmark.digest
+        and not any(other_weights(old.setup.servers[cell.id][k], now) for k, now in its.items())
+        for cell, planned, its in zip(old.cells, sweep.cells, servers, strict=False)
     )
 
 
@@ -76,28 +87,53 @@ class DataFolder:
             except (EvalmillError, sqlite3.DatabaseError, ValueError) as error:
                 log.error("left out a sweep file: %s", error, extra={"sweep": path.stem})
 
-    def submit(self, submission: Submission, *, dry_run: bool) -> Receipt:
-        """The id comes from the request, so sending it twice makes one sweep."""
+    def submit(self, submission: Submission, *, dry_run: bool, new: str = "") -> Receipt:
+        """A request that was sent before gets its latest sweep on the same weights and data.
+
+        With `new`, a token, it gets one of its own, and that one again for the same token.
+        """
         with self._submitting:
             paths = {name: self.uploads.find(digest) for name, digest in submission.files.items()}
             sweep = resolve(submission.with_paths(paths), self.tests, log.info)
-            its_id = sweep_id(sweep.name, submission.as_json())
-            new = its_id not in self._scheduler.sweeps
-            if new:
+            request = sweep_id(sweep.name, submission.as_json())
+            with self._scheduler.lock:
+                earlier = [s for s in self._scheduler.sweeps.values() if s.request == request]
+            earlier.sort(key=lambda each: -each.repeat)
+            its_id = sweep_id(sweep.name, request, new) if new else request
+            if new and its_id in self._scheduler.sweeps:
+                return receipt_for(sweep, its_id, new=False, dry_run=dry_run)
+            latest = earlier[0] if earlier and not new else None
+            try:
                 self._check_environments(sweep)
-                servers = find_servers(sweep, self._scheduler.endpoints)
-            if new and not dry_run:
-                path = self._folder / f"{its_id}.db"
-                if path.exists():
-                    raise EvalmillError(
-                        f"The scheduler has a file {path.name} that it could not read. "
-                        "Ask the operator, or give the sweep another name."
-                    )
-                with whole_file(path) as draft:
-                    write_plan(draft, submission, sweep, servers)
+                stored = (latest.cells, latest.setup) if latest else ((), None)
+                met = find_servers(sweep, self._scheduler.endpoints, *stored)
+            except EvalmillError as error:
+                if latest is None:
+                    raise
+                unsure = f"whether the weights are still the same could not be checked: {error}"
+                return receipt_for(sweep, latest.id, unsure, new=False, dry_run=dry_run)
+            for old in earlier if latest else ():
+                if _is_same(old, sweep, met.servers):
+                    return receipt_for(sweep, old.id, new=False, dry_run=dry_run)
+            repeat = earlier[0].repeat + 1 if earlier else 0
+            if latest:
+                its_id = sweep_id(sweep.name, request, repeat)
+            if not dry_run:
+                with whole_file(path := self._free_path(its_id)) as draft:
+                    meta = {"request": request, "repeat": str(repeat)}
+                    write_plan(draft, submission, sweep, met.servers, **meta)
                 self._scheduler.add(its_id, path)
                 log.info("a sweep of %d runs was submitted", sweep.runs, extra={"sweep": its_id})
-            return receipt_for(sweep, its_id, new=new, dry_run=dry_run)
+            changed = [f"the weights or the data have changed since {latest.id}."] if latest else []
+            return receipt_for(sweep, its_id, *changed, *met.warnings, new=True, dry_run=dry_run)
+
+    def _free_path(self, its_id: str) -> Path:
+        if (path := self._folder / f"{its_id}.db").exists():
+            raise EvalmillError(
+                f"The scheduler has a file {path.name} that it could not read. "
+                "Ask the operator, or give the sweep another name."
+            )
+        return path
 
     def _check_environments(self, sweep: Sweep) -> None:
         for cell in sweep.cells:

@@ -12,7 +12,7 @@ from evalmill.files.text import read_text
 from evalmill.model.address import parse_address
 from evalmill.settings import ServerRef
 from evalmill.wording import did_you_mean, quote
-from evalmill_scheduler.spec.server_ref import parse_server
+from evalmill_scheduler.spec.server_ref import parse_dialect, parse_server
 
 _MAX_FILE_BYTES = 1 << 20
 
@@ -26,9 +26,11 @@ class Endpoint:
     key: str | None = field(default=None, repr=False)
     max_concurrent: int = 256
     requests_per_minute: float | None = None
-    timeout_seconds: float = 600.0
+    timeout_seconds: float | None = None
     outage_seconds: float = 900.0
     retries: int = 8
+    silence_seconds: float | None = None
+    dialect: str | None = None
 
 
 class Endpoints:
@@ -40,6 +42,9 @@ class Endpoints:
         self.all = (*endpoints, *self._own.values())
         self._by_name = {endpoint.name: endpoint for endpoint in self.all}
         self._by_url = {_normal(url): endpoint for endpoint in self.all for url in endpoint.urls}
+
+    def is_own(self, server: ServerRef) -> bool:
+        return server in self._own
 
     def find(self, server: ServerRef) -> Endpoint:
         if server in self._own:
@@ -76,7 +81,9 @@ class _Table(BaseModel):
     key_env: str | None = None
     max_concurrent: int = Field(default=Endpoint.max_concurrent, ge=1)
     requests_per_minute: float | None = Field(default=None, gt=0)
-    timeout_seconds: float = Field(default=Endpoint.timeout_seconds, gt=0)
+    timeout_seconds: float | None = Field(default=None, gt=0)
+    silence_seconds: float | None = Field(default=None, gt=0)
+    dialect: str | None = None
     outage_seconds: float = Field(default=Endpoint.outage_seconds, gt=0)
     retries: int = Field(default=Endpoint.retries, ge=0)
 
@@ -116,8 +123,8 @@ def _endpoint(fields: object, number: int) -> Endpoint:
     urls = tuple(server.url or "" for server in servers)
     secret = table.key or servers[0].read_key()
     parse_address(urls[0], secret)
-    limits = table.model_dump(exclude={"urls", "key", "key_env"})
-    return Endpoint(urls=urls, key=secret, **limits)
+    limits = table.model_dump(exclude={"urls", "key", "key_env", "dialect"})
+    return Endpoint(urls=urls, key=secret, dialect=parse_dialect(place, table.dialect), **limits)
 
 
 def _refuse_repeats(values: list[str], what: str) -> None:

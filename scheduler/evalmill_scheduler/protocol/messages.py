@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 from pydantic import Discriminator
 
 from evalmill.loop.journal import Entry
-from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings
+from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings, Terms
 from evalmill.sweepfile.encoding import Codec
 from evalmill.sweepfile.records import RunRecord
 from evalmill_scheduler.protocol.endpoints import Endpoint
@@ -20,6 +20,8 @@ from evalmill_scheduler.protocol.endpoints import Endpoint
 FailureCause = Literal[
     "retries_exhausted",
     "server_down",
+    "withheld",
+    "other_model",
     "refused",
     "context_overflow",
     "sandbox",
@@ -37,6 +39,7 @@ class Route:
     settings: ModelSettings
     endpoint: str
     served: str
+    terms: Terms = field(default_factory=Terms)
 
 
 @dataclass(frozen=True)
@@ -102,10 +105,10 @@ class Failed:
 
 @dataclass(frozen=True)
 class Released:
-    """A run handed back unfinished. `model_changed` says how, if that is why."""
+    """A run handed back unfinished. `pause` is the cause and the detail, if the sweep must stop."""
 
     dispatch: str
-    model_changed: str = ""
+    pause: str = ""
     retries: tuple[str, ...] = ()
     event: Literal["released"] = "released"
 

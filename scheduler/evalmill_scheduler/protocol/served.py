@@ -1,53 +1,125 @@
-"""What a model server has loaded, so that one sweep never mixes two models."""
+"""What a model server has loaded and takes, so that one sweep never mixes two models."""
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
 
-from evalmill.errors import EvalmillError, InputError
+from evalmill.errors import EvalmillError
+from evalmill.model.bodies import short_text
+from evalmill.model.faults import RequestRefused, TransportFault
+from evalmill.model.listing import Listing
+from evalmill.model.negotiation import Agreement, agree, look_up, not_served
 from evalmill.model.server import ModelServer
-from evalmill.model.wire import ServedModel
+from evalmill.settings import ModelSettings, ServerRef, Terms
 from evalmill.wording import quote
 from evalmill_scheduler.protocol.endpoints import Endpoint
 
-_PROBE_SECONDS = 10.0
+_LISTING_SECONDS = 10.0
+_TRIALS_AT_ONCE = 8
+
+_Replica = tuple[ModelServer, Listing]
 
 
-def loaded_as(name: str, models: Sequence[ServedModel]) -> str | None:
+def loaded_as(name: str, listing: Listing) -> str | None:
     """The weights behind the name, where the server tells, and None if it lacks the name."""
-    return next((model.root or model.name for model in models if model.name == name), None)
+    return found.weights if (found := listing.find(name)) else None
 
 
-def probe(endpoint: Endpoint) -> list[list[ServedModel]]:
-    """The models of each replica that answers. One that does is enough."""
-    answers = asyncio.run(_ask_replicas(endpoint))
-    listings = [answer for answer in answers if not isinstance(answer, EvalmillError)]
-    if not listings:
+def probe(endpoint: Endpoint) -> Listing:
+    """The list of a replica that answers."""
+
+    async def look() -> Listing:
+        async with AsyncExitStack() as stack:
+            return (await _reach(endpoint, None, stack))[0][1]
+
+    return asyncio.run(look())
+
+
+def meet(
+    endpoint: Endpoint, dialect: str | None, models: Sequence[tuple[ModelSettings, Terms | None]]
+) -> list[tuple[str, Agreement]]:
+    """For each model: what is served under its name, and on what terms. Earlier ones are kept."""
+
+    async def meet_all() -> list[tuple[str, Agreement]]:
+        async with AsyncExitStack() as stack:
+            replicas = await _reach(endpoint, dialect, stack)
+            turn = asyncio.Semaphore(min(_TRIALS_AT_ONCE, endpoint.max_concurrent))
+
+            async def one(settings: ModelSettings, earlier: Terms | None) -> tuple[str, Agreement]:
+                async with turn:
+                    served = _served(endpoint, settings.name, replicas)
+                    return served, await _agreement(replicas, settings, earlier)
+
+            return await asyncio.gather(*(one(*each) for each in models))
+
+    return asyncio.run(meet_all())
+
+
+def with_fix(error: EvalmillError, ref: ServerRef, name: str) -> str:
+    """For a server that the user's own sweep names."""
+    if isinstance(error, RequestRefused) and error.status in (401, 403):
+        if ref.api_key_env is None:
+            return f'{error} Put it in a variable, and give the model api_key_env = "MY_API_KEY".'
+        return f"{error} It was read from {ref.api_key_env}."
+    if not isinstance(error, TransportFault):
+        return str(error)
+    if error.cause == "connection" and (ref.url or "").startswith("https:"):
+        return str(error)
+    if error.cause == "connection":
+        return f"{error} Start it (`evalmill serve {name}`), or correct the url."
+    if error.cause == "bad_reply":
+        return f"{error} Check that the url is the root of an OpenAI-compatible API, usually /v1."
+    return f"{error} It may be loading or overloaded: see its log, then try again."
+
+
+async def _reach(endpoint: Endpoint, dialect: str | None, stack: AsyncExitStack) -> list[_Replica]:
+    """One replica that answers is enough. Those with a list come first."""
+
+    async def ask(url: str) -> _Replica | EvalmillError:
+        spoken = dialect or endpoint.dialect
+        server = ModelServer(url, endpoint.key, dialect=spoken, listing_seconds=_LISTING_SECONDS)
+        try:
+            return server, await look_up(await stack.enter_async_context(server))
+        except EvalmillError as error:
+            return error
+
+    answers = await asyncio.gather(*map(ask, endpoint.urls))
+    if not (replicas := [each for each in answers if not isinstance(each, EvalmillError)]):
         raise EvalmillError(f"{answers[0]} Nothing was started.")
-    return listings
+    return [each for each in replicas if each[1].whole] or replicas
 
 
-def served_model(endpoint: Endpoint, name: str, listings: list[list[ServedModel]]) -> str:
-    loaded = {loaded_as(name, models) for models in listings}
-    if None in loaded:
-        offered = sorted({quote(model.name) for models in listings for model in models})
-        raise InputError(
-            f"The endpoint {endpoint.name} does not serve {quote(name)} on every replica. "
-            f"It serves {', '.join(offered[:10]) or 'nothing'}: set the model's name to one."
-        )
+def _served(endpoint: Endpoint, name: str, replicas: Sequence[_Replica]) -> str:
+    for server, listing in replicas:
+        if listing.whole and listing.find(name) is None:
+            raise not_served(name, listing, server.url)
+    loaded = {loaded_as(name, listing) for _, listing in replicas if listing.whole}
     if len(loaded) > 1:
         raise EvalmillError(
             f"The replicas of {endpoint.name} serve different weights as {quote(name)}. "
             "Start them all on the same model."
         )
-    return loaded.pop() or name
+    return next(iter(loaded), None) or name
 
 
-async def _ask_replicas(endpoint: Endpoint) -> list[list[ServedModel] | EvalmillError]:
-    async def ask(url: str) -> list[ServedModel] | EvalmillError:
-        try:
-            async with ModelServer(url, endpoint.key, timeout=_PROBE_SECONDS) as server:
-                return await server.models()
-        except EvalmillError as error:
-            return error
-
-    return await asyncio.gather(*map(ask, endpoint.urls))
+async def _agreement(
+    replicas: Sequence[_Replica], settings: ModelSettings, earlier: Terms | None
+) -> Agreement:
+    server, listing = replicas[0]
+    # A name that only a reply shows may have moved to other weights since.
+    settled = earlier and earlier.names is not None and not earlier.answers_as
+    if (
+        earlier
+        and settled
+        and (earlier.dialect, earlier.listed) == (listing.dialect.name, listing.whole)
+    ):
+        agreement = Agreement(earlier)
+    else:
+        agreement = await agree(server, settings, listing)
+    told = [agreement.terms.answers_as]
+    if route := listing.dialect.weights_route:
+        facts = await asyncio.gather(*(each.about(route, settings.name) for each, _ in replicas))
+        told += filter(None, map(short_text, facts))
+    weights = tuple(sorted(set(told) - {""}))
+    return replace(agreement, terms=replace(agreement.terms, weights=weights))

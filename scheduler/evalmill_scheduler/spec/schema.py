@@ -63,6 +63,8 @@ class ModelTable(settings.ModelSettings):
     url: str | None = None
     endpoint: Name | None = None
     api_key_env: str | None = None
+    dialect: str | None = None
+    revision: Name | None = None
 
 
 class HarnessTable(settings.HarnessSettings):

@@ -4,6 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 from evalmill.errors import InputError
+from evalmill.model.dialects import dialect_named
 from evalmill.settings import ServerRef
 
 EXAMPLE = 'url = "http://localhost:8000/v1"'
@@ -41,15 +42,30 @@ def parse_server(
     return ServerRef(endpoint=endpoint)
 
 
+def parse_dialect(table: str, name: str | None) -> str | None:
+    try:
+        return None if name is None else dialect_named(name).name
+    except InputError as error:
+        raise InputError(f"dialect in {table}: {error}") from None
+
+
 def _checked_url(place: str, url: str) -> str:
-    url = url.strip().rstrip("/")
-    if "@" in url or "?" in url or "#" in url:
-        raise InputError(f"{place} may hold no user name, password or query. {KEY_ADVICE}")
+    """Azure's URLs, as its portal shows them, have a version and end in the route."""
+    url, mark, query = url.strip().partition("?")
+    url = url.rstrip("/")
+    if "@" in url or "#" in url or (mark and not re.fullmatch(r"api-version=[\w.-]{1,40}", query)):
+        raise InputError(
+            f"{place} may hold no user name, password or query, but for api-version. {KEY_ADVICE}"
+        )
     if not _is_web_address(url):
         raise InputError(f"{place} is not an http:// or https:// address. Write it as {EXAMPLE}.")
     if route := re.search(r"(?<!/)/(chat/completions|completions|models)$", url):
-        raise InputError(f"{place} must be the root of the API. Remove {route[0]} from its end.")
-    return url
+        if not query:
+            raise InputError(
+                f"{place} must be the root of the API. Remove {route[0]} from its end."
+            )
+        url = url if route[1] == "models" else url.removesuffix(route[0])
+    return f"{url}{mark}{query}"
 
 
 def _is_web_address(url: str) -> bool:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
@@ -16,7 +16,7 @@ from evalmill_scheduler.spec import schema
 from evalmill_scheduler.spec.limits import MAX_CELLS
 from evalmill_scheduler.spec.locations import Location, place
 from evalmill_scheduler.spec.parts import named
-from evalmill_scheduler.spec.server_ref import EXAMPLE, parse_server
+from evalmill_scheduler.spec.server_ref import EXAMPLE, parse_dialect, parse_server
 from evalmill_scheduler.spec.shape import check_shape
 from evalmill_scheduler.spec.validation import validate
 
@@ -134,6 +134,7 @@ def _model(table: dict[str, Any], at: Location) -> GridModel:
     if is_helper and parsed.label is None:
         raise InputError(f'{place(at)} has no label. Add label = "...", for a harness to name.')
     server = parse_server(place(at), parsed.url, parsed.endpoint, parsed.api_key_env)
+    server = replace(server, dialect=parse_dialect(place(at), parsed.dialect))
     settings = _narrow(parsed, ModelSettings)
     return GridModel(place(at), parsed.label or parsed.name, settings, axes, server)
 
@@ -166,7 +167,9 @@ def _with_axes(
 
 
 def _narrow(table: BaseModel, settings: type[Point]) -> Point:
-    return settings(**{key: getattr(table, key) for key in settings.model_fields})
+    """It still knows which keys the user set."""
+    given = table.model_fields_set & settings.model_fields.keys()
+    return settings(**{key: getattr(table, key) for key in given})
 
 
 def _check_distinct(values: Sequence[str | float], at: Location) -> None:

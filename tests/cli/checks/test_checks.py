@@ -108,6 +108,11 @@ def sweep_for(url, more="", name="scripted"):
     return sweep_of(TOP + model(name, url=url, more=more))
 
 
+def tried(sweep):
+    (finding,) = inspect_servers(sweep, generate=True)
+    return finding
+
+
 def test_checking_servers_generates_nothing():
     with ScriptedModel("") as server:
         check_servers(sweep_for(server.url))
@@ -142,12 +147,13 @@ def test_a_helper_is_checked_too():
 
 def test_a_key_is_checked_and_never_shown(monkeypatch):
     with ScriptedModel("", api_key=SECRET) as server:
-        assert "api_key_env =" in refusal(check_servers, sweep_for(server.url))
+        assert "api_key_env =" in tried(sweep_for(server.url)).detail
         keyed = sweep_for(server.url, "api_key_env = 'CHECK_KEY'")
         monkeypatch.setenv("CHECK_KEY", f"not-{SECRET}")
-        assert "It was read from CHECK_KEY" in refusal(check_servers, keyed)
+        assert "It was read from CHECK_KEY" in tried(keyed).detail
+        assert "hunter2" not in tried(keyed).detail
         monkeypatch.setenv("CHECK_KEY", SECRET)
-        check_servers(keyed)
+        assert tried(keyed).status == "ok"
 
 
 def test_max_tokens_must_leave_room_for_the_prompt(capsys):
@@ -165,9 +171,9 @@ def test_an_endpoint_cannot_be_run_locally():
     assert "evalmill submit" in refusal(check_servers, sweep)
 
 
-def test_one_token_shows_a_refusal_that_the_listing_hides():
+def test_a_trial_shows_a_refusal_that_the_listing_hides():
     with ScriptedModel(Status(400, message="This model has no chat template")) as server:
         (finding,) = inspect_servers(sweep_for(server.url, "top_p = [0.5, 1]"), generate=True)
     assert finding.status == "failed"
     assert 'api = "completions"' in finding.detail
-    assert [request.body["max_tokens"] for request in server.requests] == [1]
+    assert server.count == 1

@@ -157,7 +157,7 @@ async def test_it_serves_on_loopback_alone_and_stops_with_requests_in_flight(tin
         assert [each.laddr.ip for each in running.net_connections()] == ["127.0.0.1"]
         assert running.children() == []
         async with ModelServer(url) as server:
-            [model] = await server.models()
+            [model] = (await server.models()).models
         assert (model.name, model.max_model_len) == (str(tiny), 4096)
 
         def requests_queue():

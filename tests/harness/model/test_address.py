@@ -64,7 +64,7 @@ def test_a_key_that_cannot_be_a_header_is_refused_without_being_shown():
 async def test_the_key_is_sent_without_the_newline_of_its_file(model):
     model.api_key = "sesame"
     async with ModelServer(model.url, "sesame\n") as server:
-        assert len(await server.models()) == 1
+        assert len((await server.models()).models) == 1
 
 
 @pytest.mark.parametrize(

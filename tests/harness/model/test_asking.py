@@ -5,8 +5,9 @@ import pytest
 from evalmill.benchmarks import Problem, load_benchmark
 from evalmill.model.asking import prompt_for, settings_for
 from evalmill.model.prompts import DEFAULT_SYSTEM, first_prompt
-from evalmill.model.wire import read_reply, request_body
-from evalmill.settings import ModelSettings
+from evalmill.model.replies import Gathered
+from evalmill.model.requests import request_body
+from evalmill.settings import ModelSettings, Terms
 
 CHAT, BASE = ModelSettings(name="m"), ModelSettings(name="m", api="completions")
 SCRIPT = Problem("IO/0", " Add {a} and {prompt}.\n", "", "", "[]", "[]", kind="stdio")
@@ -15,7 +16,7 @@ ASKED = replace(SCRIPT, asking=ASKING)
 
 
 def sent(settings, problem):
-    return request_body(settings_for(settings, problem), prompt_for(settings, problem), 0)
+    return request_body(settings_for(settings, problem), Terms(), prompt_for(settings, problem), 0)
 
 
 def test_a_benchmarks_own_words_are_sent_exactly():
@@ -39,7 +40,7 @@ def test_what_the_sweep_sets_wins_key_by_key():
 def test_a_problem_of_the_first_release_is_asked_as_it_was(settings):
     problem = load_benchmark("starter").problems[0]
     before = first_prompt(settings, problem.prompt, problem.entry_point)
-    assert sent(settings, problem) == request_body(settings, before, 0)
+    assert sent(settings, problem) == request_body(settings, Terms(), before, 0)
 
 
 def test_prose_is_not_fenced_as_code_and_says_how_it_is_tested():
@@ -57,4 +58,5 @@ def test_a_base_models_script_is_not_cut_where_a_function_would_end():
     body = {"choices": [{"text": f'{script}\n"""\nThe next problem.'}]}
     prompt = prompt_for(BASE, SCRIPT)
     assert prompt.startswith('"""\nAdd')
-    assert read_reply(body, settings_for(BASE, SCRIPT), prompt).text == script
+    (gathered := Gathered("completions")).add_whole(body)
+    assert gathered.reply(settings_for(BASE, SCRIPT), prompt).text == script

@@ -8,8 +8,9 @@ import pytest
 
 from evalmill.errors import ContextOverflow
 from evalmill.model import RequestRefused, TransportFault
+from evalmill.model.bodies import MAX_REPLY_BYTES
 from evalmill.model.faults import backoff_seconds
-from evalmill.model.server import MAX_REPLY_BYTES, ModelServer
+from evalmill.model.server import ModelServer
 from evalmill.settings import ModelSettings
 from tests.support.scripted_model import (
     Abort,
@@ -116,7 +117,7 @@ async def test_a_context_overflow_is_told_apart(ask, outcome):
         (Raw(json.dumps({"detail": "Not Found"}).encode(), 404), "ends in /v1"),
         (Status(400, message="System role not supported"), 'system = ""'),
         (Status(400, message="You must provide a chat template"), 'api = "completions"'),
-        (Status(400, message="Unknown parameter: 'top_k'."), "top_k = false"),
+        (Status(400, message="Unknown parameter: 'top_k'."), r'omit = \["top_k"\]'),
         (Status(400, message="max_tokens=9 cannot be greater than max_model_len=8."), "Lower `max"),
     ],
 )

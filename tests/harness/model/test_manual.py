@@ -2,9 +2,10 @@ import json
 import re
 import tomllib
 
+from evalmill.model.dialects import DIALECTS, NEUTRAL_SAMPLING
 from evalmill.model.prompts import CHAT_TEMPLATE, DEFAULT_SYSTEM, stop_strings
-from evalmill.model.wire import NEUTRAL_SAMPLING, request_body
-from evalmill.settings import ModelSettings
+from evalmill.model.requests import request_body
+from evalmill.settings import ModelSettings, Terms
 from tests.support.needs import ROOT
 from tests.support.scripted_model import ScriptedModel
 
@@ -32,10 +33,15 @@ def test_the_stop_strings_shown_are_those_used():
     assert list(stop_strings(base, '"""Write f."""')) == program + always
 
 
-def test_the_extra_body_example_leaves_only_openais_fields():
+def test_the_example_changes_one_field_and_leaves_out_two():
     settings = ModelSettings(name="m", **tomllib.loads(example("toml", "What is sent")))
-    sent = request_body(settings, "p", 0)
-    assert sent.keys() & NEUTRAL_SAMPLING.keys() == {"presence_penalty", "frequency_penalty"}
+    sent = request_body(settings, Terms("vllm"), "p", 0)
+    usual = request_body(ModelSettings(name="m"), Terms("vllm"), "p", 0)
+    assert (usual.keys() - sent.keys(), sent["top_k"]) == ({"seed", "min_p"}, 20)
+
+
+def test_every_dialect_is_shown():
+    assert set(re.findall(r"^\| `([a-z.]+)` \|", PAGE, re.MULTILINE)) >= DIALECTS.keys()
 
 
 def test_the_library_example_runs(capsys):

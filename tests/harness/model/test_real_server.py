@@ -47,7 +47,7 @@ def settings(**changes):
 
 
 async def test_the_model_is_listed_by_its_own_name_with_its_context(server):
-    [model] = await server.models()
+    [model] = (await server.models()).models
     assert (model.name, model.max_model_len) == (SMALL_MODEL, CONTEXT)
 
 

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
+from evalmill.model.listing import ServedModel
 from evalmill.model.prompts import DEFAULT_SYSTEM, RESERVED_FIELDS
 from evalmill.model.server import ModelServer
-from evalmill.model.wire import ServedModel
 from evalmill.reply import Reply
 from evalmill.settings import ModelSettings, Prices
 from tests.support.scripted_model import Answer, CutOff, NullContent, Raw
@@ -29,12 +29,11 @@ async def test_every_sampling_value_is_sent(ask, model):
         "top_p": 0.95,
         "max_tokens": 99,
         "seed": 7,
-        "n": 1,
-        "stream": False,
+        "stream": True,
+        "stream_options": {"include_usage": True},
         "top_k": -1,
         "min_p": 0,
         "repetition_penalty": 1,
-        "presence_penalty": 0,
         "frequency_penalty": 0,
     }
 
@@ -118,7 +117,7 @@ async def test_a_completion_stops_where_its_function_ends(ask, model):
 
 async def test_models_are_listed_with_their_context(model):
     async with ModelServer(model.url) as server:
-        assert await server.models() == [ServedModel("scripted", 4096, "scripted")]
+        assert (await server.models()).models == [ServedModel("scripted", 4096, "scripted")]
 
 
 @pytest.mark.slow

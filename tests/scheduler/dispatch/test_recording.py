@@ -97,6 +97,6 @@ def test_a_changed_model_pauses_the_sweep_and_fails_no_run(cluster):
     cluster.submit("a", problems=1)
     worker = cluster.join()
     (ticket,) = worker.take()
-    worker.send(Released(ticket.id, model_changed="It serves another."))
+    worker.send(Released(ticket.id, pause="model_changed: It serves another."))
     cluster.run()
     assert (cluster.causes("a"), cluster.status("a").runs.waiting) == (["model_changed"], 1)

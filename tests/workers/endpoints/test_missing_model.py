@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from evalmill.model.faults import RequestRefused
-from evalmill.model.wire import ServedModel
+from evalmill.model.listing import ServedModel
 from evalmill_workers.faults import ModelChanged, explain
 from tests.support.memory_endpoint import MemoryEndpoint, Server
 from tests.support.virtual_time import in_virtual_time

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from evalmill.errors import ContextOverflow
 from evalmill.model.faults import RequestRefused, TransportFault, backoff_seconds
+from evalmill.model.room import with_less_room
 from evalmill.reply import Reply
 from evalmill_scheduler.protocol.messages import Route
 from evalmill_workers.endpoints.limiter import Limiter
@@ -34,9 +35,12 @@ class EndpointClient:
         self._heartbeats, self._outbox, self._metrics = heartbeats, outbox, metrics
         self._leaving: set[asyncio.Task[None]] = set()
 
-    async def ask(self, run: HeldRun, route: Route, prompt: str, seed: int) -> Reply:
+    async def ask(
+        self, run: HeldRun, route: Route, prompt: str, seed: int, repairs: bool = False
+    ) -> Reply:
+        """A repair that overflows is asked again, with the room that is left."""
         try:
-            reply = await self._with_retries(run, route, prompt, seed)
+            reply = await self._with_retries(run, route, prompt, seed, repairs)
         except Exception as fault:
             if not isinstance(fault, ContextOverflow):
                 run.note_fault(fault)
@@ -45,8 +49,10 @@ class EndpointClient:
         ANSWERED_BY.set(route.settings.name)
         return reply
 
-    async def _with_retries(self, run: HeldRun, route: Route, prompt: str, seed: int) -> Reply:
-        began, retries, pause = clock(), 0, 0.0
+    async def _with_retries(
+        self, run: HeldRun, route: Route, prompt: str, seed: int, repairs: bool
+    ) -> Reply:
+        began, retries, pause, wanted = clock(), 0, 0.0, route.settings.max_tokens
         faults = Counter[Replica]()
         while True:
             with run.waiting():
@@ -63,6 +69,10 @@ class EndpointClient:
                 faults[replica] += 1
                 pause = backoff_seconds(retries, fault.retry_after)
                 self._note_retry(run, route, fault)
+            except ContextOverflow as overflow:
+                if not (repairs and (shorter := with_less_room(route.settings, overflow, wanted))):
+                    raise
+                route, pause = replace(route, settings=shorter), 0.0
             except RequestRefused as refusal:
                 if refusal.model_missing:
                     # It may list the model and never answer, so each replica is asked once.
@@ -102,7 +112,7 @@ class EndpointClient:
         replica.in_flight += 1
         try:
             with run.sending():
-                reply = await replica.server.ask(route.settings, prompt, seed)
+                reply = await replica.server.ask(route.settings, prompt, seed, route.terms)
         except TransportFault as fault:
             if fault.cause in ("rate_limited", "timeout") or fault.status == 503:
                 self.limiter.pushbacks += 1

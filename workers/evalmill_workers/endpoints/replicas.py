@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from evalmill.errors import EvalmillError
 from evalmill.model.faults import RequestRefused, TransportFault
+from evalmill.model.listing import Listing
 from evalmill.model.server import ModelServer
-from evalmill.model.wire import ServedModel
 from evalmill_scheduler.protocol.endpoints import Endpoint
 from evalmill_scheduler.protocol.messages import Route
 from evalmill_scheduler.protocol.served import loaded_as
@@ -28,11 +28,15 @@ def clock() -> float:
 
 
 class Replica:
-    """One server of an endpoint. `models` is None while it is down, and `fault` says why."""
+    """One server of an endpoint. `models` is None while it is down, and `fault` says why.
+
+    Unless it `lists` its models, asking for the list only shows whether it is up.
+    """
 
     def __init__(self, server: ModelServer, on_probed: Callable[[], None]) -> None:
         self.server, self._on_probed = server, on_probed
-        self.models: list[ServedModel] | None = None
+        self.models: Listing | None = None
+        self.lists = True
         self.fault: TransportFault | RequestRefused | None = None
         self.in_flight = 0
         self.heard = self.probed = -math.inf
@@ -46,7 +50,13 @@ class Replica:
     @property
     def is_known(self) -> bool:
         recent = self.in_flight or clock() - self.heard < _IDLE_SECONDS
+        recent = recent or (not self.lists and self.models is not None)
         return bool(recent) and self._doubts == self._cleared
+
+    def serves(self, route: Route) -> bool:
+        if self.models is None or not route.terms.listed:
+            return self.models is not None
+        return loaded_as(route.settings.name, self.models) == route.served
 
     def probe(self) -> None:
         if self._probe is None or self._probe.done():
@@ -61,8 +71,10 @@ class Replica:
             silent = f"The model server at {self.server.url} does not answer."
             self.models, self.fault = None, TransportFault(silent, "timeout")
         except (TransportFault, RequestRefused) as fault:
-            busy = isinstance(fault, TransportFault) and fault.cause == "rate_limited"
-            if not (busy and self.models):
+            cause = fault.cause if isinstance(fault, TransportFault) else "refused"
+            if not self.lists and cause != "connection" and fault.status not in (502, 503, 504):
+                self.models, self.fault = Listing(), None
+            elif not (cause == "rate_limited" and self.models):
                 self.models, self.fault = None, fault
         self.heard, self.probed, self._cleared = clock(), began, doubts
         self._on_probed()
@@ -79,8 +91,9 @@ class Replicas:
     def __init__(
         self, endpoint: Endpoint, connect: Callable[..., ModelServer] = ModelServer
     ) -> None:
-        self._endpoint, timeout = endpoint, endpoint.timeout_seconds
-        servers = (connect(url, endpoint.key, timeout=timeout) for url in endpoint.urls)
+        self._endpoint, dialect = endpoint, endpoint.dialect
+        limits = {"timeout": endpoint.timeout_seconds, "silence": endpoint.silence_seconds}
+        servers = (connect(url, endpoint.key, dialect=dialect, **limits) for url in endpoint.urls)
         self._all = [Replica(server, self._note_health) for server in servers]
         self._down_since: float | None = None
         self._looked = asyncio.Event()
@@ -91,13 +104,14 @@ class Replicas:
 
     def ready(self, route: Route, faults: Counter[Replica]) -> Replica | None:
         """The least busy that serves the weights, of those that failed the request least."""
-        name, known = route.settings.name, (each for each in self._all if each.is_known)
-        fit = (each for each in known if loaded_as(name, each.models or ()) == route.served)
+        fit = (each for each in self._all if each.is_known and each.serves(route))
         return min(fit, key=lambda each: (faults[each], each.in_flight), default=None)
 
     async def wait_for(self, route: Route, faults: Counter[Replica]) -> None:
         """Return once a replica is ready. Raises if none will be, on news from after this call."""
         asked = clock()
+        for replica in self._all:
+            replica.lists = route.terms.listed
         while True:
             # Not awaited one by one: a replica that hangs must not hold up the others.
             unknown = [each for each in self._all if not each.is_known and each.fault is None]
@@ -118,7 +132,7 @@ class Replicas:
     def _hopeless(self, route: Route) -> EvalmillError | None:
         name, limit = route.settings.name, self._endpoint.outage_seconds
         if up := [each.models for each in self._all if each.models is not None]:
-            now = loaded_as(name, up[0]) or ", ".join(model.name for model in up[0][:3])
+            now = loaded_as(name, up[0]) or ", ".join(model.name for model in up[0].models[:3])
             return ModelChanged(
                 f"The endpoint {self._endpoint.name} served {route.served}, and now serves "
                 f"{now or 'nothing'}. Put the first model back, then resume the sweep."

@@ -31,7 +31,7 @@ from evalmill_workers.metrics import WorkerMetrics
 from evalmill_workers.runs.held_run import HeldRun
 
 T = TypeVar("T")
-Ask = Callable[[HeldRun, Route, str, int], Awaitable[Reply]]
+Ask = Callable[[HeldRun, Route, str, int, bool], Awaitable[Reply]]
 
 _HOW_TO_RESTORE = "Give the sweep's TOML to `run` or `submit` again, which stores them anew."
 
@@ -122,7 +122,8 @@ class Driver:
             route = replace(route, settings=settings_for(route.settings, self._problem))
 
         async def model(prompt: str, context: Context) -> Reply:
-            reply = await self._ask(self._run, route, prompt, context.seed)
+            repairs = solves and context.attempt > 1
+            reply = await self._ask(self._run, route, prompt, context.seed, repairs)
             return set_apart(reply, route.settings.thinking, route.settings.reasoning_markers)
 
         wrapper = route.settings.agent

@@ -16,7 +16,7 @@ from evalmill.sweepfile.rows import unpack_problem
 from evalmill_sandbox import Sandbox
 from evalmill_scheduler.protocol import messages
 from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
-from evalmill_workers.faults import ModelChanged, Unstorable, explain
+from evalmill_workers.faults import Unstorable, explain, why_to_pause
 from evalmill_workers.link.outbox import Outbox
 from evalmill_workers.link.pieces import Pieces
 from evalmill_workers.metrics import WorkerMetrics
@@ -122,8 +122,8 @@ class RunPool:
 
     def _given_up(self, run: HeldRun, error: Exception) -> messages.Event:
         ticket = run.ticket
-        if isinstance(error, ModelChanged):
-            return messages.Released(ticket.id, str(error), run.take_retries())
+        if pause := why_to_pause(error):
+            return messages.Released(ticket.id, pause, run.take_retries())
         cause, detail = explain(error)
         self.sandbox_failures += cause == "sandbox"
         log.warning(
