@@ -14,6 +14,7 @@ from evalmill.concurrency import off_loop_if_long
 from evalmill.grading.cache import GradingCache
 from evalmill.grading.stored import ReadStored, read_from_cache
 from evalmill.languages import LANGUAGES
+from evalmill.languages.thinking import after_thinking
 from evalmill.reply import Reply, blamed_kind
 from evalmill.settings import GradingSettings
 from evalmill.testkinds import count_tests, kind_and_language
@@ -28,7 +29,7 @@ from evalmill_sandbox.runner.records import value_record
 
 # Raise it when the same reply could get another grade, or another reason. The cache then forgets,
 # and unfinished sweeps are graded again. tests/release/test_rules.py asks whether to.
-_VERSION = 1
+_VERSION = 2
 RULES = f"{_VERSION}.{runner.VERSION}"
 # The settings in a verdict's key. The others only find the code, which is in the key itself.
 LIMITS = ("min_test_seconds", "reference_factor", "task_seconds", "memory_mb", "fresh", "rules")
@@ -76,7 +77,8 @@ class Grader:
     def find_code(self, problem: Problem, reply: str, continues: bool) -> str:
         """The program in a reply, or "". `continues`: the reply follows the problem's prompt."""
         kind, given = self._context(problem)
-        return kind.find_code(given, reply, continues)
+        answer = reply if self._settings.as_is else after_thinking(reply)
+        return kind.find_code(given, answer, continues)
 
     async def grade_reply(
         self, problem: Problem, reply: Reply, continues: bool, found: str | None = None

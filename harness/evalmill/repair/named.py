@@ -41,8 +41,9 @@ def feedback(toolbox: Toolbox, prompt: str | None = None) -> RepairStrategy:
     template = prompt or toolbox.repair_prompt or (_COMPLETIONS if toolbox.continues else _CHAT)
 
     async def strategy(request: RepairRequest) -> str:
-        code = (await toolbox.code_in(request.attempt.output) or request.attempt.output).rstrip()
-        values = prompts.placeholders(request) | {
+        values = prompts.placeholders(request)
+        code = (await toolbox.code_in(request.attempt.output) or values["answer"]).rstrip()
+        values |= {
             "prompt": toolbox.prompt.strip(),
             "entry_point": toolbox.entry_point,
             "code": code,

@@ -1,5 +1,6 @@
 """The strategies that write a prompt. Results depend on these words."""
 
+from evalmill.languages.quoting import quotable
 from evalmill.loop.strategy import RepairRequest, RepairStrategy
 from evalmill.model.templates import check_template, fill_template
 from evalmill.wording import clip
@@ -37,7 +38,7 @@ def resample() -> RepairStrategy:
 def placeholders(request: RepairRequest) -> dict[str, str]:
     return {
         "task": request.task,
-        "answer": request.attempt.output,
+        "answer": quotable(request.attempt.output),
         "feedback": _feedback(request),
         "kind": request.attempt.verdict.kind,
     }

@@ -6,6 +6,7 @@ from typing import get_args
 from evalmill.concurrency import off_loop_if_long
 from evalmill.errors import EvalmillError, InputError
 from evalmill.hashing import content_hash
+from evalmill.languages.quoting import quotable
 from evalmill.loop.context import Agent, Validator
 from evalmill.loop.scope import Scope, whole_reply
 from evalmill.validators.combinators import BuiltInValidator, Cost
@@ -33,7 +34,7 @@ def judge(agent: Agent, rubric: str, *, fail_on: Severity = "major", retries: in
     """`agent` sees the task, the rubric and the answer. An issue as grave as `fail_on` fails it."""
     judgement = Judge(agent, rubric, fail_on, retries)
     return BuiltInValidator(
-        lambda output, scope: judgement(scope.context.task, output, scope), Cost.MODEL
+        lambda output, scope: judgement(scope.context.task, quotable(output), scope), Cost.MODEL
     )
 
 

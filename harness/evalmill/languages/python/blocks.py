@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from evalmill.languages.markers import SPECIAL_TOKEN
 from evalmill.languages.python.literals import mask
 
 _PYTHON = r"(?:i?python|py)[0-9.]*+"
@@ -42,14 +43,7 @@ def blocks(text: str, masked: str) -> Iterator[CodeBlock]:
     yield CodeBlock(text[start:].removeprefix("\n"), language, closed=False)
 
 
-_TOKEN = re.compile(
-    r"""
-      <[|｜][^\s<>|｜]{1,40}[|｜]> | </s> | ^[ ]?<s> | \[/?INST\] | \[EOS\]
-    | <(?: eos | bos | pad | EOT | (?:start|end)_of_turn | file_sep | fim_[a-z]{3,6}
-         | endoftext | end_of_text | seed:eos | extra_id_[0-9] )>
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
+_TOKEN = re.compile(SPECIAL_TOKEN, re.VERBOSE | re.MULTILINE)
 
 
 def ends_in_a_comment(text: str) -> bool:

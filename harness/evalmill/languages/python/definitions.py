@@ -4,9 +4,10 @@ import ast
 import re
 from collections.abc import Collection, Sequence
 from enum import IntEnum
+from itertools import pairwise
 
 from evalmill.languages.python.literals import mask
-from evalmill.languages.python.statements import Statement
+from evalmill.languages.python.statements import Statement, is_definition
 
 _RETURNS = re.compile(r"\b(?:return|yield)\b")
 _ELIDED = re.compile(r"^[ \t]++\.\.\.[ \t#]*+$", re.MULTILINE)
@@ -37,6 +38,33 @@ def choose_definition(
     return found[index], standing
 
 
+def without_repeats(
+    found: Sequence[Statement], entry_point: str, in_prompt: int, last_block: int
+) -> list[Statement]:
+    """A completion's first definition is its answer, and what it defines again only runs on.
+
+    The first `in_prompt` definitions are not its own. One past `last_block` is in a chat's fence.
+    """
+    defining = [each for each in found if is_definition(each) or each.node is None]
+    own = [each for each in defining if entry_point in each.names.binds][in_prompt:]
+    first = next((each for each, then in pairwise(own) if _answers(each, then, entry_point)), None)
+    if first is None or first.block > last_block:
+        return list(found)
+    place, taken, repeats = defining.index(first), set[str](), set()
+    for index, each in enumerate(defining):
+        if index > place and not taken.isdisjoint(each.names.binds):
+            repeats.add(each)
+        elif each.node or each is first:
+            taken |= each.names.binds
+    return [each for each in found if each not in repeats]
+
+
+def _answers(definition: Statement, following: Statement, entry_point: str) -> bool:
+    """A chat's first words, joined to the prompt, also make a function that returns nothing."""
+    least = Standing.PARTIAL if following.block == definition.block else Standing.WHOLE
+    return _standing(definition, entry_point, finished=True) >= least
+
+
 def is_main_guard(statement: Statement) -> bool:
     match statement.node:
         case ast.If(test=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right]), orelse=[]):
@@ -63,7 +91,7 @@ def _standing(statement: Statement, entry_point: str, finished: bool) -> Standin
 
 def _is_filler(node: ast.stmt) -> bool:
     match node:
-        case ast.Pass() | ast.Import() | ast.Expr(value=ast.Constant()):
+        case ast.Pass() | ast.Import() | ast.ImportFrom() | ast.Expr(value=ast.Constant()):
             return True
         case ast.Raise(exc=ast.Name(id=name) | ast.Call(func=ast.Name(id=name))):
             return name == "NotImplementedError"

@@ -5,16 +5,19 @@ import html
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from evalmill.languages.python.blocks import CodeBlock, blocks, ends_in_a_comment, turns
-from evalmill.languages.python.definitions import Standing, choose_definition
+from evalmill.languages.python.bodies import margin_after, put_in_place
+from evalmill.languages.python.definitions import Standing, choose_definition, without_repeats
 from evalmill.languages.python.literals import mask
 from evalmill.languages.python.pruning import prune
 from evalmill.languages.python.statements import Statement, is_code, is_future_import, statements
 from evalmill.languages.python.syntax import parse
 from evalmill.languages.reasoning import answer_part, without_reasoning
+from evalmill.languages.thinking import after_thinking
 from evalmill.settings import GradingSettings
 
 _QUOTE_MARKS = re.compile(r"^[ \t]*+(?:>>>|\.\.\.|>)(?: |$)", re.MULTILINE)
@@ -33,6 +36,18 @@ class _Program:
     @property
     def is_answer(self) -> bool:
         return self.parses and self.standing == Standing.WHOLE
+
+
+class _First(NamedTuple):
+    """Where a completion's own definitions start, and the block that it opens with."""
+
+    in_prompt: int
+    block: int = 0
+
+    @classmethod
+    def after(cls, prompt: str, entry_point: str, has_body: bool, block: int = 0) -> "_First":
+        defines = rf"(?m)^(?:(?:async +)?def|class) +{re.escape(entry_point)}\b"
+        return cls(max(len(re.findall(defines, mask(prompt))) - has_body, 0), block)
 
 
 def find_function(
@@ -75,11 +90,13 @@ def _fenced(reply: str, masked: Callable[[str], str]) -> str:
 
 
 def _normalised(reply: str) -> str:
-    return reply.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return after_thinking(reply).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _extract(reply: str, prompt: str | None, entry_point: str) -> str:
     """The plain reading stands unless it gives no answer and one of a few others does."""
+    if prompt and prompt.endswith(('"""', "'''")) and not reply.startswith("\n"):
+        prompt += "\n"  # Nothing goes on in a docstring's last line.
     plain: _Program | None = None
     for program in _readings(reply, prompt, entry_point):
         if program.is_answer:
@@ -92,17 +109,20 @@ def _readings(reply: str, prompt: str | None, entry_point: str) -> Iterator[_Pro
     tree = parse(whole := (prompt or "") + reply)
     # The parser lets a body that lost its indentation pass.
     is_program = tree and not any(map(_is_return, tree.body))
+    if is_program and prompt is not None and put_in_place(prompt, reply, entry_point):
+        is_program = False
     if tree and is_program and not (ends_in_a_comment(reply) or _QUOTE_FENCE.search(reply)):
         if prompt is not None and not (_has_body(reply) or any(map(is_code, statements(reply)))):
             return
         if _is_bare_answer(whole, tree, entry_point):
             yield _Program(whole)
         else:
-            yield _assemble([CodeBlock(whole, "", closed=False)], entry_point)
+            first = None if prompt is None else _First.after(prompt, entry_point, _has_body(reply))
+            yield _assemble([CodeBlock(whole, "", closed=False)], entry_point, first)
         return
     seen = set()
     for text, fences_end_strings in _spellings(reply, entry_point):
-        parts = tuple(_answering_turn(text, entry_point, prompt is not None, fences_end_strings))
+        parts = tuple(_answering_turn(text, entry_point, prompt, fences_end_strings))
         if parts in seen:
             continue
         seen.add(parts)
@@ -147,15 +167,20 @@ def _spellings(reply: str, entry_point: str) -> Iterator[tuple[str, bool]]:
 
 
 def _answering_turn(
-    reply: str, entry_point: str, continues: bool, fences_end_strings: bool
+    reply: str, entry_point: str, prompt: str | None, fences_end_strings: bool
 ) -> list[CodeBlock]:
     def masked(text: str) -> str:
         return mask(text, fences_end_strings=fences_end_strings)
 
+    def goes_on(turn: str) -> bool:
+        return prompt is not None and bool(
+            _has_body(turn) or put_in_place(prompt, turn, entry_point)
+        )
+
     text = without_reasoning(reply, masked(reply))
     defines = re.compile(rf"\bdef\s++{re.escape(entry_point)}\b|\b{re.escape(entry_point)} ?=")
     said = [turn for turn in turns(text, masked(text)) if turn.strip()]
-    answers = (turn for turn in said if defines.search(turn) or (continues and _has_body(turn)))
+    answers = (turn for turn in said if defines.search(turn) or goes_on(turn))
     turn = next(answers, None) or "\n".join(said)
     return list(blocks(turn, masked(turn)))
 
@@ -168,37 +193,47 @@ def _has_body(text: str) -> bool:
 
 def _continuations(prompt: str, parts: Sequence[CodeBlock], entry_point: str) -> Iterator[_Program]:
     """The reply joined to its prompt: as it stands, then with a misplaced body put in place."""
+    completed = _First.after(prompt, entry_point, has_body=True)
+    if joined := put_in_place(prompt, parts[0].text, entry_point):
+        placed = _assemble([replace(parts[0], text=joined), *parts[1:]], entry_point, completed)
+        yield placed
+        if placed.parses:
+            return
     alone = _assemble(parts, entry_point)
     if not alone.text and not _has_body(parts[0].text):
         yield alone
         return
     if alone.standing is not None and not _has_body(parts[0].text):
-        yield _assemble([CodeBlock(prompt, "", closed=True), *parts], entry_point)
+        first = _First.after(prompt, entry_point, has_body=False, block=1)
+        yield _assemble([CodeBlock(prompt, "", closed=True), *parts], entry_point, first)
         return
     bodies = (index for index, part in enumerate(parts) if _RETURN_LINE.search(mask(part.text)))
     index = 0 if _has_body(parts[0].text) else next(bodies, 0)
     body = parts[index]
-    last_line = prompt.rstrip().rpartition("\n")[2]
-    margin = last_line[: len(last_line) - len(last_line.lstrip())]
-    margin += "    " if last_line.endswith(":") else ""
-    head = prompt.rstrip() + "\n"
+    head, margin = prompt.rstrip() + "\n", margin_after(prompt)
     for joined in (
+        put_in_place(prompt, body.text, entry_point) if index else None,
         prompt + body.text,
         head + margin + body.text.lstrip(),
         head + textwrap.indent(textwrap.dedent(body.text), margin),
     ):
-        first = CodeBlock(joined, body.language, body.closed)
-        yield _assemble([*parts[:index], first, *parts[index + 1 :]], entry_point)
+        if joined is not None:
+            whole = [*parts[:index], replace(body, text=joined), *parts[index + 1 :]]
+            yield _assemble(whole, entry_point, completed)
 
 
-def _assemble(parts: Sequence[CodeBlock], entry_point: str) -> _Program:
-    found = [
+def _assemble(
+    parts: Sequence[CodeBlock], entry_point: str, first: _First | None = None
+) -> _Program:
+    found = written = [
         statement
         for index, part in enumerate(parts)
         for statement in statements(part.text, index)
         # Python under a wrong label is still Python, but another language is not broken Python.
         if statement.node or part.language in ("", "python")
     ]
+    if first is not None:
+        found = without_repeats(found, entry_point, *first)
     finished = {index for index, part in enumerate(parts) if part.closed and part.language}
     chosen = choose_definition(found, entry_point, finished)
     if chosen is None:
@@ -207,7 +242,7 @@ def _assemble(parts: Sequence[CodeBlock], entry_point: str) -> _Program:
     kept = prune(found, answer, entry_point)
     home = parts[answer.block].text
     text = "".join(each.text for each in sorted(kept, key=lambda each: not is_future_import(each)))
-    if kept == [each for each in found if each.block == answer.block] and parse(home):
+    if kept == [each for each in written if each.block == answer.block] and parse(home):
         text = home
     parses = all(each.node and not _is_return(each.node) for each in kept)
     return _Program(text, standing, parses)

@@ -3,6 +3,8 @@
 import re
 from itertools import pairwise
 
+from evalmill.languages.markers import SPECIAL_TOKEN, marks
+
 # Every branch also matches when left open, so no text is ever scanned twice. No group here or in
 # the other patterns is possessive: Python before 3.11.5 matches those wrongly.
 _LITERAL = re.compile(
@@ -14,11 +16,11 @@ _LITERAL = re.compile(
     | (?: (?<!\w) | (?<=\b[rbfuRBFU]) | (?<=\b[rbfRBF]{2}) ) ' (?: [^'\\\n]++ | \\.? )* (?P<d>')?
     # A comment ends at a token or a fence that is stuck to it.
     | (?P<comment> \# (?: [^\n<`]++ | (?<=\s)[<`](?!``py) | `(?!``)
-                        | <(?![|｜/]|eos>|end_|file_sep) )* )
-    """,
+                        | (?!TOKEN) <(?![|｜/]) )* )
+    """.replace("TOKEN", SPECIAL_TOKEN),
     re.VERBOSE | re.DOTALL,
 )
-_FENCE_LINE = re.compile(r"^[ \t]*+(?:```|~~~)|</think", re.MULTILINE)
+_FENCE_LINE = re.compile(r"^[ \t]*+(?:```|~~~)", re.MULTILINE)
 
 
 def mask(text: str, *, fences_end_strings: bool = False) -> str:
@@ -29,7 +31,9 @@ def mask(text: str, *, fences_end_strings: bool = False) -> str:
     """
     if not fences_end_strings:
         return _LITERAL.sub(_hidden, text)
-    cuts = [0, *(fence.start() for fence in _FENCE_LINE.finditer(text)), len(text)]
+    fences = (fence.start() for fence in _FENCE_LINE.finditer(text))
+    closers = (mark.start for mark in marks(text) if not mark.opens)
+    cuts = sorted({0, *fences, *closers, len(text)})
     return "".join(mask(text[start:end]) for start, end in pairwise(cuts))
 
 

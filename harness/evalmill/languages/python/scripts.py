@@ -10,6 +10,7 @@ from evalmill.languages.python.literals import mask
 from evalmill.languages.python.statements import Statement, is_definition, is_import, statements
 from evalmill.languages.python.syntax import parse
 from evalmill.languages.reasoning import answer_part
+from evalmill.languages.thinking import after_thinking
 
 _PRINTS = re.compile(r"\b(?:print|write|writelines|stdout)\b")
 _READS = re.compile(r"\b(?:input|stdin|open|read|fileinput)\b")
@@ -17,7 +18,7 @@ _FEEDS_ITSELF = re.compile(r"\bstdin ?= ?(?:io\.)?StringIO\(['\"]")
 
 
 def find_script(reply: str, entry_point: str) -> str:
-    text = reply.removeprefix("\ufeff").replace("\r\n", "\n")
+    text = after_thinking(reply).removeprefix("\ufeff").replace("\r\n", "\n")
     if parse(text):
         return text
     text = answer_part(text, _masked(text), lambda part: "```" in part)

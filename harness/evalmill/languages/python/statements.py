@@ -49,7 +49,7 @@ def is_code(statement: Statement) -> bool:
     match statement.node:
         case None:
             start = statement.text.lstrip()
-            if start.startswith(("return ", "assert ")) and _is_prose(start.partition(" ")[2]):
+            if start.startswith(("return ", "assert ")) and is_prose(start.partition(" ")[2]):
                 return False
             return bool(statement.names.binds or re.match(r"return\b|print\(|assert\b", start))
         case ast.Expr(value=value):
@@ -85,7 +85,7 @@ def _broken(text: str, block: int) -> Statement:
     return Statement(text, None, Names(binds=binds, reads_later=words), block)
 
 
-def _is_prose(line: str) -> bool:
+def is_prose(line: str) -> bool:
     words = _TWO_WORDS.match(line)
     return (
         words is not None
@@ -111,7 +111,7 @@ class _Piece:
         if self.unfinished or (self.depth > 0 and not _NEVER_IN_BRACKETS.match(code)):
             return True
         if indent > len(self.margin):
-            return self.compound and not (indent < self.body_indent and _is_prose(code))
+            return self.compound and not (indent < self.body_indent and is_prose(code))
         return self.compound and indent == len(self.margin) and bool(_CLAUSE.match(code))
 
     def add(self, indent: int, code: str, end: int) -> None:
@@ -142,7 +142,7 @@ def _pieces(text: str) -> Iterator[str]:
             yield piece.text(text)
             piece = None
         if piece is None:
-            if _is_prose(code):
+            if is_prose(code):
                 continue
             piece = _Piece(start, end, line[:indent], compound=bool(_COMPOUND.match(code)))
         piece.add(indent, code, end)
