@@ -111,6 +111,14 @@ def _results() -> list[list[Panel]]:
                 "cell",
                 f"100 * ({arm('harness')} - {arm('baseline')})",
             ).decimals(1),
+            bars(
+                "Warnings",
+                "Replies that point to a fault of the set-up, and not of the model. "
+                "`evalmill status` gives the fix.",
+                "none",
+                "code",
+                total(_last("sweep_warnings"), "code"),
+            ),
         ],
         [
             bars(

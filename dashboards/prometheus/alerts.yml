@@ -34,6 +34,13 @@ groups:
         annotations:
           summary: "Runs failed in {{ $value }} of the shards. Mend the cause, then `evalmill rerun {{ $labels.sweep }}`."
 
+      - alert: ScoreWarning
+        expr: sum by (sweep, code) (evalmill_sweep_warnings) > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "The score may mislead: {{ $labels.code }}. `evalmill status {{ $labels.sweep }}` gives the fix."
+
       - alert: SandboxFaults
         expr: increase(evalmill_sandbox_faults_total[10m]) > 3
         labels: { severity: warning }

@@ -20,6 +20,15 @@ class RunCounts(_Answer):
     waiting: int
 
 
+class CellWarning(_Answer):
+    """Why a cell's score may mislead, as in its report: what was seen, how often, and the fix."""
+
+    code: str
+    count: int
+    message: str
+    fix: str
+
+
 class CellStatus(_Answer):
     """A cell's progress. The rates are pass@1 on the plus tests so far: a mean over problems."""
 
@@ -28,6 +37,7 @@ class CellStatus(_Answer):
     runs: RunCounts
     baseline_pass_rate: float | None
     harness_pass_rate: float | None
+    warnings: list[CellWarning] = []
 
 
 class ShardStatus(_Answer):

@@ -27,6 +27,22 @@ tests:
             exp_annotations:
               summary: stuck is running, but records nothing. `evalmill status` says why.
 
+  - name: a warning that stays is an alarm, for all the cells that have it
+    interval: 1m
+    input_series:
+      - { series: 'evalmill_sweep_warnings{sweep="s", cell="1", code="truncated"}', values: 0 3+5x8 }
+      - { series: 'evalmill_sweep_warnings{sweep="s", cell="2", code="truncated"}', values: 0 3x8 }
+      - { series: 'evalmill_sweep_warnings{sweep="s", cell="1", code="cut_by_stop"}', values: 3 3 0x7 }
+      - { series: 'evalmill_sweep_warnings{sweep="healthy", cell="1", code="truncated"}', values: 0x9 }
+    alert_rule_test:
+      - { alertname: ScoreWarning, eval_time: 2m }
+      - alertname: ScoreWarning
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { sweep: s, code: truncated, severity: warning }
+            exp_annotations:
+              summary: "The score may mislead: truncated. `evalmill status s` gives the fix."
+
   - name: a worker's restart is no alarm, but its absence is
     interval: 1m
     input_series:

@@ -30,6 +30,8 @@ def headline(status: SweepStatus) -> str:
     parts = [f"{runs.done:,}/{runs.total:,} runs"]
     if runs.failed:
         parts.append(f"{runs.failed:,} failed")
+    if warnings := sum(len(each.warnings) for each in status.cells):
+        parts.append(counted(warnings, "warning"))
     if len(status.cells) == 1 and (cell := status.cells[0]).harness_pass_rate is not None:
         parts.append(f"pass@1 {_rate(cell.baseline_pass_rate)} → {_rate(cell.harness_pass_rate)}")
     if status.tokens_per_second is not None:
@@ -49,6 +51,18 @@ def cell_table(status: SweepStatus) -> Table:
 
 def obstacle_lines(status: SweepStatus) -> list[Text]:
     return [Text(plain(f"{each.cause}: {each.detail}"), "yellow") for each in status.obstacles]
+
+
+def warning_texts(status: SweepStatus) -> dict[tuple[int, str], str]:
+    """By the cell's place and the code. A fix that several cells share is given once."""
+    texts, fixes = {}, set()
+    for place, cell in enumerate(status.cells):
+        where = f", in {cell.label}" if len(status.cells) > 1 else ""
+        for each in cell.warnings:
+            fix = "" if each.fix in fixes else f" {each.fix}"
+            texts[place, each.code] = f"{each.code}{where}: {each.message}{fix}"
+            fixes.add(each.fix)
+    return texts
 
 
 def failure_lines(status: SweepStatus, rerun: str) -> list[Text]:
@@ -72,7 +86,9 @@ def status_page(status: SweepStatus, rerun: str, *, every_shard: bool) -> Render
         for s in shards
     )
     notes = [Text(plain(note), "dim") for note in status.notes]
-    parts: list[RenderableType] = [title, *notes, *obstacle_lines(status), "", cell_table(status)]
+    warnings = [Text(plain(f"warning: {t}"), "yellow") for t in warning_texts(status).values()]
+    parts: list[RenderableType] = [title, *warnings, *notes, *obstacle_lines(status)]
+    parts += ["", cell_table(status)]
     if shards:
         parts += ["", _table((">Shard", "Cell", "Problems", ">Done", ">Failed", ">Running"), rows)]
     if hidden := len(status.shards) - len(shards):

@@ -9,8 +9,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from evalmill_cli.cluster.display import cell_table, headline, obstacle_lines
-from evalmill_cli.terminal import say, stderr
+from evalmill_cli.cluster.display import cell_table, headline, obstacle_lines, warning_texts
+from evalmill_cli.terminal import say, stderr, warn
 from evalmill_scheduler.status import SweepStatus
 
 _LINE_SECONDS = 10.0
@@ -20,6 +20,21 @@ Show = Callable[[SweepStatus], None]
 
 @contextmanager
 def live_progress() -> Iterator[Show]:
+    said: set[tuple[int, str]] = set()
+    with _display() as display:
+
+        def show(status: SweepStatus) -> None:
+            for which, text in warning_texts(status).items():
+                if which not in said:
+                    said.add(which)
+                    warn(text)
+            display(status)
+
+        yield show
+
+
+@contextmanager
+def _display() -> Iterator[Show]:
     if not stderr.is_terminal:
         yield _Lines()
         return

@@ -16,6 +16,7 @@ from evalmill.grading.spool import Spool
 from evalmill.settings import GradingSettings
 from evalmill.sweepfile import SweepReader, write_sweep
 from evalmill.sweepfile.records import sandbox_key
+from evalmill.sweepfile.signs import signs_of
 from evalmill_cli.grade.request import GradeRequest, check_outputs, write_verdicts
 from evalmill_cli.grade.samples_source import SamplesSource
 from evalmill_cli.grade.sweep_source import SweepSource
@@ -69,7 +70,12 @@ def _finish(
         problems = {cell.id: source.problems(cell) for cell in cells}
         write_sweep(request.out, info, cells, runs, problems, failures=source.failures)
     results = [
-        CellResults.of(cell, source.runs(cell, texts=False), source.failures.get(cell.id, ()))
+        CellResults.of(
+            cell,
+            source.runs(cell, texts=False),
+            source.failures.get(cell.id, ()),
+            map(signs_of, source.runs(cell, texts=True)),
+        )
         for cell in cells
     ]
     print_summary(summarise(info, results), as_json=request.as_json)

@@ -64,10 +64,13 @@ def _cell(summary: CellSummary, info: SweepInfo) -> Json:
             "environment": cell.environment,
             "grading": (cell.grading or info.grading).model_dump(mode="json"),
             "model": cell.model and cell.model.model_dump(mode="json"),
+            "dialect": cell.dialect,
+            "sent": cell.sent,
             "harness": cell.harness and cell.harness.model_dump(mode="json"),
         },
         "max_attempts": summary.max_attempts,
         **coverage_json(cell, summary.coverage),
+        "warnings": [asdict(each) for each in summary.warnings],
         "conclusion": conclusion(summary),
         "caveats": caveats(summary),
         "not_comparable": why_not_comparable(cell, summary.max_attempts),
@@ -111,6 +114,7 @@ def _findings(findings: CellFigures) -> Json:
         "by_attempt": {
             tier: [asdict(each) for each in rates] for tier, rates in findings.by_attempt.items()
         },
+        "by_token_limit": findings.by_token_limit and list(map(asdict, findings.by_token_limit)),
         "repairs": findings.repairs,
         "outcomes": {side: scores.outcomes for side, scores in sides.items()},
         "spend": {side: _spend(scores) for side, scores in sides.items()},
@@ -132,6 +136,7 @@ def _no_findings(summary: CellSummary) -> Json:
         **dict.fromkeys(
             ("accepted_but_wrong", "by_attempt", "repairs", "outcomes", "spend", "truncated")
         ),
+        "by_token_limit": None,
     }
 
 
@@ -166,6 +171,7 @@ def _control(control: Control | Unavailable) -> Json:
 def _spend(scores: Scores) -> Json:
     return {
         "per_run": asdict(scores.spend),
+        "reasoning": scores.reasoning and asdict(scores.reasoning),
         "per_solved": {
             tier: asdict(scores.spend.for_each_solved(by_k[1].estimate.mean))
             for tier, by_k in scores.pass_at.items()

@@ -25,6 +25,9 @@ def conclusion(summary: CellSummary) -> str:
         sentence = f"This harness only asks again, with no feedback{_of_resampling(findings, on)}"
     else:
         sentence = _of_repair(findings, summary.max_attempts, on)
+    if summary.repairs and summary.lost_repairs:
+        rest = sentence[0].lower() + sentence[1:]
+        sentence = f"{summary.lost_repairs}, so this may understate the harness: {rest}"
     if summary.repairs and strategy.checks_hidden_tests(summary.cell):
         sentence += "; those tests steered it, so its score is not comparable"
     if missing := summary.coverage.missing:

@@ -8,6 +8,8 @@ from evalmill.analysis.conclusion import missing_runs
 from evalmill.analysis.doubts import RULES
 from evalmill.analysis.pairing import ComparedCell, common_problems
 from evalmill.analysis.results import Side
+from evalmill.analysis.warnings.rules import warnings_of
+from evalmill.analysis.warnings.tally import Tally
 from evalmill.settings import GradingSettings
 from evalmill.sweepfile.records import sandbox_key
 from evalmill.wording import counted
@@ -18,7 +20,15 @@ _GRADING_KEYS = [key for key in GradingSettings.model_fields if key != "rules"]
 
 def differences(a: ComparedCell, b: ComparedCell, side: Side) -> list[str]:
     settings = [*_prompt(a, b, side), *_checks(a, b, side), *_limits(a, b, side)]
-    return [*_rules(a, b), *_dataset(a, b), *settings, *_coverage(a, b), *_doubts(a, b)]
+    rest = [*_rules(a, b), *_dataset(a, b), *settings, *_coverage(a, b), *_doubts(a, b)]
+    return [*_warnings(a, b, side), *rest]
+
+
+def _warnings(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
+    for letter, compared in (("A", a), ("B", b)):
+        for each in warnings_of(Tally(compared.results.cell, compared.results.signs)):
+            if side == "harness" or each.code != "repairs_not_made":
+                yield f"{letter} has the warning {each.code}: {each.message}"
 
 
 def _rules(a: ComparedCell, b: ComparedCell) -> Iterator[str]:

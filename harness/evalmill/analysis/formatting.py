@@ -1,5 +1,6 @@
 """Numbers as text, such that rounding never says what the number does not."""
 
+from evalmill.analysis.costs import ReasoningCost
 from evalmill.statistics import Estimate, Gain
 from evalmill.wording import counted
 
@@ -85,6 +86,10 @@ def share(count: int, total: int) -> str:
 
 def tokens(amount: float | None) -> str:
     return UNKNOWN if amount is None else f"{amount:,.0f}"
+
+
+def reasoning_tokens(cost: ReasoningCost) -> str:
+    return tokens(cost.tokens) + " (estimated)" * (cost.estimated and cost.tokens is not None)
 
 
 def dollars(amount: float | None) -> str:

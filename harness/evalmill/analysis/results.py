@@ -7,6 +7,7 @@ from typing import Literal
 
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, Tier
+from evalmill.sweepfile.signs import RunSigns, signs_of
 
 Side = Literal["baseline", "harness"]
 
@@ -56,20 +57,30 @@ class CellResults:
 
     cell: Cell
     runs: Mapping[str, Sequence[RunRecord]]
-    failures: Sequence[FailedRun] = ()
+    failures: Sequence[FailedRun]
+    signs: Sequence[RunSigns]
 
     @classmethod
     def of(
-        cls, cell: Cell, runs: Iterable[RunRecord], failures: Sequence[FailedRun] = ()
+        cls,
+        cell: Cell,
+        runs: Iterable[RunRecord],
+        failures: Sequence[FailedRun] = (),
+        signs: Iterable[RunSigns] | None = None,
     ) -> "CellResults":
+        """Runs without their texts need their `signs`."""
         by_problem: dict[str, list[RunRecord]] = {problem: [] for problem in cell.problems}
         for run in sorted(runs, key=lambda run: run.sample):
             by_problem.setdefault(run.problem, []).append(run)
-        return cls(cell, {problem: some for problem, some in by_problem.items() if some}, failures)
+        found = {problem: some for problem, some in by_problem.items() if some}
+        if signs is None:
+            signs = (signs_of(run) for some in found.values() for run in some)
+        return cls(cell, found, failures, list(signs))
 
     @classmethod
     def read(cls, reader: SweepReader, cell: Cell, *, texts: bool = False) -> "CellResults":
-        return cls.of(cell, reader.runs(cell, texts=texts), reader.failures(cell))
+        runs = reader.runs(cell, texts=texts)
+        return cls.of(cell, runs, reader.failures(cell), reader.signs(cell))
 
     def without(self, problems: Collection[str]) -> "CellResults":
         """As if the benchmark did not have these problems of the cell."""
@@ -79,6 +90,7 @@ class CellResults:
             replace(self.cell, problems=kept, benchmark_size=size),
             {problem: runs for problem, runs in self.runs.items() if problem not in problems},
             [failure for failure in self.failures if failure.problem not in problems],
+            [each for each in self.signs if each.problem not in problems],
         )
 
     def all_runs(self) -> Iterator[RunRecord]:

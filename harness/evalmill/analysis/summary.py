@@ -7,10 +7,13 @@ from pathlib import Path
 
 from evalmill.analysis import repairs
 from evalmill.analysis.control import Control, Unavailable, resampling_control
-from evalmill.analysis.costs import RunCost, cost_of_a_run
+from evalmill.analysis.costs import ReasoningCost, RunCost, cost_of_a_run, reasoning_of_a_run
 from evalmill.analysis.doubts import Doubts, doubts_of, rules_of
 from evalmill.analysis.results import CellResults, Coverage, Side, answer, outcome
 from evalmill.analysis.scores import Figure, gain, score
+from evalmill.analysis.token_limit import AtLimit, by_token_limit
+from evalmill.analysis.warnings.rules import CellWarning, lost_repairs, warnings_of
+from evalmill.analysis.warnings.tally import Tally
 from evalmill.errors import InputError
 from evalmill.statistics import Estimate, Gain
 from evalmill.statistics.estimates import DEFAULT_KS
@@ -26,6 +29,7 @@ class Scores:
     accepted_but_wrong: Mapping[Tier, repairs.AcceptedButWrong]
     outcomes: Mapping[str, int]
     spend: RunCost
+    reasoning: ReasoningCost | None
     replies: int
     truncated: int | None
 
@@ -38,6 +42,7 @@ class CellFigures:
     control: Control | Unavailable
     by_attempt: Mapping[Tier, Sequence[Estimate]]
     repairs: Mapping[str, Mapping[str, int]]
+    by_token_limit: Sequence[AtLimit] | None
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class CellSummary:
     """A cell's part of a report. `findings` is None until a run that counts has finished.
 
     `coverage` has all its runs, and `findings` lacks those of the problems that are set aside.
+    `lost_repairs` is a clause on the repairs that the context had no room for, or empty.
     """
 
     cell: Cell
@@ -53,6 +59,8 @@ class CellSummary:
     findings: CellFigures | None
     rules: str
     doubts: Doubts | None
+    warnings: Sequence[CellWarning]
+    lost_repairs: str
 
     @property
     def set_aside(self) -> int:
@@ -106,7 +114,17 @@ def _summarise_cell(
     doubts = doubts_of(results, rules)
     scored = results.without(doubts.causes) if doubts and doubts.set_aside else results
     found = _figures(scored, ks, comparisons) if scored.runs else None
-    return CellSummary(results.cell, results.max_attempts, results.coverage, found, rules, doubts)
+    tally = Tally(results.cell, results.signs)
+    return CellSummary(
+        cell=results.cell,
+        max_attempts=results.max_attempts,
+        coverage=results.coverage,
+        findings=found,
+        rules=rules,
+        doubts=doubts,
+        warnings=warnings_of(tally),
+        lost_repairs=lost_repairs(tally),
+    )
 
 
 def _figures(results: CellResults, ks: Sequence[int], comparisons: int) -> CellFigures:
@@ -120,6 +138,7 @@ def _figures(results: CellResults, ks: Sequence[int], comparisons: int) -> CellF
         control=resampling_control(results, comparisons),
         by_attempt={tier: repairs.pass_rate_by_attempt(results, tier) for tier in TIERS},
         repairs=repairs.repairs_by_kind(results),
+        by_token_limit=by_token_limit(results),
     )
 
 
@@ -135,6 +154,7 @@ def _scores(results: CellResults, side: Side, ks: Sequence[int]) -> Scores:
         accepted_but_wrong={t: repairs.accepted_but_wrong(results, side, t) for t in TIERS},
         outcomes=dict(Counter(outcome(answer(run, side)) for run in runs).most_common()),
         spend=cost_of_a_run(results, side),
+        reasoning=reasoning_of_a_run(results, side),
         replies=len(replies),
         truncated=sum(reply.truncated for reply in replies) if reasons_known else None,
     )

@@ -17,6 +17,7 @@ from evalmill.report.brief import glossary, whole_benchmark
 from evalmill.report.document import Block, Heading, Paragraph, Row, Table
 from evalmill.report.doubts import doubt_blocks
 from evalmill.report.tables import detail_blocks, score_table
+from evalmill.report.warnings import cell_warnings, grid_warnings
 from evalmill.wording import counted
 
 LEGEND = "Figures are mean ±standard error [95% interval], over problems."
@@ -26,11 +27,15 @@ _FIRST_BENCHMARKS = ("humaneval+", "mbpp+", "starter")
 
 
 def report_document(summary: Summary, *, brief: bool = False) -> list[Block]:
-    blocks: list[Block] = [Heading(summary.info.name, 1), *sweep_notes(summary)]
+    alone = len(summary.cells) == 1
+    warnings = cell_warnings(summary.cells[0]) if alone else grid_warnings(summary)
+    blocks: list[Block] = [Heading(summary.info.name, 1), *warnings, *sweep_notes(summary)]
     if not brief:
         blocks += legend(summary)
     for cell in summary.cells:
         blocks += [Heading(cell.cell.label), Paragraph(cell_facts(cell, summary), "quiet")]
+        if not alone:
+            blocks += cell_warnings(cell)
         blocks += [Paragraph(conclusion(cell), "strong"), *_score_blocks(cell, brief)]
         if not brief:
             blocks += detail_blocks(cell)
@@ -108,9 +113,11 @@ def _score_blocks(summary: CellSummary, brief: bool) -> Iterator[Block]:
 def overview(summary: Summary) -> Iterator[Block]:
     repairs = any(cell.repairs for cell in summary.cells)
     header = ["cell", "runs", "one attempt", f"harness {MARK}", "vs asking again"]
-    rows = [_overview_row(cell, _rules_differ(summary)) for cell in summary.cells]
-    columns = None if repairs else 3
-    yield Table(header[:columns], [Row(row[:columns]) for row in rows])
+    columns, rows = 5 if repairs else 3, []
+    for cell in summary.cells:
+        rows.append(Row(_overview_row(cell, _rules_differ(summary))[:columns]))
+        rows += [Row([f"warning: {w.code}", *[""] * (columns - 1)], "quiet") for w in cell.warnings]
+    yield Table(header[:columns], rows)
     for each in summary.cells:
         if each.repairs and each.findings and checks_hidden_tests(each.cell):
             reason = why_not_comparable(each.cell, each.max_attempts)

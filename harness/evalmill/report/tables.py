@@ -17,6 +17,7 @@ from evalmill.analysis.strategy import (
 )
 from evalmill.analysis.summary import CellFigures, CellSummary, Scores
 from evalmill.report.document import Block, Paragraph, Row, Table, Tone
+from evalmill.report.token_limit import token_limit_blocks
 from evalmill.statistics import Estimate, Gain
 from evalmill.sweepfile.records import TIERS, Tier
 
@@ -83,6 +84,7 @@ def detail_blocks(summary: CellSummary) -> Iterator[Block]:
             f"Tokens for a run: {formatting.tokens(control.tokens)} asking again, "
             f"{formatting.tokens(control.repair_tokens)} {harness_title(summary.cell)}."
         )
+    yield from token_limit_blocks(summary)
 
 
 def _scores_at(scores: Scores, k: int) -> _ByTier:
@@ -187,6 +189,9 @@ def _spend_table(sides: Mapping[str, Scores], shown: tiers.Tiers) -> Table:
     for title, scores in sides.items():
         spend = scores.spend
         rows.append(Row([f"a run, {title}", *_amounts(spend)]))
+        if scores.reasoning:
+            thinking = formatting.reasoning_tokens(scores.reasoning)
+            rows.append(Row(["of which reasoning", thinking, "", ""], "quiet"))
         for tier in shown:
             solved = scores.pass_at[tier][1].estimate.mean
             amounts = _amounts(spend.for_each_solved(solved)) if solved else ["none solved"] * 3

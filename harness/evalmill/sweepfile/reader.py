@@ -13,8 +13,8 @@ from evalmill.benchmarks.problem import Problem
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.records import Cell, FailedRun, RunRecord
 from evalmill.sweepfile.schema import connect, unreadable
-
-_EVERY_SAMPLE = 2**62
+from evalmill.sweepfile.sign_rows import get_signs
+from evalmill.sweepfile.signs import RunSigns
 
 
 class SweepReader:
@@ -46,13 +46,18 @@ class SweepReader:
 
         Those that wait to be graded again count as unfinished, unless `stale` asks for them.
         """
-        samples = range(cell.samples or _EVERY_SAMPLE)
+        samples = range(cell.samples or rows.EVERY_SAMPLE)
         with self._reading():
             for task_id in cell.problems:
                 if problem in (None, task_id):
                     yield from rows.get_runs(
                         self._db, cell.id, task_id, samples, texts=texts, stale=stale
                     )
+
+    def signs(self, cell: Cell) -> list[RunSigns]:
+        """What warnings rest on, for each finished run."""
+        with self._reading():
+            return list(get_signs(self._db, cell))
 
     def failures(self, cell: Cell, *, stale: bool = False) -> list[FailedRun]:
         """With `stale`, a run that failed only in being graded again is none."""
@@ -62,7 +67,7 @@ class SweepReader:
                 "SELECT problem, sample, cause, detail FROM runs"
                 " WHERE state != 'done' AND state = 'failed' AND cell = ? AND sample < ?"
                 " AND NOT (? AND baseline_plus IS NOT NULL)",
-                (cell.id, cell.samples or _EVERY_SAMPLE, stale),
+                (cell.id, cell.samples or rows.EVERY_SAMPLE, stale),
             )
             return [FailedRun(*row) for row in found if row[0] in covered]
 

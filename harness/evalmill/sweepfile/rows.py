@@ -1,10 +1,11 @@
 """Records to rows and back."""
 
+import json
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.loop.result import Step
@@ -12,7 +13,10 @@ from evalmill.reply import Reasoning, Reply, Usage
 from evalmill.sweepfile.encoding import Codec, storable
 from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, SweepInfo
 from evalmill.sweepfile.schema import format_of
+from evalmill.sweepfile.signs import signs_of
 from evalmill.verdict import Grade, Issue, Verdict
+
+EVERY_SAMPLE = 2**62
 
 _INFO = Codec[SweepInfo](SweepInfo)
 _CELL = Codec[Cell](Cell)
@@ -90,6 +94,11 @@ def put_run(db: sqlite3.Connection, cell: int, run: RunRecord) -> None:
         f"INSERT INTO reply_details VALUES ({', '.join('?' * 10)})",
         [(*key, attempt.number, *_details_row(attempt.reply)) for attempt in detailed],
     )
+    signs = signs_of(run)
+    db.execute(
+        "INSERT INTO signs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (cell, *signs[:-1], json.dumps(signs.found)),
+    )
 
 
 def put_failures(db: sqlite3.Connection, cell: int, failures: Iterable[FailedRun]) -> None:
@@ -129,12 +138,16 @@ _FIGURES = (
 )
 _LATER_TABLES = ("doubts", "reply_details")
 _LATER = "doubt, stopped_by, reasoning_tokens, estimated, inline, closed"
-_TEXTS = "prompt, reply, code, reason, verdict_reason, verdict_issues, path"
-_NO_TEXTS = "'', '', '', '', '', '', ''"
+Texts = bool | Literal["for signs"]
+_TEXTS: dict[Texts, str] = {
+    True: "prompt, reply, code, reason, verdict_reason, verdict_issues, path",
+    "for signs": "'', reply, code, reason, '', '', ''",
+    False: "'', '', '', '', '', '', ''",
+}
 
 
 def get_runs(
-    db: sqlite3.Connection, cell: int, problem: str, samples: range, *, texts: bool, stale: bool
+    db: sqlite3.Connection, cell: int, problem: str, samples: range, *, texts: Texts, stale: bool
 ) -> Iterator[RunRecord]:
     """`stale` also gives the runs that wait to be graded again."""
     later = f"{_LATER}, {'reasoning' if texts else 'NULL'}"
@@ -142,7 +155,7 @@ def get_runs(
     if format_of(db) == 1:
         later, joins = ", ".join("NULL" for _ in later.split(",")), ""
     rows = db.execute(
-        f"SELECT {_FIGURES}, {later}, {_TEXTS if texts else _NO_TEXTS}"
+        f"SELECT {_FIGURES}, {later}, {_TEXTS[texts]}"
         " FROM attempts JOIN results USING (cell, problem, sample)"
         f" JOIN runs USING (cell, problem, sample) {joins} WHERE (? OR state = 'done')"
         " AND cell = ? AND problem = ? AND sample >= ? AND sample < ? ORDER BY sample, number",

@@ -61,6 +61,10 @@ _MIGRATIONS = (
         "CREATE TABLE reply_details (cell INTEGER, problem TEXT, sample INTEGER, number INTEGER,"
         " stopped_by TEXT NOT NULL, reasoning_tokens INTEGER, estimated INTEGER, inline INTEGER,"
         " closed INTEGER, reasoning TEXT, PRIMARY KEY (cell, problem, sample, number))",
+        # A run that format 1 stored has no row here.
+        "CREATE TABLE signs (cell INTEGER, problem TEXT, sample INTEGER, replies INTEGER NOT NULL,"
+        " digest INTEGER NOT NULL, characters INTEGER NOT NULL, after_code REAL NOT NULL,"
+        " found TEXT NOT NULL, PRIMARY KEY (cell, problem, sample)) WITHOUT ROWID",
     ),
 )
 FORMAT_VERSION = 1 + len(_MIGRATIONS)

@@ -117,7 +117,7 @@ class SweepWriter:
                 text = _RECORD.dump(before)
                 row = (*run, content_hash(text), text)
                 self.db.execute("INSERT OR IGNORE INTO superseded VALUES (?, ?, ?, ?, ?)", row)
-            for table in ("results", "attempts", "doubts", "reply_details"):
+            for table in ("results", "attempts", "doubts", "reply_details", "signs"):
                 self.db.execute(f"DELETE FROM {table} WHERE {_RUN}", run)
         rows.put_run(self.db, run.cell, record)
         # A key starts with its attempt's number. Replies that a flipped verdict cut off stay.

@@ -3,14 +3,18 @@
 import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from evalmill.analysis.results import Side, answer
+from evalmill.analysis.warnings.rules import warnings_of
+from evalmill.analysis.warnings.tally import Tally
 from evalmill.statistics import pass_at_k
 from evalmill.statistics.estimates import mean_over_problems
 from evalmill.sweepfile.records import Cell, RunId, RunRecord
+from evalmill.sweepfile.sign_rows import get_signs
+from evalmill.sweepfile.signs import signs_of
 from evalmill.sweepfile.writer import SweepWriter
-from evalmill_scheduler.status import CellStatus, FailureGroup, RunCounts, ShardStatus
+from evalmill_scheduler.status import CellStatus, CellWarning, FailureGroup, RunCounts, ShardStatus
 
 SHARDS_IN_A_CELL = 10
 _PACE_SECONDS = 60.0
@@ -38,7 +42,7 @@ class Shard:
 
 
 class Progress:
-    """A sweep's runs by state, cell and shard, and its pass rates so far."""
+    """A sweep's runs by state, cell and shard, and its pass rates and warnings so far."""
 
     def __init__(self, writer: SweepWriter, cells: Sequence[Cell]) -> None:
         self.samples = max((cell.samples or 0 for cell in cells), default=0)
@@ -66,6 +70,7 @@ class Progress:
         self._rates: defaultdict[tuple[int, Side], Counter[float]] = defaultdict(Counter)
         self._causes: defaultdict[str, Counter[int]] = defaultdict(Counter)
         self._examples: dict[str, str] = {}
+        self._signs = {cell.id: Tally(cell, get_signs(writer.db, cell)) for cell in cells}
         for cell in cells:
             for problem, *counts in writer.done_by_problem(cell.id, self.samples):
                 self._add_done(cell.id, problem, *counts)
@@ -75,6 +80,8 @@ class Progress:
     def add_run(self, cell: int, run: RunRecord) -> None:
         first, chosen = answer(run, "baseline"), answer(run, "harness")
         self._add_done(cell, run.problem, 1, first.grade.plus, chosen.grade.plus)
+        if self._shard(cell, run.problem):
+            self._signs[cell].add(signs_of(run))
 
     def _add_done(self, cell: int, problem: str, runs: int, baseline: int, harness: int) -> None:
         if (shard := self._shard(cell, problem)) is None:
@@ -138,6 +145,7 @@ class Progress:
                 runs=self.counts(self._shards_of[cell.id], busy[cell.id]),
                 baseline_pass_rate=self._rate(cell.id, "baseline"),
                 harness_pass_rate=self._rate(cell.id, "harness"),
+                warnings=[CellWarning(**asdict(w)) for w in warnings_of(self._signs[cell.id])],
             )
             for cell in self._cells
         ]

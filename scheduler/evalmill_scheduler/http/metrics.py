@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
+from evalmill.analysis.warnings.rules import CODES
 from evalmill.model.faults import Cause
 from evalmill.sweepfile.records import SweepState
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
@@ -38,6 +39,7 @@ _HELP = {
     "sweep_failed_shards": "Shards with a failed run.",
     "sweep_time_left_seconds": "The time left at the last minute's pace.",
     "sweep_pass_ratio": "pass@1 on the plus tests so far, as a mean over problems.",
+    "sweep_warnings": "The count of each of a cell's warnings, and 0 while it has not got it.",
     "tokens_total": "Tokens that model servers reported.",
     "cost_dollars_total": "Cost, for models with prices.",
     "replies_without_usage_total": "Replies whose tokens the server did not report.",
@@ -125,6 +127,9 @@ def _gauges(sweep: LiveSweep) -> Iterator[_Sample]:
         for arm, rate in rates.items():
             if rate is not None:
                 yield "sweep_pass_ratio", {**own, "cell": name, "arm": arm}, rate
+        counts = {warning.code: warning.count for warning in cell.warnings}
+        for code in CODES:
+            yield "sweep_warnings", {**own, "cell": name, "code": code}, counts.get(code, 0)
 
 
 def _cell_name(number: int, cells: int, label: str) -> str:

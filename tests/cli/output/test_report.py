@@ -73,7 +73,7 @@ def test_markdown_has_tables_and_keeps_names_as_text(tmp_path):
     text = evalmill("report", save(tmp_path / "a.db", *cells, name=HOSTILE), "--markdown").stdout
     page = MarkdownIt("commonmark").enable("table").render(text)
     ours = {"h1", "h2", "p", "em", "strong", "table", "thead", "tbody", "tr", "th", "td"}
-    assert set(re.findall(r"<(\w+)", page)) == ours
+    assert set(re.findall(r"<(\w+)", page)) == ours | {"blockquote"}
     assert "| `tick` *2*</td>\n<td>9</td>" in page
     assert "<td>+0.222 ±0.111 [" in page
 

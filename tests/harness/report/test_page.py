@@ -5,11 +5,12 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from evalmill.reply import Usage
+from evalmill.reply import Reasoning, Usage
 from evalmill.settings import HarnessSettings
 from evalmill.sweepfile.records import FailedRun
 from tests.support.browser import chromium, find_chromium
 from tests.support.in_process import evalmill, report_json
+from tests.support.made_replies import answered, results_of
 from tests.support.made_sweeps import HOSTILE, in_doubt, make_results, save
 from tests.support.needs import need
 
@@ -213,3 +214,21 @@ def test_a_lone_tier_has_no_switch_and_doubts_are_listed_as_text(open_page):
     expect(page.locator("#doubts tbody th")).to_have_text(["with them", "without them", "T/1"])
     traced(page, "T/1, sample 0")
     assert not re.findall(r"plus|hidden|base\b", page.locator("body").inner_text())
+
+
+def test_it_leads_with_the_warnings_of_the_grid_and_of_the_cell(open_page):
+    page = open_page(*two_cells())
+    expect(page.locator("main > :first-child")).to_contain_text("truncated, in 1 of 2 cells")
+    expect(page.locator("#cells button")).to_have_text(["made-up ⚠", "other"])
+    expect(page.locator(".warning:has(+ #conclusion)")).to_contain_text("Raise max_tokens")
+    page.get_by_role("button", name="other").click()
+    expect(page.locator("#summary .warning")).to_have_count(0)
+
+
+def test_it_draws_the_score_against_the_token_limit(open_page):
+    thought = Reasoning("Hm", 50, estimated=True)
+    page = open_page(results_of([[answered(tokens=n, reasoning=thought) for n in (200, 500)]]))
+    scores = ["192 tokens, ended within it: 0.000", "0.500", "0.500", "1.000", "768 tokens"]
+    expect(page.locator("#token-limit .point.baseline title")).to_contain_text(scores)
+    expect(page.locator(".tile").first).to_contain_text("of which reasoning: 50 (estimated)")
+    expect(page.locator("#warnings")).to_be_hidden()

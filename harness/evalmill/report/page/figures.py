@@ -22,6 +22,7 @@ from evalmill.report.doubts import doubt_blocks
 from evalmill.report.layout import cell_facts, legend, overview, sweep_notes
 from evalmill.report.page.traces import RUNS_IN_A_PACK
 from evalmill.report.tables import ONE, detail_blocks, extremes_text, score_table, shows_accepted
+from evalmill.report.warnings import cell_warnings, grid_warnings
 from evalmill.statistics import Estimate, Gain
 from evalmill.sweepfile.records import Tier
 from evalmill.wording import plain
@@ -35,6 +36,7 @@ def page_data(summary: Summary, cells: Sequence[CellResults]) -> Any:
             "created": info.created[:10],
             "versions": info.versions,
             "notes": _blocks([*sweep_notes(summary), *legend(summary)]),
+            "warnings": _blocks(grid_warnings(summary) if len(cells) > 1 else []),
             "overview": _blocks(overview(summary) if len(cells) > 1 else []),
             "fates": trace.FATES,
             "runsInAPack": RUNS_IN_A_PACK,
@@ -64,6 +66,7 @@ def _cell(summary: CellSummary, results: CellResults, sweep: Summary) -> Json:
     return {
         "label": cell.label,
         "facts": cell_facts(summary, sweep),
+        "warnings": _blocks(cell_warnings(summary)),
         "conclusion": conclusion(summary),
         "caveats": caveats(summary),
         "notComparable": reason and f"{mark(cell)} {reason}",
@@ -84,7 +87,11 @@ def _tier(summary: CellSummary, findings: CellFigures, tier: Tier) -> Json:
         sides["harness"] = findings.harness
         gains["baseline"] = findings.gain[tier]
     scores = {
-        side: _figure(each.pass_at[tier][1]) | {"tokens": each.spend.tokens}
+        side: _figure(each.pass_at[tier][1])
+        | {
+            "tokens": each.spend.tokens,
+            "reasoning": each.reasoning and formatting.reasoning_tokens(each.reasoning),
+        }
         for side, each in sides.items()
     }
     if isinstance(control, Control):
@@ -110,6 +117,14 @@ def _tier(summary: CellSummary, findings: CellFigures, tier: Tier) -> Json:
             side: [_figure(figure) | {"k": k} for k, figure in each.pass_at[tier].items()]
             for side, each in sides.items()
         },
+        "limits": [
+            {
+                "tokens": each.max_tokens,
+                "ended": _figure(Figure(each.ended[tier])),
+                "codeComplete": _figure(Figure(each.code_complete[tier])),
+            }
+            for each in findings.by_token_limit or ()
+        ],
         "acceptedButWrong": _figure(Figure(wrong.rate)) | accepted
         if shows_accepted(summary)
         else None,

@@ -142,3 +142,29 @@ function tokensChart(cells, chosen) {
   return chart("tokens", "pass@1 against tokens", note, legend, HEIGHT,
     axes(x, y, "tokens a run"), chosenLast.map(group));
 }
+
+function tokenLimitChart({ limits }) {
+  if (limits.length < 2) return null;
+  const ticks = limits.map(({ tokens }) => tokens);
+  const span = Math.log(ticks.at(-1) / ticks[0]);
+  const place = (tokens) =>
+    PLOT.left + 20 + (Math.log(tokens / ticks[0]) / span) * (PLOT.right - PLOT.left - 40);
+  // The sweep's own limit keeps its label, where the one before it comes too close.
+  const roomy = ticks.filter((tick, index) => place(ticks[index + 1] ?? Infinity) - place(tick) > 36
+    || (index < ticks.length - 2 && index % 2 === 0));
+  const x = Object.assign(place, { ticks: roomy, text: count });
+  const y = scale(ends(limits.flatMap((each) => [each.ended, each.codeComplete])), PLOT.bottom, PLOT.top);
+  const curves = [
+    ["baseline", "ended", "ended within it", -3],
+    ["control", "codeComplete", "or its code did, estimated", 3],
+  ];
+  const curve = ([side, which, name, shift]) => [
+    svg("polyline", {
+      points: limits.map((each) => `${x(each.tokens) + shift},${y(each[which].mean)}`).join(" "),
+      class: side,
+    }),
+    limits.map((each) => point(side, x(each.tokens) + shift, y, each[which], `${count(each.tokens)} tokens, ${name}`)),
+  ];
+  return chart("token-limit", "pass@1 against the token limit", "One attempt, had max_tokens been lower.",
+    curves.map(([side, , name]) => [side, name]), HEIGHT, axes(x, y, "max_tokens"), curves.map(curve));
+}

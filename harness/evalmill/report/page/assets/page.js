@@ -12,7 +12,10 @@ function tile(title, figure, ...notes) {
 }
 
 function tiles({ marked, scores, curves, noControl, acceptedButWrong }) {
-  const spent = (score) => score?.tokens && `${count(Math.round(score.tokens))} tokens a run`;
+  const spent = (score) => score?.tokens && [
+    `${count(Math.round(score.tokens))} tokens a run`,
+    score.reasoning && `of which reasoning: ${score.reasoning}`,
+  ];
   const shown = scores.harness
     ? Object.entries(marked).map(([side, name]) => tile(
       [key(side), `pass@1, ${name}`],
@@ -30,6 +33,7 @@ function showScores() {
   byId("summary").dataset.direction = direction;
   fill(byId("summary"),
     h("p", { class: "quiet" }, `${cell.label} · ${cell.facts}`),
+    cell.warnings.map(block),
     h("p", { id: "conclusion" }, cell.conclusion),
     figures && tiles(figures),
     cell.notComparable && h("p", { class: "quiet" }, cell.notComparable),
@@ -39,7 +43,8 @@ function showScores() {
   const scored = data.cells.filter(({ suites }) => suites?.[state.suite])
     .map(({ label, suites }) => ({ label, ...suites[state.suite] }));
   fill(byId("charts"),
-    figures && passAtKChart(figures), gainsChart(scored, cell.label), tokensChart(scored, cell.label));
+    figures && passAtKChart(figures), gainsChart(scored, cell.label), tokensChart(scored, cell.label),
+    figures && tokenLimitChart(figures));
 }
 
 // `wanted` is the problem and sample to open, if this cell has them.
@@ -110,11 +115,13 @@ function setUpTheme() {
 
 setUpTheme();
 fill(byId("name"), data.name);
+fill(byId("warnings"), data.warnings.map(block)).hidden = !data.warnings.length;
 fill(byId("footer"),
   data.notes.filter(({ tone }) => tone !== "warning").map(block),
   h("p", {}, [data.created, ...Object.entries(data.versions).map((each) => each.join(" "))].join(" · ")));
 if (data.cells.length > 1) {
-  toggles(byId("cells"), data.cells.map(({ label }, index) => [index, label]),
+  toggles(byId("cells"),
+    data.cells.map(({ label, warnings }, index) => [index, label, warnings.length > 0 && " ⚠"]),
     (index) => showCell(index, state.chosen));
 }
 addEventListener("hashchange", followLink);

@@ -1,0 +1,57 @@
+"""Whether a problem's samples repeat each other more than any model's would."""
+
+from dataclasses import dataclass, field
+
+from evalmill.sweepfile.signs import RunSigns
+
+# An unknown temperature is held to the standard of a low one.
+_IF_UNKNOWN = 0.2
+# At temperature 1. At a lower one a reply must be longer to count, and fewer may be new.
+_SHORTEST, _MOST_NEW = 30, 0.1
+# A problem's evidence is its repeats times their characters, both within bounds, as one easy
+# problem may well have a single answer. At temperature 1 two short ones of ten samples will do.
+_MOST_REPEATS, _LEAST_CHARACTERS = 9, 1000
+_ENOUGH = 2 * _MOST_REPEATS * _LEAST_CHARACTERS
+
+
+@dataclass(slots=True)
+class _Problem:
+    runs: int = 0
+    counted: int = 0
+    shortest: int = 0
+    digests: set[int] = field(default_factory=set)
+
+    @property
+    def evidence(self) -> int:
+        repeats = min(self.counted - len(self.digests), _MOST_REPEATS)
+        return repeats * max(self.shortest, _LEAST_CHARACTERS)
+
+
+class Repeats:
+    """Of the `later` samples, which are all but one a problem, `count` equal an earlier one."""
+
+    def __init__(self, temperature: float | None, samples: int | None) -> None:
+        self._heat = _IF_UNKNOWN if temperature is None else min(temperature, 1.0)
+        self._samples = samples
+        self._open: dict[str, _Problem] = {}
+        self._evidence = self.count = self.later = 0
+
+    def add(self, run: RunSigns) -> None:
+        if (problem := self._open.get(run.problem)) is None:
+            problem = self._open[run.problem] = _Problem()
+        problem.runs += 1
+        if run.characters * self._heat >= _SHORTEST:
+            self._evidence -= problem.evidence
+            self.later += bool(problem.counted)
+            self.count += run.digest in problem.digests
+            problem.shortest = min(problem.shortest or run.characters, run.characters)
+            problem.counted += 1
+            problem.digests.add(run.digest)
+            self._evidence += problem.evidence
+        if problem.runs == self._samples:
+            del self._open[run.problem]
+
+    @property
+    def too_many(self) -> bool:
+        few_are_new = self.later - self.count <= self.later * _MOST_NEW * self._heat
+        return few_are_new and self._evidence * self._heat**2 >= _ENOUGH

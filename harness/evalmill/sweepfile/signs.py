@@ -1,0 +1,165 @@
+"""The little that warnings need to know of a run, so that nobody reads its texts again.
+
+A sign is a fact about one reply. What it means depends on the cell: see analysis/warnings.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from evalmill.reply import Reply
+from evalmill.sweepfile.records import AttemptRecord, RunRecord
+
+Name = Literal[
+    "truncated",
+    "repair_truncated",
+    "repair_refused",
+    "stopped",
+    "stopped_before_code",
+    "broken_off",
+    "no_code",
+    "answer_in_reasoning",
+    "cut_while_thinking",
+    "stopped_while_thinking",
+    "thinking_left_open",
+    "undecoded",
+    "own_import",
+    "other_import",
+]
+
+_FENCE = "```"
+_NEXT_FENCE = re.compile(rf"\s*+{_FENCE}")
+# No context is this small, so such a count of tokens does not show what cut a reply.
+_SMALLEST_CONTEXT = 128
+# A name with a dot is that of a part which an installed package lacks.
+_NO_MODULE = re.compile(r"raised ModuleNotFoundError: No module named '([A-Za-z]\w{0,39})'", re.A)
+_ENDS_TOO_SOON = re.compile("was never closed|unterminated triple|expected an indented block")
+
+
+class Sign(NamedTuple):
+    """`detail` is a stop string, a module, or the tokens of a reply that was cut off."""
+
+    name: Name
+    detail: str = ""
+
+
+class RunSigns(NamedTuple):
+    """`found` is of all its `replies`, and the rest of the first, with its reasoning.
+
+    `after_code` is the share of the answer's characters that follow its code, if that passed.
+    """
+
+    problem: str
+    sample: int
+    replies: int
+    digest: int
+    characters: int
+    after_code: float
+    found: tuple[Sign, ...]
+
+
+def signs_of(run: RunRecord) -> RunSigns:
+    """The run must have its texts."""
+    first = run.attempts[0]
+    text, thought = first.reply.text, first.reply.reasoning
+    whole = thought.text + text if thought else text
+    # Where a provider keeps the reasoning, only its length shows that two samples differ.
+    hidden = thought.tokens if thought and not thought.text else ""
+    digest = hashlib.sha256(f"{hidden}:{whole}".encode(errors="replace")).digest()
+    found = [sign for attempt in run.attempts for sign in _of_attempt(attempt)]
+    if run.stop_reason == "context_overflow":
+        found.append(Sign("repair_refused"))
+    return RunSigns(
+        run.problem,
+        run.sample,
+        len(run.attempts),
+        int.from_bytes(digest[:7]),
+        len(whole),
+        _after_code(text, first.code) if first.grade.base else 0.0,
+        tuple(found),
+    )
+
+
+def _of_attempt(attempt: AttemptRecord) -> Iterator[Sign]:
+    reply = attempt.reply
+    if reply.stopped_by:
+        yield Sign("stopped")
+    # A reply that passed has cost the score nothing.
+    if attempt.grade.plus:
+        return
+    if reply.truncated:
+        tokens = reply.completion_tokens
+        telling = tokens and tokens + (reply.prompt_tokens or 0) >= _SMALLEST_CONTEXT
+        name: Name = "truncated" if attempt.number == 1 else "repair_truncated"
+        yield Sign(name, str(tokens) if telling else "")
+    causes = list(_of_thinking(reply))
+    if _is_undecoded(reply.text or (reply.reasoning.text if reply.reasoning else "")):
+        causes.append(Sign("undecoded"))
+    yield from causes
+    if not reply.truncated and _lacks_code(attempt):
+        if reply.stopped_by:
+            yield Sign("stopped_before_code", reply.stopped_by)
+        elif not causes:
+            yield Sign("broken_off" if _ends_mid_way(reply.text) else "no_code")
+    if missing := _NO_MODULE.search(attempt.grade.reason):
+        own = re.search(rf"\b(?:import|from)\b[\w, .\t]{{0,200}}\b{missing[1]}\b", attempt.code)
+        yield Sign("own_import" if own else "other_import", missing[1])
+
+
+def _lacks_code(attempt: AttemptRecord) -> bool:
+    """Not so a whole program with a slip of the model's own, which a stop string ended rightly."""
+    grade = attempt.grade
+    if grade.kind == "missing_entry_point":
+        return "def " not in attempt.code or attempt.reply.stopped_by.strip() in ("def", "class")
+    if grade.kind == "syntax_error":
+        return bool(_ENDS_TOO_SOON.search(grade.reason)) and _is_last_line(attempt)
+    return grade.kind == "no_code"
+
+
+def _is_last_line(attempt: AttemptRecord) -> bool:
+    """Whether the error is where the program ends, or in a string that runs to there."""
+    reason, last = attempt.grade.reason, _last_line(attempt.code)
+    return "unterminated triple" in reason or last[:40] in reason
+
+
+def _ends_mid_way(text: str) -> bool:
+    return text.rstrip()[-1:] in ("", ":") or text.count(_FENCE) % 2 == 1
+
+
+def _of_thinking(reply: Reply) -> Iterator[Sign]:
+    if (thought := reply.reasoning) is None:
+        return
+    only_thought = not thought.inline and not reply.text.strip()
+    if reply.truncated and (only_thought or not thought.closed):
+        yield Sign("cut_while_thinking")
+    elif reply.stopped_by and (only_thought or not thought.closed):
+        yield Sign("stopped_while_thinking")
+    elif not thought.closed:
+        yield Sign("thinking_left_open")
+    elif only_thought and thought.text.strip():
+        yield Sign("answer_in_reasoning")
+
+
+def _is_undecoded(text: str) -> bool:
+    """A tokenizer's marks stand in place of the white space, and not just in one string."""
+    if text.isascii():
+        return False
+    spaces, breaks = text.count("Ġ") + text.count("▁"), text.count("Ċ")
+    return spaces > max(text.count(" "), 1) or breaks > max(text.count("\n"), 1)
+
+
+def _after_code(text: str, code: str) -> float:
+    """From the last place that has the code's last line, so that in doubt it is less."""
+    last = _last_line(code)
+    if not last or (start := text.rfind(last)) < 0:
+        return 0.0
+    end = start + len(last)
+    # Some rules need the closing fence. Those take the whole block, so it comes next.
+    if fence := _NEXT_FENCE.match(text, end):
+        end = fence.end()
+    return (len(text) - end) / len(text)
+
+
+def _last_line(code: str) -> str:
+    return code.rstrip().rpartition("\n")[2].strip()
