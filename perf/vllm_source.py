@@ -113,7 +113,7 @@ def flags(source: Source) -> Checks:
     yield KEY_VARIABLE, bool(source.setting(KEY_VARIABLE))
 
 
-def requests(source: Source) -> Checks:
+def request_fields(source: Source) -> Checks:
     for api, name in (("chat", "ChatCompletionRequest"), ("completions", "CompletionRequest")):
         # vLLM ignores a field that it does not know, so no live test would show one.
         settings = ModelSettings(name="m", api=api, stop=("x",))
@@ -204,7 +204,7 @@ def main() -> None:
     source = Source(options.wheel)
     print(f"| vLLM {source.version} | Checked | Missed |\n|---|---|---|")
     failed = False
-    for group in (version, flags, requests, replies, errors, metrics):
+    for group in (version, flags, request_fields, replies, errors, metrics):
         checks = dict(group(source))
         misses = [name for name, holds in checks.items() if not holds]
         checked = ", ".join(checks) if options.verbose else len(checks)

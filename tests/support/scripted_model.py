@@ -20,6 +20,8 @@ from dataclasses import dataclass, field, replace
 
 from aiohttp import web
 
+from evalmill.model.negotiation import TRIAL_PROMPT
+
 
 @dataclass(frozen=True)
 class Request:
@@ -147,6 +149,8 @@ class ScriptedModel:
         self.streams = streams
         self.ssl = ssl
         self.root = None
+        # Whether the request before a sweep starts is answered apart from the script.
+        self.takes_trials = False
         self.script = script
         self.models = models
         self.api_key = api_key
@@ -242,6 +246,8 @@ class ScriptedModel:
         body = await http.json()
         if self.models is not None and body.get("model") not in self._names():
             return _error(Status(404, message=f"The model `{body.get('model')}` does not exist."))
+        if self.takes_trials and TRIAL_PROMPT in str(body):
+            return web.json_response({"choices": [{"message": {"content": "OK"}}]})
         request = self._note(http, body)
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)

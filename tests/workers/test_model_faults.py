@@ -6,6 +6,7 @@ from evalmill.sweepfile import SweepReader
 from tests.support.cluster import until
 from tests.support.scripted_model import (
     Abort,
+    Answer,
     BrokenJson,
     CutOff,
     Drop,
@@ -30,7 +31,8 @@ def start(cluster, model, workers=1, samples=4, **limits):
 
 def test_every_transport_fault_is_a_retry_and_no_attempt(cluster, undisturbed):
     faults = [Status(429), Status(500), Status(503), BrokenJson(), Abort(), Abort("error")]
-    faults += [Drop(), Drop(midway=True), Hang()]
+    faults += [Drop(), Drop(midway=True), Hang(), Answer(None, None, (0, 0))]
+    faults += [Abort("content_filter"), Answer("def other(): ...", model="another")]
     script = seeded_script()
 
     def flaky(request):
@@ -87,6 +89,40 @@ def test_the_sweep_pauses_if_the_server_comes_back_with_another_model(sweep, clu
     sweep.ends_undisturbed(repeats=AT_ONCE)
 
 
+def test_a_spent_quota_pauses_the_sweep_and_fails_no_run(sweep, cluster):
+    sweep.begin()
+    script, sweep.dam.script = sweep.dam.script, lambda _: Status(402, message="No credit.")
+    sweep.dam.open()
+    assert "No credit" in sweep.wait_for_obstacle("quota").detail
+    assert sweep.wait(lambda status: not status.runs.running).runs.failed == 0
+    refused, sweep.dam.script = len(sweep.dam.answered) - len(sweep.recorded), script
+    cluster.client.resume(sweep.id)
+    sweep.ends_undisturbed(repeats=refused)
+
+
+def test_runs_wait_for_a_server_with_no_list_of_models_too(sweep):
+    sweep.model.models, sweep.model.takes_trials = None, True
+    sweep.begin(retries=1, dialect="vllm")
+    sweep.model.stop()
+    sweep.wait_for_obstacle("server_down")
+    sweep.model.start()
+    sweep.ends_undisturbed(repeats=AT_ONCE)
+
+
+def test_repairs_are_made_in_the_room_that_is_left(cluster, undisturbed):
+    script = seeded_script()
+
+    def tight(request):
+        if "did not pass" in request.prompt and request.body["max_tokens"] > 500:
+            words = "This model's maximum context length is 1000 tokens (500 in the messages)."
+            return Status(400, message=words)
+        return script(request)
+
+    with ScriptedModel(tight) as model:
+        assert outcomes(cluster.finish(start(cluster, model))) == undisturbed
+    assert {request.body["max_tokens"] for request in model.requests} == {768, 499}
+
+
 def test_a_replica_that_dies_leaves_its_work_to_the_other(cluster, undisturbed):
     with ScriptedModel(seeded_script()) as good, ScriptedModel(Hang()) as dying:
         # Of two replicas that are as busy, the first is asked.
@@ -108,11 +144,13 @@ def test_each_kind_of_reply_gets_its_outcome(cluster):
         }
         names = [name for name in _entry_points() if name not in by_problem]
         by_problem |= {
-            names[0]: ["def other(): ...", Overflow()],
+            names[0]: ["def other(): ...", *[Overflow()] * 20],
             names[1]: [Overflow()],
             names[2]: [Status(400)],
             names[3]: [Redirect(f"{elsewhere.url}/chat/completions")],
             names[4]: [Status(500)] * 2,
+            names[5]: [Abort("content_filter")] * 2,
+            names[6]: [Answer("def other(): ...", model="another")] * 2,
         }
 
         def scripted(request):
@@ -138,6 +176,8 @@ def test_each_kind_of_reply_gets_its_outcome(cluster):
         "Starter/4": "refused",
         "Starter/5": "refused",
         "Starter/6": "retries_exhausted",
+        "Starter/7": "withheld",
+        "Starter/8": "other_model",
     }
     assert failures.keys().isdisjoint(runs)
     assert elsewhere.count == 0

@@ -20,6 +20,7 @@ _MAX_ERROR_BYTES = 64 << 10
 _CONNECT_SECONDS = 30.0
 # vLLM and llama.cpp close an idle connection after five seconds. Reusing one just then would fail.
 KEEPALIVE_SECONDS = 4.0
+_CLOSE = {"Connection": "close"}
 
 FAULTS = (aiohttp.ClientError, OSError, bodies.MalformedReply)
 
@@ -30,6 +31,8 @@ class Connection:
     def __init__(self, address: Address) -> None:
         self._address = address
         self._session: aiohttp.ClientSession | None = None
+        # llama.cpp closes the connection after a stream, though it says that it will not.
+        self._reuses = False
 
     async def aclose(self) -> None:
         session, self._session = self._session, None
@@ -51,10 +54,11 @@ class Connection:
             "GET" if payload is None else "POST",
             url,
             data=None if payload is None else json.dumps(payload).encode(),
-            headers=self._address.headers_for(dialect),
+            headers=self._address.headers_for(dialect) | ({} if self._reuses else _CLOSE),
             proxy=self._address.proxy,
             allow_redirects=False,
         ) as response:
+            self._reuses = response.headers.get("Server") != "llama.cpp"
             if response.status != 200:
                 body = bytearray()
                 async for chunk in response.content.iter_any():

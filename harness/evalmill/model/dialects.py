@@ -93,6 +93,7 @@ _TABLE = (
     Dialect(
         "azure",
         hosts=("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"),
+        mark=("lifecycle_status", None),
         hosted=True,
         root="/openai/v1",
         key_header="api-key",
@@ -106,7 +107,8 @@ _TABLE = (
         key_header="x-api-key",
         headers={"anthropic-version": "2023-06-01"},
         refuses=("top_p",),
-        ignores=("seed", "presence_penalty", "frequency_penalty", "reasoning_effort"),
+        ignores=(*NEUTRAL_SAMPLING, "reasoning_effort"),
+        cautions=(("", "Anthropic ignores the seed, so a sample cannot be repeated."),),
         misreads={"temperature": (1, "lowers it to 1")},
     ),
     Dialect(
@@ -116,6 +118,7 @@ _TABLE = (
         hosted=True,
         root="/v1beta/openai",
         refuses=("seed",),
+        cautions=(("", "Gemini applies a top_k of its own."),),
     ),
     Dialect(
         "together",

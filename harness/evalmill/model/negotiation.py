@@ -102,10 +102,8 @@ async def agree(
 
 def adapted(settings: ModelSettings, terms: Terms, refusal: FieldsRefused) -> Terms | None:
     """The terms without what the refusal names, or None if only the user may change that."""
-    if not set(refusal.fields).isdisjoint(LIMIT_FIELDS):
-        first = first_terms(DIALECTS[terms.dialect], settings).limit_field
-        if terms.limit_field == first and settings.api == "chat":
-            return replace(terms, limit_field=LIMIT_FIELDS[first == LIMIT_FIELDS[0]])
+    if not set(refusal.fields).isdisjoint(LIMIT_FIELDS) and (other := _renamed(settings, terms)):
+        return other
     named = (name for name in _spare(settings, terms) if name in refusal.fields)
     return next((_without(terms, name) for name in named), None)
 
@@ -138,6 +136,14 @@ def _spare(settings: ModelSettings, terms: Terms) -> list[str]:
     return [name for name in (*OWN_FIELDS, "system") if name in sent - kept]
 
 
+def _renamed(settings: ModelSettings, terms: Terms) -> Terms | None:
+    """With the limit under its other name, unless that was tried."""
+    first = first_terms(DIALECTS[terms.dialect], settings).limit_field
+    if terms.limit_field != first or settings.api != "chat":
+        return None
+    return replace(terms, limit_field=LIMIT_FIELDS[first == LIMIT_FIELDS[0]])
+
+
 def _without(terms: Terms, name: str) -> Terms:
     return replace(terms, left_out=(*terms.left_out, name))
 
@@ -152,15 +158,16 @@ async def _accepted(
             writer = await _try(server, settings, terms)
             break
         except FieldsRefused as refusal:
-            if changed := adapted(settings, terms, refusal):
-                terms = changed
-                continue
-            first, spare = first or refusal, _spare(settings, terms)
-            if refusal.fields or not spare:
-                raise (refusal if refusal.fields else first) from None
-            guessed += spare
-            terms = replace(terms, left_out=(*terms.left_out, *spare))
-    # The server did not say what it minded, so each of those is put back in turn.
+            changed, sure = adapted(settings, terms, refusal), len(set(refusal.fields)) == 1
+            if not refusal.fields:
+                first = first or refusal
+                left_out = (*terms.left_out, *(spare := _spare(settings, terms)))
+                changed = replace(terms, left_out=left_out) if spare else _renamed(settings, terms)
+            if changed is None:
+                raise (refusal if refusal.fields else first or refusal) from None
+            guessed += () if sure else changed.left_out[len(terms.left_out) :]
+            terms = changed
+    # Where the server did not say just what it minded, each is put back in turn.
     for name in reversed(guessed):
         fuller = replace(terms, left_out=tuple(each for each in terms.left_out if each != name))
         try:

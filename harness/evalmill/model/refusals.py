@@ -35,13 +35,13 @@ _OVERFLOW = re.compile(
 # No shorter prompt would help, though vLLM names max_model_len here too.
 _REPLY_TOO_LONG = re.compile(
     r"max_(completion_)?tokens=\d+ cannot be greater than|supports at most \d+ completion tokens"
-    r"|maximum allowed number of output tokens|`max_new_tokens` must be <="
+    r"|maximum allowed number of output tokens|(?<!\+ )`max_new_tokens` must be <="
 )
 # Gemini speaks of a quota and of billing also when it means this minute.
 _QUOTA = re.compile(
     r"insufficient_quota|billing_(hard_limit|not_active)|credit_balance|credit balance is too low"
     r"|insufficient (credits|balance)|API usage limits|key limit exceeded|PerDay|per-day"
-    r"|limit: 0\b",
+    r"|limit: 0\b|spend_limit_reached",
     re.IGNORECASE,
 )
 _NO_SUCH_MODEL = re.compile(
@@ -57,7 +57,7 @@ _FIELD = re.compile(rf"(?<![\w-])({'|'.join(OWN_FIELDS)})(?![\w-])")
 # TGI's 424 is a failed generation. 409 and 425 are passing by definition.
 _RETRIED: dict[int, Cause] = {408: "timeout", 429: "rate_limited"}
 _RETRIED |= dict.fromkeys((409, 424, 425), "server_error")
-_STATUS_OF_TYPE = {"validation": 422, "invalid_request_error": 400, "overloaded": 429}
+_WHAT_IT_TAKES = re.compile(r"expected one of|\b(supported|allowed|valid) \w+( are|:)", re.I)
 
 
 def fault_for(
@@ -66,14 +66,11 @@ def fault_for(
     error = _error_in(body)
     words = _words(error, body)
     codes = [error.get(key) for key in ("type", "error_type", "code", "param")]
+    evidence = " ".join([*(code[:100] for code in codes if isinstance(code, str)), words[:4000]])
     if status == 200:
-        status = _status_inside(error)
-        # In a stream TGI says 422 of every error.
-        if status == 422 and not words.startswith("Input validation error"):
-            status = 429 if "overloaded" in words else 424
+        status = _status_inside(error, evidence)
     message = f"The model server at {address.shown} answered {status}"
     message += f": {quoted}" if (quoted := address.quote(words)) else "."
-    evidence = " ".join([*(code[:100] for code in codes if isinstance(code, str)), words[:4000]])
 
     wait = _retry_after(headers.get("Retry-After"))
     if status == 402 and wait is not None:
@@ -95,7 +92,8 @@ def fault_for(
         return RequestRefused(f"{message.removesuffix('.')}. {advice}", status, missing)
     if status not in (400, 422):
         return RequestRefused(message, status)
-    named = ["system"] if _NO_SYSTEM.search(evidence) else _FIELD.findall(evidence)
+    complaint = _WHAT_IT_TAKES.split(evidence, 1)[0]
+    named = ["system"] if _NO_SYSTEM.search(evidence) else _FIELD.findall(complaint)
     if named:
         leave = f'To leave a field out, set omit = ["{named[0]}"].'
         advice = 'For a model that takes no system message, set system = "".'
@@ -126,13 +124,12 @@ def _words(error: dict[str, Any], body: bytes) -> str:
     return body.decode(errors="replace")
 
 
-def _status_inside(error: dict[str, Any]) -> int:
+def _status_inside(error: dict[str, Any], evidence: str) -> int:
     """An error that comes once a stream has begun has its status in the body, if anywhere."""
-    for key in ("code", "http_status_code", "status"):
-        if type(status := error.get(key)) is int and 400 <= status < 600:
-            return status
-    kinds = (str(error.get(key)) for key in ("type", "error_type"))
-    return next((_STATUS_OF_TYPE[kind] for kind in kinds if kind in _STATUS_OF_TYPE), 200)
+    if type(status := error.get("code")) is int and 400 <= status < 600:
+        return status
+    lasting = _OVERFLOW.search(evidence) or _QUOTA.search(evidence)
+    return 400 if lasting or "Input validation error" in evidence else 200
 
 
 def _advice(status: int, evidence: str) -> str:

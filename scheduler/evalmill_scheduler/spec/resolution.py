@@ -8,6 +8,7 @@ from pathlib import Path
 from evalmill.assembly import check_agent, models_named
 from evalmill.benchmarks.store import TestStore
 from evalmill.errors import InputError
+from evalmill.languages.thinking import check_markers
 from evalmill.model.prompts import check_model_settings
 from evalmill.settings import HarnessSettings
 from evalmill.wording import did_you_mean, quote
@@ -69,6 +70,7 @@ def _check_parts(tables: Tables) -> None:
     for model in tables.models + tables.helpers:
         with _within(model.place):
             check_model_settings(model.settings)
+            check_markers(model.settings.reasoning_markers)
             if model.settings.agent is not None:
                 check_agent(model.settings.agent)
     for harness in tables.harnesses:

@@ -59,6 +59,19 @@ def test_the_same_command_runs_only_what_is_new(tmp_path, model):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["sweep.db", "sweep.toml"]
 
 
+def test_a_file_keeps_to_its_weights_and_new_starts_afresh(tmp_path, model):
+    toml = sweep_toml(tmp_path, model.url, top="limit = 1")
+    assert "Nothing to do" not in run(toml).stderr
+    assert run(toml).stderr.startswith("Nothing to do")
+    asked, before = model.count, outcomes(tmp_path / "sweep.db")
+    model.root = "later"
+    refused = run(toml)
+    assert (refused.returncode, "--new" in refused.stderr, model.count) == (2, True, asked)
+    assert run(toml, "--new").returncode == 0
+    assert (model.count, outcomes(tmp_path / "sweep.1.db")) == (2 * asked, before)
+    assert run(toml).stderr.startswith("Nothing to do")
+
+
 def test_bad_input_stops_before_any_work(tmp_path, model):
     (tmp_path / "notes.db").write_text("not a sweep")
     down = f"http://127.0.0.1:{free_port()}/v1"

@@ -12,8 +12,11 @@ import pytest
 from evalmill.errors import ContextOverflow
 from evalmill.model import RequestRefused
 from evalmill.model.prompts import first_prompt
+from evalmill.model.replies import Gathered
 from evalmill.model.server import ModelServer
 from evalmill.settings import ModelSettings
+from evalmill_scheduler.protocol.endpoints import Endpoint
+from evalmill_scheduler.protocol.served import meet
 from tests.support.real_model import SMALL_MODEL, need_small_model, served
 
 pytestmark = pytest.mark.slow
@@ -106,3 +109,21 @@ async def test_a_wrong_key_is_refused(url):
         with pytest.raises(RequestRefused, match="Check the API key") as refusal:
             await server.ask(settings(), "Hello.", 0)
     assert refusal.value.status == 401
+
+
+async def test_a_reply_comes_in_many_events(server, monkeypatch):
+    events, add = [], Gathered.add
+    monkeypatch.setattr(Gathered, "add", lambda self, event: events.append(add(self, event)))
+    reply = await server.ask(settings(api="completions", max_tokens=8), COUNTING, 0)
+    assert len(events) >= reply.completion_tokens == 8
+
+
+def test_its_dialect_is_recognised_and_its_replies_bear_a_known_name(url):
+    [(_, agreement)] = meet(Endpoint("real", (url,), KEY), None, [(settings(), None)])
+    assert agreement.terms.dialect in ("llama.cpp", "vllm")
+
+    async def once():
+        async with ModelServer(url, KEY) as server:
+            return await server.ask(settings(max_tokens=2), "Hello.", 0, agreement.terms)
+
+    assert asyncio.run(once()).completion_tokens == 2

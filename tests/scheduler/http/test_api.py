@@ -1,5 +1,6 @@
 import json
 import socket
+import tomllib
 
 import httpx
 import pytest
@@ -57,6 +58,36 @@ def test_the_commands_take_a_sweep_from_submit_to_report(cluster, model, tmp_pat
     cluster.store.save()
     stored = [*cluster.data.iterdir(), *cluster.folder.glob("*.log"), cluster.folder / "dump.rdb"]
     assert [path for path in stored if KEY.encode() in path.read_bytes()] == []
+
+
+def test_other_weights_make_another_sweep_and_a_repeated_request_does_not(cluster, model, tmp_path):
+    toml = sweep_toml(tmp_path, "gpu", name="weights", top="limit = 1")
+
+    def submit(**how):
+        receipt = cluster.client.submit(toml, **how)
+        cluster.finish(receipt.id)
+        return receipt
+
+    first = submit()
+    try:
+        model.root = "later"
+        second = submit()
+        assert (second.new, first.id in second.warnings[0]) == (True, True)
+        assert submit().model_dump(include={"id", "new"}) == {"id": second.id, "new": False}
+    finally:
+        model.root = None
+    assert submit().id == first.id
+    third = cluster.command("submit", toml, "--new").stdout.strip()
+    assert cluster.command("submit", toml).stderr.startswith("Nothing new was started")
+    assert submit().id == third
+    body = {"sweep": tomllib.loads(toml.read_text())}
+    resent = [httpx.post(f"{cluster.url}/v1/sweeps?new=x", json=body).json() for _ in range(2)]
+    assert [(each["id"], each["new"]) for each in resent] == [
+        (resent[0]["id"], new) for new in (True, False)
+    ]
+    cluster.finish(resent[0]["id"])
+    sweep_toml(tmp_path, "gpu", name="weights", top="limit = 1", model='revision = "step-2"')
+    assert len({first.id, second.id, third, submit().id}) == 4
 
 
 def test_the_client_uploads_a_benchmark(cluster, model, tmp_path):
