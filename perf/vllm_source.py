@@ -70,7 +70,7 @@ class Source:
 
     @functools.cached_property
     def _fields(self) -> dict[str, set[str]]:
-        wanted = r"entrypoints/((openai|serve/engine)/.*protocol|.*cli_args)\.py"
+        wanted = r"entrypoints/((openai|serve/engine|generate/base)/.*protocol|.*cli_args)\.py"
         return {
             node.name: {ast.unparse(f.target) for f in node.body if isinstance(f, ast.AnnAssign)}
             for path in self.paths
