@@ -58,6 +58,9 @@ class Job:
     tree: bool = False
     # A step that ends before this multiple of its limit was close, and is worth measuring again.
     grace: float = 1.5
+    # The pool's word on earlier tries: one was killed or lost, and the last was refused a process.
+    again: bool = False
+    was_refused: bool = False
 
     @property
     def slow_packages(self) -> tuple[str, ...]:
@@ -87,6 +90,8 @@ class Job:
             "pack_seconds": 2.0 + self.max_value_bytes / 2e6,
             "total_seconds": self.total_seconds,
             "grace": self.grace,
+            "again": self.again,
+            "was_refused": self.was_refused,
         }
         program = {
             "source": str.__str__(self.source),
@@ -117,9 +122,20 @@ class Ending:
     `close`: that step ended soon after its limit. `timeout`: it was still running well after it.
     `out_of_time`: the job used up `total_seconds`. `lost`: it took down one box after another.
     `memory`: its tree of processes grew too large. `status` is negative for a signal.
+    `refused`: it was refused a process, and the pool runs it again to see by whom.
     """
 
-    why: Literal["finished", "stopped", "close", "timeout", "out_of_time", "memory", "died", "lost"]
+    why: Literal[
+        "finished",
+        "stopped",
+        "close",
+        "timeout",
+        "out_of_time",
+        "memory",
+        "died",
+        "lost",
+        "refused",
+    ]
     seconds: float = 0.0
     status: int = 0
     peak_bytes: int = 0

@@ -8,11 +8,12 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from typing import Literal, Self, cast, get_args
 
+from evalmill_sandbox.boxes import host
 from evalmill_sandbox.boxes.box import Launcher
 from evalmill_sandbox.boxes.local import LocalLauncher, UnsafeLauncher
 from evalmill_sandbox.building.steps import BuildError
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT, Environment, environment_named
-from evalmill_sandbox.errors import SandboxError
+from evalmill_sandbox.errors import Denied, SandboxError
 from evalmill_sandbox.pool import Sandbox
 
 Kind = Literal["auto", "docker", "local", "unsafe"]
@@ -135,7 +136,7 @@ async def _choose(
             raise
         try:
             sandbox = await _open_local(environment, slots, notify)
-        except BuildError:
+        except (BuildError, Denied):
             raise
         except SandboxError as no_local:
             raise SandboxError(
@@ -157,7 +158,7 @@ async def _open_local(environment: Environment, slots: int, notify: _Notify) -> 
     if os.geteuid() == 0:
         try:
             return await _open(lambda: LocalLauncher(environment, notify, other_user=True), slots)
-        except BuildError:
+        except (BuildError, Denied):
             raise
         except SandboxError:
             pass
@@ -174,9 +175,11 @@ async def _open(make: Callable[[], Launcher], slots: int) -> Sandbox:
             except BaseException as error:
                 made.set_exception(error)
 
-    # A daemon, so that Ctrl-C need not wait for an image to be built.
-    threading.Thread(target=prepare, name="sandbox-prepare", daemon=True).start()
-    sandbox = Sandbox(await asyncio.wrap_future(made), slots)
+    host.raise_soft_limits()
+    with host.denials():
+        # A daemon, so that Ctrl-C need not wait for an image to be built.
+        threading.Thread(target=prepare, name="sandbox-prepare", daemon=True).start()
+        sandbox = Sandbox(await asyncio.wrap_future(made), slots)
     try:
         await sandbox.open()
     except BaseException:

@@ -1,20 +1,26 @@
 """A sandbox: a number of slots, and the warm boxes that serve them."""
 
 import asyncio
+import contextlib
+import random
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from evalmill_sandbox.boxes import host
 from evalmill_sandbox.boxes.box import Box, Launcher
-from evalmill_sandbox.errors import SandboxError, SandboxLost
+from evalmill_sandbox.errors import Denied, LimitTooLow, SandboxError, SandboxLost
 from evalmill_sandbox.job import Ending, Job, OnRecords
+from evalmill_sandbox.runner.witness import KILLED, NO_PROCESSES
 
 T = TypeVar("T")
 
 # Before each further try of a job that no box could run.
 _PAUSES = (0.1, 1.0, 3.0)
+# Before a job that was refused a process runs again. It varies, to put neighbours out of step.
+_REFUSED_SECONDS = (0.2, 0.8)
 # A program that goes down this often, killed or with its box, is the cause.
 _MOST_DEATHS = 3
 # A program that mostly sleeps gives up its slot, while no more than so many a slot have.
@@ -85,20 +91,26 @@ class Sandbox:
             while deaths < _MOST_DEATHS:
                 try:
                     ending = await self._try(job, turn)
+                    if ending.why == "refused" and turn.listening:
+                        await asyncio.sleep(random.uniform(*_REFUSED_SECONDS))
+                        job = replace(job, was_refused=True)
+                        continue
                     if not ending.killed:
                         return ending
                 except SandboxLost:
                     # What took this box may have taken the idle ones too, unnoticed so far.
                     ending, job = Ending("lost"), replace(job, fresh=True)
-                except SandboxError:
+                except SandboxError as error:
                     self.faults += turn.listening
-                    if not pauses or self._closed or not turn.listening:
+                    hopeless = not pauses or isinstance(error, LimitTooLow)
+                    if hopeless or self._closed or not turn.listening:
                         raise
+                    job = replace(job, was_refused=False)
                     await asyncio.sleep(pauses.pop(0))
                     continue
                 if not turn.listening:
                     break
-                deaths += 1
+                deaths, job = deaths + 1, replace(job, again=True)
             self._refuse_if_closed()
             return ending
         finally:
@@ -119,8 +131,13 @@ class Sandbox:
 
     async def _try(self, job: Job, turn: "_Turn") -> Ending:
         box = await self._box_for(job)
+        kills = host.kills_for_memory() if job.again else []
         try:
             return await turn.run(box, job, lambda: self._let_sleep(turn))
+        except SandboxLost:
+            if kills and kills != host.kills_for_memory():
+                raise Denied(KILLED) from None
+            raise
         finally:
             if not box.usable:
                 self.replaced += not self._closed
@@ -156,9 +173,10 @@ class Sandbox:
 
     async def _start_box(self, memory_mb: int, tree: bool = False) -> Box:
         self._refuse_if_closed()
-        launching = self._in_thread(self._launcher.launch, memory_mb, tree)
         try:
-            box = Box(await asyncio.shield(launching), memory_mb)
+            with host.denials():
+                launching = self._in_thread(self._launcher.launch, memory_mb, tree)
+                box = Box(await asyncio.shield(launching), memory_mb)
         except asyncio.CancelledError:
             # The loop is shutting down, but the thread goes on and leaves a box.
             self._retire(Box(await launching, memory_mb))
@@ -173,7 +191,11 @@ class Sandbox:
                 raise SandboxError("Its Python or packages changed while evalmill was running.")
         except SandboxError as error:
             said = await self._retire(box)
+            if isinstance(error, Denied):
+                raise
             message = f"The {self.kind} sandbox did not start. {error} {said}"
+            if "Resource temporarily unavailable" in said:
+                raise Denied(f"{message} {NO_PROCESSES}") from error
             raise SandboxError(message.strip()) from error
         except BaseException:
             self._retire(box)
@@ -187,10 +209,13 @@ class Sandbox:
     def _retire(self, box: Box) -> "asyncio.Task[str]":
         self._boxes.discard(box)
         box.disconnect()
-        removal = self._in_thread(box.remove)
+        removal = None
+        # With no thread to see it go, it still does: its input has ended.
+        with contextlib.suppress(Denied), host.denials():
+            removal = self._in_thread(box.remove)
 
         async def removed() -> str:
-            return await asyncio.shield(removal)
+            return await asyncio.shield(removal) if removal else ""
 
         return self._spawn(removed())
 

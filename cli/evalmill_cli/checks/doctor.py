@@ -3,13 +3,15 @@
 import asyncio
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from evalmill.benchmarks import load_benchmark
 from evalmill.benchmarks.loading import Options, installed_benchmarks, installed_name
 from evalmill.errors import EvalmillError
 from evalmill.grading import Grader
+from evalmill.settings import GradingSettings
+from evalmill.testkinds.room import require_room, starts_processes
 from evalmill.wording import counted
 from evalmill_cli.checks.datasets import named_benchmark
 from evalmill_cli.checks.finding import Finding
@@ -17,19 +19,32 @@ from evalmill_cli.checks.redis_check import inspect_redis
 from evalmill_cli.checks.servers import inspect_servers
 from evalmill_cli.processes.private_redis import private_redis, redis_program
 from evalmill_cli.terminal import say
-from evalmill_sandbox import open_sandbox
+from evalmill_sandbox import Sandbox, open_sandbox
+from evalmill_sandbox.boxes import host
 from evalmill_sandbox.errors import SandboxError
 from evalmill_sandbox.opening import Kind
+from evalmill_sandbox.runner.wire import MOST_THREADS
 from evalmill_scheduler.spec import Submission, Sweep, resolve
 from evalmill_scheduler.spec.tables import parse_tables
+
+# Whether the host can give more is a question of its own.
+_MODEST = GradingSettings(memory_mb=256)
 
 
 def inspect_setup(
     submission: Submission | None, redis_url: str | None, sandbox: Kind, runtime: str | None
 ) -> Iterator[Finding]:
     yield inspect_redis(redis_url) if redis_url else _inspect_private_redis()
-    yield asyncio.run(_inspect_sandbox(sandbox, runtime))
-    yield from _inspect_machine() if submission is None else _inspect_sweep(submission)
+    yield (works := asyncio.run(_inspect_sandbox(sandbox, runtime)))
+
+    def limits(sweep: Sweep | None) -> list[Finding]:
+        return asyncio.run(_inspect_limits(sandbox, runtime, sweep)) if works.status == "ok" else []
+
+    if submission is None:
+        yield from limits(None)
+        yield from _inspect_machine()
+    else:
+        yield from _inspect_sweep(submission, limits)
 
 
 def _inspect_private_redis() -> Finding:
@@ -49,7 +64,9 @@ async def _inspect_sandbox(kind: Kind, runtime: str | None) -> Finding:
     program = f"def backwards():\n    return {word!r}[::-1]\n"
     try:
         async with open_sandbox(kind, slots=1, runtime=runtime, notify=say) as sandbox:
-            verdict = await Grader(sandbox).check_cases(program, "backwards", [((), word[::-1])])
+            verdict = await Grader(sandbox, _MODEST).check_cases(
+                program, "backwards", [((), word[::-1])]
+            )
     except (SandboxError, EvalmillError, OSError) as error:
         return Finding("sandbox", "failed", str(error))
     if not verdict.passed:
@@ -60,6 +77,42 @@ async def _inspect_sandbox(kind: Kind, runtime: str | None) -> Finding:
             "Check that memory and disk space are free, or choose another with --sandbox.",
         )
     return Finding("sandbox", "ok", f"a program ran in the {sandbox.kind} sandbox")
+
+
+async def _inspect_limits(kind: Kind, runtime: str | None, sweep: Sweep | None) -> list[Finding]:
+    """Only what is amiss, with the sweep's limits or else with the defaults."""
+    cells = sweep.cells if sweep else ()
+    needs = {(cell.grading, starts_processes(cell.problems, cell.grading)) for cell in cells}
+    needs = needs or {(GradingSettings(), False)}
+    try:
+        async with open_sandbox(kind, slots=1, runtime=runtime) as sandbox:
+            for settings, tree in needs:
+                await require_room(sandbox, settings, tree)
+            risks = [] if sweep else await _risk_to_trees(sandbox)
+    except (SandboxError, OSError) as error:
+        return [Finding("sandbox", "failed", str(error))]
+    if sandbox.kind != "docker":
+        risks += _risks_here(max(settings.memory_mb for settings, _ in needs), bool(sweep))
+    return [Finding("sandbox", "warning", risk) for risk in risks]
+
+
+async def _risk_to_trees(sandbox: Sandbox) -> list[str]:
+    try:
+        await require_room(sandbox, GradingSettings(), tree=True)
+    except SandboxError as error:
+        return [f"scripts and suites cannot be graded. {error}"]
+    return []
+
+
+def _risks_here(memory_mb: int, threads_too: bool) -> Iterator[str]:
+    """What only a program that goes near its limits would meet."""
+    if (most := host.memory_bytes() >> 20) < memory_mb:
+        yield (
+            f"the host has {most} MB of memory, and a program may take {memory_mb} MB. One that "
+            "needs more than there is cannot be graded. Give the host more, or lower memory_mb."
+        )
+    if threads_too and (shortfall := host.process_shortfall(MOST_THREADS)):
+        yield f"a program that starts many threads cannot be graded. {shortfall}"
 
 
 def _inspect_machine() -> Iterator[Finding]:
@@ -82,7 +135,9 @@ def _inspect_dataset(name: str, options: Options = None) -> Finding:
         return Finding("dataset", "failed", str(error))
 
 
-def _inspect_sweep(submission: Submission) -> Iterator[Finding]:
+def _inspect_sweep(
+    submission: Submission, limits: Callable[[Sweep], list[Finding]]
+) -> Iterator[Finding]:
     unchecked = Finding("model", "skipped", "not checked until the fault above is fixed")
     tables = parse_tables(submission.sweep).benchmarks
     named = [(name, table.options) for table in tables if (name := installed_name(table.name))]
@@ -102,6 +157,7 @@ def _inspect_sweep(submission: Submission) -> Iterator[Finding]:
         yield from _describe(sweep, {name for name, _ in named})
     else:
         yield Finding("sweep", "skipped", "its problems are not checked until they are all here")
+    yield from limits(sweep)
     yield from inspect_servers(sweep, generate=True)
 
 

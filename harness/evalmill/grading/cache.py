@@ -14,6 +14,7 @@ from evalmill.grading.disk import Disk
 from evalmill.grading.stored import Lender
 from evalmill.testkinds.kind import Tests
 from evalmill.verdict import Verdict
+from evalmill_sandbox.boxes.host import denials
 
 _VERDICTS_IN_MEMORY = 4 << 20
 _TESTS_IN_MEMORY = 96 << 20
@@ -86,7 +87,9 @@ class GradingCache:
             self._verdicts[key] = verdict
             return verdict
 
-        verdict = self._verdicts.get(key) or await self._judging.run(key, fetch)
+        if (verdict := self._verdicts.get(key)) is None:
+            with denials():
+                verdict = await self._judging.run(key, fetch)
         self.misses += counted and computed
         self.hits += counted and not computed
         return verdict
@@ -107,7 +110,8 @@ class GradingCache:
             self._tests[key] = tests
             return tests
 
-        return self._tests.get(key) or await self._preparing.run(key, fetch)
+        with denials():
+            return self._tests.get(key) or await self._preparing.run(key, fetch)
 
 
 def _verdict_size(verdict: Verdict) -> int:

@@ -39,8 +39,12 @@ class Disk:
         self._writer = threading.Thread(target=self._write_all, name="grading-cache", daemon=True)
         if self._reader is not None:
             self._reader.execute("PRAGMA busy_timeout = 0")
-            self._writer.start()
             atexit.register(self.close)
+            try:
+                self._writer.start()
+            except RuntimeError as error:
+                self._warn(error)
+                self.close()
 
     def get(self, key: str) -> bytes | None:
         if (value := self._pending.get(key)) is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -12,7 +12,9 @@ from evalmill.languages import Language
 from evalmill.settings import GradingSettings
 from evalmill.verdict import Verdict
 from evalmill_sandbox import SandboxError
+from evalmill_sandbox.errors import LimitTooLow
 from evalmill_sandbox.job import Ending, Job, OnRecords
+from evalmill_sandbox.reading import Fault, is_fault, read_record
 
 RunJob = Callable[[Job, OnRecords], Awaitable[Ending]]
 # Lends a stored piece's tests. Few are lent at once, which keeps memory flat.
@@ -58,14 +60,30 @@ class GradingContext:
         )
 
 
-async def collect(run: RunJob, job: Job) -> tuple[list[bytes], Ending]:
+async def collect(
+    run: RunJob, job: Job, fallback: GradingSettings | None = None
+) -> tuple[list[bytes], Ending]:
+    """A reference or a checker has roomier limits than a candidate. On a host that cannot give
+    those, the ones in `fallback` will do, if it does not reach them.
+    """
     records: list[bytes] = []
 
     async def keep(more: list[bytes]) -> bool:
         records.extend(more)
         return True
 
-    if (ending := await run(job, keep)).why == "lost":
+    try:
+        ending = await run(job, keep)
+    except LimitTooLow:
+        if fallback is None:
+            raise
+        memory_mb = min(job.memory_mb, fallback.memory_mb)
+        tighter = replace(job, memory_mb=memory_mb, total_seconds=fallback.task_seconds)
+        ending = await run(tighter, keep)
+        last = read_record(records[-1]) if records and is_fault(records[-1]) else None
+        if ending.why != "finished" or (isinstance(last, Fault) and last.what == "memory"):
+            raise
+    if ending.why == "lost":
         raise SandboxError("The sandbox died, and so did each that replaced it.")
     return records, ending
 

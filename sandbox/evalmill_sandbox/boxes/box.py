@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 from evalmill_sandbox import runner
 from evalmill_sandbox.boxes.channel import Channel
-from evalmill_sandbox.errors import SandboxError, SandboxLost
+from evalmill_sandbox.errors import Denied, LimitTooLow, SandboxError, SandboxLost
 from evalmill_sandbox.job import Ending, Job, OnRecords, pack_arguments
 from evalmill_sandbox.reading import Fault, Value, read_record
 from evalmill_sandbox.runner import wire
@@ -34,6 +34,8 @@ _PROBE = Job(
     "import colorsys\ndef probe(n):\n    return n + 1\n",
     "probe",
     inputs=[pack_arguments([1])],
+    # Each job's own limits are checked as it starts.
+    memory_mb=256,
     call_seconds=30.0,
 )
 
@@ -46,6 +48,8 @@ class Launch:
     multiplexed: bool
     setup: dict[str, Any]
     end: Callable[[], bytes]
+    # Where its inherited limits are set, if not by whoever started evalmill.
+    limits_from: str = ""
 
 
 class Launcher(Protocol):
@@ -137,6 +141,11 @@ class Box:
         if kind != wire.END:
             raise SandboxLost("The sandbox broke its protocol.")
         end = json.loads(body)
+        if end["why"] == "too_low":
+            self._in_doubt = not end["clean"]
+            raise LimitTooLow(f"{end['complaint']} {self._launch.limits_from}".strip())
+        if end["why"] == "denied":
+            raise Denied(end["complaint"])
         if end["why"] == "broken":
             raise SandboxError(f"The sandbox could not start a program. {end['complaint']}".strip())
         self._in_doubt = not end["clean"]
@@ -147,9 +156,11 @@ class Box:
         body = marshal.dumps((package, source), wire.FORMAT)
         self._channel.send(wire.HEADER.pack(wire.IMPORT, len(body)) + body)
         try:
-            await self._channel.receive(patience=5)
+            kind, body = await self._channel.receive(patience=5)
         except SandboxLost as error:
             raise SandboxError(f"{error} It was importing {package}.") from None
+        if kind == wire.END:
+            raise Denied(json.loads(body)["complaint"])
         self._imported.add(package)
 
     def stop(self) -> None:

@@ -4,7 +4,8 @@ import asyncio
 import struct
 from collections import deque
 
-from evalmill_sandbox.errors import SandboxLost
+from evalmill_sandbox.boxes.host import as_denial
+from evalmill_sandbox.errors import Denied, SandboxLost
 from evalmill_sandbox.runner.wire import HEADER
 
 # Docker puts this ahead of each piece of a container's output: the stream and a length.
@@ -26,6 +27,7 @@ class Channel(asyncio.Protocol):
         self._buffer = bytearray()
         self._messages: deque[tuple[bytes, bytes]] = deque()
         self._unread = 0
+        self._denial: Denied | None = None
         self._arrival: asyncio.Future[None] | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -34,6 +36,8 @@ class Channel(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed = True
+        # asyncio also hangs up when it is this process that had no memory for the data.
+        self._denial = as_denial(exc) if exc else None
         self._wake()
 
     def data_received(self, data: bytes) -> None:
@@ -69,6 +73,8 @@ class Channel(asyncio.Protocol):
                 await self._arrival
             finally:
                 timer.cancel()
+        if not self._messages and self._denial:
+            raise self._denial
         if not self._messages:
             raise SandboxLost("The sandbox died." if self.closed else "The sandbox went silent.")
         message = self._messages.popleft()

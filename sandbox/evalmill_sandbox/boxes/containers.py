@@ -16,6 +16,7 @@ from evalmill_sandbox.boxes.images import ready_image
 from evalmill_sandbox.building import PREFIX
 from evalmill_sandbox.environments import Environment
 from evalmill_sandbox.errors import SandboxError
+from evalmill_sandbox.runner.wire import MOST_THREADS
 
 _NOBODY = 65534
 # Above a candidate's own limit: the supervisor, the scratch folder and the log.
@@ -27,13 +28,29 @@ _TREE_FOLDERS = {
     "/tmp": "rw,exec,nosuid,nodev,size=1g,nr_inodes=65536,mode=1777",
     "/dev/shm": _SCRATCH,
 }
+# A container sees its own control group, of either version.
+_GROUP = "/sys/fs/cgroup"
+_COUNTS = {
+    "kills": [
+        (f"{_GROUP}/memory.events", "oom_kill"),
+        (f"{_GROUP}/memory/memory.oom_control", "oom_kill"),
+    ],
+    "full": [
+        (f"{_GROUP}/memory.events", "oom"),
+        (f"{_GROUP}/memory/memory.failcnt", ""),
+        (f"{_GROUP}/memory/memory.memsw.failcnt", ""),
+    ],
+    "forks": [(f"{_GROUP}/pids.events", "max"), (f"{_GROUP}/pids/pids.events", "max")],
+}
 _SETUP = {
     "isolated": True,
     "user": _NOBODY,
     "threads": None,
     "packages": [],
     "also_writable": ["/dev/mqueue", "/dev/shm"],
+    "counts": _COUNTS,
 }
+_LIMITS_FROM = "A container's limits are the engine's: its service's, or its `default-ulimits`."
 
 
 class DockerLauncher:
@@ -68,7 +85,13 @@ class DockerLauncher:
             api.start(container)
             undo.pop_all()
         setup = {**_SETUP, "tree": tree}
-        return Launch(stream, multiplexed=True, setup=setup, end=lambda: self._remove(container))
+        return Launch(
+            stream,
+            multiplexed=True,
+            setup=setup,
+            end=lambda: self._remove(container),
+            limits_from=_LIMITS_FROM,
+        )
 
     def _create(self, api: docker.APIClient, memory_mb: int, tree: bool) -> str:
         memory = f"{memory_mb + (_TREE_OVERHEAD_MB if tree else _OVERHEAD_MB)}m"
@@ -87,7 +110,7 @@ class DockerLauncher:
             security_opt=["no-new-privileges"],
             mem_limit=memory,
             memswap_limit=memory,
-            pids_limit=256,
+            pids_limit=MOST_THREADS,
             init=False,
             runtime=self._runtime,
             log_config=LogConfig(type="none"),

@@ -14,19 +14,22 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from evalmill_sandbox.boxes import host
 from evalmill_sandbox.boxes.box import BOOTSTRAP, VARIABLES, Launch
 from evalmill_sandbox.building import PREFIX
 from evalmill_sandbox.building.folders import Folder, ready_folder
 from evalmill_sandbox.building.target import Target, base_interpreter
 from evalmill_sandbox.environments import Environment
-from evalmill_sandbox.errors import SandboxError
+from evalmill_sandbox.errors import Denied, SandboxError
+from evalmill_sandbox.runner.wire import MOST_THREADS
 
 _LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/nix/store")
 _PROGRAMS = ("/bin", "/usr/bin", "/etc/alternatives")
 _HOSTS = Path(__file__).with_name("hosts")
 _SCRATCH_BYTES = 64 << 20
 _TREE_SCRATCH_BYTES = 1 << 30
-_THREADS = 256
+# If memory runs out, a jail is the first to go. It cannot say so itself: its /proc is read-only.
+_FIRST_TO_GO = ("/bin/sh", "-c", '{ echo 1000 >/proc/self/oom_score_adj; } 2>&-; exec "$@"', "sh")
 _PYTHON_FLAGS = ("-s", "-c", BOOTSTRAP)
 _Notify = Callable[[str], None]
 
@@ -52,18 +55,30 @@ class LocalLauncher:
             self._packages = [_inside(folder) for folder in packages]
             mounts = [*_python_mounts(), *_package_mounts(packages)]
             python = [_inside(base_interpreter()), "-S"]
+        self._counts: dict[str, list[tuple[str, str]]] = {}
+        for name, counts in host.counts().items():
+            for number, (file, word) in enumerate(counts):
+                inside = Path(f"/run/{name}-{number}")
+                mounts += [*_parents(inside), "--ro-bind-try", file, str(inside)]
+                self._counts.setdefault(name, []).append((str(inside), word))
         start = ["--remount-ro", "/", *python, *_PYTHON_FLAGS]
         self._commands = {
-            tree: [bwrap, *_walls(bwrap, other_user, tree), *mounts, *start]
+            tree: [*_FIRST_TO_GO, bwrap, *_walls(bwrap, other_user, tree), *mounts, *start]
             for tree in (False, True)
         }
 
     def launch(self, memory_mb: int, tree: bool = False) -> Launch:
         # The kernel counts threads by user, so each box takes an id that nobody has.
         user = 2**30 + secrets.randbelow(2**29) if self._other_user else None
-        setup = {"isolated": True, "user": user, "threads": _THREADS, "tree": tree}
+        setup = {"isolated": True, "user": user, "threads": MOST_THREADS, "tree": tree}
         writable = ["/dev/shm"] if tree else []
-        return _start(self._commands[tree], self._packages, **setup, also_writable=writable)
+        return _start(
+            self._commands[tree],
+            self._packages,
+            **setup,
+            counts=self._counts,
+            also_writable=writable,
+        )
 
 
 class UnsafeLauncher:
@@ -88,11 +103,15 @@ class UnsafeLauncher:
             "threads": None,
             "tree": tree,
             "also_writable": [],
+            "counts": host.counts(),
         }
         return _start(command, self._packages, **setup, temporary=tempfile.gettempdir())
 
 
 def _start(command: list[str], packages: list[str], **setup: object) -> Launch:
+    # A tree's other programs do not tell us what they were refused, so the room must be there.
+    if setup["tree"] and (shortfall := host.process_shortfall(MOST_THREADS)):
+        raise Denied(shortfall)
     setup |= {"packages": packages}
     ours, theirs = socket.socketpair()
     with theirs:
@@ -108,7 +127,8 @@ def _start(command: list[str], packages: list[str], **setup: object) -> Launch:
             )
         except OSError as error:
             ours.close()
-            raise SandboxError(f"Could not start {command[0]}: {error}") from error
+            failure = SandboxError(f"Could not start {command[0]}: {error}")
+            raise host.as_denial(error) or failure from error
 
     def end() -> bytes:
         try:

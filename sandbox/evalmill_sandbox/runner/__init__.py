@@ -1,7 +1,7 @@
 """What runs inside a sandbox. It needs only the standard library, and is sent there as source."""
 
 # Part of every fingerprint. Raise it when the same program could get another result.
-VERSION = 1
+VERSION = 2
 
 # In the order in which they import one another.
 MODULES = (
@@ -9,12 +9,14 @@ MODULES = (
     "plain",
     "preview",
     "digest",
+    "refusals",
     "records",
     "syscalls",
     "lockdown",
     "scratch",
     "processes",
     "stopwatch",
+    "witness",
     "loading",
     "calls",
     "candidate",

@@ -10,7 +10,7 @@ from marshal import dumps, loads
 from time import process_time
 from typing import Any, NoReturn
 
-from evalmill_sandbox.runner import wire
+from evalmill_sandbox.runner import refusals, wire
 from evalmill_sandbox.runner.loading import record_of
 from evalmill_sandbox.runner.lockdown import Lockdown
 from evalmill_sandbox.runner.plain import PLAIN, SCALARS
@@ -30,13 +30,14 @@ def run(
     leave = os._exit
     try:
         counters = memoryview(log)[: wire.COUNTERS_BYTES].cast("Q")
+        refusals.keep_notes_in(counters[wire.REFUSED :].cast("B"))
         log.seek(wire.COUNTERS_BYTES)
         try:
             program = loads(payload)
             payload.close()
             lockdown.become_candidate()
             random.seed(0)
-            lockdown.confine(job["memory_bytes"] + len(log), 3 * job["total_seconds"] + 60)
+            lockdown.confine(job)
         except BaseException as error:
             log.write(describe(error)[:500].encode("ascii", "replace"))
             raise

@@ -4,6 +4,7 @@ import sys
 import types
 from typing import Any
 
+from evalmill_sandbox.runner import refusals
 from evalmill_sandbox.runner.records import PROGRAM_FILE, describe, error_record, fault_record
 
 
@@ -23,6 +24,7 @@ def compiled(source: Any, one_file: bool = False, flags: int = 0) -> Any:
     try:
         code = compile(source, PROGRAM_FILE, "exec", flags, dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError) as error:
+        refusals.note(error)
         raise Stop("syntax", describe(error), getattr(error, "lineno", 0) or 0) from None
     if one_file and "__future__" in getattr(code, "co_names", ()):
         raise Stop("syntax", "SyntaxError: `from __future__` cannot follow the benchmark's imports")

@@ -1,15 +1,29 @@
-"""What a candidate gives up before any of its code runs."""
+"""What a candidate gives up before any of its code runs, and what the host must leave to it."""
 
+import _thread
 import contextlib
 import os
 import resource
 import sys
+from typing import Any
 
 from evalmill_sandbox.runner.syscalls import Filters
+from evalmill_sandbox.runner.wire import MOST_THREADS
 
 _MB = 1 << 20
 # A tree's memory is counted as it is used. Libraries and threads reserve far more than that.
-_TREE_RESERVES = 8
+_TREE_RESERVES, _LEAST_RESERVE = 8, 16384 * _MB
+_STACK_BYTES, _THREAD_STACK_BYTES = 120 * _MB, 8 * _MB
+# What each limit is on, its flag of `ulimit`, and the unit to tell it in.
+_LIMITS = {
+    resource.RLIMIT_AS: ("address space", "-v", " MB"),
+    resource.RLIMIT_DATA: ("data", "-d", " MB"),
+    resource.RLIMIT_STACK: ("the stack", "-s", " MB"),
+    resource.RLIMIT_FSIZE: ("a file's size", "-f", " MB"),
+    resource.RLIMIT_CPU: ("CPU time", "-t", " s"),
+    resource.RLIMIT_NOFILE: ("open files", "-n", ""),
+    resource.RLIMIT_NPROC: ("processes", "-u", ""),
+}
 
 
 class Lockdown:
@@ -20,7 +34,9 @@ class Lockdown:
     """
 
     def __init__(self, *, user: int | None, threads: int | None, strict: bool, tree: bool) -> None:
-        self._tree = tree
+        self.descriptors = 1024 if tree else 256
+        self._file_bytes = (1024 if tree else 64) * _MB
+        self._tree, self._strict = tree, strict
         self._user = user
         self._threads = threads
         self._filters = None
@@ -31,11 +47,18 @@ class Lockdown:
                 os.write(score, b"1000")
             finally:
                 os.close(score)
+        self._most = {which: _hard(which) for which in _LIMITS}
+        # The soft limits that we inherit are not a candidate's.
+        for which in _LIMITS.keys() - {resource.RLIMIT_STACK}:
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(which, (resource.getrlimit(which)[1],) * 2)
         _limit(resource.RLIMIT_CORE, 0)
-        _limit(resource.RLIMIT_NOFILE, 1024 if tree else 256)
-        _limit(resource.RLIMIT_FSIZE, (1024 if tree else 64) * _MB)
+        _limit(resource.RLIMIT_NOFILE, self.descriptors)
+        _limit(resource.RLIMIT_FSIZE, self._file_bytes)
         with contextlib.suppress(ValueError, OSError):
-            _limit(resource.RLIMIT_STACK, 120 * _MB)
+            _limit(resource.RLIMIT_STACK, _STACK_BYTES)
+        # Left alone, each thread would reserve as much as the host's `ulimit -s`.
+        _thread.stack_size(_THREAD_STACK_BYTES)
         if user is not None:
             os.setgroups([])
         try:
@@ -44,28 +67,82 @@ class Lockdown:
             if strict:
                 raise
 
+    def shortfall(self, job: dict[str, Any]) -> str:
+        """Why this host cannot give what the job's limits promise, if that shows beforehand."""
+        needs = {
+            resource.RLIMIT_NOFILE: self.descriptors,
+            resource.RLIMIT_FSIZE: self._file_bytes,
+            resource.RLIMIT_NPROC: MOST_THREADS,
+            # Packing the results may take as long as making them.
+            resource.RLIMIT_CPU: int(min(2 * job["total_seconds"], 1e9)) + 1,
+        }
+        if sys.platform == "linux":
+            needs[resource.RLIMIT_AS] = needs[resource.RLIMIT_DATA] = self._address_space(job)
+            needs[resource.RLIMIT_STACK] = _STACK_BYTES
+        for which, need in needs.items():
+            if self._most[which] < need:
+                return _too_low(which, self._most[which], need)
+        if self.scratch_is_short():
+            return (
+                f"A program may write {self._file_bytes // _MB} MB, and the temporary folder has "
+                "less room. Free some, or name another folder in TMPDIR."
+            )
+        return ""
+
+    def scratch_is_short(self) -> bool:
+        """Only an unsafe sandbox writes to a disk of the host's."""
+        if self._strict:
+            return False
+        disk = os.statvfs(".")
+        no_inodes = disk.f_files and disk.f_favail < self.descriptors
+        return bool(
+            no_inodes or (disk.f_blocks and disk.f_bavail * disk.f_frsize < self._file_bytes)
+        )
+
     def become_candidate(self) -> None:
         if self._user is not None:
             os.setgid(self._user)
             os.setuid(self._user)
 
-    def confine(self, memory_bytes: int, cpu_seconds: float) -> None:
+    def limit_threads(self) -> None:
         if self._threads is not None:
             _limit(resource.RLIMIT_NPROC, self._threads)
+
+    def confine(self, job: dict[str, Any]) -> None:
+        self.limit_threads()
         # The supervisor keeps the time. This is for a candidate that outlives it.
-        _limit(resource.RLIMIT_CPU, int(min(cpu_seconds, 1e9)) + 1)
+        _limit(resource.RLIMIT_CPU, int(min(3 * job["total_seconds"] + 60, 1e9)) + 1)
         if self._tree:
             os.setsid()
-            memory_bytes = max(_TREE_RESERVES * memory_bytes, 16384 * _MB)
             if self._filters:
                 self._filters.allow_inspection()
         elif self._filters:
             self._filters.forbid_new_processes()
         if sys.platform == "linux":
-            _limit(resource.RLIMIT_AS, memory_bytes)
+            _limit(resource.RLIMIT_AS, self._address_space(job))
+
+    def _address_space(self, job: dict[str, Any]) -> int:
+        own: int = job["memory_bytes"] + job["log_bytes"]
+        return min(max(_TREE_RESERVES * own, _LEAST_RESERVE) if self._tree else own, sys.maxsize)
+
+
+def _too_low(which: int, most: int, need: int) -> str:
+    adjustable = need != _LEAST_RESERVE
+    subject, flag, unit = _LIMITS[which]
+    if unit == " MB":
+        most, need = most // _MB, -(-need // _MB)
+    other = ", or lower memory_mb" if flag in ("-v", "-d") and adjustable else ""
+    return (
+        f"The host's hard limit on {subject} is {most}{unit}, and a program's limits need "
+        f"{need}{unit}. Raise `ulimit {flag}`{other}."
+    )
+
+
+def _hard(which: int) -> int:
+    hard = resource.getrlimit(which)[1]
+    return sys.maxsize if hard == resource.RLIM_INFINITY else hard
 
 
 def _limit(which: int, value: int) -> None:
-    hard = resource.getrlimit(which)[1]
-    value = min(value, sys.maxsize if hard == resource.RLIM_INFINITY else hard)
+    value = min(value, _hard(which))
     resource.setrlimit(which, (value, value))

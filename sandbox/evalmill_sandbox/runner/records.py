@@ -4,6 +4,7 @@ import traceback
 from marshal import dumps
 from typing import Any
 
+from evalmill_sandbox.runner import refusals
 from evalmill_sandbox.runner.digest import Digest
 from evalmill_sandbox.runner.plain import PLAIN, TooDeep, TooLarge, is_plain, outer_layer, to_plain
 from evalmill_sandbox.runner.preview import preview
@@ -56,6 +57,7 @@ def fault_record(what: str, message: str = "", line: int = 0, script_line: int =
 
 def error_record(error: BaseException) -> bytes:
     """The exception, with the last line of the program and of the script that it came through."""
+    refusals.note(error)
     lines = {
         frame.f_code.co_filename: line or 0
         for frame, line in traceback.walk_tb(error.__traceback__)

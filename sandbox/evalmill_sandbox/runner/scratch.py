@@ -23,7 +23,10 @@ class Scratch:
         if self._is_clean():
             return True
         # In a child: the files are the candidate's, and their names must stay out of our memory.
-        pid = os.fork()
+        try:
+            pid = os.fork()
+        except OSError:
+            return False
         if pid == 0:
             try:
                 self._lockdown.become_candidate()

@@ -19,6 +19,7 @@ import types
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from evalmill_sandbox.runner import refusals
 from evalmill_sandbox.runner.loading import Stop, compiled, new_module
 from evalmill_sandbox.runner.records import error_record
 from evalmill_sandbox.runner.wire import LENGTH, NOTE_BYTES
@@ -96,6 +97,8 @@ def _be_script(
         except BaseException as error:
             tell(error)
         _shut_down(module, streams[1])
+    except BaseException as error:
+        refusals.note(error)
     finally:
         leave(status)
 

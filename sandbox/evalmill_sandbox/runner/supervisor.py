@@ -22,12 +22,13 @@ import time
 import warnings
 from typing import Any
 
-from evalmill_sandbox.runner import candidate, wire
+from evalmill_sandbox.runner import candidate, refusals, wire
 from evalmill_sandbox.runner.lockdown import Lockdown
 from evalmill_sandbox.runner.processes import Process, Tree, ports_are_free
 from evalmill_sandbox.runner.scratch import Scratch, lend_font_list
 from evalmill_sandbox.runner.stopwatch import Stopwatch
 from evalmill_sandbox.runner.wire import HEADER
+from evalmill_sandbox.runner.witness import COMPLAINTS, Witness
 
 # What answers often import: loaded once, it costs a candidate nothing.
 _PRELOADED = "bisect cmath copy decimal fractions functools math re statistics string typing"
@@ -57,6 +58,7 @@ class Supervisor:
     def __init__(self, setup: dict[str, Any], folder: str) -> None:
         self._input, self._output = os.dup(0), os.dup(1)
         self._tree, self._isolated = setup["tree"], setup["isolated"]
+        self._counts = setup["counts"]
         self._lockdown = Lockdown(
             user=setup["user"], threads=setup["threads"], strict=self._isolated, tree=self._tree
         )
@@ -72,31 +74,46 @@ class Supervisor:
         gc.freeze()
         # A program that builds millions of lists would spend half its time looking for cycles.
         gc.set_threshold(50_000)
-        while True:
-            kind, length = self._header()
-            if kind == wire.IMPORT:
-                self._import(*marshal.loads(self._fill(bytearray(length))))
-            # A STOP may cross the end of the job that it was meant for.
-            if kind == wire.JOB:
-                job = marshal.loads(self._fill(bytearray(length)))
-                try:
-                    ending = self._run(job)
-                finally:
-                    clean = self._scratch.wipe()
-                clean = clean and (not (self._tree and self._isolated) or ports_are_free())
-                self._send(wire.END, json.dumps({**ending, "clean": clean}).encode())
+        try:
+            while True:
+                self._obey(*self._header())
+        except (OSError, MemoryError, ImportError) as error:
+            lack = wire.PROCESSES if type(error) is BlockingIOError else refusals.lack_in(error)
+            if lack is None:
+                raise
+            ending = {"why": "denied", "complaint": COMPLAINTS[lack], "clean": False}
+        # To die of it would look like the program's doing. The host hangs up when it has heard.
+        self._send(wire.END, json.dumps(ending).encode())
+        while os.read(self._input, 1 << 16):
+            pass
+
+    def _obey(self, kind: bytes, length: int) -> None:
+        if kind == wire.IMPORT:
+            self._import(*marshal.loads(self._fill(bytearray(length))))
+        # A STOP may cross the end of the job that it was meant for.
+        if kind == wire.JOB:
+            job = marshal.loads(self._fill(bytearray(length)))
+            try:
+                ending = self._run(job)
+            finally:
+                clean = self._scratch.wipe()
+            clean = clean and (not (self._tree and self._isolated) or ports_are_free())
+            self._send(wire.END, json.dumps({**ending, "clean": clean}).encode())
 
     def _import(self, package: str, source: str) -> None:
         if source:
             module = sys.modules[package] = type(sys)(package)
             exec(compile(source, package, "exec"), vars(module))
         lend_font_list()
-        # An image of the user's own may lack it. The program then fails at its own import.
-        with contextlib.suppress(ImportError):
+        try:
             importlib.import_module(package)
             if package == "sympy":
                 # `solve` and `simplify` import this, which without bytecode takes half a limit.
                 importlib.import_module("sympy.physics.units")
+        except ImportError as error:
+            # An image of the user's own may lack it. The program then fails at its own import.
+            if refusals.lack_in(error) is not None:
+                raise
         self._scratch.wipe_ours()
         gc.freeze()
         self._send(wire.IMPORT, b"")
@@ -105,6 +122,9 @@ class Supervisor:
         with mmap.mmap(-1, job["log_bytes"]) as log:
             with mmap.mmap(-1, self._header()[1], flags=mmap.MAP_PRIVATE) as payload:
                 self._fill(payload)
+                if shortfall := self._lockdown.shortfall(job):
+                    return {"why": "too_low", "complaint": shortfall}
+                witness = Witness(job, self._counts, self._tree)
                 lifeline, held = os.pipe()
                 pid = os.fork()
                 if pid == 0:
@@ -115,16 +135,24 @@ class Supervisor:
             os.close(held)
             try:
                 with memoryview(log) as view, view[: wire.COUNTERS_BYTES].cast("Q") as counters:
-                    return self._watch(pid, job, lifeline, view, counters)
+                    return self._watch(pid, job, lifeline, view, counters, witness)
             finally:
                 os.close(lifeline)
 
     def _watch(
-        self, pid: int, job: dict[str, Any], lifeline: int, log: memoryview, counters: memoryview
+        self,
+        pid: int,
+        job: dict[str, Any],
+        lifeline: int,
+        log: memoryview,
+        counters: memoryview,
+        witness: Witness,
     ) -> dict[str, Any]:
         process = Tree(pid, job["memory_bytes"]) if self._tree else Process(pid)
         stopwatch = Stopwatch(process, job)
-        sent, heard = wire.COUNTERS_BYTES, time.monotonic()
+        # Records up to `timed` were made in time. They wait while the witness is in doubt.
+        sent = timed = wire.COUNTERS_BYTES
+        heard = time.monotonic()
         sources = [self._input, lifeline]
         why, awake = None, self._tree
         try:
@@ -144,7 +172,7 @@ class Supervisor:
                 finished, written = counters[wire.FINISHED], counters[wire.WRITTEN]
                 why = stopwatch.look(counters[wire.STEP])
                 if process.too_large:
-                    why, written = "memory", sent
+                    why, written = "memory", timed
                 if awake and stopwatch.asleep > max(_ASLEEP_SECONDS, stopwatch.total / 2):
                     awake = False
                     self._send(wire.ASLEEP, b"")
@@ -153,12 +181,22 @@ class Supervisor:
                     why = "died"
                 if finished and why in (None, "died"):
                     why = "close" if stopwatch.overdue else "finished"
-                if stopwatch.overdue:
-                    written = sent
+                timed = timed if stopwatch.overdue else max(timed, written)
+                if timed > sent or why or counters[wire.REFUSED]:
+                    witness.look(counters[wire.REFUSED])
+                if witness.wants_another_run:
+                    why = "refused"
+                written = sent if witness.in_doubt else timed
                 if written > sent or time.monotonic() - heard > _HEARTBEAT_SECONDS:
                     sent, heard = self._forward(log, sent, written), time.monotonic()
         finally:
             process.end()
+        if witness.in_doubt and why not in ("stopped", "refused"):
+            # What cannot be wiped is the program's own, and may well be what filled the folder.
+            emptied = self._scratch.wipe()
+            if denial := witness.denial(process, self._lockdown, emptied):
+                return {"why": "denied", "complaint": denial}
+            self._forward(log, sent, timed)
         # Until the first step, only our own code ran, and the log holds its complaint.
         began = stopwatch.step != wire.SETTING_UP or why == "stopped" or os.read(lifeline, 1)
         complaint = b"" if began else bytes(log[wire.COUNTERS_BYTES :][:500]).rstrip(b"\0")
@@ -233,6 +271,7 @@ def main(setup: dict[str, Any]) -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     site.setquit()
     warnings.simplefilter("ignore")
+    refusals.watch_starts()
     for name in _PRELOADED.split():
         importlib.import_module(name)
     try:

@@ -8,10 +8,15 @@ JOB, PROGRAM, STOP, IMPORT = b"J", b"P", b"S", b"I"
 HELLO, RECORDS, ASLEEP, END = b"H", b"R", b"Z", b"E"
 
 # A candidate has no descriptor to write to. It appends records, each behind its length, to memory
-# that it shares with the supervisor, and keeps three counters ahead of them.
+# that it shares with the supervisor, and keeps four counters ahead of them.
 LENGTH = struct.Struct("<I")
-STEP, WRITTEN, FINISHED = range(3)
-COUNTERS_BYTES = 24
+STEP, WRITTEN, FINISHED, REFUSED = range(4)
+COUNTERS_BYTES = 32
+# The last has a byte for each thing that a candidate can be refused.
+PROCESSES, MEMORY, FILES = range(3)
+
+# Of a box, with its processes.
+MOST_THREADS = 256
 
 # Step FIRST_CALL + 2i is call i; the step after it packs that call's result.
 SETTING_UP, LOADING, FIRST_CALL = range(3)

@@ -42,13 +42,14 @@ async def prepare(given: GradingContext, plus: bool) -> Cases:
     calls = partial(sound_inputs, given.problem, plus, given.fair)
     packed = await asyncio.to_thread(lambda: list(map(pack_arguments, calls())))
     job = replace(_reference_job(given), inputs=packed, timed=True)
-    cases = await asyncio.to_thread(_cases, given.problem, packed, *await collect(given.run, job))
+    records, ending = await collect(given.run, job, given.settings)
+    cases = await asyncio.to_thread(_cases, given.problem, packed, records, ending)
     return replace(cases, fair=given.fair)
 
 
 async def whole_expected(given: GradingContext, cases: Cases, index: int, room: int) -> bytes:
     job = whole_value_job(_reference_job(given), cases.inputs[index], room)
-    records, _ = await collect(given.run, job)
+    records, _ = await collect(given.run, job, given.settings)
     if len(records) < 2 or is_fault(records[1]):
         name = given.problem.task_id
         raise SandboxError(f"The reference solution of {name} ran once, not twice.")

@@ -37,7 +37,7 @@ async def _ask(given: GradingContext, test: Test, actual: bytes) -> bool | str:
         call_seconds=_SECONDS,
         total_seconds=3 * _SECONDS,
     )
-    records, ending = await collect(given.run, job)
+    records, ending = await collect(given.run, job, given.settings)
     result = read_record(records[-1]) if records else None
     if isinstance(result, Fault):
         return feedback.faulted("It", result, "check", source).reason
