@@ -57,6 +57,13 @@ def grade(
             help="Put the prompt's imports and helpers before each solution.",
         ),
     ] = None,
+    thinking: Annotated[
+        bool | None,
+        _setting(
+            "--thinking/--no-thinking",
+            help="Replies start inside their thinking, so one that never ends it is no answer.",
+        ),
+    ] = None,
     min_test_seconds: Annotated[
         float | None, _setting(help="The least CPU time that a test is allowed.", default="1")
     ] = None,
@@ -93,4 +100,4 @@ def grade(
     kind = options.sandbox_kind(sandbox, unsafe)
     inputs = (samples, benchmark or (), options.benchmark_options(option), skip_unknown)
     outputs = (verdicts, out, as_json)
-    run(GradeRequest(*inputs, *outputs, jobs, kind, runtime, given))
+    run(GradeRequest(*inputs, *outputs, jobs, kind, runtime, given, thinking))

@@ -123,11 +123,12 @@ def show(
         ),
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Trace every sample.")] = False,
+    thinking: Annotated[bool, typer.Option("--thinking", help="Print the thinking too.")] = False,
 ) -> None:
     """Trace a problem's runs: each attempt's prompt, reply, verdict and diff."""
     from evalmill_cli.output import traces
 
-    traces.show(file, problem, cell, sample or (), every)
+    traces.show(file, problem, cell, sample or (), every, thinking)
 
 
 class Format(StrEnum):

@@ -6,9 +6,10 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from itertools import islice
 from typing import BinaryIO, get_args
 
+from evalmill.analysis.trace import thinking_of
+from evalmill.reply import as_written
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import AttemptRecord, Cell, RunRecord
 from evalmill.wording import plain
@@ -16,6 +17,7 @@ from evalmill.wording import plain
 # What a spreadsheet would compute, also in the full-width forms that some locales accept.
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
 _ROWS_IN_A_GROUP = 10_000
+_CHARACTERS_IN_A_GROUP = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class AttemptRow:
     reply: str
     code: str
     doubt: str
+    reasoning: str | None
+    reasoning_tokens: int | None
 
 
 def attempt_rows(reader: SweepReader, cells: Sequence[Cell]) -> Iterator[AttemptRow]:
@@ -84,9 +88,11 @@ def _row(cell: Cell, run: RunRecord, attempt: AttemptRecord) -> AttemptRow:
         finish_reason=reply.finish_reason,
         transport_retries=reply.transport_retries,
         prompt=attempt.prompt,
-        reply=reply.text,
+        reply=as_written(reply),
         code=attempt.code,
         doubt=grade.doubt,
+        reasoning=thinking_of(reply, cell) if reply.reasoning else None,
+        reasoning_tokens=reply.reasoning.tokens if reply.reasoning else None,
     )
 
 
@@ -122,7 +128,19 @@ def write_parquet(rows: Iterable[AttemptRow], file: BinaryIO) -> None:
         (field.name, types[(get_args(field.type) or [field.type])[0]])
         for field in fields(AttemptRow)
     )
-    remaining = map(vars, rows)
     with parquet.ParquetWriter(file, schema, compression="zstd") as writer:
-        while group := list(islice(remaining, _ROWS_IN_A_GROUP)):
+        for group in _groups(rows):
             writer.write_table(pyarrow.Table.from_pylist(group, schema))
+
+
+def _groups(rows: Iterable[AttemptRow]) -> Iterator[list[dict[str, object]]]:
+    """A group is held in memory, and thinking can make each row a hundred times as long."""
+    group, size = [], 0
+    for row in rows:
+        group.append(vars(row))
+        size += len(row.reply) + len(row.reasoning or "")
+        if len(group) == _ROWS_IN_A_GROUP or size >= _CHARACTERS_IN_A_GROUP:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

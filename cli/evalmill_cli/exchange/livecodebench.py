@@ -11,6 +11,7 @@ from evalmill.benchmarks import Problem
 from evalmill.benchmarks.samples import replies_and_code
 from evalmill.errors import InputError
 from evalmill.files.json_records import brief
+from evalmill.reply import as_written
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import AttemptRecord, Cell
 from evalmill.verdict import Grade
@@ -100,7 +101,7 @@ def _question(task_id: str, problem: Problem | None) -> dict[str, object]:
 def _verdicts(answers: Sequence[AttemptRecord]) -> dict[str, object]:
     passed = [each.grade.plus for each in answers]
     return {
-        "output_list": [each.reply.text for each in answers],
+        "output_list": [as_written(each.reply) for each in answers],
         "code_list": [each.code for each in answers],
         "graded_list": passed,
         "pass@1": sum(passed) / len(passed),

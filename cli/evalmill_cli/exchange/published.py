@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from evalmill.errors import InputError
 from evalmill.files.text import read_text
+from evalmill.languages.thinking import set_apart
 from evalmill.reply import UNKNOWN_USAGE, Reply
 from evalmill.sweepfile.records import TIERS, AttemptRecord, RunRecord, Tier
 from evalmill.verdict import Grade
@@ -38,7 +39,7 @@ class Published:
 
 
 def graded(reply: str, code: str, grade: Grade) -> AttemptRecord:
-    return AttemptRecord(1, "", Reply(reply), code, None, grade, UNKNOWN_USAGE, 0.0)
+    return AttemptRecord(1, "", set_apart(Reply(reply)), code, None, grade, UNKNOWN_USAGE, 0.0)
 
 
 def checked_id(task_id: str, source: str) -> str:

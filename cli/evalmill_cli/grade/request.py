@@ -31,6 +31,7 @@ class GradeRequest:
     sandbox: Kind
     runtime: str | None
     settings: Mapping[str, bool | float | str]
+    thinking: bool | None = None
 
     def grading(self, defaults: GradingSettings) -> GradingSettings:
         try:

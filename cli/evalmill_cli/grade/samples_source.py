@@ -14,7 +14,8 @@ from evalmill.benchmarks.samples import needs_fences, read_samples
 from evalmill.errors import InputError
 from evalmill.grading.batch import BatchItem
 from evalmill.grading.spool import Spool
-from evalmill.reply import UNKNOWN_USAGE, Reply
+from evalmill.languages.thinking import set_apart
+from evalmill.reply import UNKNOWN_USAGE
 from evalmill.settings import GradingSettings
 from evalmill.sweepfile.encoding import storable
 from evalmill.sweepfile.records import (
@@ -28,6 +29,7 @@ from evalmill.sweepfile.records import (
 )
 from evalmill_cli.grade.catalogues import open_aloud
 from evalmill_cli.grade.request import GradeRequest
+from evalmill_cli.grade.thinking import noted
 from evalmill_cli.terminal import warn
 
 
@@ -38,12 +40,13 @@ class SamplesSource:
         self._spool, self._options = spool, request.options
         self._digests_wanted = request.as_json or request.out is not None
         name = Path(request.samples.absolute().name.removesuffix(".gz"))
-        self.info = SweepInfo(
+        info = SweepInfo(
             name=storable(name.name if request.samples.is_dir() else name.stem),
             origin="graded",
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             grading=request.grading(GradingSettings()),
         )
+        self.info = noted(info, request.thinking)
         self.failures: Mapping[int, Sequence[FailedRun]] = {}
         self.items: list[BatchItem] = []
         self._covered: dict[str, Problem] = {}
@@ -62,12 +65,11 @@ class SamplesSource:
                 if task_id not in self._covered:
                     self._covered[task_id] = catalogue.problems[task_id]()
                 problem = self._covered[task_id]
-                reply = self._spool.put(sample.reply)
+                reply = set_apart(sample.as_reply(), bool(request.thinking))
                 grader = (catalogue.environment, self.info.grading)
                 whole = sample.extracted and needs_fences(problem)
-                # Like a base model's reply, which is how a sweep file remembers it.
-                continues = sample.continues or whole
-                self.items.append(BatchItem(problem, reply, continues, grader, whole=whole))
+                given = (problem, reply, self._spool, grader)
+                self.items.append(BatchItem.of(*given, continues=sample.continues, whole=whole))
             elif request.skip_unknown:
                 skipped[sample.task_id] += 1
             else:
@@ -116,7 +118,7 @@ class SamplesSource:
             number=1,
             # What a solution's model was asked is unknown. Regrading tells the two apart by this.
             prompt=item.problem.prompt if item.continues else "",
-            reply=Reply(self._spool.get(item.reply) if texts else ""),
+            reply=item.stored_reply(self._spool, texts=texts),
             code=self._spool.get(item.code) if texts else "",
             verdict=None,
             grade=item.result,

@@ -16,6 +16,7 @@ from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import AttemptRecord, Cell, RuleChange, RunRecord
 from evalmill_cli.grade.request import GradeRequest
 from evalmill_cli.grade.sweep_problems import SweepProblems
+from evalmill_cli.grade.thinking import noted, read_again, with_thinking
 
 
 class SweepSource:
@@ -24,7 +25,8 @@ class SweepSource:
     def __init__(self, request: GradeRequest, reader: SweepReader, spool: Spool) -> None:
         self._request, self._reader, self._spool = request, reader, spool
         old = reader.info
-        self.info = replace(old, origin="graded", grading=request.grading(old.grading))
+        info = replace(old, origin="graded", grading=request.grading(old.grading))
+        self.info = noted(info, request.thinking)
         self._problems: dict[int, dict[str, Problem]] = {}
         self._now: dict[int, list[BatchItem]] = {}
         self._under_old_rules: dict[int, list[BatchItem]] = {}
@@ -53,16 +55,16 @@ class SweepSource:
         for run in self._reader.runs(cell, stale=True):
             problem = problems[run.problem]
             for attempt in run.attempts:
-                reply = self._spool.put(attempt.reply.text)
+                reply = read_again(cell, attempt, self._request.thinking)
                 continues = _continues(cell, attempt, stored.get(run.problem, problem))
                 whole = self._is_whole(cell, attempt, problem, continues)
-                ended = attempt.reply.finish_reason
-                items.append(BatchItem(problem, reply, continues or whole, grader, ended, whole))
+                given = (problem, reply, self._spool, grader)
+                items.append(BatchItem.of(*given, continues=continues, whole=whole))
         if settings.rules != old_rules:
             # The stored verdicts will not do: other limits or another sandbox may have made them.
             other = (cell.environment, settings.model_copy(update={"rules": old_rules}))
             self._under_old_rules[cell.id] = [replace(item, grader=other) for item in items]
-        return cell
+        return with_thinking(cell, self._request.thinking)
 
     def _is_whole(
         self, cell: Cell, attempt: AttemptRecord, problem: Problem, continues: bool
@@ -96,7 +98,10 @@ class SweepSource:
         if texts and item.continues and cell.model is None:
             # What `_continues` will look for, also if the problem has been replaced.
             attempt = replace(attempt, prompt=item.problem.prompt)
-        return replace(attempt, grade=item.result, code=self._spool.get(item.code) if texts else "")
+        read = item.stored_reply(self._spool, texts=texts)
+        reply = replace(attempt.reply, text=read.text, reasoning=read.reasoning)
+        code = self._spool.get(item.code) if texts else ""
+        return replace(attempt, reply=reply, grade=item.result, code=code)
 
     def verdict_lines(self) -> Iterator[dict[str, object]]:
         for cell in self._cells:

@@ -15,7 +15,7 @@ from evalmill.analysis.results import outcome
 from evalmill.errors import InputError
 from evalmill.report.document import Heading, Row, Table
 from evalmill.sweepfile import SweepReader
-from evalmill.sweepfile.records import AttemptRecord, FailedRun, RunRecord
+from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord
 from evalmill_cli.output.documents import one_line, print_document
 from evalmill_cli.terminal import stdout
 
@@ -23,7 +23,9 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _MOST_TELLING = ("repaired", "broken", "wrong", "accepted", "passed")
 
 
-def show(path: Path, wanted: str, cell: str | None, samples: Sequence[int], every: bool) -> None:
+def show(
+    path: Path, wanted: str, cell: str | None, samples: Sequence[int], every: bool, thinking: bool
+) -> None:
     with SweepReader(path) as reader:
         cells = reader.cells() if cell is None else [choose_cell(reader.cells(), cell, path)]
         problem = choose_problem(cells, wanted, path)
@@ -53,7 +55,7 @@ def show(path: Path, wanted: str, cell: str | None, samples: Sequence[int], ever
         else:
             traced = sorted(runs, key=lambda run: _MOST_TELLING.index(trace.fate(run)))[:1]
         for run in traced:
-            _print_run(run, each.tiers)
+            _print_run(run, each, thinking)
         if len(traced) < len(runs) and not samples:
             stdout.print(Text("\nFor the other traces, add --sample N or --all.", "dim"))
         stdout.print()
@@ -76,7 +78,7 @@ def _overview(
     return Table(["sample", tests, "attempts"], shown or nothing)
 
 
-def _print_run(run: RunRecord, shown: tiers.Tiers) -> None:
+def _print_run(run: RunRecord, cell: Cell, thinking: bool) -> None:
     title = f"\nSample {run.sample}: {trace.FATES[trace.fate(run)]}. {one_line(trace.ending(run))}"
     stdout.print(Text(title.rstrip(), "bold cyan"))
     for number, steps in groupby(run.path, lambda step: step.attempt):
@@ -86,13 +88,23 @@ def _print_run(run: RunRecord, shown: tiers.Tiers) -> None:
         heading = Text(f"\nAttempt {attempt.number}  ", "bold")
         stdout.print(heading + Text(trace.attempt_facts(attempt), "not bold dim"))
         _print_part("prompt", Text(trace.visible(attempt.prompt)))
+        _print_thinking(attempt, cell, unfolded=thinking)
         _print_part("reply", Text(trace.visible(attempt.reply.text or "(empty)")))
         if before:
             _print_part(f"diff to attempt {before.number}", _diff(before, attempt))
-        for check in trace.checks(attempt, shown):
+        for check in trace.checks(attempt, cell.tiers):
             style = "green" if check.passed else "red"
             _print_indented(Text(one_line(f"{check.title}: {check.result}"), style), 2)
             _print_indented(Text(trace.visible(check.reason)), 4)
+
+
+def _print_thinking(attempt: AttemptRecord, cell: Cell, *, unfolded: bool) -> None:
+    text = trace.thinking_of(attempt.reply, cell)
+    if facts := trace.thinking_facts(attempt.reply, text):
+        hint = " · --thinking shows it" if text.strip() and not unfolded else ""
+        _print_indented(Text.assemble(("thinking  ", "cyan"), (facts + hint, "dim")), 2)
+        if unfolded:
+            _print_indented(Text(trace.visible(text), "dim"), 4)
 
 
 def _print_part(title: str, body: Text) -> None:

@@ -7,8 +7,10 @@ from evalmill.analysis import formatting
 from evalmill.analysis.repairs import is_accepted
 from evalmill.analysis.results import answer, outcome
 from evalmill.analysis.tiers import Tiers, headline
+from evalmill.languages.thinking import thinking_text
 from evalmill.loop.result import Step
-from evalmill.sweepfile.records import AttemptRecord, RunRecord
+from evalmill.reply import Reply
+from evalmill.sweepfile.records import AttemptRecord, Cell, RunRecord
 from evalmill.wording import counted, plain
 
 Fate = Literal["passed", "repaired", "accepted", "wrong", "broken", "failed", "unfinished"]
@@ -91,6 +93,29 @@ def attempt_facts(attempt: AttemptRecord) -> str:
         facts.append("cut off at the token limit")
     if retries := reply.transport_retries:
         facts.append(counted(retries, "transport retry", "transport retries"))
+    return " · ".join(facts)
+
+
+def thinking_of(reply: Reply, cell: Cell) -> str:
+    """The reply's thinking without its markers, or ""."""
+    models = filter(None, (cell.model, *cell.helpers.values()))
+    markers = [pair for model in models for pair in model.reasoning_markers]
+    return thinking_text(reply.reasoning, markers) if reply.reasoning else ""
+
+
+def thinking_facts(reply: Reply, text: str) -> str:
+    """What stands for the thinking while it is folded, or "" if there was none to speak of."""
+    thought = reply.reasoning
+    if thought is None or not (text.strip() or (thought.tokens and not thought.inline)):
+        return ""
+    if thought.tokens is None:
+        facts = [counted(len(text), "character")]
+    else:
+        facts = [counted(thought.tokens, "token") + (" (estimated)" if thought.estimated else "")]
+    if not text.strip():
+        facts.append("the server kept its text")
+    if not thought.closed:
+        facts.append("never ended")
     return " · ".join(facts)
 
 

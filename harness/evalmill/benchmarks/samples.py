@@ -1,6 +1,7 @@
 """Samples in the layouts that the benchmarks' own tools write."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from evalmill.benchmarks.shapes.fields import task_id_of
 from evalmill.errors import InputError
 from evalmill.files.json_records import MAX_DOCUMENT_BYTES, Record, brief, read_records
 from evalmill.files.text import read_lines, read_text, size_text
+from evalmill.reply import Reasoning, Reply
 from evalmill.wording import natural_order
 
 MAX_FILE_BYTES = 8 << 30
@@ -23,6 +25,7 @@ _ID_FIELDS = ("task_id", "question_id", "problem_id", "id")
 _ONE_SAMPLE = ("solution", "completion", "raw_solution")
 _SEVERAL_SAMPLES = ("output_list", "code_list", "gen_solutions", "solutions")
 _FENCE = "```"
+_LONGEST_FINISH_REASON = 100
 
 _Error = Callable[[str], InputError]
 
@@ -32,6 +35,7 @@ class Sample:
     """A reply made elsewhere. It `continues` the prompt or not; `place` is its file and line.
 
     `extracted` says that it is code alone, which some tool has already taken from a reply.
+    `reasoning` is what the server gave apart from it.
     """
 
     task_id: str
@@ -39,6 +43,13 @@ class Sample:
     continues: bool
     place: str
     extracted: bool = False
+    reasoning: str | None = None
+    finish_reason: str | None = None
+
+    def as_reply(self) -> Reply:
+        closed = bool(self.reply.strip()) or self.finish_reason != "length"
+        thought = None if self.reasoning is None else Reasoning(self.reasoning, closed=closed)
+        return Reply(self.reply, finish_reason=self.finish_reason, reasoning=thought)
 
 
 def read_samples(path: Path) -> Iterator[Sample]:
@@ -97,7 +108,13 @@ def _samples(row: Record) -> list[Sample]:
     if key in _ONE_SAMPLE:
         text = row.text(key)
         bare = key == "solution" and _FENCE not in text
-        return [Sample(task_id, text, key == "completion", place, bare)]
+        thought, ended = (
+            _string(row, "reasoning", "reasoning_content"),
+            _string(row, "finish_reason"),
+        )
+        # Each sample in memory would have its own copy of the word.
+        ended = sys.intern(ended[:_LONGEST_FINISH_REASON]) if ended else None
+        return [Sample(task_id, text, key == "completion", place, bare, thought, ended)]
     if key != "output_list":
         codes = _texts(row.fields, key, row.error)
         return [Sample(task_id, code, False, place, True) for code in codes]
@@ -152,6 +169,12 @@ def _task_id(row: Record) -> str:
 def _first(row: Record, *keys: str) -> str | None:
     # A table of several kinds of row, saved as JSONL, has null under the other keys.
     return next((key for key in keys if row.fields.get(key) is not None), None)
+
+
+def _string(row: Record, *keys: str) -> str | None:
+    """Other tools have these keys too, so what is not a string is no error."""
+    found = [value for key in keys if isinstance(value := row.fields.get(key), str)]
+    return max(found, key=len, default=None)
 
 
 def _in_folder(path: Path) -> Iterator[Sample]:

@@ -5,13 +5,13 @@ import heapq
 import re
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.grading.costs import Costs
 from evalmill.grading.grader import Grader
 from evalmill.grading.spool import NOTHING, Span, Spool
-from evalmill.reply import Reply
+from evalmill.reply import Reasoning, Reply
 from evalmill.settings import GradingSettings
 from evalmill.timing import timed
 from evalmill.verdict import Grade
@@ -27,7 +27,10 @@ GraderKey = tuple[str, GradingSettings]
 
 @dataclass(slots=True)
 class BatchItem:
-    """One reply to grade. A `whole` one is the code itself. Grading fills in the rest."""
+    """One reply to grade. A `whole` one is the code itself. Grading fills in the rest.
+
+    Its `reasoning` has no text: that is `thought`.
+    """
 
     problem: Problem
     reply: Span
@@ -37,6 +40,34 @@ class BatchItem:
     whole: bool = False
     code: Span = NOTHING
     grade: Grade | None = None
+    reasoning: Reasoning | None = None
+    thought: Span = NOTHING
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        reply: Reply,
+        spool: Spool,
+        grader: GraderKey,
+        *,
+        continues: bool,
+        whole: bool,
+    ) -> "BatchItem":
+        # A whole one is like a base model's reply, which is how a sweep file remembers it.
+        answer, continues = spool.put(reply.text), continues or whole
+        item = cls(problem, answer, continues, grader, reply.finish_reason, whole)
+        if reply.reasoning:
+            item.reasoning = replace(reply.reasoning, text="")
+            item.thought = spool.put(reply.reasoning.text)
+        return item
+
+    def stored_reply(self, spool: Spool, *, texts: bool) -> Reply:
+        text, reasoning = "", self.reasoning
+        if texts:
+            text = spool.get(self.reply)
+            reasoning = reasoning and replace(reasoning, text=spool.get(self.thought))
+        return Reply(text, finish_reason=self.finish_reason, reasoning=reasoning)
 
     @property
     def result(self) -> Grade:

@@ -47,11 +47,12 @@ _SHORT_STRING = re.compile(
     r"""
       (?: (?<![\w\\]) | (?<=\b[rbfu]) )
       (?: " (?: [^"\\\n]++ | \\. )* " | ' (?: [^'\\\n]++ | \\. )* ' ) (?!\w)
-    | (?<!`) ` [^`\n]++ ` (?!`)
+    | (?<!`) ` [^`\n]++ ` (?![`\w])
     """,
     re.VERBOSE,
 )
 _NAMED = re.compile(r" (?:tag|marker|token)s?\b")
+_GOES_ON = re.compile(r" [a-z]|[.,]")
 _LONG_QUOTES = ('"""', "'''")
 
 
@@ -120,7 +121,9 @@ class _Quoted:
 
     def __call__(self, mark: Mark) -> bool:
         before = self._text[max(mark.start - 5, self._start) : mark.start]
-        if before.lower().endswith(" the ") or _NAMED.match(self._text, mark.end):
+        # A server's budget may close the thinking in mid-sentence, so the sentence must go on.
+        after = _GOES_ON if before.lower() == " the " else _NAMED
+        if after.match(self._text, mark.end):
             return True
         return bool(before) and (self._in_short_string(mark.start) or self._in_long(mark.start))
 

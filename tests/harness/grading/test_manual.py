@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from evalmill.benchmarks.rules import RULES, rule_for
+from evalmill.languages.markers import BARE_HARMONY, KNOWN
 from evalmill.languages.python import find_function
 from evalmill.settings import GradingSettings
 from evalmill.validators import code_in
@@ -35,15 +36,16 @@ def test_the_table_of_rules_is_current():
 
 
 def test_each_marker_listed_opens_reasoning():
-    listing = (ROOT / "docs/answers.md").read_text().split("\nReasoning is ")[1].split("\n\n")[0]
-    markers, code = re.findall(r"`(.*?)`", listing), "def f():\n    return 1\n"
+    listing = (ROOT / "docs/answers.md").read_text().split("\nReasoning is ")[1].split("\n\n")[1]
+    openers = "".join(row.split(" | ")[1] for row in listing.splitlines()[2:]).replace("\\", "")
+    markers, code = re.findall(r"`(.*?)`", openers), "def f():\n    return 1\n"
 
     def graded(opening):
-        reply = f"{opening}\n```python\n{code}```"
+        reply = f"{opening}So:\n```python\n{code}```"
         return find_function(reply, "", "f", False, GradingSettings())
 
-    assert markers
+    assert sorted(markers) == sorted(opener for opener, _ in KNOWN)
     assert graded("<draft>") == code
     assert [each for each in markers if graded(each).strip()] == []
-    for each in markers:
+    for each in set(markers) - set(BARE_HARMONY):
         assert code_in(f"```python\n{code}```\n{each}\n```python\nx = 1\n```") == code

@@ -62,6 +62,8 @@ def test_a_body_is_put_back_in_its_function(body, damage):
 def test_a_body_need_not_return(body, damage):
     meant = functions(PROMPT + textwrap.indent(body, "    "))
     assert functions(found(DAMAGES[damage](body))) == meant
+    if damage != "dedented":
+        assert functions(found(DAMAGES[damage](body) + AGAIN)) == meant
 
 
 @pytest.mark.parametrize("unit", ["  ", "\t"])

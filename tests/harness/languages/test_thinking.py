@@ -54,6 +54,7 @@ def test_the_answer_is_left_and_the_thinking_is_kept_as_written(opener, closer, 
         'The docstring """ is left open',
         "f()  # 'Ab', good.",
         'A 5" nail',
+        "The budget ends it in the ",
         'I call text.split("</think>") here.',
         "It ends at `</think>`, or at the </think> tag.",
         'def f():\n    """Cut at\n    </think>\n    """\nSo.',
@@ -63,7 +64,7 @@ def test_the_answer_is_left_and_the_thinking_is_kept_as_written(opener, closer, 
 @pytest.mark.parametrize("opener", ["<think>", ""])
 def test_nothing_in_the_thinking_hides_its_end_or_ends_it_early(opener, thought):
     reply = set_apart(Reply(f"{opener}{thought}</think>{ANSWER}"), opened=not opener)
-    assert (reply.text, thinking_text(reply.reasoning)) == (ANSWER, thought)
+    assert (reply.text, thinking_text(reply.reasoning)) == (ANSWER, thought.strip())
 
 
 @pytest.mark.parametrize(

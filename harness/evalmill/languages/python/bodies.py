@@ -56,16 +56,16 @@ def put_in_place(prompt: str, body: str, entry_point: str) -> str | None:
             return head + whole + rest
         return head + margin + body if _OPENS_A_BLOCK.match(masked) else None
     own = _own_statements([masked[start:end] for start, end in pairwise(cuts)], body, entry_point)
-    # A program may set its constants before it defines the function.
-    sets_up = _defines(masked[sum(map(len, own)) :], entry_point)
     returning = [each for each in own if _RETURNS.search(each) and not _DEFINITION.match(each)]
-    if (sets_up and not returning) or not _is_a_body(own, returning, alone, entry_point):
+    if not _is_a_body(own, returning, alone, entry_point):
         return None
     # One statement whose block is deep enough already is all of the body, and the rest runs on.
     deep = _OPENS_A_BLOCK.match(masked) and returning in ([], own[:1])
     if deep and parse(f"if 1:\n{margin}{opening}"):
         return head + margin + body
     end = sum(map(len, own))
+    if not returning and _defines(masked[end:], entry_point):
+        return None  # A program may set its constants before it defines the function.
     return head + textwrap.indent(body[:end], margin) + body[end:]
 
 

@@ -49,6 +49,8 @@ function attemptView(run, attempt, index) {
     steps.length > 0 && h("ol", { class: "path", "aria-label": "Nodes visited" },
       steps.map(([node, , facts]) => h("li", {}, h("b", {}, node), " ", facts))),
     attempt.prompt && part(`prompt${later}`, "Prompt", false, text(attempt.prompt)),
+    attempt.thinking &&
+      part(`thinking${later}`, `Thinking · ${attempt.thinking[0]}`, false, text(attempt.thinking[1])),
     part(`reply${later}`, "Reply", !index, text(attempt.reply)),
     attempt.code !== attempt.reply && part(`code${later}`, "Code graded", false, text(attempt.code)),
     index > 0 &&
