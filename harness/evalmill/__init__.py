@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from evalmill.loop.review import Review, ReviewNeeded, pending_reviews
     from evalmill.model import ModelAgent
     from evalmill.plugins.toolbox import Toolbox
-    from evalmill.reply import Reply, Usage
+    from evalmill.reply import Reasoning, Reply, Usage
     from evalmill.verdict import Issue, Verdict
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "InputError",
     "Issue",
     "ModelAgent",
+    "Reasoning",
     "Reply",
     "Result",
     "Review",

@@ -11,6 +11,7 @@ from evalmill import (
     ContextOverflow,
     Harness,
     InputError,
+    Reasoning,
     Reply,
     Usage,
     Verdict,
@@ -224,3 +225,9 @@ def test_the_library_loads_no_part_of_the_cluster():
         "print({'celery', 'redis', 'evalplus', 'docker', 'numpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_an_agent_that_passes_on_a_reply_passes_on_its_reasoning():
+    inner = Harness(lambda prompt: Reply("7", reasoning=Reasoning("Hm.", 1)), str.isdigit)
+    [attempt] = Harness(inner, str.isdigit).run_sync("t").attempts
+    assert attempt.reply.reasoning == Reasoning("Hm.", 1)

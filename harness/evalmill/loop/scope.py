@@ -194,9 +194,11 @@ def _as_reply(value: object, calls: InnerCalls) -> Reply:
     if not calls.entries:
         return with_plain_usage(reply)
     # Its calls have entries of their own, and it may well have passed on one of their replies.
+    passed_on = (each.reasoning for each in calls.replies if each.text == reply.text)
     return replace(
         reply,
         **vars(Usage()),
+        reasoning=reply.reasoning or next(passed_on, None),
         transport_retries=sum(each.transport_retries for each in calls.replies),
         waited=sum(each.waited for each in calls.replies),
     )
