@@ -64,9 +64,11 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()()
-    except Exception as error:
+    except Exception as raised:
+        from evalmill_sandbox.boxes.host import as_denial
         from evalmill_sandbox.errors import SandboxError
 
+        error = as_denial(raised) or raised
         if not isinstance(error, EvalmillError | SandboxError | OSError):
             raise
         stderr.print(plain(f"error: {error}"), style="red", soft_wrap=True)

@@ -102,6 +102,7 @@ class ServerRef:
     endpoint: str | None = None
     api_key_env: str | None = None
     dialect: str | None = None
+    aliases: tuple[str, ...] = ()
 
     def read_key(self) -> str | None:
         """The key from this process's environment. Only a local run may call this."""
@@ -128,13 +129,15 @@ class Terms:
     The server refused the fields that are `left_out`. If the model is `listed`, the list shows
     when it is swapped. Its replies may carry any of `names`, and None means that those are not
     known yet. `answers_as` is one that only a reply showed. `weights` are what the server has
-    besides the list to tell weights apart, one for each replica.
+    besides the list to tell weights apart, one for each replica. Terms that were not `tried` are
+    a guess, made when the server was busy.
     """
 
     dialect: str = "generic"
     left_out: tuple[str, ...] = ()
     limit_field: str = "max_tokens"
     listed: bool = True
+    tried: bool = False
     names: tuple[str, ...] | None = None
     answers_as: str = ""
     weights: tuple[str, ...] = ()

@@ -20,7 +20,7 @@ from dataclasses import dataclass, field, replace
 
 from aiohttp import web
 
-from evalmill.model.negotiation import TRIAL_PROMPT
+from evalmill.model.trial import TRIAL_PROMPT
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from evalmill.errors import ContextOverflow, EvalmillError
 from evalmill.model.faults import QuotaSpent, RequestRefused, TransportFault
+from evalmill_sandbox.boxes.host import as_denial
 from evalmill_sandbox.errors import SandboxError
 from evalmill_scheduler.protocol.messages import FailureCause
 
@@ -48,6 +49,7 @@ def why_to_pause(error: Exception) -> str:
 
 
 def explain(error: Exception) -> tuple[FailureCause, str]:
+    error = as_denial(error) or error
     cause = next((cause for kind, cause in _CAUSES if isinstance(error, kind)), None)
     if isinstance(error, TransportFault):
         cause = _LASTING.get(error.cause, cause)

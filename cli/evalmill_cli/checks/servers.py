@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import EvalmillError, InputError
+from evalmill.model.adapting import notes_on
 from evalmill.model.asking import prompt_for
 from evalmill.model.listing import Listing
-from evalmill.model.negotiation import agree, look_up, not_served, notes_on
+from evalmill.model.negotiation import agree, look_up, not_served
 from evalmill.model.server import ModelServer
 from evalmill.settings import ModelSettings, ServerRef
 from evalmill.wording import quote
@@ -85,7 +86,7 @@ async def _findings(
         fit = _fit(use, listing, server.url)
         if not generate:
             return [fit]
-        agreement = await agree(server, use.settings, listing, always_try=True)
+        agreement = await agree(server, use.settings, listing, ref.aliases, always_try=True)
     except EvalmillError as error:
         return [Finding("model", "failed", with_fix(error, ref, use.settings.name))]
     if agreement.doubt:

@@ -19,6 +19,7 @@ from evalmill.settings import ServerRef
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.records import Cell, SweepSetup
 from evalmill.sweepfile.writer import SweepWriter
+from evalmill.testkinds.room import require_room, starts_processes
 from evalmill.wording import counted
 from evalmill_cli.checks.redis_check import inspect_redis
 from evalmill_cli.checks.servers import check_servers
@@ -31,12 +32,12 @@ from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 from evalmill_sandbox.opening import Sandboxes
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.planning import write_plan
-from evalmill_scheduler.dispatch.servers import find_servers
+from evalmill_scheduler.dispatch.servers import check_weights, find_servers
 from evalmill_scheduler.dispatch.statuses import status_of
 from evalmill_scheduler.http.data_folder import receipt_for, sweep_id
 from evalmill_scheduler.protocol.endpoints import Endpoint, Endpoints, read_endpoints
 from evalmill_scheduler.protocol.served import probe
-from evalmill_scheduler.spec import read_submission, resolve
+from evalmill_scheduler.spec import PlannedCell, read_submission, resolve
 
 # They have few slots, and a request queued past them would only wait.
 _CONCURRENCY = {"llama.cpp": 8, "ollama": 8}
@@ -82,7 +83,8 @@ def run(
             met = find_servers(sweep, endpoints, *(() if new else _stored(file)))
             for warning in met.warnings:
                 warn(warning)
-            sandbox = _check_machine(machine, {cell.benchmark.environment for cell in sweep.cells})
+            environments = {cell.benchmark.environment for cell in sweep.cells}
+            sandbox = _check_machine(machine, environments, sweep.cells)
             if new and file.exists():
                 say(f"The earlier sweep is kept as {_set_aside(file)}.")
             write_plan(file, submission, sweep, met.servers)
@@ -102,13 +104,13 @@ def rerun(file: Path, shards: Collection[int], machine: LocalOptions, *, as_json
                 raise InputError(f"{file} holds graded samples, and has no runs to make again.")
             with writer.transaction():
                 writer.release_all()
-            environments = {cell.environment for cell in rows.get_cells(writer.db)}
+            cells = rows.get_cells(writer.db)
         finally:
             writer.rest()
         refs = [server.ref for its in setup.servers.values() for server in its.values()]
         endpoints = _endpoints(refs, machine)
-        for endpoint in {endpoints.find(ref) for ref in refs}:
-            probe(endpoint)
+        check_weights(cells, setup, endpoints)
+        environments = {cell.environment for cell in cells}
         _work(file, endpoints, machine, _check_machine(machine, environments), as_json, begin)
 
 
@@ -187,13 +189,18 @@ def _endpoints(refs: Iterable[ServerRef], machine: LocalOptions) -> Endpoints:
     return Endpoints((), own)
 
 
-def _check_machine(machine: LocalOptions, needed: set[str]) -> tuple[str, dict[str, str]]:
+def _check_machine(
+    machine: LocalOptions, needed: set[str], cells: Iterable[PlannedCell] = ()
+) -> tuple[str, dict[str, str]]:
     """The kind of sandbox, and its fingerprints. Environments are built here, in plain sight."""
 
     async def look() -> tuple[str, dict[str, str]]:
         async with Sandboxes(machine.sandbox, 1, machine.runtime, say) as sandboxes:
             names = (DEFAULT_ENVIRONMENT, *sorted(needed))
             fingerprints = {name: (await sandboxes.get(name)).fingerprint for name in names}
+            needs = {(c.grading, starts_processes(c.problems, c.grading)) for c in cells}
+            for settings, tree in needs:
+                await require_room(await sandboxes.get(DEFAULT_ENVIRONMENT), settings, tree)
             return sandboxes.kind, fingerprints
 
     if machine.redis:

@@ -106,7 +106,7 @@ class ModelAgent:
         return f"ModelAgent({self._settings.name!r}, {self._url!r})"
 
     async def __call__(self, prompt: str, context: _Seeded | None = None) -> Reply:
-        from evalmill.model.negotiation import adapted, notes_on
+        from evalmill.model.adapting import adapted, notes_on, without
 
         seed = secrets.randbits(31) if context is None else context.seed
         settings, terms, retries, waited = self._settings, self._terms, 0, 0.0
@@ -124,7 +124,9 @@ class ModelAgent:
                 except FieldsRefused as refusal:
                     if (changed := adapted(settings, terms, refusal)) is None:
                         raise
-                    terms = changed
+                    # Without its options, a stream may come with no count of tokens.
+                    uncounted = changed.left_out[-1:] == ("stream_options",)
+                    terms = without(changed, "stream") if uncounted else changed
                 except ContextOverflow as overflow:
                     shorter = with_less_room(settings, overflow, self._settings.max_tokens)
                     if shorter is None or getattr(context, "attempt", 1) == 1:

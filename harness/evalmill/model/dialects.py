@@ -168,6 +168,8 @@ def _bears(card: Mapping[str, Any], dialect: Dialect) -> bool:
     if dialect.name == "ollama" and card["id"].startswith("hf.co/"):
         return True
     if dialect.name == "ollama" and card["id"].startswith(f"{card.get('owned_by')}/"):
-        return bool(card["id"].endswith(":latest"))
+        return bool(":" in card["id"])
+    if dialect.name == "gemini" and not card["id"].startswith("models/"):
+        return False
     key, value = dialect.mark
     return key in card and value in (None, card[key])

@@ -65,7 +65,9 @@ def read_listing(body: object, dialect: Dialect | None = None) -> Listing:
         aliases = tuple(each for each in map(short_text, others) if each and each != name)
         models.append(ServedModel(name, length, short_text(card.get("root")), aliases))
     dialect = dialect or dialect_of(cards)
-    return Listing(models, dialect, not (dialect.hosted or table(body).get("has_more")))
+    return Listing(
+        models, dialect, bool(models) and not (dialect.hosted or table(body).get("has_more"))
+    )
 
 
 def is_same_model(one: str, other: str) -> bool:

@@ -33,7 +33,7 @@ END_TOKENS = ("<|endoftext|>", "<|endofmask|>", "</s>")
 
 # The fields that evalmill sends by itself, the least missed first. `false` leaves one out.
 OWN_FIELDS = (
-    *("top_k", "min_p", "repetition_penalty", "presence_penalty", "frequency_penalty"),
+    *("top_k", "min_p", "repetition_penalty", "presence_penalty", "frequency_penalty", "plugins"),
     *("stream_options", "stream", "stop", "seed", "top_p", "temperature"),
     *("max_tokens", "max_completion_tokens"),
 )

@@ -92,7 +92,11 @@ def fault_for(
         return RequestRefused(f"{message.removesuffix('.')}. {advice}", status, missing)
     if status not in (400, 422):
         return RequestRefused(message, status)
-    complaint = _WHAT_IT_TAKES.split(evidence, 1)[0]
+    complaint = (
+        _WHAT_IT_TAKES.split(evidence, 1)[0]
+        .replace("Streaming", "stream")
+        .replace("streaming", "stream")
+    )
     named = ["system"] if _NO_SYSTEM.search(evidence) else _FIELD.findall(complaint)
     if named:
         leave = f'To leave a field out, set omit = ["{named[0]}"].'

@@ -21,7 +21,7 @@ class Gathered:
 
     def __init__(self, api: str) -> None:
         self.model = ""
-        self.begun = False
+        self.begun = self.streamed = False
         self.size = 0
         self._api = api
         self._texts: list[str] = []
@@ -34,6 +34,10 @@ class Gathered:
     @property
     def finished(self) -> bool:
         return bool(self._finish_reason)
+
+    @property
+    def counted(self) -> bool:
+        return bool(self._tokens()[1])
 
     def add_whole(self, body: dict[str, Any]) -> None:
         choices = body.get("choices")
@@ -108,7 +112,8 @@ class Gathered:
             unread = asked == written == 0 and not self.size
             return ("aborted", "sent an empty reply, with no tokens") if unread else None
         # A plain server may never give a reason or a count. One that does has said "none".
-        if not self.size or written == 0 or (written is None and self._tells_finish):
+        would_tell = self._tells_finish or self.streamed
+        if not self.size or written == 0 or (written is None and would_tell):
             return "aborted", "ended a reply with no finish reason"
         return None
 

@@ -50,7 +50,6 @@ class ModelServer:
         self._address = parse_address(url, api_key, dialect)
         self._connection, self._patience = Connection(self._address), Patience(timeout, silence)
         self._first_names = {} if first_names is None else first_names
-        self._contexts: dict[str, int | None] = {}
         self._listing_seconds = listing_seconds
         self.url, self.dialect = self._address.shown, self._address.dialect
         self._dialect_is_known = dialect is not None or self.dialect is not UNKNOWN
@@ -69,7 +68,7 @@ class ModelServer:
     ) -> Reply:
         """One request. Raises `TransportFault`, `RequestRefused` or `ContextOverflow`."""
         terms = terms or first_terms(self.dialect, settings)
-        gathered = await self._gather(settings, terms, prompt, seed, whole=True)
+        gathered = await self.gather(settings, terms, prompt, seed, whole=True)
         if fault := gathered.fault():
             said = self._address.quote(fault[1])
             raise TransportFault(f"The model server at {self.url} {said}.", fault[0])
@@ -77,10 +76,12 @@ class ModelServer:
             names = terms.names
             if names is None:
                 names = (self._first_names.setdefault(settings.name, writer),)
-            if not any(is_same_model(writer, name) for name in (settings.name, *names)):
+            # The writer's name is one without secrets, and a short key can be a part of any.
+            known = map(self._address.quote, (settings.name, *names))
+            if not any(is_same_model(writer, name) for name in known):
                 raise TransportFault(
                     f"The model server at {self.url} was asked for {quote(settings.name)}, and "
-                    f"{quote(self._address.quote(writer))} answered.",
+                    f"{quote(writer)} answered. If that is the same model, add it to `aliases`.",
                     "other_model",
                 )
         reply = gathered.reply(settings, prompt)
@@ -90,9 +91,7 @@ class ModelServer:
 
     async def _within_context(self, reply: Reply, route: tuple[str, str], name: str) -> Reply:
         """Ollama drops the part of a prompt that does not fit, and writes on past its context."""
-        if not self._contexts.get(name):
-            self._contexts[name] = bodies.count(await self.about(route, name))
-        if not (context := self._contexts[name]):
+        if not (context := bodies.count(await self.about(route, name))):
             return reply
         if (reply.prompt_tokens or 0) >= context - 1:
             raise NoRoom(
@@ -102,11 +101,6 @@ class ModelServer:
             )
         outgrown = (reply.usage.tokens or 0) > context
         return replace(reply, finish_reason="length") if outgrown else reply
-
-    async def try_out(self, settings: ModelSettings, prompt: str, terms: Terms) -> str:
-        """Hang up once a reply has begun. Returns the name that the server gave its writer."""
-        gathered = await self._gather(settings, terms, prompt, 0, whole=False)
-        return self._address.quote(gathered.model)
 
     async def models(self) -> Listing:
         body = await self._get(self._address.route("models"))
@@ -124,7 +118,9 @@ class ModelServer:
             return None
         if key not in facts and isinstance(models := facts.get("models"), list):
             names = (name, f"{name}:latest")
-            facts = next((m for m in map(bodies.table, models) if m.get("name") in names), {})
+            # Weights with two names are shown as loaded under the first.
+            only = bodies.table(models[0]) if len(models) == 1 else {}
+            facts = next((m for m in map(bodies.table, models) if m.get("name") in names), only)
         return facts.get(key)
 
     async def _get(self, url: URL) -> Any:
@@ -136,9 +132,10 @@ class ModelServer:
             fault = self._connection.explain(error)
         raise fault
 
-    async def _gather(
+    async def gather(
         self, settings: ModelSettings, terms: Terms, prompt: str, seed: int, *, whole: bool
     ) -> Gathered:
+        """Unless the `whole` reply is wanted, it hangs up once that has begun."""
         dialect, gathered = DIALECTS[terms.dialect], Gathered(settings.api)
         url = self._address.route("chat/completions" if settings.api == "chat" else "completions")
         body = request_body(settings, terms, prompt, seed)
@@ -148,9 +145,12 @@ class ModelServer:
                 self._connection.request(url, dialect, body) as response,
             ):
                 await self._read(response, gathered, wait, whole)
+            gathered.model = self._address.quote(gathered.model)
             return gathered
         except LimitReached:
-            gathered.add({"choices": [{"finish_reason": "length"}]})
+            # It is paid for, and a budget needs a count: the prompt's is an estimate.
+            usage = {"prompt_tokens": len(prompt) // 3, "completion_tokens": settings.max_tokens}
+            gathered.add({"choices": [{"finish_reason": "length"}], "usage": usage})
             return gathered
         except FAULTS as error:
             fault = self._connection.explain(error)
@@ -168,7 +168,7 @@ class ModelServer:
             body = self._parsed(await _whole_body(response, chunk), response)
             gathered.add_whole(bodies.table(body))
             return
-        events = Events()
+        events, gathered.streamed = Events(), True
         while True:
             size = gathered.size
             for data in events.feed(chunk):

@@ -37,7 +37,7 @@ async def run_tool(name: str, command: Sequence[str], code: str) -> tuple[int, s
                 *command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=environment
             )
             try:
-                _limit(process.pid)
+                had_its_time = _limit(process.pid)
                 async with asyncio.timeout(_WALL_SECONDS):
                     out, errors = await process.communicate(code.encode())
             except TimeoutError:
@@ -47,7 +47,7 @@ async def run_tool(name: str, command: Sequence[str], code: str) -> tuple[int, s
                     with contextlib.suppress(ProcessLookupError):
                         process.kill()
                     await process.wait()
-    if process.returncode == -signal.SIGXCPU:
+    if process.returncode == -signal.SIGXCPU and had_its_time:
         return None
     # A traceback also ends with status 1, and mypy ends with 2 at some of a program's own errors.
     found = bool(out.strip()) and (process.returncode == 1 or not errors.strip())
@@ -65,8 +65,8 @@ def _slot() -> asyncio.Semaphore:
     return _slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(os.cpu_count() or 1))
 
 
-def _limit(pid: int) -> None:
-    """In time, because the tool waits for its input."""
+def _limit(pid: int) -> bool:
+    """In time, because the tool waits for its input. False if the host's own limit is lower."""
     if sys.platform == "linux":
         import resource
 
@@ -75,3 +75,5 @@ def _limit(pid: int) -> None:
             resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))
             resource.prlimit(pid, resource.RLIMIT_CPU, (_CPU_SECONDS, _CPU_SECONDS + 5))
             resource.prlimit(pid, resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
+        return not 0 <= resource.getrlimit(resource.RLIMIT_CPU)[1] < _CPU_SECONDS + 5
+    return False

@@ -78,7 +78,6 @@ class Lockdown:
         }
         if sys.platform == "linux":
             needs[resource.RLIMIT_AS] = needs[resource.RLIMIT_DATA] = self._address_space(job)
-            needs[resource.RLIMIT_STACK] = _STACK_BYTES
         for which, need in needs.items():
             if self._most[which] < need:
                 return _too_low(which, self._most[which], need)
@@ -88,6 +87,12 @@ class Lockdown:
                 "less room. Free some, or name another folder in TMPDIR."
             )
         return ""
+
+    def stack_shortfall(self) -> str:
+        """GPU hosts often give 64 MB. That changes nothing but for a program that overflows it."""
+        if sys.platform != "linux" or (most := self._most[resource.RLIMIT_STACK]) >= _STACK_BYTES:
+            return ""
+        return _too_low(resource.RLIMIT_STACK, most, _STACK_BYTES)
 
     def scratch_is_short(self) -> bool:
         """Only an unsafe sandbox writes to a disk of the host's."""

@@ -191,6 +191,8 @@ class Supervisor:
                     sent, heard = self._forward(log, sent, written), time.monotonic()
         finally:
             process.end()
+        if witness.saw_segfault(process) and (shortfall := self._lockdown.stack_shortfall()):
+            return {"why": "too_low", "complaint": shortfall}
         if witness.in_doubt and why not in ("stopped", "refused"):
             # What cannot be wiped is the program's own, and may well be what filled the folder.
             emptied = self._scratch.wipe()

@@ -80,18 +80,21 @@ class Witness:
     def look(self, notes: int) -> None:
         if notes:
             noted = notes.to_bytes(8, sys.byteorder)
-            self._lacks.update(lack for lack in COMPLAINTS if noted[lack])
+            self._lacks.update(lack for lack in (*COMPLAINTS, wire.STACK) if noted[lack])
         if self._counts:
             self._killed = self._killed or (self._rose("kills") and not self._rose("full"))
             if self._tree and self._rose("forks"):
                 self._lacks.add(wire.PROCESSES)
+
+    def saw_segfault(self, process: Process) -> bool:
+        return wire.STACK in self._lacks or process.status == -signal.SIGSEGV
 
     def denial(self, process: Process, lockdown: Lockdown, emptied: bool) -> str:
         """Asked when the box is empty again, so that all that was promised must be there."""
         may_be_ours = self._tree or process.status == -signal.SIGKILL
         if self._killed and may_be_ours and not process.too_large:
             return KILLED
-        for lack in sorted(self._lacks if emptied else self._lacks - {wire.FILES}):
+        for lack in sorted(self._lacks - {wire.STACK} - (set() if emptied else {wire.FILES})):
             if not self._gives(lack, lockdown):
                 return COMPLAINTS[lack]
         return ""

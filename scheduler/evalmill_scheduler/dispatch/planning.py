@@ -45,12 +45,12 @@ def _replan(writer: SweepWriter, sweep: Sweep, servers: Servers) -> None:
     ids = count(int(rows.get_meta(writer.db, "last_cell", "0")) + 1)
     wanted = [_describe(sweep, *each) for each in zip(sweep.cells, servers, strict=True)]
     notes = [*info.notes, *server_notes(sweep, servers)]
-    settings = [_settings(sweep, cell, its) for cell, its in zip(wanted, servers, strict=True)]
+    settings = [_settings(sweep, cell) for cell in wanted]
     finished = writer.finished_problems()
     positions = {_identity(each): position for position, each in enumerate(settings)}
     kept: dict[int, int] = {}
     for old in before:
-        had = _settings(info, old, setup.servers[old.id] if setup else {})
+        had = _settings(info, old)
         position = positions.get(_identity(had))
         has_results = any(cell == old.id for cell, _ in finished)
         if position is not None and setup:
@@ -117,10 +117,8 @@ def _describe(sweep: Sweep, cell: PlannedCell, servers: Mapping[str, Server]) ->
     )
 
 
-def _settings(
-    sweep: Sweep | SweepInfo, cell: Cell, servers: Mapping[str, Server]
-) -> dict[str, object]:
-    """All that decides a cell's results, but for its problems, under the names a user knows."""
+def _settings(sweep: Sweep | SweepInfo, cell: Cell) -> dict[str, object]:
+    """All that decides a cell's results, but for its problems and weights, in a user's words."""
     grading = cell.grading or sweep.grading
     tables = {"grading": grading, "model": cell.model, "harness": cell.harness}
     tables |= {f"helper {label}": model for label, model in cell.helpers.items()}
@@ -129,8 +127,6 @@ def _settings(
     for table, values in tables.items():
         fields = values.model_dump(mode="json") if values else {}
         found |= {f"{table}.{key}": value for key, value in fields.items()}
-    for label, server in servers.items():
-        found[f"the weights served as {label or 'the model'}"] = server.served
     return found
 
 

@@ -1,13 +1,14 @@
 """The servers of a sweep's cells: what they serve now, and whether a stored sweep had the same."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evalmill.errors import EvalmillError, InputError
+from evalmill.model.adapting import notes_on
 from evalmill.model.faults import RequestRefused, TransportFault
-from evalmill.model.negotiation import notes_on
-from evalmill.settings import ModelSettings, ServerRef, Terms
+from evalmill.settings import ModelSettings, ServerRef
 from evalmill.sweepfile.records import Cell, Server, SweepSetup
+from evalmill.wording import quote
 from evalmill_scheduler.protocol.endpoints import Endpoints
 from evalmill_scheduler.protocol.served import meet, with_fix
 from evalmill_scheduler.spec import PlannedCell, Sweep
@@ -19,49 +20,86 @@ _Use = tuple[ServerRef, str]
 
 @dataclass(frozen=True)
 class Met:
-    """`warnings` are for the user, now."""
+    """`doubts` say what could not be checked."""
 
     servers: Servers
-    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    doubts: tuple[str, ...]
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.notes + self.doubts
 
 
 def find_servers(
     sweep: Sweep, endpoints: Endpoints, cells: Sequence[Cell] = (), setup: SweepSetup | None = None
 ) -> Met:
     """Ask each server once about each model. A stored sweep's `cells` keep their terms."""
-    earlier: dict[_Use, Terms | None] = {
-        _use(server.ref, _model(cell, label)): server.terms
+    uses = [
+        (ref, _model(cell, label)) for cell in sweep.cells for label, ref in cell.servers.items()
+    ]
+    found, doubts = _meet_all(uses, endpoints, _stored(cells, setup))
+    servers = [
+        {label: found[_use(ref, _model(cell, label))] for label, ref in cell.servers.items()}
+        for cell in sweep.cells
+    ]
+    return Met(servers, tuple(dict.fromkeys(server_notes(sweep, servers))), doubts)
+
+
+def check_weights(cells: Sequence[Cell], setup: SweepSetup, endpoints: Endpoints) -> None:
+    """For a stored sweep that goes on as it is."""
+    stored = _stored(cells, setup)
+    uses = [(s.ref, _model(c, label)) for c in cells for label, s in setup.servers[c.id].items()]
+    for use, now in _meet_all(uses, endpoints, stored)[0].items():
+        if changed := other_weights(stored[use], now):
+            raise InputError(
+                f"The sweep began on {quote(changed[0])}, and the server now has "
+                f"{quote(changed[1])}. Serve the first model again."
+            )
+
+
+def _stored(cells: Sequence[Cell], setup: SweepSetup | None) -> dict[_Use, Server]:
+    return {
+        _use(server.ref, _model(cell, label)): server
         for cell in cells
         for label, server in (setup.servers[cell.id] if setup else {}).items()
     }
+
+
+def _meet_all(
+    uses: Sequence[tuple[ServerRef, ModelSettings]],
+    endpoints: Endpoints,
+    stored: dict[_Use, Server],
+) -> tuple[dict[_Use, Server], tuple[str, ...]]:
     models: dict[ServerRef, dict[_Use, ModelSettings]] = {}
-    for planned in sweep.cells:
-        for label, ref in planned.servers.items():
-            model = _model(planned, label)
-            models.setdefault(ref, {})[_use(ref, model)] = model
+    for ref, model in uses:
+        models.setdefault(ref, {})[_use(ref, model)] = model
     found: dict[_Use, Server] = {}
     doubts = []
     for ref, its in models.items():
-        asked = [(model, earlier.get(use)) for use, model in its.items()]
+        asked = [
+            (model, stored[use].terms if use in stored else None) for use, model in its.items()
+        ]
         try:
-            answers = meet(endpoints.find(ref), ref.dialect, asked)
+            answers = meet(endpoints.find(ref), ref, asked)
         except (RequestRefused, TransportFault) as error:
-            said = with_fix(error, ref, asked[0][0].name) if endpoints.is_own(ref) else error
-            kind = (
-                InputError
-                if isinstance(error, RequestRefused) or endpoints.is_own(ref)
-                else EvalmillError
-            )
+            own = endpoints.is_own(ref)
+            kind = InputError if own or isinstance(error, RequestRefused) else EvalmillError
+            said = with_fix(error, ref, asked[0][0].name) if own else error
             raise kind(f"{said} Nothing was started.") from None
         for use, (served, agreement) in zip(its, answers, strict=True):
             found[use] = Server(ref, served, agreement.terms)
             if agreement.doubt:
                 doubts.append(f"a trial request failed, and the runs may too. {agreement.doubt}")
-    servers = [
-        {label: found[_use(ref, _model(cell, label))] for label, ref in cell.servers.items()}
-        for cell in sweep.cells
-    ]
-    return Met(servers, tuple(dict.fromkeys([*server_notes(sweep, servers), *doubts])))
+            if use in stored and _is_listed(stored[use]) and not agreement.terms.listed:
+                # The workers go on asking for the list, and pause the sweep if it has changed.
+                found[use] = replace(stored[use], ref=ref)
+                doubts.append(f"the server did not list {quote(its[use].name)} this time.")
+    return found, tuple(dict.fromkeys(doubts))
+
+
+def _is_listed(server: Server) -> bool:
+    return server.terms is None or server.terms.listed
 
 
 def server_notes(sweep: Sweep, servers: Servers) -> Iterator[str]:
@@ -72,7 +110,7 @@ def server_notes(sweep: Sweep, servers: Servers) -> Iterator[str]:
 
 def other_weights(then: Server, now: Server) -> tuple[str, str] | None:
     """What was served and what is, if the server shows that they differ."""
-    if then.served != now.served:
+    if then.served != now.served and _is_listed(then) and _is_listed(now):
         return then.served, now.served
     old, new = (each.terms.weights if each.terms else () for each in (then, now))
     return (old[0], new[0]) if old and new and set(old).isdisjoint(new) else None
@@ -85,4 +123,4 @@ def _model(cell: Cell | PlannedCell, label: str) -> ModelSettings:
 
 
 def _use(ref: ServerRef, model: ModelSettings) -> _Use:
-    return ref, model.model_dump_json()
+    return replace(ref, aliases=()), model.model_dump_json()

@@ -114,7 +114,7 @@ class DataFolder:
                 return receipt_for(sweep, latest.id, unsure, new=False, dry_run=dry_run)
             for old in earlier if latest else ():
                 if _is_same(old, sweep, met.servers):
-                    return receipt_for(sweep, old.id, new=False, dry_run=dry_run)
+                    return receipt_for(sweep, old.id, *met.doubts, new=False, dry_run=dry_run)
             repeat = earlier[0].repeat + 1 if earlier else 0
             if latest:
                 its_id = sweep_id(sweep.name, request, repeat)

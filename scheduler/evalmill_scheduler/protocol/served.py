@@ -37,19 +37,19 @@ def probe(endpoint: Endpoint) -> Listing:
 
 
 def meet(
-    endpoint: Endpoint, dialect: str | None, models: Sequence[tuple[ModelSettings, Terms | None]]
+    endpoint: Endpoint, ref: ServerRef, models: Sequence[tuple[ModelSettings, Terms | None]]
 ) -> list[tuple[str, Agreement]]:
     """For each model: what is served under its name, and on what terms. Earlier ones are kept."""
 
     async def meet_all() -> list[tuple[str, Agreement]]:
         async with AsyncExitStack() as stack:
-            replicas = await _reach(endpoint, dialect, stack)
+            replicas = await _reach(endpoint, ref.dialect, stack)
             turn = asyncio.Semaphore(min(_TRIALS_AT_ONCE, endpoint.max_concurrent))
 
             async def one(settings: ModelSettings, earlier: Terms | None) -> tuple[str, Agreement]:
                 async with turn:
                     served = _served(endpoint, settings.name, replicas)
-                    return served, await _agreement(replicas, settings, earlier)
+                    return served, await _agreement(replicas, settings, ref.aliases, earlier)
 
             return await asyncio.gather(*(one(*each) for each in models))
 
@@ -104,22 +104,16 @@ def _served(endpoint: Endpoint, name: str, replicas: Sequence[_Replica]) -> str:
 
 
 async def _agreement(
-    replicas: Sequence[_Replica], settings: ModelSettings, earlier: Terms | None
+    replicas: Sequence[_Replica],
+    settings: ModelSettings,
+    aliases: Sequence[str],
+    earlier: Terms | None,
 ) -> Agreement:
     server, listing = replicas[0]
-    # A name that only a reply shows may have moved to other weights since.
-    settled = earlier and earlier.names is not None and not earlier.answers_as
-    if (
-        earlier
-        and settled
-        and (earlier.dialect, earlier.listed) == (listing.dialect.name, listing.whole)
-    ):
-        agreement = Agreement(earlier)
-    else:
-        agreement = await agree(server, settings, listing)
+    agreement = await agree(server, settings, listing, aliases, earlier)
     told = [agreement.terms.answers_as]
     if route := listing.dialect.weights_route:
         facts = await asyncio.gather(*(each.about(route, settings.name) for each, _ in replicas))
         told += filter(None, map(short_text, facts))
-    weights = tuple(sorted(set(told) - {""}))
+    weights = tuple(sorted(set(told) - {""})) or (earlier.weights if earlier else ())
     return replace(agreement, terms=replace(agreement.terms, weights=weights))

@@ -64,6 +64,7 @@ class ModelTable(settings.ModelSettings):
     endpoint: Name | None = None
     api_key_env: str | None = None
     dialect: str | None = None
+    aliases: tuple[Name, ...] = ()
     revision: Name | None = None
 
 

@@ -134,7 +134,9 @@ def _model(table: dict[str, Any], at: Location) -> GridModel:
     if is_helper and parsed.label is None:
         raise InputError(f'{place(at)} has no label. Add label = "...", for a harness to name.')
     server = parse_server(place(at), parsed.url, parsed.endpoint, parsed.api_key_env)
-    server = replace(server, dialect=parse_dialect(place(at), parsed.dialect))
+    server = replace(
+        server, dialect=parse_dialect(place(at), parsed.dialect), aliases=parsed.aliases
+    )
     settings = _narrow(parsed, ModelSettings)
     return GridModel(place(at), parsed.label or parsed.name, settings, axes, server)
 

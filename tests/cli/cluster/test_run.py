@@ -67,6 +67,8 @@ def test_a_file_keeps_to_its_weights_and_new_starts_afresh(tmp_path, model):
     model.root = "later"
     refused = run(toml)
     assert (refused.returncode, "--new" in refused.stderr, model.count) == (2, True, asked)
+    again = evalmill("rerun", tmp_path / "sweep.db", "--sandbox", "local")
+    assert (again.returncode, '"later"' in again.stderr) == (2, True)
     assert run(toml, "--new").returncode == 0
     assert (model.count, outcomes(tmp_path / "sweep.1.db")) == (2 * asked, before)
     assert run(toml).stderr.startswith("Nothing to do")

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from evalmill.model.negotiation import TRIAL_PROMPT
+from evalmill.model.trial import TRIAL_PROMPT
 from evalmill.sweepfile import SweepReader
 from tests.support.cluster import evalmill
 from tests.support.needs import need_program, shared_file

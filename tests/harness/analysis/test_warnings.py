@@ -56,7 +56,7 @@ def test_a_reply_that_passed_is_no_loss(warnings):
         ([300, 300], {}, "a higher max_tokens will not help"),
         ([300, 768], {}, "longer context, or lift the server's own cap on a reply, and raise"),
         ([765, None], {}, "Raise max_tokens, which is 768."),
-        ([300, 300], {"sent": {"temperature": 0.2}}, "Raise max_tokens."),
+        ([300, 300], {"sent": {"temperature": 0.2}}, "the server chooses"),
     ],
 )
 def test_a_reply_cut_short_of_the_limit_needs_a_longer_context(warnings, tokens, fields, fix):
@@ -79,6 +79,12 @@ def test_the_conclusion_counts_the_repairs_that_had_no_room(tmp_path):
         said = " ".join(compare(other, path, baseline=baseline)["comparisons"][0]["warnings"])
         assert said.startswith("B has the warning truncated: 2 of 9 replies")
         assert ("repairs_not_made" in said) != baseline
+
+
+def test_a_servers_cap_on_every_reply_is_no_lack_of_room(warnings):
+    run = run_of("T/0", 0, cut_off(tokens=256), cut_off(tokens=256))
+    found = warnings(CellResults.of(make_results(["P"]).cell, [run]))
+    assert (list(found), "own cap" in found["truncated"]["fix"]) == (["truncated"], True)
 
 
 def test_a_helpers_lower_limit_is_no_lack_of_room(warnings):
@@ -160,7 +166,9 @@ def sampled(problems, length, distinct=1, samples=10):
         (1.0, sampled(2, 400, samples=2), False),
         (0.8, sampled(4, 400), True),
         (0.6, sampled(1, 6000), True),
-        (0.2, sampled(20, 400), False),
+        (0.2, sampled(4, 400), False),
+        (0.2, sampled(5, 400), True),
+        (0.2, sampled(20, 400) + sampled(1, 400, distinct=2), False),
         (0.2, sampled(60, 100), False),
         (0.2, sampled(60, 400) + sampled(3, 400, distinct=6), False),
         (0.2, sampled(60, 400), True),

@@ -16,6 +16,8 @@ from tests.harness.grading.test_hostile import program
 from tests.sandbox.boxes import opened, value
 from tests.sandbox.hosts import inherit, own_group
 from tests.support.needs import need_program
+from tests.support.scripted_model import ScriptedModel
+from tests.support.seeded_model import sweep_toml
 
 pytestmark = pytest.mark.slow
 
@@ -24,7 +26,6 @@ RESERVES_3_GB = program("import mmap\nmmap.mmap(-1, 3 << 30, mmap.MAP_PRIVATE)\n
 TOO_LOW = {
     "as": (2 * GB, "-v"),
     "data": (2 * GB, "-d"),
-    "stack": (8 << 20, "-s"),
     "fsize": (1 << 20, "-f"),
     "cpu": (30, "-t"),
     "nofile": (100, "-n"),
@@ -88,6 +89,31 @@ async def test_a_soft_limit_is_raised(kind, name, monkeypatch):
         assert (await Grader(sandbox).grade(DOUBLE, RESERVES_3_GB)).plus
 
 
+@pytest.mark.parametrize("kind", ["calls", "stdio"])
+async def test_a_small_stack_is_an_error_only_for_a_program_that_overflows_it(
+    kind, monkeypatch, tmp_path
+):
+    source = (
+        "import functools, sys\nsys.setrecursionlimit(10**6)\n"
+        "down = functools.cache(lambda n: n and down(n - 1))\n"
+        "def f(x): return down(DEPTH) + 2 * x\n"
+    )
+    task = problem(DOUBLE.reference, [(1,)])
+    if kind == "stdio":
+        row = {"task_id": "s", "prompt": "Double it.", "inputs": ["1"], "outputs": ["2"]}
+        (tmp_path / "own.jsonl").write_text(json.dumps(row))
+        [task] = load_benchmark(str(tmp_path / "own.jsonl")).problems
+        source += "print(f(int(input())))\n"
+    shallow, deep = (source.replace("DEPTH", depth) for depth in ("100", "50000"))
+    async with opened("local") as sandbox:
+        assert (await Grader(sandbox).grade(task, deep)).plus
+    inherit(monkeypatch, "stack", 8 << 20, 8 << 20)
+    async with opened("local") as sandbox:
+        assert (await Grader(sandbox).grade(task, shallow)).plus
+        with pytest.raises(SandboxError, match="Raise `ulimit -s`"):
+            await Grader(sandbox).grade(task, deep)
+
+
 async def test_a_large_stack_of_the_hosts_takes_no_room_from_threads(monkeypatch):
     inherit(monkeypatch, "stack", GB)
     body = "for _ in range(8): threading.Thread(target=time.sleep, args=[60]).start()\nreturn 2 * x"
@@ -124,6 +150,13 @@ def test_grade_stops_with_the_cause_and_the_fix(samples):
     done = evalmill(prlimit(f"--as={3 * GB}"), "grade", samples, "--benchmark", "starter")
     assert (done.returncode, done.stdout) == (1, "")
     assert "ulimit -v" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_run_stops_before_it_asks_the_model(tmp_path):
+    with ScriptedModel("") as model:
+        toml = sweep_toml(tmp_path, model.url)
+        done = evalmill(prlimit(f"--as={3 * GB}"), "run", toml, "--out", tmp_path / "out.db")
+    assert (done.returncode, model.count, "ulimit -v" in done.stderr) == (1, 0, True)
 
 
 def test_grade_raises_its_own_soft_limit_on_descriptors(samples):

@@ -1,5 +1,7 @@
 import gzip
 import json
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -49,3 +51,23 @@ def test_every_reference_solution_comes_through_whole(name):
             assert found(program, **asked) == program
             assert found(body, continues=True, **asked) == program
             assert found(f"Here:\n```python\n{program}\n```\nDone.", **asked) == program + "\n"
+
+
+@pytest.mark.slow
+def test_a_parser_short_of_memory_does_not_call_a_program_broken():
+    script = """
+import resource, psutil
+from evalmill.languages.python.syntax import parse
+assert parse("-" * 100_000 + "1") is None
+source = "x = [1, 2]\\n" * 80_000
+room = psutil.Process().memory_info().vms + (20 << 20)
+resource.setrlimit(resource.RLIMIT_AS, (room, room))
+try:
+    print(parse(source))
+except MemoryError:
+    print("short")
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert done.stdout == "short\n"

@@ -5,12 +5,13 @@ import pytest
 from evalmill import Harness, ModelAgent
 from evalmill.errors import ContextOverflow
 from evalmill.model import RequestRefused, TransportFault, agent
+from evalmill.model.adapting import notes_on
 from evalmill.model.address import parse_address
 from evalmill.model.dialects import DIALECTS
 from evalmill.model.faults import QuotaSpent
-from evalmill.model.negotiation import agree, look_up, notes_on
+from evalmill.model.negotiation import agree, look_up
 from evalmill.model.server import ModelServer
-from evalmill.settings import ModelSettings, Terms
+from evalmill.settings import ModelSettings, ServerRef, Terms
 from evalmill_scheduler.protocol.endpoints import Endpoint
 from evalmill_scheduler.protocol.served import meet
 from tests.support import dialects as twins
@@ -66,7 +67,9 @@ def test_a_provider_is_known_by_its_address_or_its_list(twin):
 
 def met(twin, dialect=None):
     settings = ModelSettings(name=twin.model)
-    return meet(Endpoint("e", (twin.url,), twin.key), dialect, [(settings, None)])
+    return meet(
+        Endpoint("e", (twin.url,), twin.key), ServerRef(dialect=dialect), [(settings, None)]
+    )
 
 
 def test_it_works_with_the_dialect_key_and_without(twin):
@@ -134,7 +137,7 @@ async def test_thinking_is_kept_apart_and_counted(twin):
 async def test_the_token_limit_is_the_models_doing(twin, limit):
     async with User(twin, max_tokens=limit) as user:
         reply = await user.ask()
-    assert reply.truncated
+    assert (reply.truncated, reply.completion_tokens) == (True, limit)
     assert ANSWER.startswith(reply.text)
 
 

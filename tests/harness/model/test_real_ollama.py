@@ -7,7 +7,7 @@ import pytest
 
 from evalmill.errors import ContextOverflow, InputError
 from evalmill.model.server import ModelServer
-from evalmill.settings import ModelSettings
+from evalmill.settings import ModelSettings, ServerRef
 from evalmill_scheduler.protocol.endpoints import Endpoint
 from evalmill_scheduler.protocol.served import meet
 from tests.support.cluster import evalmill
@@ -26,7 +26,7 @@ def url(tmp_path_factory):
 
 
 def terms_for(url, settings):
-    [(_, agreement)] = meet(Endpoint("ollama", (url,)), None, [(settings, None)])
+    [(_, agreement)] = meet(Endpoint("ollama", (url,)), ServerRef(), [(settings, None)])
     return agreement.terms
 
 

@@ -14,7 +14,7 @@ from evalmill.model import RequestRefused
 from evalmill.model.prompts import first_prompt
 from evalmill.model.replies import Gathered
 from evalmill.model.server import ModelServer
-from evalmill.settings import ModelSettings
+from evalmill.settings import ModelSettings, ServerRef
 from evalmill_scheduler.protocol.endpoints import Endpoint
 from evalmill_scheduler.protocol.served import meet
 from tests.support.real_model import SMALL_MODEL, need_small_model, served
@@ -119,7 +119,7 @@ async def test_a_reply_comes_in_many_events(server, monkeypatch):
 
 
 def test_its_dialect_is_recognised_and_its_replies_bear_a_known_name(url):
-    [(_, agreement)] = meet(Endpoint("real", (url,), KEY), None, [(settings(), None)])
+    [(_, agreement)] = meet(Endpoint("real", (url,), KEY), ServerRef(), [(settings(), None)])
     assert agreement.terms.dialect in ("llama.cpp", "vllm")
 
     async def once():

@@ -61,6 +61,7 @@ async def test_a_stream_labelled_as_json_is_read(ask):
     [
         ([said("half")], "connection"),
         ([said("half"), DONE], "aborted"),
+        ([event({"choices": [{"delta": {"content": "half"}}]}), DONE], "aborted"),
         ([DONE], "aborted"),
         ([said("half"), b'data: {"choi'], "bad_reply"),
         ([said("half"), event({"error": {"message": "No."}}), DONE], "server_error"),

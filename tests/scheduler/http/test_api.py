@@ -74,8 +74,11 @@ def test_other_weights_make_another_sweep_and_a_repeated_request_does_not(cluste
         second = submit()
         assert (second.new, first.id in second.warnings[0]) == (True, True)
         assert submit().model_dump(include={"id", "new"}) == {"id": second.id, "new": False}
+        model.models, model.takes_trials = None, True
+        unlisted = submit()
+        assert (unlisted.id, "did not list" in unlisted.warnings[0]) == (second.id, True)
     finally:
-        model.root = None
+        model.root, model.models = None, "scripted"
     assert submit().id == first.id
     third = cluster.command("submit", toml, "--new").stdout.strip()
     assert cluster.command("submit", toml).stderr.startswith("Nothing new was started")

@@ -1,12 +1,16 @@
 """Replicas that answer 404, because they lack the model or only say that they have it."""
 
 import asyncio
+from dataclasses import replace
+from unittest.mock import AsyncMock
 
 import pytest
 
 from evalmill.model.faults import RequestRefused
 from evalmill.model.listing import ServedModel
+from evalmill.settings import Terms
 from evalmill_workers.faults import ModelChanged, explain
+from tests.support import memory_endpoint
 from tests.support.memory_endpoint import MemoryEndpoint, Server
 from tests.support.virtual_time import in_virtual_time
 
@@ -63,5 +67,19 @@ async def test_other_weights_under_the_same_name_are_never_asked():
     server.listed = [ServedModel("m", root="newer")]
     await asyncio.sleep(2)
     with pytest.raises(ModelChanged, match="now serves newer"):
+        await endpoint.ask()
+    assert len(server.asked) == 1
+
+
+@in_virtual_time
+async def test_weights_that_only_another_route_shows_are_watched_too(monkeypatch):
+    terms = Terms("llama.cpp", weights=("first.gguf",))
+    monkeypatch.setattr(memory_endpoint, "ROUTE", replace(memory_endpoint.ROUTE, terms=terms))
+    endpoint = MemoryEndpoint(server := Server("one"))
+    server.about = AsyncMock(return_value="first.gguf")
+    await endpoint.ask()
+    server.about.return_value = "second.gguf"
+    await asyncio.sleep(2)
+    with pytest.raises(ModelChanged, match=r"served first\.gguf, and now serves second"):
         await endpoint.ask()
     assert len(server.asked) == 1

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from evalmill.errors import EvalmillError
+from evalmill.model.bodies import short_text
+from evalmill.model.dialects import DIALECTS
 from evalmill.model.faults import RequestRefused, TransportFault
 from evalmill.model.listing import Listing
 from evalmill.model.server import ModelServer
@@ -27,6 +29,13 @@ def clock() -> float:
     return asyncio.get_running_loop().time()
 
 
+def _weights_key(route: Route) -> tuple[tuple[str, str], str] | None:
+    path = DIALECTS[route.terms.dialect].weights_route
+    return (
+        (path, route.settings.name) if path and route.terms.listed and route.terms.weights else None
+    )
+
+
 class Replica:
     """One server of an endpoint. `models` is None while it is down, and `fault` says why.
 
@@ -37,6 +46,8 @@ class Replica:
         self.server, self._on_probed = server, on_probed
         self.models: Listing | None = None
         self.lists = True
+        # By route beside the API and model: what that said of the weights, if anything.
+        self._weights: dict[tuple[tuple[str, str], str], str | None] = {}
         self.fault: TransportFault | RequestRefused | None = None
         self.in_flight = 0
         self.heard = self.probed = -math.inf
@@ -56,7 +67,19 @@ class Replica:
     def serves(self, route: Route) -> bool:
         if self.models is None or not route.terms.listed:
             return self.models is not None
-        return loaded_as(route.settings.name, self.models) == route.served
+        is_listed = loaded_as(route.settings.name, self.models) == route.served
+        return is_listed and self.other_weights(route) is None
+
+    def expect(self, route: Route) -> None:
+        """From now on, a probe also finds out what this route needs."""
+        self.lists = route.terms.listed
+        if (key := _weights_key(route)) and key not in self._weights:
+            self._weights[key] = None
+            self.doubt()
+
+    def other_weights(self, route: Route) -> str | None:
+        told = self._weights.get(key) if (key := _weights_key(route)) else None
+        return None if told in route.terms.weights else told
 
     def probe(self) -> None:
         if self._probe is None or self._probe.done():
@@ -66,13 +89,16 @@ class Replica:
         doubts, began = self._doubts, clock()
         try:
             async with asyncio.timeout(_PROBE_SECONDS):
-                self.models, self.fault = await self.server.models(), None
+                models = await self.server.models()
+                for key in list(self._weights):
+                    self._weights[key] = short_text(await self.server.about(*key))
+                self.models, self.fault = models, None
         except TimeoutError:
             silent = f"The model server at {self.server.url} does not answer."
             self.models, self.fault = None, TransportFault(silent, "timeout")
         except (TransportFault, RequestRefused) as fault:
             cause = fault.cause if isinstance(fault, TransportFault) else "refused"
-            if not self.lists and cause != "connection" and fault.status not in (502, 503, 504):
+            if not self.lists and cause != "connection":
                 self.models, self.fault = Listing(), None
             elif not (cause == "rate_limited" and self.models):
                 self.models, self.fault = None, fault
@@ -111,7 +137,7 @@ class Replicas:
         """Return once a replica is ready. Raises if none will be, on news from after this call."""
         asked = clock()
         for replica in self._all:
-            replica.lists = route.terms.listed
+            replica.expect(route)
         while True:
             # Not awaited one by one: a replica that hangs must not hold up the others.
             unknown = [each for each in self._all if not each.is_known and each.fault is None]
@@ -133,8 +159,12 @@ class Replicas:
         name, limit = route.settings.name, self._endpoint.outage_seconds
         if up := [each.models for each in self._all if each.models is not None]:
             now = loaded_as(name, up[0]) or ", ".join(model.name for model in up[0].models[:3])
+            was = route.served
+            if now == was:
+                was = route.terms.weights[0]
+                now = next(filter(None, (each.other_weights(route) for each in self._all)), "")
             return ModelChanged(
-                f"The endpoint {self._endpoint.name} served {route.served}, and now serves "
+                f"The endpoint {self._endpoint.name} served {was}, and now serves "
                 f"{now or 'nothing'}. Put the first model back, then resume the sweep."
             )
         fault = self._all[0].fault

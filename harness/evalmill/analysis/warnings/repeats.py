@@ -11,6 +11,8 @@ _SHORTEST, _MOST_NEW = 30, 0.1
 # A problem's evidence is its repeats times their characters, both within bounds, as one easy
 # problem may well have a single answer. At temperature 1 two short ones of ten samples will do.
 _MOST_REPEATS, _LEAST_CHARACTERS = 9, 1000
+# Problems times repeats that will do if not one sample is new, from the default temperature up.
+_ENOUGH_IF_ALL, _FEWEST_PROBLEMS = 200, 3
 _ENOUGH = 2 * _MOST_REPEATS * _LEAST_CHARACTERS
 
 
@@ -34,7 +36,8 @@ class Repeats:
         self._heat = _IF_UNKNOWN if temperature is None else min(temperature, 1.0)
         self._samples = samples
         self._open: dict[str, _Problem] = {}
-        self._evidence = self.count = self.later = 0
+        self._evidence = self.count = self.later = self._problems = 0
+        self._is_warm = temperature is not None and temperature >= _IF_UNKNOWN
 
     def add(self, run: RunSigns) -> None:
         if (problem := self._open.get(run.problem)) is None:
@@ -43,6 +46,7 @@ class Repeats:
         if run.characters * self._heat >= _SHORTEST:
             self._evidence -= problem.evidence
             self.later += bool(problem.counted)
+            self._problems += problem.counted == 1
             self.count += run.digest in problem.digests
             problem.shortest = min(problem.shortest or run.characters, run.characters)
             problem.counted += 1
@@ -53,5 +57,8 @@ class Repeats:
 
     @property
     def too_many(self) -> bool:
+        all_repeat = self.count == self.later and self._problems >= _FEWEST_PROBLEMS
+        if all_repeat and self._is_warm and self._problems * self.count >= _ENOUGH_IF_ALL:
+            return True
         few_are_new = self.later - self.count <= self.later * _MOST_NEW * self._heat
         return few_are_new and self._evidence * self._heat**2 >= _ENOUGH

@@ -49,8 +49,10 @@ def _truncated(tally: Tally) -> _Found:
     count = tally.seen["truncated"] + tally.seen["repair_truncated"] - tally.repairs_cut_short
     if not tally.is_enough(count):
         return None
-    limit, early = token_limit_of(tally.cell), tally.early["truncated"]
+    limit, early = token_limit_of(tally.cell), tally.cut_early
     said = f"{_of_replies(tally, count)} {'was' if count == 1 else 'were'} cut off and did not pass"
+    if limit is None and tally.cell.model:
+        return count, f"{said}.", "Send a large max_tokens: without one, the server chooses."
     if not early:
         return count, f"{said}.", f"Raise max_tokens{f', which is {limit:,}' if limit else ''}."
     said += f", {early:,} of them before max_tokens ({limit:,})."

@@ -16,12 +16,15 @@ _FEWEST = 3
 
 
 class Tally:
-    """`early` has the cut replies that ended short of the token limit, which `seen` has too."""
+    """`_ends` has the lengths of the cut replies that ended short of the token limit."""
 
     def __init__(self, cell: Cell, runs: Iterable[RunSigns] = ()) -> None:
         self.cell, self.replies = cell, 0
         self.seen: Counter[Name] = Counter()
-        self.early: Counter[Name] = Counter()
+        self._ends: dict[Name, Counter[int]] = {
+            "truncated": Counter(),
+            "repair_truncated": Counter(),
+        }
         self.stops: Counter[str] = Counter()
         self.packages = Packages(len(cell.problems))
         self.repeats = Repeats(temperature_of(cell), cell.samples)
@@ -43,7 +46,8 @@ class Tally:
         match sign.name:
             case "truncated" | "repair_truncated" if sign.detail:
                 limit = self._limits[sign.name]
-                self.early[sign.name] += int(sign.detail) < limit - slack(limit)
+                if int(sign.detail) < limit - slack(limit):
+                    self._ends[sign.name][int(sign.detail)] += 1
             case "stopped_before_code" if sign.detail in self.user_stops:
                 self.stops[sign.detail] += 1
             case "own_import" | "other_import":
@@ -59,7 +63,14 @@ class Tally:
 
     @property
     def repairs_cut_short(self) -> int:
-        return self.early["repair_truncated"]
+        """One as long as a cut first reply met a cap: its longer prompt would leave less room."""
+        firsts, repairs = self._ends["truncated"], self._ends["repair_truncated"]
+        return sum(count for tokens, count in repairs.items() if tokens not in firsts)
+
+    @property
+    def cut_early(self) -> int:
+        """The other replies that ended short of the limit."""
+        return sum(ends.total() for ends in self._ends.values()) - self.repairs_cut_short
 
     def is_enough(self, count: int, share: float = SHARE) -> bool:
         """Whether so many replies can move the score."""

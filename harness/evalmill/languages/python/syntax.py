@@ -7,6 +7,7 @@ import warnings
 
 # Python's parser needs some hundred times the text's size in memory.
 MAX_PARSED_CHARACTERS = 1_000_000
+_BYTES_A_CHARACTER, _SPARE_BYTES = 1000, 16 << 20
 
 # `catch_warnings` swaps a global, so two threads must not be inside it at once.
 _QUIET = threading.Lock()
@@ -20,7 +21,11 @@ def parse(source: str) -> ast.Module | None:
         warnings.simplefilter("ignore")
         try:
             return ast.parse(source)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except (SyntaxError, ValueError, RecursionError):
+            return None
+        except MemoryError:
+            # The parser says this of deep nesting too. If the host is short, so is this.
+            bytes(_BYTES_A_CHARACTER * len(source) + _SPARE_BYTES)
             return None
 
 
