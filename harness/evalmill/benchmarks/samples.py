@@ -48,7 +48,9 @@ class Sample:
 
     def as_reply(self) -> Reply:
         closed = bool(self.reply.strip()) or self.finish_reason != "length"
-        thought = None if self.reasoning is None else Reasoning(self.reasoning, closed=closed)
+        # An empty field beside a reply that was cut off does not show that its thinking was parsed.
+        parsed = self.reasoning or (self.reasoning == "" and self.finish_reason != "length")
+        thought = Reasoning(self.reasoning or "", closed=closed) if parsed else None
         return Reply(self.reply, finish_reason=self.finish_reason, reasoning=thought)
 
 

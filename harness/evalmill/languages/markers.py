@@ -42,7 +42,10 @@ SPECIAL_TOKEN = r"""(?:
 )"""
 
 # The channel's name is stuck to the first word, which no prose and hardly any code has.
-_BARE_OPENING = re.compile(r"\s*+(analysis)(?=[^\W\d_a-z])(?!\w*+(?: ?=|[(\[]|\.[a-z_]))")
+_BARE_OPENING = re.compile(
+    r"\s*+((?:assistant)?analysis)(?=[^\W\d_a-z]|\*\*[A-Z]|1\. )"
+    r"(?!\w*+(?:(?:, ?\w++){0,8} ?=|[(\[]|\.[a-z_]))"
+)
 _SHORT_STRING = re.compile(
     r"""
       (?: (?<![\w\\]) | (?<=\b[rbfu]) )
@@ -82,6 +85,15 @@ def marks(text: str, start: int = 0, more: tuple[Pair, ...] = ()) -> Iterator[Ma
             yield mark
 
 
+def closer_on_its_own_line(text: str, start: int) -> Mark | None:
+    """For thinking that is known to be open, where stray quotes have hidden its end."""
+    found = []
+    for pair in set(KNOWN) - set(ORDINARY):
+        if (place := text.find(f"\n{pair[1]}\n", start)) >= 0:
+            found.append(Mark(place + 1, place + 1 + len(pair[1]), False, pair))
+    return min(found, default=None)
+
+
 _Roles = list[tuple[bool, Pair]]
 
 
@@ -102,8 +114,8 @@ def _searches(more: tuple[Pair, ...]) -> list[tuple[str, re.Pattern[str], _Roles
         if len(group) > 1:
             seconds = re.escape("".join(each[1] for each in group))
             rests = f"(?=[{seconds}])(?:{rests})"
-        # Case tells a marker that is a word from a name in the code.
-        flags = "" if first.isalpha() else "i"
+        # Case tells a marker that is a word, or in brackets, from a name in the code.
+        flags = "" if first.isalpha() or first == "[" else "i"
         pattern = re.compile(f"{re.escape(first)}(?{flags}:{rests})")
         searches.append((first, pattern, [roles[each] for each in group]))
     return searches

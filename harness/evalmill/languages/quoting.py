@@ -13,12 +13,16 @@ def quotable(reply: str) -> str:
         return text
     last_closers = {mark.pair: mark.start for mark in found if not mark.opens}
     first_word = len(text) - len(text.lstrip())
+    lead = found[0]
+    end = next((m.end for m in found if m.pair == lead.pair and not m.opens), len(text))
+    # Prose after the tags may be about an answer inside them, and a function is not.
+    leads_to_more = lead.opens and lead.start == first_word and "def " in text[end:]
 
     def is_text(mark: Mark) -> bool:
         closed = last_closers.get(mark.pair, -1) >= mark.start
         if mark.pair in ORDINARY:
-            # Past the reply's opening, or closed and not set apart, these are part of an answer.
-            return closed or mark.start > first_word
+            # Past the reply's opening, or around all of it, these are part of an answer.
+            return not (leads_to_more and mark.end <= end) and (closed or mark.start > first_word)
         return not closed and is_doubtful(text, mark)
 
     return without_reasoning(text, mask(text, fences_end_strings=True), is_text)

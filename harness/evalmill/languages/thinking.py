@@ -10,7 +10,16 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from evalmill.errors import InputError
-from evalmill.languages.markers import BARE_HARMONY, FRAME, KNOWN, ORDINARY, Mark, Pair, marks
+from evalmill.languages.markers import (
+    BARE_HARMONY,
+    FRAME,
+    KNOWN,
+    ORDINARY,
+    Mark,
+    Pair,
+    closer_on_its_own_line,
+    marks,
+)
 from evalmill.reply import Reasoning, Reply, as_written, with_reasoning
 
 _FENCE = "```"
@@ -123,6 +132,7 @@ def _block(text: str, start: int, opened: bool, more: tuple[Pair, ...]) -> tuple
         closer = first
     else:
         return None
+    closer = closer or closer_on_its_own_line(text, start)
     doubtful = first and first.pair in ORDINARY and first.pair not in more and not opened
     if closer is None:
         return None if doubtful and text.find(_FENCE, start) >= 0 else (len(text), False)

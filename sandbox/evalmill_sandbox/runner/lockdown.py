@@ -5,6 +5,7 @@ import contextlib
 import os
 import resource
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from evalmill_sandbox.runner.syscalls import Filters
@@ -18,7 +19,6 @@ _STACK_BYTES, _THREAD_STACK_BYTES = 120 * _MB, 8 * _MB
 _LIMITS = {
     resource.RLIMIT_AS: ("address space", "-v", " MB"),
     resource.RLIMIT_DATA: ("data", "-d", " MB"),
-    resource.RLIMIT_STACK: ("the stack", "-s", " MB"),
     resource.RLIMIT_FSIZE: ("a file's size", "-f", " MB"),
     resource.RLIMIT_CPU: ("CPU time", "-t", " s"),
     resource.RLIMIT_NOFILE: ("open files", "-n", ""),
@@ -40,6 +40,7 @@ class Lockdown:
         self._user = user
         self._threads = threads
         self._filters = None
+        self._own_stack = _STACK_BYTES if _stack_is_short() else 0
         # If the machine runs out of memory, a sandbox is the first to go.
         with contextlib.suppress(OSError):
             score = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
@@ -49,7 +50,7 @@ class Lockdown:
                 os.close(score)
         self._most = {which: _hard(which) for which in _LIMITS}
         # The soft limits that we inherit are not a candidate's.
-        for which in _LIMITS.keys() - {resource.RLIMIT_STACK}:
+        for which in _LIMITS:
             with contextlib.suppress(ValueError, OSError):
                 resource.setrlimit(which, (resource.getrlimit(which)[1],) * 2)
         _limit(resource.RLIMIT_CORE, 0)
@@ -88,12 +89,6 @@ class Lockdown:
             )
         return ""
 
-    def stack_shortfall(self) -> str:
-        """GPU hosts often give 64 MB. That changes nothing but for a program that overflows it."""
-        if sys.platform != "linux" or (most := self._most[resource.RLIMIT_STACK]) >= _STACK_BYTES:
-            return ""
-        return _too_low(resource.RLIMIT_STACK, most, _STACK_BYTES)
-
     def scratch_is_short(self) -> bool:
         """Only an unsafe sandbox writes to a disk of the host's."""
         if self._strict:
@@ -127,8 +122,34 @@ class Lockdown:
             _limit(resource.RLIMIT_AS, self._address_space(job))
 
     def _address_space(self, job: dict[str, Any]) -> int:
-        own: int = job["memory_bytes"] + job["log_bytes"]
+        own: int = job["memory_bytes"] + job["log_bytes"] + self._own_stack
         return min(max(_TREE_RESERVES * own, _LEAST_RESERVE) if self._tree else own, sys.maxsize)
+
+
+def on_a_whole_stack(work: Callable[[], None]) -> None:
+    """GPU hosts often cap the stack. A thread's is not held to that, and a fork inherits it."""
+    if not _stack_is_short():
+        work()
+        return
+    done, errors = _thread.allocate_lock(), []
+
+    def run() -> None:
+        try:
+            work()
+        except BaseException as error:
+            errors.append(error)
+        done.release()
+
+    done.acquire()
+    _thread.stack_size(_STACK_BYTES)
+    _thread.start_new_thread(run, ())
+    done.acquire()
+    if errors:
+        raise errors[0]
+
+
+def _stack_is_short() -> bool:
+    return sys.platform == "linux" and _hard(resource.RLIMIT_STACK) < _STACK_BYTES
 
 
 def _too_low(which: int, most: int, need: int) -> str:

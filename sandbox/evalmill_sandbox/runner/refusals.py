@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from evalmill_sandbox.runner.wire import FILES, MEMORY, PROCESSES, STACK
+from evalmill_sandbox.runner.wire import FILES, MEMORY, PROCESSES
 
 _LACKS = {errno.ENOMEM: MEMORY, errno.ENFILE: FILES, errno.ENOSPC: FILES, errno.EDQUOT: FILES}
 _STARTERS = {
@@ -52,10 +52,6 @@ def note(error: BaseException | None) -> None:
             error = error.__context__
     except BaseException:  # An exception's attributes are the program's to choose.
         return
-
-
-def note_segfault() -> None:
-    _notes[STACK] = 1
 
 
 def watch_starts() -> None:

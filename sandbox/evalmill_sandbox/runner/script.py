@@ -46,8 +46,6 @@ def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]
             if status == -signal.SIGKILL:
                 # It may be the machine's doing, which the host finds out by trying again.
                 os.kill(os.getpid(), signal.SIGKILL)
-            if status == -signal.SIGSEGV:
-                refusals.note_segfault()
             with contextlib.suppress(OSError):
                 os.killpg(pid, signal.SIGKILL)
             if os.fstat(stdout.fileno()).st_size > most:

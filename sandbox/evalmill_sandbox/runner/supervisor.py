@@ -23,7 +23,7 @@ import warnings
 from typing import Any
 
 from evalmill_sandbox.runner import candidate, refusals, wire
-from evalmill_sandbox.runner.lockdown import Lockdown
+from evalmill_sandbox.runner.lockdown import Lockdown, on_a_whole_stack
 from evalmill_sandbox.runner.processes import Process, Tree, ports_are_free
 from evalmill_sandbox.runner.scratch import Scratch, lend_font_list
 from evalmill_sandbox.runner.stopwatch import Stopwatch
@@ -184,6 +184,8 @@ class Supervisor:
                 timed = timed if stopwatch.overdue else max(timed, written)
                 if timed > sent or why or counters[wire.REFUSED]:
                     witness.look(counters[wire.REFUSED])
+                    if not why and witness.clears(self._lockdown):
+                        log[wire.REFUSED * counters.itemsize + wire.MEMORY] = 0
                 if witness.wants_another_run:
                     why = "refused"
                 written = sent if witness.in_doubt else timed
@@ -191,8 +193,6 @@ class Supervisor:
                     sent, heard = self._forward(log, sent, written), time.monotonic()
         finally:
             process.end()
-        if witness.saw_segfault(process) and (shortfall := self._lockdown.stack_shortfall()):
-            return {"why": "too_low", "complaint": shortfall}
         if witness.in_doubt and why not in ("stopped", "refused"):
             # What cannot be wiped is the program's own, and may well be what filled the folder.
             emptied = self._scratch.wipe()
@@ -278,7 +278,7 @@ def main(setup: dict[str, Any]) -> None:
         importlib.import_module(name)
     try:
         with contextlib.suppress(EOFError, ConnectionError):
-            Supervisor(setup, folder).serve()
+            on_a_whole_stack(lambda: Supervisor(setup, folder).serve())
     finally:
         if not setup["isolated"]:
             os.rmdir(folder)

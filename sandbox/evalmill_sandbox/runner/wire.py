@@ -13,7 +13,7 @@ LENGTH = struct.Struct("<I")
 STEP, WRITTEN, FINISHED, REFUSED = range(4)
 COUNTERS_BYTES = 32
 # The last has a byte for each thing that a candidate can be refused.
-PROCESSES, MEMORY, FILES, STACK = range(4)
+PROCESSES, MEMORY, FILES = range(3)
 
 # Of a box, with its processes.
 MOST_THREADS = 256

@@ -66,7 +66,7 @@ class Witness:
         self._counts = counts if tree or job["again"] else {}
         self._before = {name: read_counts(each) for name, each in self._counts.items()}
         self._lacks: set[int] = set()
-        self._killed = False
+        self._killed = self._asked_early = False
 
     @property
     def in_doubt(self) -> bool:
@@ -80,21 +80,29 @@ class Witness:
     def look(self, notes: int) -> None:
         if notes:
             noted = notes.to_bytes(8, sys.byteorder)
-            self._lacks.update(lack for lack in (*COMPLAINTS, wire.STACK) if noted[lack])
+            self._lacks.update(lack for lack in COMPLAINTS if noted[lack])
         if self._counts:
             self._killed = self._killed or (self._rose("kills") and not self._rose("full"))
             if self._tree and self._rose("forks"):
                 self._lacks.add(wire.PROCESSES)
 
-    def saw_segfault(self, process: Process) -> bool:
-        return wire.STACK in self._lacks or process.status == -signal.SIGSEGV
+    def clears(self, lockdown: Lockdown) -> bool:
+        """Whether the host has the memory even now, so that the grader need not wait to hear."""
+        if self._lacks == {wire.MEMORY} and not self._asked_early:
+            # The program may hold every process that there is room for.
+            with contextlib.suppress(OSError):
+                if self._gives(wire.MEMORY, lockdown):
+                    self._lacks.clear()
+                    return True
+            self._asked_early = True
+        return False
 
     def denial(self, process: Process, lockdown: Lockdown, emptied: bool) -> str:
         """Asked when the box is empty again, so that all that was promised must be there."""
         may_be_ours = self._tree or process.status == -signal.SIGKILL
         if self._killed and may_be_ours and not process.too_large:
             return KILLED
-        for lack in sorted(self._lacks - {wire.STACK} - (set() if emptied else {wire.FILES})):
+        for lack in sorted(self._lacks if emptied else self._lacks - {wire.FILES}):
             if not self._gives(lack, lockdown):
                 return COMPLAINTS[lack]
         return ""

@@ -90,11 +90,9 @@ async def test_a_soft_limit_is_raised(kind, name, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["calls", "stdio"])
-async def test_a_small_stack_is_an_error_only_for_a_program_that_overflows_it(
-    kind, monkeypatch, tmp_path
-):
+async def test_a_hosts_small_stack_changes_no_verdict(kind, monkeypatch, tmp_path):
     source = (
-        "import functools, sys\nsys.setrecursionlimit(10**6)\n"
+        "import functools, sys\nsys.setrecursionlimit(10**8)\n"
         "down = functools.cache(lambda n: n and down(n - 1))\n"
         "def f(x): return down(DEPTH) + 2 * x\n"
     )
@@ -104,14 +102,14 @@ async def test_a_small_stack_is_an_error_only_for_a_program_that_overflows_it(
         (tmp_path / "own.jsonl").write_text(json.dumps(row))
         [task] = load_benchmark(str(tmp_path / "own.jsonl")).problems
         source += "print(f(int(input())))\n"
-    shallow, deep = (source.replace("DEPTH", depth) for depth in ("100", "50000"))
-    async with opened("local") as sandbox:
-        assert (await Grader(sandbox).grade(task, deep)).plus
-    inherit(monkeypatch, "stack", 8 << 20, 8 << 20)
-    async with opened("local") as sandbox:
-        assert (await Grader(sandbox).grade(task, shallow)).plus
-        with pytest.raises(SandboxError, match="Raise `ulimit -s`"):
-            await Grader(sandbox).grade(task, deep)
+    source += "import signal\nsignal.signal(signal.SIGALRM, print)\n"
+    deep, endless = (source.replace("DEPTH", depth) for depth in ("50000", "-1"))
+    for most in (None, 8 << 20):
+        if most:
+            inherit(monkeypatch, "stack", most, most)
+        async with opened("local") as sandbox:
+            assert (await Grader(sandbox).grade(task, deep)).plus
+            assert (await Grader(sandbox).grade(task, endless)).kind == "crash"
 
 
 async def test_a_large_stack_of_the_hosts_takes_no_room_from_threads(monkeypatch):

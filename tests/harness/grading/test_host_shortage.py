@@ -278,3 +278,18 @@ async def test_a_grader_with_no_thread_of_its_own_says_so(tmp_path):
         finally:
             threading.stack_size(before)
         assert (await grade(grader, "calls", "return 2 * x")).plus
+
+
+async def test_a_program_past_its_own_memory_is_stopped_at_its_first_failure():
+    task = problem_of({"inputs": ["1\n", "22\n"], "outputs": ["1", "2"]})
+    body = "if input() == '1': [0] * 10**12\nwhile True: pass"
+    async with opened("local") as sandbox:
+        endings, run = [], sandbox.run
+
+        async def watched(job, on_records):
+            endings.append(await run(job, on_records))
+            return endings[-1]
+
+        sandbox.run = watched
+        grade = await Grader(sandbox, GradingSettings(min_test_seconds=20)).grade(task, body)
+    assert (grade.kind, endings[-1].why) == ("memory", "stopped")

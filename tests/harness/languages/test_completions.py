@@ -107,3 +107,17 @@ def test_a_chat_that_corrects_itself_in_fences_is_graded_by_its_last(opening):
 def test_an_end_token_stuck_to_a_comment_ends_the_reply():
     reply = "def add(x, y):\n    return x + y  # done<turn|>\ndef add(x, y):\n    return 0\n"
     assert "return 0" not in found(reply, continues=False)
+
+
+def test_a_return_in_a_helper_does_not_make_a_program_a_body():
+    program = "try:\n    import x\nexcept ImportError:\n    def x():\n        return 1\n\n"
+    program += "def f(n):\n    return x()\n"
+    code = find_function(program, 'def f(n):\n    """Doc."""\n', "f", True, GradingSettings())
+    assert ast.unparse(ast.parse(code).body[-1]) == "def f(n):\n    return x()"
+    assert "\ntry:" in f"\n{code}"
+
+
+@pytest.mark.parametrize("more", ["K = 9\n" + AGAIN, "add = lambda x, y: 9\n"])
+def test_an_assignment_in_what_runs_on_changes_nothing(more):
+    code = found(f"K = 7\ndef add(x, y):\n    return x + y + K\n\n{more}", '"""Add."""\n')
+    assert ("K = 7" in code, "9" in code) == (True, False)

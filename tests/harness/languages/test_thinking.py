@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evalmill.benchmarks.samples import Sample
 from evalmill.errors import InputError
 from evalmill.languages.markers import KNOWN
 from evalmill.languages.python import find_function, find_program, find_script
+from evalmill.languages.quoting import quotable
 from evalmill.languages.thinking import check_markers, put_together, set_apart, thinking_text
 from evalmill.reply import Reasoning, Reply, as_written
 from evalmill.settings import GradingSettings
@@ -175,3 +177,35 @@ def test_markers_may_be_sentences_and_hold_any_sign():
     markers = [["My thoughts (.*):", "My answer]:"], *map(list, KNOWN[:2])]
     check_markers(markers)
     assert set_apart(Reply("My thoughts (.*): hm. My answer]:\n2"), False, markers).text == "2"
+
+
+@pytest.mark.parametrize("opener", ["<think>", ""])
+@pytest.mark.parametrize("quotes", ['"""', "'''"])
+def test_stray_quotes_on_both_sides_do_not_hide_the_end(opener, quotes):
+    answer = f"```python\ndef f(): return 1\n```\nI kept the `{quotes}`."
+    reply = Reply(f"{opener}It starts with {quotes} there.\n</think>\n\n{answer}")
+    assert set_apart(reply, opened=not opener).text == answer
+
+
+@pytest.mark.parametrize(
+    ("text", "thinks"),
+    [
+        ("analysis1. We need a sum", True),
+        ("analysis**Task** is a sum", True),
+        ("assistantanalysisWe need a sum", True),
+        ("analysisLen, b = 1, 2", False),
+        ("analysis**2", False),
+        ("[think] = [1]", False),
+    ],
+)
+def test_a_marker_without_its_tokens_is_told_from_code(text, thinks):
+    assert (set_apart(Reply(text)).text == "") == thinks
+
+
+def test_ordinary_tags_before_a_function_are_not_quoted():
+    assert quotable("<thought>Use {}.</thought>\ndef f(): ...").strip() == "def f(): ..."
+
+
+def test_a_samples_empty_field_does_not_close_the_thinking_of_a_cut_reply():
+    sample = Sample("t", "A draft", False, "", reasoning="", finish_reason="length")
+    assert set_apart(sample.as_reply(), opened=True).text == ""

@@ -56,7 +56,7 @@ def put_in_place(prompt: str, body: str, entry_point: str) -> str | None:
             return head + whole + rest
         return head + margin + body if _OPENS_A_BLOCK.match(masked) else None
     own = _own_statements([masked[start:end] for start, end in pairwise(cuts)], body, entry_point)
-    returning = [each for each in own if _RETURNS.search(each) and not _DEFINITION.match(each)]
+    returning = [each for each in own if _returns(each)]
     if not _is_a_body(own, returning, alone, entry_point):
         return None
     # One statement whose block is deep enough already is all of the body, and the rest runs on.
@@ -82,6 +82,20 @@ def _own_statements(masked: list[str], body: str, entry_point: str) -> list[str]
         start += len(each)
         acts = acts or not (_DEFINITION.match(each) or _IMPORT.match(each))
     return masked
+
+
+def _returns(masked: str) -> bool:
+    """Whether the statement does so itself, and not just a function that it defines."""
+    inside: int | None = None
+    for line in masked.split("\n"):
+        if not (code := line.lstrip(" \t")) or code.startswith(("#", ")")):
+            continue
+        depth = len(line) - len(code)
+        if inside is None or depth <= inside:
+            inside = depth if _DEFINITION.match(code) else None
+            if inside is None and _RETURNS.search(line):
+                return True
+    return False
 
 
 def _defines(statement: str, name: str) -> bool:

@@ -45,7 +45,7 @@ def without_repeats(
 
     The first `in_prompt` definitions are not its own. One past `last_block` is in a chat's fence.
     """
-    defining = [each for each in found if is_definition(each) or each.node is None]
+    defining = [each for each in found if is_definition(each) or _sets(each) or not each.node]
     own = [each for each in defining if entry_point in each.names.binds][in_prompt:]
     first = next((each for each, then in pairwise(own) if _answers(each, then, entry_point)), None)
     if first is None or first.block > last_block:
@@ -57,6 +57,12 @@ def without_repeats(
         elif each.node or each is first:
             taken |= each.names.binds
     return [each for each in found if each not in repeats]
+
+
+def _sets(statement: Statement) -> bool:
+    """One that reads what it binds, as a wrapper does, builds on the earlier value."""
+    names = statement.names
+    return isinstance(statement.node, ast.Assign) and names.binds.isdisjoint(names.reads)
 
 
 def _answers(definition: Statement, following: Statement, entry_point: str) -> bool:
