@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -147,6 +148,35 @@ def test_what_is_no_model_gets_one_clear_error(tmp_path, name, content, status, 
     result = run(str(tmp_path / name))
     assert (result.returncode, "Traceback" in result.stderr) == (status, False)
     assert message in result.stderr.splitlines()[-1]
+
+
+# The first failure starts llama.cpp's thread that prints. It then has to wait for a busy core.
+STARVED_LOG = """
+import contextlib, hashlib, os, threading
+from evalmill_cli.main import main
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+with contextlib.suppress(SystemExit): main()
+for thread in {*map(int, os.listdir("/proc/self/task"))} - {os.getpid()}:
+    os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))
+    os.setpriority(os.PRIO_PROCESS, thread, 19)
+threading.Thread(target=hashlib.pbkdf2_hmac, args=["sha1", b"", b"", 10**8], daemon=True).start()
+for _ in range(10):
+    with contextlib.suppress(SystemExit): main()
+os._exit(0)
+"""
+
+
+@pytest.mark.slow
+def test_the_engines_reason_is_above_the_error_however_slow_its_log_is(tmp_path):
+    need_cpu_engine()
+    (tmp_path / "half.gguf").write_bytes(b"GGUF\x03\0\0\0")
+    arguments = ["serve", "--engine", "cpu", "--port", "0", str(tmp_path / "half.gguf")]
+    command = [sys.executable, "-c", STARVED_LOG, *arguments]
+    said = subprocess.run(command, capture_output=True, text=True, timeout=120).stderr
+    *reasons, rest = re.split(r"(?m)^error: .*its reason is above.*\n", said)
+    lines = [reason.count("\n") for reason in reasons]
+    assert lines[0] > 0
+    assert (lines, rest) == ([lines[0]] * 11, "")
 
 
 @pytest.mark.slow
