@@ -15,7 +15,7 @@ _STUCK_WEIGHT = 1 / 40
 _MOST_PROCESSES = 512
 _PAGE_BYTES, _TICKS_A_SECOND = os.sysconf("SC_PAGE_SIZE"), os.sysconf("SC_CLK_TCK")
 # Fields of /proc/PID/stat, counted from the one after the name.
-_STATE, _SESSION, _TIMES, _THREADS, _PAGES = 0, 3, slice(11, 15), 17, 21
+_STATE, _PARENT, _SESSION, _TIMES, _THREADS, _PAGES = 0, 1, 3, slice(11, 15), 17, 21
 
 
 class Process:
@@ -54,7 +54,7 @@ class Process:
 
 
 class Tree(Process):
-    """A candidate and its descendants: all else in the box or, with no box, all of its session."""
+    """A candidate and its descendants, whose orphans the supervisor inherits."""
 
     def __init__(self, pid: int, memory_bytes: int) -> None:
         super().__init__(pid)
@@ -70,16 +70,11 @@ class Tree(Process):
             self._inherited = int(_stat("self")[_PAGES])
         ticks = pages = 0
         self._living = []
-        for name in filter(str.isdigit, os.listdir("/proc")):
-            try:
-                fields = _stat(name) if name != "1" else None
-            except OSError:
-                continue
-            if fields and (self._boxed or int(fields[_SESSION]) == self.pid):
-                ticks += sum(map(int, fields[_TIMES]))
-                pages += max(int(fields[_PAGES]) - self._inherited, 0)
-                if fields[_STATE] != b"Z" or fields[_THREADS] != b"1":
-                    self._living.append(int(name))
+        for pid, fields in self._members():
+            ticks += sum(map(int, fields[_TIMES]))
+            pages += max(int(fields[_PAGES]) - self._inherited, 0)
+            if fields[_STATE] != b"Z" or fields[_THREADS] != b"1":
+                self._living.append(pid)
         if pages * _PAGE_BYTES > self._memory_bytes or len(self._living) > _MOST_PROCESSES:
             self.too_large = True
         return ticks / _TICKS_A_SECOND + _reaped_seconds() - self._reaped_before
@@ -95,20 +90,41 @@ class Tree(Process):
         return self.status is not None
 
     def end(self) -> None:
-        if not self._boxed:
-            with contextlib.suppress(OSError):
-                self.cpu_seconds()
-            for group in (self.pid, *self._living):
-                with contextlib.suppress(OSError):
-                    os.killpg(group, signal.SIGKILL)
-            super().end()
-            return
-        # As process 1 we inherit every orphan, so with no child left the box is empty.
+        # We inherit every orphan, so with no child left, nothing is.
         with contextlib.suppress(ChildProcessError):
             while True:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(-1, signal.SIGKILL)
+                self._kill()
                 self._reap(-1, 0)
+                while self._reap(-1, os.WNOHANG):
+                    pass
+
+    def _kill(self) -> None:
+        # Negative numbers are groups, and -1 is all that we may signal.
+        targets = [-1]
+        if not self._boxed:
+            targets = [-self.pid, self.pid] if self.status is None else [-self.pid]
+            with contextlib.suppress(OSError):
+                for pid, _ in self._members():
+                    targets += [-pid, pid]
+        for target in targets:
+            with contextlib.suppress(OSError):
+                os.kill(target, signal.SIGKILL)
+
+    def _members(self) -> list[tuple[int, list[bytes]]]:
+        """Each one's id and the fields of its stat. Raises OSError where there is no /proc."""
+        ours = os.getpid()
+        by_parent: dict[int, list[tuple[int, list[bytes]]]] = {}
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            if int(name) != ours:
+                with contextlib.suppress(OSError):
+                    fields = _stat(name)
+                    surely = self._boxed or int(fields[_SESSION]) == self.pid
+                    parent = ours if surely else int(fields[_PARENT])
+                    by_parent.setdefault(parent, []).append((int(name), fields))
+        members = by_parent.pop(ours, [])
+        for pid, _ in members:
+            members += by_parent.pop(pid, [])
+        return members
 
 
 def ports_are_free() -> bool:

@@ -52,7 +52,7 @@ _NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
 _ALLOW = (_RETURN, 0, 0, 0x7FFF0000)
 _DENY = (_RETURN, 0, 0, 0x50000 | errno.EPERM)
 _UNKNOWN = (_RETURN, 0, 0, 0x50000 | errno.ENOSYS)
-_PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 4, 22, 38
+_PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 4, 22, 36, 38
 
 _Instruction = tuple[int, int, int, int]
 
@@ -73,6 +73,9 @@ class Filters:
         self._buffers: list[ctypes.Array[ctypes.c_char]] = []
         self._no_forks = self._assemble(_no_forks(column))
         self._prctl(_PR_SET_DUMPABLE, 0)
+        if tree and os.getpid() != 1:
+            # Process 1 inherits a candidate's orphans without asking.
+            self._prctl(_PR_SET_CHILD_SUBREAPER, 1)
         self._prctl(_PR_SET_NO_NEW_PRIVS, 1)
         self._prctl(_PR_SET_SECCOMP, 2, self._assemble(_for_all(column, architecture, tree)))
 

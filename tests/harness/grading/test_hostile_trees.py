@@ -4,6 +4,7 @@ import secrets
 import select
 import socket
 
+import psutil
 import pytest
 import pytest_asyncio
 
@@ -130,3 +131,28 @@ async def test_its_loopback_and_its_files_are_not_the_hosts(sandbox, tmp_path):
             grade = await grade_then_look_around(sandbox, "suite", f"{body}\nreturn 2 * x", 10)
             assert grade.kind == "runtime_error"
         assert select.select([by_port, by_name], [], [], 0)[0] == []
+
+
+# Each of these is out of its parent's process group or session, and its parent has gone.
+LEFT_BEHIND = {
+    "a group whose leader has ended": "os.setpgid(0, 0)",
+    "a session whose leader has ended": "os.setsid()",
+}
+LEAVES = """
+if not os.fork():
+    {apart}
+    if not (orphan := os.fork()): time.sleep(60); os._exit(0)
+    with open({note!r}, "a") as note: print(orphan, file=note)
+    os._exit(0)
+os.wait()
+return 2 * x"""
+
+
+@pytest.mark.parametrize("name", LEFT_BEHIND)
+@pytest.mark.parametrize("tests", TESTS)
+async def test_with_no_box_around_it_a_tree_still_leaves_no_process(tmp_path, tests, name):
+    (row, ending), note = TESTS[tests], tmp_path / "orphans"
+    code = program(LEAVES.format(apart=LEFT_BEHIND[name], note=str(note))) + ending
+    async with opened("unsafe") as sandbox:
+        assert (await Grader(sandbox).grade(problem_of({**row, "time_limit": 30}), code)).plus
+        assert [psutil.pid_exists(int(each)) for each in note.read_text().split()] == [False] * 2
