@@ -1,7 +1,7 @@
 """What the supervisor watches and ends: one process or, under the tree policy, all it starts."""
 
 # Importing pathlib would make every fork slower.
-# ruff: noqa: PTH208
+# ruff: noqa: PTH115, PTH208
 
 import contextlib
 import os
@@ -13,6 +13,7 @@ import time
 _WAITING_WEIGHT = 1 / 1000
 _STUCK_WEIGHT = 1 / 40
 _MOST_PROCESSES = 512
+_ENDING_SECONDS = 10.0
 _PAGE_BYTES, _TICKS_A_SECOND = os.sysconf("SC_PAGE_SIZE"), os.sysconf("SC_CLK_TCK")
 # Fields of /proc/PID/stat, counted from the one after the name.
 _STATE, _PARENT, _SESSION, _TIMES, _THREADS, _PAGES = 0, 1, 3, slice(11, 15), 17, 21
@@ -73,7 +74,7 @@ class Tree(Process):
         for pid, fields in self._members():
             ticks += sum(map(int, fields[_TIMES]))
             pages += max(int(fields[_PAGES]) - self._inherited, 0)
-            if fields[_STATE] != b"Z" or fields[_THREADS] != b"1":
+            if _lives(fields):
                 self._living.append(pid)
         if pages * _PAGE_BYTES > self._memory_bytes or len(self._living) > _MOST_PROCESSES:
             self.too_large = True
@@ -90,29 +91,36 @@ class Tree(Process):
         return self.status is not None
 
     def end(self) -> None:
-        # We inherit every orphan, so with no child left, nothing is.
+        if not self._boxed:
+            _kill(-self.pid)
+            super().end()
+            with contextlib.suppress(OSError):
+                self._end_members()
+            return
+        # As process 1 we inherit every orphan, so with no child left the box is empty.
         with contextlib.suppress(ChildProcessError):
             while True:
-                self._kill()
+                _kill(-1)
                 self._reap(-1, 0)
-                while self._reap(-1, os.WNOHANG):
-                    pass
 
-    def _kill(self) -> None:
-        # Negative numbers are groups, and -1 is all that we may signal.
-        targets = [-1]
-        if not self._boxed:
-            targets = [-self.pid, self.pid] if self.status is None else [-self.pid]
-            with contextlib.suppress(OSError):
-                for pid, _ in self._members():
-                    targets += [-pid, pid]
-        for target in targets:
-            with contextlib.suppress(OSError):
-                os.kill(target, signal.SIGKILL)
+    def _end_members(self) -> None:
+        """One by one, which a program can outrun. Then its sandbox is not used again."""
+        ours, deadline = os.getpid(), time.monotonic() + _ENDING_SECONDS
+        while time.monotonic() < deadline:
+            members = self._members()
+            if not any(_lives(fields) or int(fields[_PARENT]) == ours for _, fields in members):
+                return
+            for pid, _ in members:
+                _kill(-pid)
+                _kill(pid)
+            time.sleep(0.001)
+            self.has_ended()
 
     def _members(self) -> list[tuple[int, list[bytes]]]:
-        """Each one's id and the fields of its stat. Raises OSError where there is no /proc."""
+        """Each one's id and the fields of its stat. Raises OSError where they cannot be known."""
         ours = os.getpid()
+        if not self._boxed and os.readlink("/proc/self") != str(ours):
+            raise OSError("/proc shows another namespace's processes")
         by_parent: dict[int, list[tuple[int, list[bytes]]]] = {}
         for name in filter(str.isdigit, os.listdir("/proc")):
             if int(name) != ours:
@@ -127,6 +135,14 @@ class Tree(Process):
         return members
 
 
+def no_child_is_left() -> bool:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return True
+    return False
+
+
 def ports_are_free() -> bool:
     """A closed connection holds its port for a minute, which would fail the next program."""
     try:
@@ -134,6 +150,16 @@ def ports_are_free() -> bool:
         return words[words.index(b"tw") + 1] == b"0"
     except (OSError, ValueError):
         return True
+
+
+def _kill(target: int) -> None:
+    """A negative number is a process group, and -1 is all that we may signal."""
+    with contextlib.suppress(OSError):
+        os.kill(target, signal.SIGKILL)
+
+
+def _lives(fields: list[bytes]) -> bool:
+    return fields[_STATE] != b"Z" or fields[_THREADS] != b"1"
 
 
 def _reaped_seconds() -> float:

@@ -24,7 +24,7 @@ from typing import Any
 
 from evalmill_sandbox.runner import candidate, refusals, wire
 from evalmill_sandbox.runner.lockdown import Lockdown, on_a_whole_stack
-from evalmill_sandbox.runner.processes import Process, Tree, ports_are_free
+from evalmill_sandbox.runner.processes import Process, Tree, no_child_is_left, ports_are_free
 from evalmill_sandbox.runner.scratch import Scratch, lend_font_list
 from evalmill_sandbox.runner.stopwatch import Stopwatch
 from evalmill_sandbox.runner.wire import HEADER
@@ -97,7 +97,8 @@ class Supervisor:
                 ending = self._run(job)
             finally:
                 clean = self._scratch.wipe()
-            clean = clean and (not (self._tree and self._isolated) or ports_are_free())
+            if clean and self._tree:
+                clean = ports_are_free() if self._isolated else no_child_is_left()
             self._send(wire.END, json.dumps({**ending, "clean": clean}).encode())
 
     def _import(self, package: str, source: str) -> None:

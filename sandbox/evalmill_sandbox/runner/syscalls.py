@@ -1,5 +1,6 @@
 """Seccomp filters: the system calls that a candidate has no honest use for."""
 
+import contextlib
 import ctypes
 import errno
 import os
@@ -73,9 +74,10 @@ class Filters:
         self._buffers: list[ctypes.Array[ctypes.c_char]] = []
         self._no_forks = self._assemble(_no_forks(column))
         self._prctl(_PR_SET_DUMPABLE, 0)
-        if tree and os.getpid() != 1:
-            # Process 1 inherits a candidate's orphans without asking.
-            self._prctl(_PR_SET_CHILD_SUBREAPER, 1)
+        if tree:
+            # To inherit a candidate's orphans where the supervisor is not process 1.
+            with contextlib.suppress(OSError):
+                self._prctl(_PR_SET_CHILD_SUBREAPER, 1)
         self._prctl(_PR_SET_NO_NEW_PRIVS, 1)
         self._prctl(_PR_SET_SECCOMP, 2, self._assemble(_for_all(column, architecture, tree)))
 

@@ -13,6 +13,8 @@ from evalmill.settings import GradingSettings
 from tests.harness.grading.test_hostile import HANGS, HUNTER, OTHERS, WHAT_IS_LEFT, program
 from tests.harness.testkinds.rows import problem_of
 from tests.sandbox.boxes import EVERY_KIND, opened, value
+from tests.sandbox.hosts import start_behind
+from tests.support.needs import need_program
 
 pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 
@@ -156,3 +158,15 @@ async def test_with_no_box_around_it_a_tree_still_leaves_no_process(tmp_path, te
     async with opened("unsafe") as sandbox:
         assert (await Grader(sandbox).grade(problem_of({**row, "time_limit": 30}), code)).plus
         assert [psutil.pid_exists(int(each)) for each in note.read_text().split()] == [False] * 2
+
+
+async def test_with_no_box_and_no_proc_a_verdict_waits_for_no_orphan(tmp_path, monkeypatch):
+    start_behind(monkeypatch, need_program("bwrap"), "--dev-bind", "/", "/", "--tmpfs", "/proc")
+    (row, ending), note = TESTS["stdio"], tmp_path / "orphans"
+    code = program(LEAVES.format(apart="os.setsid()", note=str(note))) + ending
+    async with opened("unsafe") as sandbox:
+        assert (await Grader(sandbox).grade(problem_of({**row, "time_limit": 30}), code)).plus
+        orphans = [psutil.Process(int(each)) for each in note.read_text().split()]
+        assert [each.status() != psutil.STATUS_ZOMBIE for each in orphans] == [True] * 2
+        for each in orphans:
+            each.kill()
