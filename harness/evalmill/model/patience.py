@@ -31,7 +31,7 @@ class Patience:
                 try:
                     yield wait
                 finally:
-                    wait.alarm.cancel()
+                    wait.end()
         except TimeoutError:
             if not limit.expired():
                 raise
@@ -46,7 +46,10 @@ class Wait:
         self._loop = asyncio.get_running_loop()
         self._began = self._heard = self._wrote = self._loop.time()
         self._first: float | None = None
-        self._check()
+        self._alarm: asyncio.Handle = self._loop.call_soon(self._check)
+
+    def end(self) -> None:
+        self._alarm.cancel()
 
     def heard(self, *, text: bool) -> None:
         self._heard = now = self._loop.time()
@@ -87,4 +90,4 @@ class Wait:
             self._limit.reschedule(now)
         else:
             # A first sign of life can bring the deadline nearer.
-            self.alarm = self._loop.call_at(min(deadline, now + SILENCE_SECONDS), self._check)
+            self._alarm = self._loop.call_at(min(deadline, now + SILENCE_SECONDS), self._check)

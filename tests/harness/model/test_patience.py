@@ -64,6 +64,10 @@ async def test_a_stream_that_a_proxy_held_back_does_not_shorten_the_wait():
         assert await gave_up_after(patience, [1200, 0, 0]) is None
 
 
+async def test_a_limit_that_has_passed_before_the_request_begins_is_a_timeout():
+    assert await gave_up_after(Patience(total=1e-12), [HOURS]) is not None
+
+
 async def test_silence_in_the_middle_of_a_reply_is_a_timeout(model):
     model.script = Pieces([event({"choices": [{"delta": {"content": "a"}}]}), asyncio.Future])
     async with ModelServer(model.url, silence=0.05) as server:
