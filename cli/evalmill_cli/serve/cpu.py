@@ -98,18 +98,18 @@ def _start(launch: ServeOptions, weights: Path, threads: int) -> object:
     try:
         return xllamacpp.Server(params)
     except RuntimeError:
-        _flush_log(xllamacpp.xllamacpp.__file__)
+        _flush_log()
         raise EvalmillError(
             f"llama.cpp could not start on {weights}: its reason is above. If memory is short, "
             "lower --slots or --context. If the file is damaged, delete it and fetch it again."
         ) from None
 
 
-def _flush_log(library: str) -> None:
+def _flush_log() -> None:
     """llama.cpp prints from a thread of its own, and its Python wrapper cannot wait for that."""
     # A build that hides these names may print its reason late.
-    with contextlib.suppress(AttributeError):
-        engine = ctypes.CDLL(library)
+    with contextlib.suppress(AttributeError, ImportError, OSError):
+        engine = ctypes.CDLL(importlib.import_module("xllamacpp.xllamacpp").__file__)
         main_log = engine["_Z15common_log_mainv"]
         main_log.restype = ctypes.c_void_p
         engine["_Z16common_log_flushP10common_log"](ctypes.c_void_p(main_log()))
