@@ -14,7 +14,7 @@ from evalmill_scheduler.http import metrics
 from evalmill_scheduler.protocol.broker import Broker
 from evalmill_scheduler.protocol.endpoints import read_endpoints
 from tests.dashboards.boards import FOLDER, board, filled, panel, panels, promtool
-from tests.support.cluster import until
+from tests.support.cluster import DIRECT, until
 from tests.support.needs import ROOT
 
 pytestmark = pytest.mark.slow
@@ -38,9 +38,9 @@ def runs_in(path, model=".*"):
 
 def pages(watched):
     cluster = watched.cluster
-    (worker,) = httpx.get(f"{cluster.url}/targets", trust_env=False).json()
+    (worker,) = httpx.get(f"{cluster.url}/targets", **DIRECT).json()
     urls = (cluster.url, f"http://{worker['targets'][0]}")
-    return [httpx.get(f"{url}/metrics", trust_env=False).text for url in urls]
+    return [httpx.get(f"{url}/metrics", **DIRECT).text for url in urls]
 
 
 @pytest.mark.parametrize("name", ["sweep", "cluster"])

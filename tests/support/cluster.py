@@ -19,6 +19,8 @@ from evalmill_scheduler.client import Client, SchedulerUnreachable
 from tests.support.needs import need_program
 
 EVALMILL = [sys.executable, "-m", "evalmill_cli"]
+# For httpx, whose default of 5 s is too short on a busy machine.
+DIRECT = {"trust_env": False, "timeout": 120}
 
 _reservations = deque()
 _MOST_RESERVED = 32

@@ -1,13 +1,13 @@
 """A small real model behind a real Ollama."""
 
 import os
-import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
 
 import psutil
 
+from tests.support.cluster import free_port
 from tests.support.needs import need_program
 from tests.support.real_model import need_small_model
 
@@ -29,7 +29,7 @@ def real_ollama(folder, *, context=CONTEXT):
     weights = _weights()
     home = folder / "ollama"
     home.mkdir(parents=True, exist_ok=True)
-    port = _free_port()
+    port = free_port()
     # Built from nothing, so that no setting or proxy of the developer's applies.
     env = {
         "PATH": os.environ["PATH"],
@@ -62,11 +62,6 @@ def _weights():
     from evalmill_cli.serve.conversion import gguf_file
 
     return gguf_file(folder, quantize=True, notify=lambda _: None)
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def _wait_for(process, port, log):

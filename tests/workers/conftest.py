@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.cluster import Cluster, evalmill, until
+from tests.support.cluster import Cluster, evalmill, free_port, until
 from tests.support.needs import need_program
 from tests.support.scripted_model import ScriptedModel
 from tests.support.seeded_model import outcomes, seeded_script, sweep_toml
@@ -87,5 +87,5 @@ def cluster(tmp_path):
 
 @pytest.fixture
 def sweep(cluster, undisturbed):
-    with ScriptedModel(Dam()) as model:
+    with ScriptedModel(Dam(), port=free_port()) as model:
         yield MidSweep(cluster, model, undisturbed)

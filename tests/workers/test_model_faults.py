@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from evalmill.sweepfile import SweepReader
-from tests.support.cluster import until
+from tests.support.cluster import free_port, until
 from tests.support.scripted_model import (
     Abort,
     Answer,
@@ -124,7 +124,7 @@ def test_repairs_are_made_in_the_room_that_is_left(cluster, undisturbed):
 
 
 def test_a_replica_that_dies_leaves_its_work_to_the_other(cluster, undisturbed):
-    with ScriptedModel(seeded_script()) as good, ScriptedModel(Hang()) as dying:
+    with ScriptedModel(seeded_script()) as good, ScriptedModel(Hang(), port=free_port()) as dying:
         # Of two replicas that are as busy, the first is asked.
         cluster.register(dying.url, good.url, max_concurrent=4, outage_seconds=0.1)
         cluster.start()

@@ -11,7 +11,7 @@ import pytest
 
 from evalmill.errors import InputError
 from evalmill.sweepfile import SweepReader
-from tests.support.cluster import Cluster, evalmill, kill
+from tests.support.cluster import DIRECT, Cluster, evalmill, kill
 from tests.support.kinds_text import ECHO, contest_row, fenced, lines, suite_row
 from tests.support.needs import need_program
 from tests.support.scripted_model import ScriptedModel
@@ -153,7 +153,7 @@ def test_requirements_are_the_operators_to_allow(cluster, model, tmp_path):
 def test_a_file_is_kept_only_under_its_own_hash(cluster):
     digest = hashlib.sha256(b"right").hexdigest()
     request = {"sweep": {}, "files": {"own.jsonl": digest}}
-    with httpx.Client(base_url=f"{cluster.url}/v1", trust_env=False) as http:
+    with httpx.Client(base_url=f"{cluster.url}/v1", **DIRECT) as http:
         assert http.put(f"files/{digest}", content=b"wrong").status_code == 400
         assert http.get(f"files/{digest}").json() is False
         assert "has no file" in http.post("sweeps", json=request).text

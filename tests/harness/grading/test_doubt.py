@@ -144,10 +144,12 @@ async def test_a_box_killed_under_a_program_changes_no_verdict(kind, in_boxes):
         assert sandbox.replaced
 
 
-async def test_a_program_that_brings_down_every_box_has_crashed(sandbox, in_boxes):
+async def test_a_program_that_brings_down_every_box_has_crashed(sandbox, in_boxes, monkeypatch):
     async def die(job):
         raise SandboxLost("The sandbox died.")
 
+    # The count is the whole machine's, where other tests run out of memory on purpose.
+    monkeypatch.setattr("evalmill_sandbox.boxes.host.kills_for_memory", lambda: [0])
     tries = in_boxes(die)
     assert (await Grader(sandbox).grade(DOUBLE, DOUBLE.reference)).kind == "crash"
     assert len(tries) == 3

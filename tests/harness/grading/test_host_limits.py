@@ -108,8 +108,9 @@ async def test_a_hosts_small_stack_changes_no_verdict(kind, monkeypatch, tmp_pat
         if most:
             inherit(monkeypatch, "stack", most, most)
         async with opened("local") as sandbox:
-            assert (await Grader(sandbox).grade(task, deep)).plus
-            assert (await Grader(sandbox).grade(task, endless)).kind == "crash"
+            grader = Grader(sandbox, GradingSettings(min_test_seconds=30))
+            assert (await grader.grade(task, deep)).plus
+            assert (await grader.grade(task, endless)).kind == "crash"
 
 
 async def test_a_large_stack_of_the_hosts_takes_no_room_from_threads(monkeypatch):

@@ -169,7 +169,9 @@ async def test_a_program_killed_within_its_memory_gets_no_verdict(group, kind, t
     async with opened(kind) as sandbox:
         with pytest.raises(SandboxError, match=r"ran out of memory.*lower memory_mb"):
             await grade(patient(sandbox), tests, body)
-        assert (await grade(patient(sandbox, memory_mb=64), tests, body)).kind == "memory"
+        # Past its own limit and within the host's, however late the supervisor looks.
+        holds = body.replace("(300 << 20)", "(100 << 20); time.sleep(60)")
+        assert (await grade(patient(sandbox, memory_mb=64), tests, holds)).kind == "memory"
 
 
 async def test_a_tree_that_fills_its_own_container_keeps_its_verdict(monkeypatch):

@@ -2,12 +2,14 @@ import pytest
 
 from evalmill.model.server import ModelServer
 from evalmill.settings import ModelSettings
+from tests.support.cluster import free_port
 from tests.support.scripted_model import ScriptedModel
 
 
 @pytest.fixture
 def model():
-    with ScriptedModel("fine") as model:
+    # Some tests stop it, and no other server may take its port then.
+    with ScriptedModel("fine", port=free_port()) as model:
         yield model
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from evalmill.errors import EvalmillError, InputError
 from evalmill_scheduler.client import Client
-from tests.support.cluster import Cluster, evalmill, free_port
+from tests.support.cluster import DIRECT, Cluster, evalmill, free_port
 from tests.support.needs import need_program
 from tests.support.scripted_model import ScriptedModel
 from tests.support.seeded_model import outcomes, seeded_script, sweep_toml
@@ -84,7 +84,9 @@ def test_other_weights_make_another_sweep_and_a_repeated_request_does_not(cluste
     assert cluster.command("submit", toml).stderr.startswith("Nothing new was started")
     assert submit().id == third
     body = {"sweep": tomllib.loads(toml.read_text())}
-    resent = [httpx.post(f"{cluster.url}/v1/sweeps?new=x", json=body).json() for _ in range(2)]
+    resent = [
+        httpx.post(f"{cluster.url}/v1/sweeps?new=x", json=body, **DIRECT).json() for _ in range(2)
+    ]
     assert [(each["id"], each["new"]) for each in resent] == [
         (resent[0]["id"], new) for new in (True, False)
     ]
@@ -118,13 +120,13 @@ def test_a_sweep_reaches_no_other_server_key_or_file(cluster, model, tmp_path):
         {"benchmark": str(secret), "model": served},
         {"benchmark": "starter", "model": {**served, "agent": "os:system"}},
     ):
-        answer = httpx.post(f"{cluster.url}/v1/sweeps", json={"sweep": sweep}, trust_env=False)
+        answer = httpx.post(f"{cluster.url}/v1/sweeps", json={"sweep": sweep}, **DIRECT)
         assert answer.status_code == 400
 
 
 def test_without_a_token_only_localhost_is_answered(cluster):
     def status(**headers):
-        return httpx.get(f"{cluster.url}/v1/sweeps", headers=headers, trust_env=False).status_code
+        return httpx.get(f"{cluster.url}/v1/sweeps", headers=headers, **DIRECT).status_code
 
     assert status() == status(origin=cluster.url) == status(host="localhost:1") == 200
     assert status(host="example.com") == status(origin="http://example.com") == 403
@@ -133,7 +135,7 @@ def test_without_a_token_only_localhost_is_answered(cluster):
 
 def test_bad_requests_get_a_clear_answer(cluster):
     sweeps = f"{cluster.url}/v1/sweeps"
-    with httpx.Client(trust_env=False, headers={"content-type": "application/json"}) as http:
+    with httpx.Client(**DIRECT, headers={"content-type": "application/json"}) as http:
         for body in (b"{", b"[]", b'{"sweep": 1}', b"[" * 100_000, b'{"sweep":{"\\ud800":1}}'):
             answer = http.post(sweeps, content=body)
             assert (answer.status_code, type(answer.json()["detail"])) == (400, str)
@@ -155,12 +157,12 @@ def test_with_a_token_every_sweep_route_needs_it(tmp_path, model):
     with Cluster(tmp_path, token=TOKEN) as cluster:
         cluster.register(model.url, key=KEY)
         cluster.start(0)
-        routes = httpx.get(f"{cluster.url}/openapi.json", trust_env=False).json()["paths"]
+        routes = httpx.get(f"{cluster.url}/openapi.json", **DIRECT).json()["paths"]
         guarded = [(m, path) for path in routes if path.startswith("/v1") for m in routes[path]]
         assert len(guarded) > 5
         for method, path in guarded:
             for headers in ({}, {"authorization": f"Bearer {TOKEN}x"}):
-                answer = httpx.request(method, cluster.url + path, headers=headers, trust_env=False)
+                answer = httpx.request(method, cluster.url + path, headers=headers, **DIRECT)
                 assert answer.status_code == 401
         assert cluster.command("list").returncode == 0
 
