@@ -17,7 +17,7 @@ from evalmill.model import ModelAgent, TransportFault
 from evalmill.model.server import ModelServer
 from evalmill_cli.main import build_app
 from evalmill_cli.serve import cpu, gpu
-from tests.support.cluster import until
+from tests.support.cluster import DIRECT, until
 from tests.support.real_model import need_cpu_engine, served
 from tests.support.tiny_model import write_tiny_model
 
@@ -198,7 +198,7 @@ async def test_it_serves_on_loopback_alone_and_stops_with_requests_in_flight(tin
         endless = ModelAgent(model.name, url, max_tokens=4000, extra_body=body, retries=0)
         streamed = {**body, "prompt": "Go on.", "max_tokens": 4000, "stream": True}
         async with (
-            httpx.AsyncClient(trust_env=False, timeout=120) as http,
+            httpx.AsyncClient(**DIRECT) as http,
             http.stream("POST", f"{url}/completions", json=streamed) as reply,
         ):
             lines = reply.aiter_lines()

@@ -12,6 +12,7 @@ from evalmill.grading import Grader, GradingCache
 from evalmill.settings import GradingSettings
 from evalmill_sandbox import SandboxError
 from tests.harness.grading.made_problems import DOUBLE, problem
+from tests.harness.grading.test_host_shortage import patient
 from tests.harness.grading.test_hostile import program
 from tests.sandbox.boxes import opened, value
 from tests.sandbox.hosts import inherit, own_group
@@ -108,7 +109,7 @@ async def test_a_hosts_small_stack_changes_no_verdict(kind, monkeypatch, tmp_pat
         if most:
             inherit(monkeypatch, "stack", most, most)
         async with opened("local") as sandbox:
-            grader = Grader(sandbox, GradingSettings(min_test_seconds=30))
+            grader = patient(sandbox)
             assert (await grader.grade(task, deep)).plus
             assert (await grader.grade(task, endless)).kind == "crash"
 

@@ -150,23 +150,27 @@ os.wait()
 return 2 * x"""
 
 
+async def pass_and_leave_orphans(sandbox, folder, tests, apart):
+    """Returns the orphans' ids."""
+    (row, ending), note = TESTS[tests], folder / "orphans"
+    code = program(LEAVES.format(apart=apart, note=str(note))) + ending
+    assert (await Grader(sandbox).grade(problem_of({**row, "time_limit": 30}), code)).plus
+    return [int(each) for each in note.read_text().split()]
+
+
 @pytest.mark.parametrize("name", LEFT_BEHIND)
 @pytest.mark.parametrize("tests", TESTS)
 async def test_with_no_box_around_it_a_tree_still_leaves_no_process(tmp_path, tests, name):
-    (row, ending), note = TESTS[tests], tmp_path / "orphans"
-    code = program(LEAVES.format(apart=LEFT_BEHIND[name], note=str(note))) + ending
     async with opened("unsafe") as sandbox:
-        assert (await Grader(sandbox).grade(problem_of({**row, "time_limit": 30}), code)).plus
-        assert [psutil.pid_exists(int(each)) for each in note.read_text().split()] == [False] * 2
+        pids = await pass_and_leave_orphans(sandbox, tmp_path, tests, LEFT_BEHIND[name])
+        assert [psutil.pid_exists(each) for each in pids] == [False] * 2
 
 
 async def test_with_no_box_and_no_proc_a_verdict_waits_for_no_orphan(tmp_path, monkeypatch):
     start_behind(monkeypatch, need_program("bwrap"), "--dev-bind", "/", "/", "--tmpfs", "/proc")
-    (row, ending), note = TESTS["stdio"], tmp_path / "orphans"
-    code = program(LEAVES.format(apart="os.setsid()", note=str(note))) + ending
     async with opened("unsafe") as sandbox:
-        assert (await Grader(sandbox).grade(problem_of({**row, "time_limit": 30}), code)).plus
-        orphans = [psutil.Process(int(each)) for each in note.read_text().split()]
+        pids = await pass_and_leave_orphans(sandbox, tmp_path, "stdio", "os.setsid()")
+        orphans = [psutil.Process(each) for each in pids]
         assert [each.status() != psutil.STATUS_ZOMBIE for each in orphans] == [True] * 2
         for each in orphans:
             each.kill()
