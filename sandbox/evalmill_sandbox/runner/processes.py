@@ -85,9 +85,7 @@ class Tree(Process):
         return max(min(map(_wall_weight, self._living), default=0.0), _STUCK_WEIGHT / 5)
 
     def has_ended(self) -> bool:
-        with contextlib.suppress(ChildProcessError):
-            while self._reap(-1, os.WNOHANG):
-                pass
+        self._reap_ended()
         return self.status is not None
 
     def end(self) -> None:
@@ -114,7 +112,12 @@ class Tree(Process):
                 _kill(-pid)
                 _kill(pid)
             time.sleep(0.001)
-            self.has_ended()
+            self._reap_ended()
+
+    def _reap_ended(self) -> None:
+        with contextlib.suppress(ChildProcessError):
+            while self._reap(-1, os.WNOHANG):
+                pass
 
     def _members(self) -> list[tuple[int, list[bytes]]]:
         """Each one's id and the fields of its stat. Raises OSError where they cannot be known."""
