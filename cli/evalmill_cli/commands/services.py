@@ -1,7 +1,6 @@
 """`evalmill scheduler` and `evalmill worker`."""
 
 import logging
-import os
 import threading
 from pathlib import Path
 from typing import Annotated
@@ -48,6 +47,7 @@ def scheduler(
 ) -> None:
     """Take sweeps over HTTP, hand their runs to workers, and keep the results."""
     from evalmill_cli.checks.redis_check import inspect_redis
+    from evalmill_scheduler.http.access import Tokens
     from evalmill_scheduler.http.service import serve
     from evalmill_scheduler.logs import log_to_stderr
     from evalmill_scheduler.protocol.allowance import Allowance
@@ -59,9 +59,9 @@ def scheduler(
     log_to_stderr(log_level)
     inspect_redis(redis).enforce(log.warning)
     stop = threading.Event()
-    token = os.environ.get("EVALMILL_TOKEN", "").strip() or None
+    tokens = Tokens.from_environment()
     with on_stop(stop.set):
-        serve(broker, registered, data, (host, port), token, lease_seconds, allowance, stop)
+        serve(broker, registered, data, (host, port), tokens, lease_seconds, allowance, stop)
 
 
 def worker(

@@ -2,6 +2,8 @@
 
 import hmac
 import ipaddress
+import os
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -9,11 +11,13 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from evalmill.benchmarks.reading import MAX_BYTES as MAX_FILE_BYTES
+from evalmill.errors import InputError
 from evalmill.files.text import size_text
 from evalmill_scheduler.spec.limits import MAX_UPLOAD_BYTES
 
 # JSON's escapes can double a benchmark's text.
 MAX_REQUEST_BYTES = 2 * MAX_UPLOAD_BYTES
+_SHORTEST_TOKEN = 16
 # These hold no result and change nothing. Prometheus and health checks need no token for them.
 _OPEN = ("/health", "/metrics", "/targets", "/docs", "/openapi.json")
 
@@ -23,6 +27,23 @@ def is_loopback(host: str) -> bool:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+@dataclass(frozen=True)
+class Tokens:
+    full: str | None = field(repr=False)
+
+    @classmethod
+    def from_environment(cls) -> "Tokens":
+        return cls(os.environ.get("EVALMILL_TOKEN", "").strip() or None)
+
+    def check(self, host: str) -> None:
+        advice = "Set EVALMILL_TOKEN, for instance to the output of `openssl rand -hex 16`."
+        if (token := self.full) is None:
+            if not is_loopback(host):
+                raise InputError(f"The scheduler needs a token to listen on {host}. {advice}")
+        elif len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
+            raise InputError(f"A token has at least {_SHORTEST_TOKEN} ASCII characters. {advice}")
 
 
 class Guard:

@@ -9,20 +9,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from fastapi import HTTPException
+
 from evalmill.benchmarks.store import TestStore
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
 from evalmill.files.writing import draft_in, whole_file
 from evalmill.hashing import content_hash
 from evalmill.sweepfile import SweepReader
+from evalmill.wording import did_you_mean, quote
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.planning import write_plan
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.dispatch.servers import Servers, find_servers, other_weights
+from evalmill_scheduler.dispatch.statuses import status_of, summary_of
 from evalmill_scheduler.http.uploads import Uploads
 from evalmill_scheduler.protocol.allowance import Allowance
 from evalmill_scheduler.spec import Submission, Sweep, resolve
-from evalmill_scheduler.status import CellSize, Receipt
+from evalmill_scheduler.status import CellSize, Receipt, SweepStatus, SweepSummary
 
 log = logging.getLogger(__name__)
 
@@ -126,6 +130,24 @@ class DataFolder:
                 log.info("a sweep of %d runs was submitted", sweep.runs, extra={"sweep": its_id})
             changed = [f"the weights or the data have changed since {latest.id}."] if latest else []
             return receipt_for(sweep, its_id, *changed, *met.warnings, new=True, dry_run=dry_run)
+
+    def summaries(self) -> list[SweepSummary]:
+        """The oldest first."""
+        with self._scheduler.lock:
+            return sorted(map(summary_of, self._scheduler.sweeps.values()), key=lambda s: s.created)
+
+    def status(self, named: str) -> SweepStatus:
+        with self.locked(named) as sweep:
+            return status_of(self._scheduler, sweep)
+
+    @contextmanager
+    def locked(self, named: str) -> Iterator[LiveSweep]:
+        with self._scheduler.lock:
+            sweeps = self._scheduler.sweeps
+            if named not in sweeps:
+                hint = did_you_mean(named, sweeps) or " `evalmill list` shows them."
+                raise HTTPException(404, f"There is no sweep {quote(named)}.{hint}")
+            yield sweeps[named]
 
     def _free_path(self, its_id: str) -> Path:
         if (path := self._folder / f"{its_id}.db").exists():

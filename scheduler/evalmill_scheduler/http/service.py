@@ -14,7 +14,7 @@ from evalmill.errors import InputError
 from evalmill_scheduler.dispatch.link import Link
 from evalmill_scheduler.dispatch.piece_server import serving_pieces
 from evalmill_scheduler.dispatch.scheduler import Scheduler
-from evalmill_scheduler.http.access import is_loopback
+from evalmill_scheduler.http.access import Tokens
 from evalmill_scheduler.http.api import build_api
 from evalmill_scheduler.http.data_folder import DataFolder, own_folder
 from evalmill_scheduler.protocol.allowance import Allowance
@@ -23,21 +23,19 @@ from evalmill_scheduler.protocol.endpoints import Endpoints
 
 log = logging.getLogger(__name__)
 
-_SHORTEST_TOKEN = 16
-
 
 def serve(
     broker: Broker,
     endpoints: Endpoints,
     folder: Path,
     address: tuple[str, int],
-    token: str | None,
+    tokens: Tokens,
     lease: float,
     allowance: Allowance,
     stop: threading.Event,
 ) -> None:
     host, port = address
-    _check_token(host, token)
+    tokens.check(host)
     with ExitStack() as stack:
         link = Link(broker, stack.enter_context(own_folder(folder)), lease)
         scheduler = Scheduler(link, endpoints, lease)
@@ -46,19 +44,10 @@ def serve(
         data = DataFolder(folder, scheduler, allowance)
         scheduler.turn()
         stack.enter_context(serving_pieces(broker, data.tests))
-        stack.enter_context(_answering(build_api(scheduler, data, token), listener))
+        stack.enter_context(_answering(build_api(scheduler, data, tokens), listener))
         log.info("listening on %s port %d", host, listener.getsockname()[1])
         while not stop.is_set():
             scheduler.turn()
-
-
-def _check_token(host: str, token: str | None) -> None:
-    advice = "Set EVALMILL_TOKEN, for instance to the output of `openssl rand -hex 16`."
-    if token is None:
-        if not is_loopback(host):
-            raise InputError(f"The scheduler needs a token to listen on {host}. {advice}")
-    elif len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
-        raise InputError(f"A token has at least {_SHORTEST_TOKEN} ASCII characters. {advice}")
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -160,7 +160,8 @@ class HeartbeatReply:
     A `revoked` dispatch is someone else's now. A `recalled` one, or any of a `halted` sweep, is
     handed back in place of its next model request. A new `epoch` means that batches may have been
     lost. `environments` are those that sweeps need, each with the cluster's fingerprint once a
-    worker has it. In a new `build_round`, builds that failed are tried again.
+    worker has it. In a new `build_round`, builds that failed are tried again. `priorities` has
+    the running sweeps whose priority is not 0.
     """
 
     beat: int
@@ -175,6 +176,7 @@ class HeartbeatReply:
     endpoints: tuple[Endpoint, ...] = ()
     environments: dict[str, str] = field(default_factory=dict)
     build_round: str = ""
+    priorities: dict[str, int] = field(default_factory=dict)
 
 
 TICKET = Codec[Ticket](Ticket)
