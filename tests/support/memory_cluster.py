@@ -158,10 +158,15 @@ class MemoryCluster:
         write_plan(self.path(name), submission, sweep, servers)
         return self.scheduler.add(name, self.path(name))
 
-    def restart(self):
+    def limit(self, requests):
+        """Every endpoint's `max_concurrent`."""
+        self.restart(Endpoints(replace(each, max_concurrent=requests) for each in ENDPOINTS.all))
+
+    def restart(self, endpoints=None):
         names = list(self.scheduler.sweeps)
         self.scheduler.close()
-        self.scheduler = Scheduler(self.link, ENDPOINTS, LEASE, self.clock)
+        endpoints = endpoints or self.scheduler.endpoints
+        self.scheduler = Scheduler(self.link, endpoints, LEASE, self.clock)
         for name in names:
             self.scheduler.add(name, self.path(name))
 

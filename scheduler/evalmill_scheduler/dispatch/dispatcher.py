@@ -85,6 +85,8 @@ class Dispatcher:
                 room = max(1, capacity // (2 * len(lanes)))
             else:
                 room = 2 * self._limits[lane.endpoint] + 4 * sum(worker.slots for worker in its)
+                # Runs that wait for a sandbox must not keep the next ones from the model.
+                room += lane.answered
             room = min(room, _window(sum(worker.capacity for worker in its)))
             demands[lane] = room if lane.has_more else min(room, lane.in_flight)
         return demands

@@ -48,6 +48,8 @@ class Lane:
     def __init__(self, sweep: str, endpoint: str, cells: Sequence[Cell]) -> None:
         self.sweep, self.endpoint, self.cells = sweep, endpoint, cells
         self.in_flight = 0
+        # Those of them that have had a reply.
+        self.answered = 0
         self.again: deque[RunId] = deque()
         self._fresh: Iterator[RunId] | None = None
 

@@ -22,6 +22,7 @@ class Dispatch:
     redis_at_fault: bool = False
     recalled: bool = False
     started_alone: bool = False
+    answered: bool = False
 
     @property
     def id(self) -> str:

@@ -186,6 +186,9 @@ class LiveSweep:
             case messages.StartedAlone():
                 dispatch.started_alone = True
             case messages.Checkpointed():
+                if dispatch in self.dispatches and not dispatch.answered:
+                    dispatch.answered = True
+                    dispatch.lane.answered += 1
                 if event.entry.key == FIRST_GENERATION:
                     self._issuer.generated(dispatch)
             case messages.Finished():
@@ -323,6 +326,7 @@ class LiveSweep:
         self.dispatches.add(dispatch)
         self._leases.add(dispatch)
         dispatch.lane.in_flight += 1
+        dispatch.lane.answered += dispatch.answered
 
     def _end_all(self) -> None:
         for dispatch in list(self.dispatches):
@@ -334,4 +338,5 @@ class LiveSweep:
         self.dispatches.remove(dispatch)
         del self._leases.dispatches[dispatch.id]
         dispatch.lane.in_flight -= 1
+        dispatch.lane.answered -= dispatch.answered
         self._issuer.ended(dispatch)

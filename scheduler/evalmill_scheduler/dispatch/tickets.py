@@ -41,7 +41,8 @@ class TicketIssuer:
     def adopt(self, lane: Lane, run: RunId, token: int, losses: int) -> Dispatch:
         """Take charge of a dispatch that an earlier scheduler made."""
         dispatch = Dispatch(lane, run, token, losses, self._writer.problem_digest(run))
-        self._track(dispatch, leads=self._first_generation(run) is None)
+        dispatch.answered = self._first_generation(run) is not None
+        self._track(dispatch, leads=not dispatch.answered)
         return dispatch
 
     def issue(

@@ -2,7 +2,7 @@ from collections import Counter
 from dataclasses import replace
 
 from evalmill_scheduler.protocol.messages import Released
-from tests.support.memory_cluster import MODEL, replied
+from tests.support.memory_cluster import MODEL, finished, replied
 
 TWO_SERVERS = """benchmark = "toy"
 model = [{ name = "m", endpoint = "gpu" }, { name = "n", endpoint = "other" }]
@@ -84,3 +84,34 @@ def test_a_pause_empties_the_queue_and_tells_the_workers(cluster):
     assert (cluster.status("a").runs.running, cluster.causes("a")) == (4, ["paused"])
     sweep.resume(sweep.setup.budget)
     assert len(cluster.finish("a", worker)) == 20
+
+
+def generate_only(cluster, worker, endpoint, rounds):
+    """The endpoint answers at once, and no sandbox ever comes free."""
+    answered = set()
+    for _ in range(rounds):
+        worker.take()
+        for ticket in worker.held.values():
+            if ticket.routes[""].endpoint == endpoint and ticket.id not in answered:
+                answered.add(ticket.id)
+                worker.send(replied(ticket))
+        cluster.run()
+    return answered
+
+
+def test_generation_runs_ahead_of_grading_as_far_as_the_workers_can_hold(cluster):
+    cluster.limit(4)
+    cluster.submit("a", problems=200)
+    worker = cluster.join(capacity=80)
+    assert len(generate_only(cluster, worker, "gpu", rounds=10)) == 80
+    cluster.restart()
+    worker.send(*map(finished, list(worker.held.values())[:30]))
+    cluster.run(2)
+    assert cluster.status("a").runs.running == 50 + 2 * 4 + 4
+
+
+def test_a_slow_server_takes_no_room_from_runs_that_wait_for_a_sandbox(cluster):
+    cluster.limit(4)
+    cluster.submit("a", problems=200, text=TWO_SERVERS)
+    worker = cluster.join(capacity=80)
+    assert len(generate_only(cluster, worker, "other", rounds=10)) == 80 - (2 * 4 + 4)
