@@ -57,7 +57,7 @@ def follow(client: Client, sweep_id: str, *, as_json: bool) -> None:
                 show(status)
                 time.sleep(_POLL_SECONDS)
                 try:
-                    status, heard, missed = client.status(sweep_id), time.monotonic(), False
+                    status, heard, missed = client.status(status.id), time.monotonic(), False
                 except SchedulerUnreachable:
                     if time.monotonic() - heard > _PATIENCE_SECONDS:
                         raise

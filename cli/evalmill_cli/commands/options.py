@@ -34,7 +34,12 @@ SweepRules = Annotated[
     Rules | None, typer.Option("--rules", help=RULES_HELP, show_default="the sweep's")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-SweepId = Annotated[str, typer.Argument(metavar="ID", help="A sweep's id.", show_default=False)]
+SweepId = Annotated[
+    str,
+    typer.Argument(
+        metavar="ID", help="A sweep's id, the start of it, or its name.", show_default=False
+    ),
+]
 SweepToml = Annotated[Path, typer.Argument(help="A sweep's TOML file.", show_default=False)]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show the cells, runs and most tokens, and start nothing.")

@@ -72,7 +72,9 @@ def rerun(
     sweep: Annotated[
         str,
         typer.Argument(
-            metavar="ID|FILE", help="A sweep's id, or a sweep file here.", show_default=False
+            metavar="ID|FILE",
+            help="A sweep's id or name, or a sweep file here.",
+            show_default=False,
         ),
     ],
     shard: Annotated[
@@ -90,7 +92,7 @@ def rerun(
     endpoints: EndpointsFile = None,
 ) -> None:
     """Make the failed runs again, from their checkpoints. A file is rerun here, as by `run`."""
-    if "." in sweep or "/" in sweep or Path(sweep).is_file():
+    if sweep.endswith((".db", ".toml")) or "/" in sweep or Path(sweep).is_file():
         from evalmill_cli.cluster import local_sweep
         from evalmill_cli.cluster.one_machine import LocalOptions
 
@@ -108,7 +110,7 @@ def rerun(
             print_json(answer.model_dump())
             return
         say(f"Rerunning {counted(answer.runs, 'failed run')}.")
-        if client.status(sweep).state == "paused":
+        if client.status(answer.id).state == "paused":
             say(f"The sweep is paused: `evalmill resume {answer.id}` starts them.")
         if watch:
-            follow(client, sweep, as_json=as_json)
+            follow(client, answer.id, as_json=as_json)

@@ -135,10 +135,12 @@ def download(
     url: Url = None,
 ) -> None:
     """Fetch a sweep's file as it is now, for `report`."""
+    client = _client(url)
+    sweep = client.status(sweep).id
     path = out or Path(f"{sweep}.db")
     if path.exists() and not force:
         raise InputError(f"{path} already exists. Replace it with --force, or choose an --out.")
-    _client(url).download(sweep, path)
+    client.download(sweep, path)
     if as_json:
         print_json({"id": sweep, "path": str(path), "bytes": path.stat().st_size})
     else:

@@ -9,20 +9,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fastapi import HTTPException
-
 from evalmill.benchmarks.store import TestStore
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
 from evalmill.files.writing import draft_in, whole_file
 from evalmill.hashing import content_hash
 from evalmill.sweepfile import SweepReader
-from evalmill.wording import did_you_mean, quote
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.planning import write_plan
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.dispatch.servers import Servers, find_servers, other_weights
 from evalmill_scheduler.dispatch.statuses import status_of, summary_of
+from evalmill_scheduler.http.naming import meant
 from evalmill_scheduler.http.uploads import Uploads
 from evalmill_scheduler.protocol.allowance import Allowance
 from evalmill_scheduler.spec import Submission, Sweep, resolve
@@ -141,13 +139,12 @@ class DataFolder:
             return status_of(self._scheduler, sweep)
 
     @contextmanager
-    def locked(self, named: str) -> Iterator[LiveSweep]:
+    def locked(self, named: str, *, for_good: bool = False) -> Iterator[LiveSweep]:
+        """`named` is an id, a name or the start of an id."""
         with self._scheduler.lock:
             sweeps = self._scheduler.sweeps
-            if named not in sweeps:
-                hint = did_you_mean(named, sweeps) or " `evalmill list` shows them."
-                raise HTTPException(404, f"There is no sweep {quote(named)}.{hint}")
-            yield sweeps[named]
+            oldest_first = sorted(sweeps.values(), key=lambda each: each.info.created)
+            yield sweeps[meant(named, {s.id: s.info.name for s in oldest_first}, for_good=for_good)]
 
     def _free_path(self, its_id: str) -> Path:
         if (path := self._folder / f"{its_id}.db").exists():
@@ -166,14 +163,13 @@ class DataFolder:
                 )
 
     @contextmanager
-    def snapshot(self, its_id: str) -> Iterator[Path]:
+    def snapshot(self, named: str) -> Iterator[Path]:
         """A consistent copy of the sweep's file, for as long as the context lasts."""
         with draft_in(self._folder) as draft:
-            with self._scheduler.lock:
+            with self.locked(named) as sweep:
                 # Without the log, a long read would lock the scheduler out of the file.
-                writer = self._scheduler.sweeps[its_id].writer
-                writer.use_log()
-                reader = SweepReader(writer.path)
+                sweep.writer.use_log()
+                reader = SweepReader(sweep.writer.path)
             with reader:
                 reader.copy_to(draft)
             yield draft

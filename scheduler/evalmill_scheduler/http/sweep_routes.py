@@ -48,8 +48,8 @@ def sweep_routes(scheduler: Scheduler, folder: DataFolder) -> APIRouter:
 
     @routes.get("/sweeps/{sweep_id}")
     def status(sweep_id: str) -> SweepStatus:
-        with folder.locked(sweep_id) as sweep:
-            return status_of(scheduler, sweep)
+        """Here and below, a sweep's name or the start of its id will do for `sweep_id`."""
+        return folder.status(sweep_id)
 
     @routes.post("/sweeps/{sweep_id}/pause")
     def pause(sweep_id: str) -> SweepStatus:
@@ -71,7 +71,7 @@ def sweep_routes(scheduler: Scheduler, folder: DataFolder) -> APIRouter:
     @routes.post("/sweeps/{sweep_id}/cancel")
     def cancel(sweep_id: str) -> SweepStatus:
         """Stop for good. The file stays, with all that is finished."""
-        with folder.locked(sweep_id) as sweep:
+        with folder.locked(sweep_id, for_good=True) as sweep:
             sweep.cancel()
             return status_of(scheduler, sweep)
 
@@ -79,13 +79,11 @@ def sweep_routes(scheduler: Scheduler, folder: DataFolder) -> APIRouter:
     def rerun(sweep_id: str, shards: Annotated[tuple[int, ...], Body(embed=True)] = ()) -> Rerun:
         """Enqueue the failed runs of these shards, or of all, from their checkpoints."""
         with folder.locked(sweep_id) as sweep:
-            return Rerun(id=sweep_id, runs=sweep.rerun(set(shards)))
+            return Rerun(id=sweep.id, runs=sweep.rerun(set(shards)))
 
     @routes.get("/sweeps/{sweep_id}/file", response_class=StreamingResponse)
     def download(sweep_id: str) -> Response:
         """The sweep file as it is at this moment."""
-        with folder.locked(sweep_id):
-            pass
         with folder.snapshot(sweep_id) as copy:
             # Opened before its name goes, so that a dropped connection leaves nothing behind.
             size, file = copy.stat().st_size, copy.open("rb")
