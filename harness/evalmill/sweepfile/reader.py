@@ -3,16 +3,18 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 from pydantic import ValidationError
 
 from evalmill.benchmarks.problem import Problem
+from evalmill.errors import EvalmillError
 from evalmill.sweepfile import rows
+from evalmill.sweepfile.connection import connect_to_read
+from evalmill.sweepfile.faults import naming, unreadable
 from evalmill.sweepfile.records import Cell, FailedRun, RunRecord
-from evalmill.sweepfile.schema import connect, unreadable
 from evalmill.sweepfile.sign_rows import get_signs
 from evalmill.sweepfile.signs import RunSigns
 
@@ -26,9 +28,12 @@ class SweepReader:
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
-        self._db = connect(self.path, write=False)
+        before = _stamp(self.path)
+        self._db, unlocked = connect_to_read(self.path)
+        self._stamp = before if unlocked else None
         try:
             with self._reading():
+                self._db.execute("PRAGMA query_only = ON")
                 self._db.execute("BEGIN")
                 self.info = rows.get_info(self._db)
         except BaseException:
@@ -82,9 +87,10 @@ class SweepReader:
 
     def copy_to(self, path: Path) -> None:
         """Write this view as one self-contained file."""
-        with closing(sqlite3.connect(path)) as copy:
+        with naming(path), closing(sqlite3.connect(path)) as copy:
             self._db.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")
+        self._check_unchanged()
 
     def close(self) -> None:
         self._db.close()
@@ -100,4 +106,17 @@ class SweepReader:
         try:
             yield
         except (sqlite3.DatabaseError, ValidationError, zlib.error) as error:
+            self._check_unchanged()
             raise unreadable(self.path, error) from error
+        self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        if self._stamp and self._stamp != _stamp(self.path):
+            raise EvalmillError(f"{self.path} changed while it was being read. Try again.")
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError, ValueError):
+        found = path.stat()
+        return found.st_mtime_ns, found.st_size
+    return None

@@ -4,8 +4,11 @@ import sqlite3
 from pathlib import Path
 
 from evalmill.errors import InputError
+from evalmill.sweepfile.faults import SweepDiskFull, unreadable
 
 APPLICATION_ID = 0x45564D4C  # "EVML"
+# Even to read a file in WAL mode, SQLite makes an index beside it.
+_NO_ROOM_TO_OPEN = ("SQLITE_FULL", "SQLITE_IOERR_SHMOPEN", "SQLITE_IOERR_SHMSIZE")
 
 _TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -87,12 +90,17 @@ def migrate(db: sqlite3.Connection) -> None:
         db.execute(f"PRAGMA user_version = {after}")
 
 
-def connect(path: Path, *, write: bool, patience: float = 5.0) -> sqlite3.Connection:
-    """Open an existing sweep file, in autocommit mode. A lock is awaited for `patience`."""
+def connect(
+    path: Path, *, write: bool, patience: float = 5.0, immutable: bool = False
+) -> sqlite3.Connection:
+    """Open an existing sweep file, in autocommit mode. A lock is awaited for `patience`.
+
+    An `immutable` one is read with no lock and no log.
+    """
     if not path.is_file():
         found = "is not a file" if path.exists() else "does not exist"
         raise InputError(f"{path} {found}. Give the --out of `evalmill run` or `evalmill grade`.")
-    uri = f"{path.resolve().as_uri()}?mode={'rw' if write else 'ro'}"
+    uri = f"{path.resolve().as_uri()}?mode={'rw' if write else 'ro'}&immutable={immutable:d}"
     try:
         db = sqlite3.connect(uri, patience, uri=True, isolation_level=None, check_same_thread=False)
     except sqlite3.Error as error:
@@ -115,6 +123,8 @@ def _check_format(db: sqlite3.Connection, path: Path) -> None:
         (application,) = db.execute("PRAGMA application_id").fetchone()
         version = format_of(db)
     except sqlite3.DatabaseError as error:
+        if error.sqlite_errorname in _NO_ROOM_TO_OPEN:
+            raise SweepDiskFull(path, error) from None
         raise (
             not_ours if error.sqlite_errorname == "SQLITE_NOTADB" else unreadable(path, error)
         ) from error
@@ -125,10 +135,3 @@ def _check_format(db: sqlite3.Connection, path: Path) -> None:
             f"{path} has format version {version}, and this evalmill reads up to "
             f"{FORMAT_VERSION}. Upgrade evalmill."
         )
-
-
-def unreadable(path: Path, error: Exception) -> InputError:
-    return InputError(
-        f"Cannot read the sweep file {path}: {str(error).splitlines()[0]}. If it was cut short in "
-        "a copy, copy it again, along with any -wal file beside it."
-    )

@@ -1,9 +1,7 @@
 """Writing to a running sweep's file. Each change of a run's state is one conditional write."""
 
-import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +9,9 @@ from evalmill.hashing import content_hash
 from evalmill.loop.journal import FIRST_GENERATION, Entry
 from evalmill.reply import Usage
 from evalmill.sweepfile import rows
+from evalmill.sweepfile.connection import WriterConnection
 from evalmill.sweepfile.encoding import Codec, storable
 from evalmill.sweepfile.records import RunId, RunRecord, SweepSetup
-from evalmill.sweepfile.schema import connect, migrate
 
 _SETUP = Codec[SweepSetup](SweepSetup)
 _RECORD = Codec[RunRecord](RunRecord)
@@ -23,52 +21,12 @@ _HELD = f"{_RUN} AND state = 'dispatched' AND token = ?"
 _IN_STATE = "state != 'done' AND state = ?"
 
 
-class SweepWriter:
-    """A sweep file's only writer, by the caller's lock. `patience` is for other programs' locks."""
+class SweepWriter(WriterConnection):
+    """A sweep file's only writer, by the caller's lock."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.patience = path, 5.0
-        self._connection: sqlite3.Connection | None = None
-        self._writing = False
+        super().__init__(path)
         self._token = 0
-
-    @property
-    def db(self) -> sqlite3.Connection:
-        if self._connection is None:
-            self._connection = connect(self.path, write=True, patience=self.patience)
-        return self._connection
-
-    def use_log(self) -> None:
-        """Until `rest`, readers and this writer do not block each other."""
-        if not self._writing:
-            self.db.execute("PRAGMA journal_mode = WAL")
-            # Workers forget what we acknowledge, so it must survive a power cut too.
-            self.db.execute("PRAGMA synchronous = FULL")
-            self._writing = True
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        db = self.db
-        db.execute(f"PRAGMA busy_timeout = {int(self.patience * 1000)}")
-        self.use_log()
-        db.execute("BEGIN IMMEDIATE")
-        try:
-            migrate(db)
-            yield
-            db.execute("COMMIT")
-        finally:
-            if db.in_transaction:
-                db.execute("ROLLBACK")
-
-    def rest(self) -> None:
-        """Fold the log into the file and close it. The next use opens it again."""
-        db, self._connection, self._writing = self._connection, None, False
-        if db is not None:
-            # An open reader prevents this. The log then stays until the next writer rests.
-            with suppress(sqlite3.DatabaseError):
-                db.execute("PRAGMA busy_timeout = 200")
-                db.execute("PRAGMA journal_mode = DELETE")
-            db.close()
 
     def setup(self) -> SweepSetup | None:
         text = rows.get_meta(self.db, "plan")

@@ -3,7 +3,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from evalmill.sweepfile import schema, writer
+from evalmill.sweepfile import connection, schema
 from evalmill_scheduler.dispatch.live_sweep import WrongState
 from evalmill_scheduler.protocol.messages import Released
 from tests.support.memory_cluster import finished, replied
@@ -79,7 +79,7 @@ def test_a_read_only_file_goes_on_once_it_can_be_written(cluster, monkeypatch):
 
     cluster.submit("a")
     with monkeypatch.context() as patch:
-        patch.setattr(writer, "connect", read_only)
+        patch.setattr(connection, "connect", read_only)
         cluster.restart()
         worker = cluster.join()
         cluster.run()
