@@ -94,7 +94,7 @@ class WriterConnection:
         return self.db
 
     def _start_log(self, patience: float) -> None:
-        if self.db and self._only_reads:
+        if self._only_reads or self._connection is None:
             self.rest()
             self._connection = connect(self.path, write=True, patience=patience)
             self._only_reads = False

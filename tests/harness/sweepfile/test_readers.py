@@ -53,7 +53,7 @@ def at_rest(cluster, state):
         cluster.finish("a", worker)
         cluster.kill(worker)
     cluster.restart()
-    assert os.listdir(cluster.folder) == ["a.db"]
+    assert list(cluster.folder.iterdir()) == [cluster.path("a")]
     return cluster.scheduler.sweeps["a"]
 
 
@@ -65,7 +65,7 @@ def test_a_sweep_goes_on_under_a_reader_which_takes_the_log_with_it(cluster, rea
         assert cluster.status("a").state == "running"
         cluster.finish("a", cluster.join())
         cluster.scheduler.close()
-    assert os.listdir(cluster.folder) == ["a.db"]
+    assert list(cluster.folder.iterdir()) == [cluster.path("a")]
     assert len(cluster.stored("a")[1]) == 4
 
 
@@ -123,9 +123,7 @@ def test_a_copy_of_the_one_file_is_read_in_a_read_only_folder(cluster, state, tm
     jail = [need_program("bwrap"), "--dev-bind", "/", "/", "--ro-bind", folder, folder]
     code = "from evalmill.sweepfile import SweepReader as R; r = R(sys.argv[1])"
     code += "; print(len(list(r.runs(r.cells()[0]))))"
-    printed = subprocess.check_output(
-        [*jail, sys.executable, "-c", f"import sys; {code}", copy]
-    )
+    printed = subprocess.check_output([*jail, sys.executable, "-c", f"import sys; {code}", copy])
     assert json.loads(printed) == {"paused": 0, "failed": 3, "finished": 4}[state]
 
 
@@ -135,7 +133,7 @@ def test_anothers_file_is_read_without_a_trace_and_never_while_it_changes(cluste
     monkeypatch.setattr(os, "access", lambda *_: False)
     with SweepReader(cluster.path("a")) as reader:
         assert len(reader.cells()) == 1
-        assert os.listdir(cluster.folder) == ["a.db"]
+        assert list(cluster.folder.iterdir()) == [cluster.path("a")]
         sweep.cancel()
         sweep.writer.rest()
         with pytest.raises(EvalmillError, match="changed while it was being read"):
