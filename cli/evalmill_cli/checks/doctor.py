@@ -32,9 +32,13 @@ _MODEST = GradingSettings(memory_mb=256)
 
 
 def inspect_setup(
-    submission: Submission | None, redis_url: str | None, sandbox: Kind, runtime: str | None
+    submission: Submission | None,
+    redis_url: str | None,
+    sandbox: Kind,
+    runtime: str | None,
+    namespace: str | None = None,
 ) -> Iterator[Finding]:
-    yield inspect_redis(redis_url) if redis_url else _inspect_private_redis()
+    yield inspect_redis(redis_url, namespace) if redis_url else _inspect_private_redis()
     yield (works := asyncio.run(_inspect_sandbox(sandbox, runtime)))
 
     def limits(sweep: Sweep | None) -> list[Finding]:

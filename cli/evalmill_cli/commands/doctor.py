@@ -28,6 +28,12 @@ def doctor(
             help="Check this Redis instead of starting a private one.",
         ),
     ] = None,
+    namespace: Annotated[
+        str | None,
+        typer.Option(
+            envvar="EVALMILL_NAMESPACE", help="Check the Redis user's rights to this one."
+        ),
+    ] = None,
     sandbox: SandboxKind = SandboxChoice.auto,
     runtime: Runtime = None,
     as_json: AsJson = False,
@@ -38,7 +44,7 @@ def doctor(
 
     submission = read_submission(sweep) if sweep else None
     findings = []
-    for finding in inspect_setup(submission, redis, sandbox.value, runtime):
+    for finding in inspect_setup(submission, redis, sandbox.value, runtime, namespace):
         findings.append(finding)
         if not as_json:
             stdout.print(f"{finding.status:9}", style=_STYLES[finding.status], end="")

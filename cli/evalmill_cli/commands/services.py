@@ -46,7 +46,7 @@ def scheduler(
     log_level: options.Logging = options.LogLevel.info,
 ) -> None:
     """Take sweeps over HTTP, hand their runs to workers, and keep the results."""
-    from evalmill_cli.checks.redis_check import inspect_redis
+    from evalmill_cli.checks.redis_check import wait_for_redis
     from evalmill_scheduler.http.access import Tokens
     from evalmill_scheduler.http.service import serve
     from evalmill_scheduler.logs import log_to_stderr
@@ -56,10 +56,10 @@ def scheduler(
 
     broker, registered = Broker(redis, namespace), read_endpoints(endpoints)
     allowance = Allowance(allow_requirement or ())
-    log_to_stderr(log_level)
-    inspect_redis(redis).enforce(log.warning)
-    stop = threading.Event()
     tokens = Tokens.from_environment()
+    log_to_stderr(log_level)
+    wait_for_redis(broker, log.warning)
+    stop = threading.Event()
     with on_stop(stop.set):
         serve(broker, registered, data, (host, port), tokens, lease_seconds, allowance, stop)
 
@@ -113,7 +113,7 @@ def worker(
     """Take runs from the cluster: ask the model, and run its code in sandboxes here."""
     import asyncio
 
-    from evalmill_cli.checks.redis_check import inspect_redis
+    from evalmill_cli.checks.redis_check import wait_for_redis
     from evalmill_scheduler.logs import log_to_stderr
     from evalmill_scheduler.protocol.allowance import Allowance
     from evalmill_scheduler.protocol.broker import Broker
@@ -133,5 +133,5 @@ def worker(
         allowance=Allowance(allow_requirement or ()),
     )
     log_to_stderr(log_level)
-    inspect_redis(redis).enforce(log.warning)
+    wait_for_redis(broker, log.warning, monitored=celery_monitoring)
     asyncio.run(work(broker, chosen, on_stop))

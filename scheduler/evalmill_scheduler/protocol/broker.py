@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
 from redis import exceptions
 
-from evalmill.errors import InputError
 from evalmill.hashing import content_hash
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
+from evalmill_scheduler.protocol.redis_url import read_url
 
 SOCKET_SECONDS = 5.0
 
@@ -24,18 +23,11 @@ class Broker:
 
     url: str = field(repr=False)
     namespace: str = "evalmill"
+    # What the URL says, as the arguments of redis-py's connections.
+    settings: dict[str, Any] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        try:
-            parts = urlsplit(self.url)
-            usable = parts.scheme in ("redis", "rediss", "unix") and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable:
-            raise InputError(
-                "The Redis URL must look like redis://:PASSWORD@HOST:6379/0, rediss://… or "
-                "unix:///PATH, with any special character in the password percent-encoded."
-            )
+        object.__setattr__(self, "settings", read_url(self.url))
 
     def key(self, *parts: str) -> str:
         return ":".join((self.namespace, *parts))
@@ -66,11 +58,13 @@ class Broker:
         }
 
     @property
-    def query(self) -> dict[str, str]:
-        return dict(parse_qsl(urlsplit(self.url).query))
+    def database(self) -> str:
+        return str(self.settings.get("db", 0))
 
     @property
-    def database(self) -> str:
-        parts = urlsplit(self.url)
-        in_path = "" if parts.scheme == "unix" else parts.path.strip("/")
-        return self.query.get("db") or in_path or "0"
+    def address(self) -> str:
+        """HOST:PORT or a socket's path. Unlike the URL, it may be shown."""
+        if path := self.settings.get("path"):
+            return str(path)
+        host = self.settings.get("host", "localhost")
+        return f"{f'[{host}]' if ':' in host else host}:{self.settings.get('port', 6379)}"

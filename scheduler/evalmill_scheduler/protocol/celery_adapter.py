@@ -1,17 +1,17 @@
 """All of evalmill's use of Celery: the scheduler sends tasks, and a worker takes them."""
 
 import asyncio
-import ssl
 import threading
 from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from celery import Celery
 from kombu.connection import Connection
 from kombu.exceptions import KombuError
+from kombu.transport.redis import Channel
 
 from evalmill_scheduler.protocol.broker import REDIS_FAULTS, SOCKET_SECONDS, Broker
 
@@ -62,7 +62,7 @@ class TaskConsumer:
         app.conf.update(worker_enable_remote_control=monitored, worker_send_task_events=monitored)
         # The pool's threads look tasks up in the default app.
         app.set_default()
-        app.amqp.Connection = _WorkerConnection
+        app.amqp.Connection = _connecting_to(broker, _WorkerConnection)
 
         def run(dispatch: str) -> None:
             with suppress(CancelledError):
@@ -115,10 +115,13 @@ class _WorkerConnection(Connection):
 
 def _app(broker: Broker) -> Any:
     app = Celery("evalmill", set_as_current=False, fixups=[])
+    app.amqp.Connection = _connecting_to(broker, Connection)
+    # Celery only logs this URL.
+    place = broker.address
+    shown = f"redis+socket://{quote(place)}" if "path" in broker.settings else f"redis://{place}"
     app.conf.update(
-        broker_read_url=_url(broker),
-        broker_write_url=_url(broker),
-        broker_use_ssl=_tls(broker),
+        broker_read_url=shown,
+        broker_write_url=shown,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,
@@ -126,9 +129,6 @@ def _app(broker: Broker) -> Any:
             # Leases bring a lost run back in seconds; Celery's own way would take an hour.
             "ack_emulation": False,
             "priority_steps": [0],
-            "socket_timeout": SOCKET_SECONDS,
-            "socket_connect_timeout": SOCKET_SECONDS,
-            "socket_keepalive": True,
             "health_check_interval": SOCKET_SECONDS,
         },
         accept_content=["json"],
@@ -145,23 +145,23 @@ def _app(broker: Broker) -> Any:
     return app
 
 
-def _url(broker: Broker) -> str:
-    parts = urlsplit(broker.url)
-    place = parts.netloc
-    if "@" not in place and "password" in broker.query:
-        place = f":{quote(broker.query['password'], safe='')}@{place}"
-    if parts.scheme == "unix":
-        return f"redis+socket://{place}{parts.path}?virtual_host={broker.database}"
-    return f"redis://{place}/{broker.database}"
+def _connecting_to(broker: Broker, base: type[Connection]) -> type[Connection]:
+    """Connects as our own clients do. Kombu reads a URL its own way, and drops most options."""
+    keepalive = {} if "path" in broker.settings else {"socket_keepalive": True}
+    settings: dict[str, Any] = broker.client_options | keepalive | broker.settings
 
+    class SameChannel(Channel):
+        connection_class = settings.get("connection_class", Channel.connection_class)
 
-def _tls(broker: Broker) -> dict[str, object] | None:
-    """Left to itself, Celery would check no certificate."""
-    if urlsplit(broker.url).scheme != "rediss":
-        return None
-    files = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
-    unchecked = broker.query.get("ssl_cert_reqs") == "none"
-    return {
-        "ssl_cert_reqs": ssl.CERT_NONE if unchecked else ssl.CERT_REQUIRED,
-        **{name: broker.query[name] for name in files if name in broker.query},
-    }
+        def _connparams(self, asynchronous: bool = False) -> dict[str, Any]:
+            own = super()._connparams(asynchronous)  # type: ignore[no-untyped-call]
+            kept = {name: own[name] for name in ("db", "health_check_interval")}
+            return kept | settings | {"connection_class": own["connection_class"]}
+
+    class SameConnection(base):  # type: ignore[misc, valid-type]
+        def create_transport(self) -> Any:
+            transport = super().create_transport()
+            transport.Channel = SameChannel
+            return transport
+
+    return SameConnection

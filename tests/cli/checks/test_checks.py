@@ -76,7 +76,7 @@ def test_another_kind_of_server_is_not_taken_for_redis():
 
 @pytest.mark.parametrize(
     "url",
-    ["{0}", "http://{0}", "redis://{0}/hunter2@{0}", "redis://{0}#hunter2@{0}", "redis://{0}?a=b"],
+    ["{0}", "http://{0}", "redis://{0}/hunter2@{0}", "redis://{0}#hunter2@{0}", "unix://"],
 )
 def test_a_malformed_redis_url_is_not_repeated(url, port):
     assert "is not valid" in refusal(check_redis, url.format(address(port)))
