@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from perf.cluster import meters
 from perf.cluster.replay import SLOTS, replaying
@@ -22,17 +22,20 @@ def busy(stage: Stage, samples: int, reply_seconds: float = 5.0) -> dict[str, fl
         stage.cluster("busy", server.url) as cluster,
     ):
         receipt = cluster.client.submit(stage.sweep(cluster.folder, server.url, samples))
-        _wait_for_end(cluster, receipt.id)
+        wait_for_end(cluster, receipt.id)
         meters.check_no_cache_hits(cluster)
         passes(cluster.download(receipt.id), receipt.runs)
-        starts = server.starts()
-    return {"runs": receipt.runs, "share": busy_share(starts, reply_seconds)}
+        starts = server.account()
+    spans = [(start, start + reply_seconds) for start in starts]
+    return {"runs": receipt.runs, "share": busy_share(spans)}
 
 
-def busy_share(starts: Sequence[float], reply_seconds: float) -> float:
+def busy_share(spans: Sequence[tuple[float, float]]) -> float:
     """Ramp-up ends with the first reply, and drain begins with the last request."""
-    begin, end = starts[0] + reply_seconds, starts[-1]
-    held = sum(max(0.0, min(start + reply_seconds, end) - max(start, begin)) for start in starts)
+    begin, end = min(stop for _, stop in spans), max(start for start, _ in spans)
+    if end <= begin:
+        raise SystemExit("The last request came before the first reply. Give more runs.")
+    held = sum(max(0.0, min(stop, end) - max(start, begin)) for start, stop in spans)
     return held / (SLOTS * (end - begin))
 
 
@@ -43,7 +46,7 @@ def scale(stage: Stage, runs: int) -> dict[str, float]:
         sweep = stage.sweep(cluster.folder, server.url, samples, SHORT_LIMITS)
         receipt = cluster.client.submit(sweep)
         before = meters.counters(cluster, server.pid)
-        _wait_for_end(cluster, receipt.id)
+        wait_for_end(cluster, receipt.id)
         used = {k: v - before[k] for k, v in meters.counters(cluster, server.pid).items()}
         meters.check_no_cache_hits(cluster)
         peaks = {f"{k}_mb": meters.peak_mb(v) for k, v in meters.processes(cluster).items()}
@@ -60,7 +63,7 @@ def million(stage: Stage, runs: int) -> dict[str, float]:
         sweep = stage.sweep(cluster.folder, server.url, samples)
         began = time.time()
         submit_seconds, receipt = _timed(cluster, "submit", sweep)
-        first = until(server.starts, "the first request")[0]
+        first = until(server.account, "the first request")[0]
         until(lambda: cluster.client.status(receipt["id"]).runs.done >= SLOTS, "some results")
         status_seconds = max(_timed(cluster, "status", receipt["id"])[0] for _ in range(3))
         asked = time.monotonic()
@@ -86,11 +89,12 @@ def _timed(cluster: Cluster, *words: object) -> tuple[float, dict]:
     return seconds, json.loads(ended.stdout)
 
 
-def _wait_for_end(cluster: Cluster, sweep: str) -> None:
+def wait_for_end(cluster: Cluster, sweep: str, watch: Callable[[], None] = lambda: None) -> None:
     deadline = time.monotonic() + _LONGEST_SECONDS
     while (status := cluster.client.status(sweep)).state == "running":
         if time.monotonic() > deadline or cluster.workers[0].poll() is not None:
             raise SystemExit(f"The sweep does not end. The logs are in {cluster.folder}.")
+        watch()
         time.sleep(_POLL_SECONDS)
     if status.runs.done != status.runs.total:
         raise SystemExit(f"The sweep ended {status.state}: {status.failures or status.obstacles}")

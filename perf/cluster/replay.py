@@ -11,9 +11,11 @@ import re
 import secrets
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import count
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,7 @@ from tests.support.scripted_model import Delay, Request, ScriptedModel
 DATASET = "HumanEvalPlus.jsonl.gz"
 REPLIES = "samples/humaneval-qwen2.5-1.5b.raw.jsonl"
 SLOTS = 256
+_CONTEXT = 262_144
 _HEAVY = (1, 15, 24, 32, 36, 39, 55, 60, 76, 94, 96, 103, 123, 139, 147, 160)
 _FUNCTION_HEAD = re.compile(r"^ *def \w+\([^#]*?\)[^\n:]*:[^\n]*\n\s*?^([ \t]+)(?=\S)", re.M)
 
@@ -38,23 +41,63 @@ def marked(reply: str, mark: str) -> str:
     return _FUNCTION_HEAD.sub(lambda head: f'{head[0]}"{mark}"\n{head[1]}', reply)
 
 
+class Replies:
+    """The published replies, each problem's in turn."""
+
+    def __init__(self, data: Path) -> None:
+        self._tasks = {each["prompt"].strip(): each["task_id"] for each in light_problems(data)}
+        self._replies = defaultdict(list)
+        for line in map(json.loads, (data / REPLIES).read_text().splitlines()):
+            self._replies[line["task_id"]].append(line["solution"])
+        self._known: dict[str, str] = {}
+        self._asked: Counter[str] = Counter()
+        self._session, self._count = secrets.token_hex(4), count(1)
+
+    def next_for(self, prompt: str) -> str:
+        if prompt not in self._known:
+            self._known[prompt] = self._tasks[max((t for t in self._tasks if t in prompt), key=len)]
+        task = self._known[prompt]
+        reply = self._replies[task][self._asked[task] % len(self._replies[task])]
+        self._asked[task] += 1
+        return marked(reply, f"replay {self._session} {next(self._count)}")
+
+
+class _Steady:
+    """Its account is when each request got its slot, in order, on the clock of `time.time`."""
+
+    def __init__(self, data: Path, seconds: float) -> None:
+        self._replies, self._seconds = Replies(data), seconds
+        self._starts: list[float] = []
+
+    def __call__(self, request: Request) -> Delay:
+        self._starts.append(time.time())
+        return Delay(self._seconds, self._replies.next_for(request.prompt))
+
+    def account(self) -> list[float]:
+        return self._starts.copy()
+
+
 @dataclass(frozen=True)
 class Replay:
     url: str
     pid: int
     _pipe: Connection
 
-    def starts(self) -> list[float]:
-        """When each request got its slot, in order, on the clock of `time.time`."""
+    def account(self) -> Any:
+        """What the script has noted so far."""
         self._pipe.send(True)
-        return list(self._pipe.recv())
+        return self._pipe.recv()
+
+
+def replaying(data: Path, seconds: float) -> AbstractContextManager[Replay]:
+    return serving(partial(_Steady, data, seconds))
 
 
 @contextmanager
-def replaying(data: Path, seconds: float) -> Iterator[Replay]:
+def serving(make_script: Callable[[], Any]) -> Iterator[Replay]:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(data, seconds, theirs), daemon=True)
+    process = context.Process(target=_serve, args=(make_script, theirs), daemon=True)
     process.start()
     theirs.close()
     try:
@@ -64,26 +107,9 @@ def replaying(data: Path, seconds: float) -> Iterator[Replay]:
         process.join()
 
 
-def _serve(data: Path, seconds: float, pipe: Connection) -> None:
-    tasks = {each["prompt"].strip(): each["task_id"] for each in light_problems(data)}
-    replies = defaultdict(list)
-    for line in map(json.loads, (data / REPLIES).read_text().splitlines()):
-        replies[line["task_id"]].append(line["solution"])
-    known: dict[str, str] = {}
-    asked: Counter[str] = Counter()
-    starts: list[float] = []
-    session = secrets.token_hex(4)
-
-    def script(request: Request) -> Delay:
-        starts.append(time.time())
-        if request.prompt not in known:
-            known[request.prompt] = tasks[max((t for t in tasks if t in request.prompt), key=len)]
-        task = known[request.prompt]
-        reply = replies[task][asked[task] % len(replies[task])]
-        asked[task] += 1
-        return Delay(seconds, marked(reply, f"replay {session} {len(starts)}"))
-
-    with ScriptedModel(script, slots=SLOTS, record=False) as model:
+def _serve(make_script: Callable[[], Any], pipe: Connection) -> None:
+    script = make_script()
+    with ScriptedModel(script, slots=SLOTS, record=False, max_model_len=_CONTEXT) as model:
         pipe.send(model.url)
         while pipe.recv():
-            pipe.send(starts.copy())
+            pipe.send(script.account())

@@ -16,9 +16,9 @@ from tests.support.cluster import Cluster, evalmill
 class Stage:
     """Reference outputs and bytecode are kept between measures. Verdicts never are."""
 
-    def __init__(self, data: Path, work: Path, sandbox: str) -> None:
+    def __init__(self, data: Path, work: Path, sandbox: str, problems: int | None = None) -> None:
         self.data, self.work, self.sandbox = data.resolve(), work.resolve(), sandbox
-        self.problems = light_problems(self.data)
+        self.problems = light_problems(self.data)[:problems]
         self._cache = self.work / "cache"
         self._warm = False
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -30,11 +30,20 @@ class Stage:
         folder.mkdir(parents=True)
         return folder
 
-    def sweep(self, folder: Path, url: str, samples: int, grading: str = "") -> Path:
-        ids = json.dumps([problem["task_id"] for problem in self.problems])
+    def sweep(
+        self,
+        folder: Path,
+        url: str,
+        samples: int,
+        grading: str = "",
+        model: str = "",
+        problems: int | None = None,
+    ) -> Path:
+        ids = json.dumps([problem["task_id"] for problem in self.problems[:problems]])
         (path := folder / "sweep.toml").write_text(
             f'benchmark = "humaneval+"\nproblems = {ids}\nsamples = {samples}\n'
-            f'[model]\nname = "scripted"\nurl = "{url}"\ntemperature = 0.8\n[grading]\n{grading}\n'
+            f'[model]\nname = "scripted"\nurl = "{url}"\ntemperature = 0.8\n{model}\n'
+            f"[grading]\n{grading}\n"
         )
         return path
 

@@ -13,6 +13,10 @@ _AT_ONCE_SECONDS, _IN_SECONDS = 2, 10
 def tables(results: Results) -> str:
     rows = [
         ("256 slots, 5 s a reply, one worker", "95% busy", *_busy(results)),
+        ("The same, with long streamed replies", "95% busy, worker under 1 GB", *_long(results)),
+        ("The sweep file for long replies", "40% of the text", *_long_file(results)),
+        ("Long replies that arrive together", "no lease lost, none asked twice", *_burst(results)),
+        ("Redis's cost for an endpoint's limit", "linear in the workers", *_growth(results)),
         ("Against Inspect with its Docker sandbox", "10×", *_against(results, "inspect", 10)),
         ("Against Inspect with no containers", "", _against(results, "inspect-local", 10)[0], None),
         ("Against only Inspect's Compose commands", "", _against(results, "compose", 10)[0], None),
@@ -25,6 +29,15 @@ def tables(results: Results) -> str:
     shown = [_table(("Measure", "Result", "Target"), main)]
     if run := results.get("large") or results.get("small"):
         shown.append(_table((f"Cost of one run, over {run['runs']:,}", ""), _costs(run)))
+    shown += [
+        _table((f"Cost of `{name}`, over {results[name]['runs']:,} runs", ""), _load(results[name]))
+        for name in ("long", "burst")
+        if name in results
+    ]
+    if limits := _limits(results):
+        head = ("Workers", "Requests a second", "Of the limit in use", "Script calls a second")
+        head += ("µs a call", "Of a core: the scripts", "All of Redis", "The measure itself")
+        shown.append(_table(head, map(_limit, limits)))
     if crowds := [each for name, each in results.items() if name.startswith("crowd")]:
         head = ("Stand-in workers", "Runs a second offered", "Recorded")
         head += ("Scheduler: of a core, MB", "Redis: of a core, MB", "The limiter's part")
@@ -41,6 +54,47 @@ def _busy(results: Results) -> tuple[str, bool | None]:
     if not (run := results.get("busy")):
         return "not measured", None
     return f"{run['share']:.1%} busy, over {run['runs']:,} runs", run["share"] >= 0.95
+
+
+def _long(results: Results) -> tuple[str, bool | None]:
+    if not (run := results.get("long")):
+        return "not measured", None
+    found = f"{run['share']:.1%} busy, over {run['runs']:,} runs; worker {run['worker_mb']:.0f} MB"
+    return found, run["share"] >= 0.95 and run["worker_mb"] * 2**20 < 1e9
+
+
+def _long_file(results: Results) -> tuple[str, bool | None]:
+    if not (run := results.get("long")):
+        return "not measured", None
+    file, text = run["file_bytes"] / 1e6, run["text_bytes"] / 1e6
+    return f"{file:.0f} MB for {text:.0f} MB: {file / text:.1%}", file / text <= 0.4
+
+
+def _burst(results: Results) -> tuple[str, bool | None]:
+    if not (run := results.get("burst")):
+        return "not measured", None
+    found = f"{run['runs']} recorded in {run['recorded_seconds']:.1f} s; "
+    found += f"{run['redeliveries']:.0f} leases lost, {run['asked_twice']} asked twice"
+    return found, run["redeliveries"] == run["asked_twice"] == 0
+
+
+def _limits(results: Results) -> list[Result]:
+    found = (each for name, each in results.items() if name.startswith("limit"))
+    return sorted(found, key=lambda each: each["workers"])
+
+
+def _growth(results: Results) -> tuple[str, bool | None]:
+    """A call's cost is judged too: a measure that is short of CPU makes too few calls."""
+    if len(limits := _limits(results)) < 2:
+        return "not measured", None
+    few, many = limits[0], limits[-1]
+    workers = many["workers"] / few["workers"]
+    cost, call = (
+        (many["redis_cpu"] / many[per]) / (few["redis_cpu"] / few[per])
+        for per in ("seconds", "calls")
+    )
+    found = f"{workers:g}× the workers cost {cost:.1f}× the CPU, and a call {call:.1f}×"
+    return found, cost <= workers and call <= 2
 
 
 def _against(results: Results, rival: str, target: int) -> tuple[str, bool | None]:
@@ -93,6 +147,36 @@ def _costs(run: Result) -> list[tuple[str, str]]:
         ("The sweep file grows by", f"{each['file_bytes'] / 1000:.1f} kB"),
         ("The scheduler writes to disk", f"{each['written_bytes'] / 1000:.0f} kB"),
     ]
+
+
+def _load(run: Result) -> list[tuple[str, str]]:
+    return [
+        ("Seconds", f"{run['seconds']:.0f}"),
+        *(
+            (
+                f"{name.capitalize()}: CPU, and peak memory",
+                f"{run[f'{part}_cpu']:.1f} s, {run[f'{part}_mb']:.0f} MB",
+            )
+            for part, name in _PARTS.items()
+        ),
+        ("The scripted server's CPU", f"{run['server_cpu']:.1f} s"),
+        ("Events streamed", f"{run['events']:,}"),
+        ("Replies generated", f"{run['runs'] + run['asked_twice']:,}"),
+        ("Runs finished, and passed", f"{run['runs']:,}, {run['passed']:,}"),
+        ("Leases lost", f"{run['redeliveries']:,.0f}"),
+    ]
+
+
+def _limit(run: Result) -> tuple[str, ...]:
+    rate = {name: value / run["seconds"] for name, value in run.items()}
+    return (
+        f"{run['workers']}",
+        f"{rate['requests']:,.0f}",
+        f"{run['used']:.1%}",
+        f"{rate['calls']:,.0f}",
+        f"{1e6 * run['script_cpu'] / run['calls']:.0f}",
+        *(f"{rate[f'{part}_cpu']:.1%}" for part in ("script", "redis", "own")),
+    )
 
 
 def _crowd(run: Result) -> tuple[str, ...]:

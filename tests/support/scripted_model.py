@@ -13,10 +13,12 @@ import asyncio
 import contextlib
 import inspect
 import json
+import math
 import threading
 import time
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from aiohttp import web
 
@@ -48,6 +50,18 @@ class Answer:
     usage: tuple[int, int] | bool = True
     reasoning: str | None = None
     model: str | None = None
+
+
+@dataclass(frozen=True)
+class Paced(Answer):
+    """An answer streamed evenly over `seconds`, with so many `characters` in each event.
+
+    The events of each `write_seconds` go out together, which keeps the server cheap.
+    """
+
+    seconds: float = 0.0
+    characters: int = 4
+    write_seconds: float = 0.1
 
 
 @dataclass(frozen=True)
@@ -290,9 +304,15 @@ class ScriptedModel:
         for outcome in outcomes:
             if not isinstance(outcome, Answer):
                 return await _fault(http, outcome)
+        body, streamed = _completion(request, outcomes), self.streams and request.body.get("stream")
+        if isinstance(paced := outcomes[0], Paced):
+            if streamed and n == 1:
+                response = await _pace(http, body, paced)
+                self.answered += 1
+                return response
+            await asyncio.sleep(paced.seconds)
         self.answered += 1
-        body = _completion(request, outcomes)
-        if self.streams and request.body.get("stream"):
+        if streamed:
             return web.Response(body=b"".join(_events(body)), content_type="text/event-stream")
         return web.json_response(body)
 
@@ -366,6 +386,43 @@ def _events(body):
     if "usage" in body:
         yield event({**head, "choices": [], "usage": body["usage"]})
     yield b"data: [DONE]\n\n"
+
+
+async def _pace(http, body, paced):
+    events, began = _small_events(body, paced.characters), time.monotonic()
+    texts = (paced.reasoning or "", paced.text or "")
+    count, sent = sum(math.ceil(len(text) / paced.characters) for text in texts), 0
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(http)
+    while (passed := time.monotonic() - began) < paced.seconds:
+        due = int(count * passed / paced.seconds)
+        await response.write(b"".join(islice(events, due - sent)))
+        sent = due
+        await asyncio.sleep(min(paced.write_seconds, began + paced.seconds - time.monotonic()))
+    await response.write(b"".join(events))
+    return response
+
+
+def _small_events(body, characters):
+    """All that surrounds an event's text is encoded once."""
+    (choice,), chat = body["choices"], body["object"] == "chat.completion"
+    head = {key: body[key] for key in ("id", "object", "created", "model")}
+    head["object"] += ".chunk" if chat else ""
+
+    def saying(field, text, reason=None):
+        said = {"delta": {field: text}} if chat else {field: text}
+        return event(
+            {**head, "choices": [{"index": 0, **said, "logprobs": None, "finish_reason": reason}]}
+        )
+
+    fields = ("reasoning", "content") if chat else ("text",)
+    for name in fields:
+        text = choice.get("message", choice)[name] or ""
+        before, after = saying(name, "<text>").split(b'"<text>"')
+        for start in range(0, len(text), characters):
+            yield before + json.dumps(text[start : start + characters]).encode() + after
+    yield saying(fields[-1], "", choice["finish_reason"])
+    yield from _events({**body, "choices": []})
 
 
 def _error(status):
