@@ -26,5 +26,9 @@ class Thinking:
         return text
 
     def before(self, answer: str, seed: int, characters: int) -> str:
-        """As a server with no reasoning parser sends it, which leaves the most work to us."""
-        return f"<think>\n{self.stretch(seed, characters)}\n</think>\n\n{answer}"
+        """As a server with no reasoning parser sends it, which leaves the most work to us.
+
+        Half have no opening tag, as when the chat template puts it in the prompt.
+        """
+        opening = "<think>\n" if seed % 2 else ""
+        return f"{opening}{self.stretch(seed, characters)}\n</think>\n\n{answer}"
