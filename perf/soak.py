@@ -1,9 +1,10 @@
 """A sweep under faults mixed at random, which must end as an undisturbed one does.
 
-    python -m perf.soak --work FOLDER [--runs 20000] [--seed 0]
+    python -m perf.soak --work FOLDER [--runs 10000] [--rounds 3] [--seed 0]
 
 The seed fixes the replies, the order of the faults, and how far into the sweep each comes. The
-processes are real, so their timing is not fixed. FOLDER keeps the logs. Exits with 1 on a finding.
+processes are real, so their timing is not fixed. A fault that met nothing comes again, and those
+that the sweep outran get a further, smaller sweep. FOLDER keeps the logs. Exits with 1 on a finding.
 """
 
 import argparse
@@ -14,47 +15,68 @@ import random
 import shutil
 import sys
 import time
-from collections import Counter, deque
-from contextlib import suppress
+from collections import Counter
 from pathlib import Path
 
-from evalmill_scheduler.client import SchedulerUnreachable
 from perf.cluster.soak_audit import Audit, expected_runs, questions, samples_for_every_shape
-from perf.cluster.soak_faults import WORKER_FLAGS, Faults, Steps
-from perf.cluster.soak_model import ATTEMPTS, PROBLEMS, STRATEGIES, SoakScript
-from tests.support.cluster import Cluster
-from tests.support.scripted_model import ScriptedModel
+from perf.cluster.soak_disk import enter_own_mounts
+from perf.cluster.soak_faults import Faults, Steps
+from perf.cluster.soak_model import ATTEMPTS, PROBLEMS, STRATEGIES, SoakScript, is_long
+from perf.cluster.soak_rig import Rig, rigged
 
-_WORKERS = 3
-_LEASE_SECONDS = 3.0
-_STALL_SECONDS = 300
+_STALL_SECONDS = 120
 _TICK_SECONDS = 0.2
+# Faults are spread over the first of these shares of a sweep, and none begins after the second.
+_SPREAD, _TOO_LATE = 0.8, 0.95
+_FURTHER_RUNS, _MOST_SWEEPS = 1500, 8
+
+
+class Stopped(Exception):
+    """The sweep will not end."""
 
 
 class Soak:
-    def __init__(self, cluster: Cluster, model: ScriptedModel, seed: int) -> None:
-        self._cluster, self._model, self._seed = cluster, model, seed
-        self.findings: list[str] = []
-        self.injected: Counter[str] = Counter()
-        self.failed: Counter[str] = Counter()
+    """`came` counts the faults that met something, by kind, and `met` what they met."""
 
-    def sweep(self, name: str, samples: int, rounds: int, seconds: float) -> Path:
-        """Each round has every kind of fault once."""
-        cluster, needed = self._cluster, questions(expected_runs(self._seed, samples))
-        self.script = self._model.script = SoakScript(self._seed, samples)
-        self._id = cluster.client.submit(self._toml(name, samples)).id
-        self.script.sweep_file = cluster.data / f"{self._id}.db"
-        self._drive(rounds, len(needed), time.monotonic() + seconds)
-        self.findings += [f"Asked again after it was recorded: {q}" for q in self.script.wasted]
-        self.findings += [f"Asked for nothing: {q}" for q in self.script.asked - needed.keys()]
-        if not all(map(self.script.is_recorded, list(needed)[:100])):
+    def __init__(self, rig: Rig, seed: int, seconds: float) -> None:
+        self._rig, self._client = rig, rig.cluster.client
+        self._deadline, self._chance = time.monotonic() + seconds, random.Random(seed)
+        self.faults = Faults(rig, seed)
+        self.findings: list[str] = []
+        self.came: Counter[str] = Counter()
+        self.met: Counter[str] = Counter()
+        self.counts: Counter[str] = Counter()
+
+    def sweep(self, name: str, seed: int, samples: int, kinds: list[str]) -> Path:
+        """Leaves in `kinds` the faults that are still to come."""
+        cluster, expected = self._rig.cluster, expected_runs(seed, samples)
+        needed = questions(expected)
+        script = self._rig.model.script = SoakScript(seed, samples)
+        self._id = self.faults.sweep = self._client.submit(self._toml(name, seed, samples)).id
+        script.sweep_file = cluster.data / f"{self._id}.db"
+        kinds[:] = self._drive(script, kinds, len(needed))
+        self.findings += [f"Asked again after it was recorded: {q}" for q in script.wasted]
+        self.findings += [f"Asked for nothing: {q}" for q in script.asked - needed.keys()]
+        if not all(map(script.is_recorded, list(needed)[:100])):
             self.findings.append("The watch on repeated requests cannot see recorded replies.")
+        self.counts.update(
+            {
+                "Sweeps": 1,
+                "Runs": len(expected),
+                "Requests needed": len(needed),
+                "Of those, long replies": sum(map(is_long, needed.values())),
+                "Requests repeated": script.repeats,
+                "Repeated after the reply was recorded": len(script.wasted),
+                "Repeated while the file could not be read": script.unwatched,
+                "Runs that failed": 0,
+            }
+        )
         return cluster.download(self._id)
 
-    def _toml(self, name: str, samples: int) -> Path:
-        (path := self._cluster.folder / f"{name}.toml").write_text(
-            f'benchmark = "starter"\nsamples = {samples}\nseed = {self._seed}\n'
-            '[model]\nname = "scripted"\nendpoint = "gpu"\n'
+    def _toml(self, name: str, seed: int, samples: int) -> Path:
+        (path := self._rig.cluster.folder / f"{name}.toml").write_text(
+            f'benchmark = "starter"\nsamples = {samples}\nseed = {seed}\n'
+            '[model]\nname = "scripted"\nendpoint = "gpu"\nmax_tokens = 131072\n'
             + "".join(
                 f'[[harness]]\nrepair = "{each}"\nmax_attempts = {ATTEMPTS}\n'
                 for each in STRATEGIES
@@ -62,90 +84,111 @@ class Soak:
         )
         return path
 
-    def _drive(self, rounds: int, requests: int, deadline: float) -> None:
-        faults = Faults(self._cluster, self._model, self.script, self._seed)
-        chance, kinds = random.Random(self._seed), list(faults.kinds) * rounds
-        chance.shuffle(kinds)
-        due = deque(zip(sorted(chance.uniform(0, 0.9) for _ in kinds), kinds, strict=True))
-        active: dict[str, tuple[float, Steps]] = {}
+    def _drive(self, script: SoakScript, kinds: list[str], requests: int) -> list[str]:
+        due = sorted((self._chance.uniform(0, _SPREAD), kind) for kind in kinds)
+        # By target: the kind of its fault, when that goes on, and its steps.
+        active: dict[str, tuple[str, float, Steps]] = {}
         progress, moved = 0.0, time.monotonic()
         while active or not self._has_ended():
-            now, share = time.monotonic(), len(self.script.asked) / requests
+            now, share = time.monotonic(), len(script.asked) / requests
             if share > progress:
                 progress, moved = share, now
-            if now > min(deadline, moved + _STALL_SECONDS):
-                raise SystemExit(f"Stopped at {share:.0%}. See the logs in {self._cluster.folder}.")
-            if due and due[0][0] <= share and faults.kinds[due[0][1]][0] not in active:
-                target, steps = faults.kinds[kind := due.popleft()[1]]
-                active[target] = now, steps()
-                self.injected[kind] += 1
-                print(f"{time.strftime('%T')} {share:4.0%} {kind}", file=sys.stderr, flush=True)
-            for target, (when, going) in list(active.items()):
-                if when <= now:
+            if now > min(self._deadline, moved + _STALL_SECONDS):
+                status = self._rig.status(self._id)
+                told = status and (status.runs, status.obstacles)
+                raise Stopped(f"Stopped at {share:.0%}, during {list(active)}: {told}")
+            for point, name in due.copy():
+                if point < share < _TOO_LATE and self.faults.kinds[name].target not in active:
+                    due.remove((point, name))
+                    kind = self.faults.kinds[name]
+                    active[kind.target] = name, now, kind.steps()
+                    _say(f"{share:4.0%} {name}")
+            for target, (name, when, steps) in list(active.items()):
+                try:
+                    if when <= now:
+                        active[target] = name, next(steps) + time.monotonic(), steps
+                except StopIteration as end:
                     del active[target]
-                    if (wait := next(going, None)) is not None:
-                        active[target] = time.monotonic() + wait, going
-            if "redis" not in active:
-                self.findings += faults.revive()
+                    self.came[name] += end.value > 0
+                    self.met[name] += end.value
+                    due += [] if end.value else [(share, name)]
+                    _say(f"{share:4.0%}     over: {name}, {end.value}")
+            self.findings += self._rig.revive()
             time.sleep(_TICK_SECONDS)
-        if due:
-            self.findings.append(f"The sweep ended before {len(due)} faults: give more --runs.")
+        return [name for _, name in due]
 
     def _has_ended(self) -> bool:
-        """Failed runs are counted and run again, as an operator would."""
-        with suppress(SchedulerUnreachable):
-            status = self._cluster.client.status(self._id)
-            if status.state == "finished" and status.failures:
-                self.failed.update({group.cause: group.runs for group in status.failures})
-                self._cluster.client.rerun(self._id)
-                return False
-            return status.state != "running"
-        return False
+        """A failed run is a finding. It is then run again, so that the audit has every run."""
+        if (status := self._rig.status(self._id)) is None:
+            return False
+        if status.state == "finished" and status.failures:
+            for group in status.failures:
+                self.counts["Runs that failed"] += group.runs
+                self.findings.append(f"{group.runs} runs failed, {group.cause}: {group.example}")
+            self._client.rerun(self._id)
+            return False
+        if status.state not in ("running", "finished"):
+            raise Stopped(f"The sweep is {status.state}: {status.obstacles}")
+        return status.state == "finished"
+
+    def run(self, seed: int, runs: int, rounds: int) -> None:
+        """Each round has every kind of fault once."""
+        few = samples_for_every_shape(seed)
+        calm = self.sweep("undisturbed", seed, few, [])
+        audit = Audit(calm, expected_runs(seed, few))
+        self.findings += audit.findings(calm, expected_runs(seed, few))
+        self.counts.clear()
+        kinds, began = list(self.faults.kinds) * rounds, time.monotonic()
+        for number in range(_MOST_SWEEPS):
+            size = min(runs, _FURTHER_RUNS) if number else runs
+            samples = math.ceil(size / len(PROBLEMS) / len(STRATEGIES))
+            file = self.sweep(f"disturbed-{number + 1}", seed + number, samples, kinds)
+            self.findings += audit.findings(file, expected_runs(seed + number, samples))
+            if not kinds:
+                break
+        self.counts["Seconds"] = round(time.monotonic() - began)
+        self.findings += [f"This fault did not happen: {name}." for name in kinds]
+        if not self.counts["Of those, long replies"]:
+            self.findings.append("No reply was long: give more --runs.")
+
+
+def _say(news: str) -> None:
+    print(time.strftime("%T"), news, file=sys.stderr, flush=True)
+
+
+def _show(soak: Soak, folder: Path) -> None:
+    result = {**soak.counts, "Faults": soak.came.total(), "Findings": len(soak.findings)}
+    details = {"came": soak.came, "met": soak.met, "findings": soak.findings}
+    (folder / "result.json").write_text(json.dumps(result | details, indent=1))
+    print("| Fault | Times | Seen to happen |\n|---|--:|---|")
+    for name, kind in soak.faults.kinds.items():
+        print(f"| {name} | {soak.came[name]} | {soak.met[name]:,} {kind.evidence} |")
+    print("\n| Soak | |\n|---|--:|", *(f"| {k} | {v:,} |" for k, v in result.items()), sep="\n")
+    if soak.findings:
+        print("", *(each[:1000] for each in soak.findings[:20]), f"The logs: {folder}", sep="\n")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--runs", type=int, default=20_000)
+    parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rounds", type=int, default=4, help="times that each fault comes")
+    parser.add_argument("--rounds", type=int, default=3, help="times that each fault comes")
     parser.add_argument("--sandbox", choices=["docker", "local"], default="docker")
-    parser.add_argument("--minutes", type=float, default=60, help="give up after this long")
+    parser.add_argument("--minutes", type=float, default=30, help="give up after this long")
     options = parser.parse_args()
-    seed, seconds = options.seed, 60 * options.minutes
-    shutil.rmtree(folder := options.work.resolve() / f"soak-{seed}", ignore_errors=True)
+    enter_own_mounts()
+    shutil.rmtree(folder := options.work.resolve() / f"soak-{options.seed}", ignore_errors=True)
     folder.mkdir(parents=True)
     os.environ["EVALMILL_CACHE"] = str(folder / "cache")
-    samples = math.ceil(options.runs / len(PROBLEMS) / len(STRATEGIES))
-    few = samples_for_every_shape(seed)
-    expected = expected_runs(seed, samples)
-    with (
-        ScriptedModel("", record=False) as model,
-        Cluster(folder, lease=_LEASE_SECONDS, sandbox=options.sandbox) as cluster,
-    ):
-        cluster.register(model.url, max_concurrent=96, timeout_seconds=5, retries=20)
-        soak = Soak(cluster.start(_WORKERS, *WORKER_FLAGS), model, seed)
-        calm = soak.sweep("undisturbed", few, 0, seconds)
-        audit = Audit(calm, expected_runs(seed, few))
-        soak.findings += audit.findings(calm, expected_runs(seed, few))
-        began = time.monotonic()
-        disturbed = soak.sweep("disturbed", samples, options.rounds, seconds)
-        took = time.monotonic() - began
-    soak.findings += audit.findings(disturbed, expected)
-    result = {
-        "Runs": len(expected),
-        "Seconds": round(took),
-        "Faults": soak.injected.total(),
-        "Requests needed": len(soak.script.asked),
-        "Requests repeated": soak.script.repeats,
-        "Repeated after the reply was recorded": len(soak.script.wasted),
-        "Runs that failed and were rerun": soak.failed.total(),
-        "Findings": len(soak.findings),
-    }
-    details = {"faults": soak.injected, "failed": soak.failed, "findings": soak.findings}
-    (folder / "result.json").write_text(json.dumps(result | details, indent=1))
-    print("| Soak | |\n|---|--:|", *(f"| {k} | {v:,} |" for k, v in result.items()), sep="\n")
-    print("", *(finding[:1000] for finding in soak.findings[:20]), sep="\n")
+    # The disk has room for the sweeps' files, and for the copy that a download makes.
+    with rigged(folder, options.sandbox, disk_megabytes=256 + options.runs // 25) as rig:
+        soak = Soak(rig, options.seed, 60 * options.minutes)
+        try:
+            soak.run(options.seed, options.runs, options.rounds)
+        except Stopped as why:
+            soak.findings.insert(0, str(why))
+    _show(soak, folder)
     return 1 if soak.findings else 0
 
 

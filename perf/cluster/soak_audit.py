@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from evalmill.reply import as_written
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import RunRecord
 from perf.cluster.soak_model import (
@@ -58,10 +59,10 @@ class Audit:
             seen[key] += 1
             seeds = expected.get(key, [])
             wanted = [(reply_to(_BY_ID[key[1]], seed), is_right(seed)) for seed in seeds]
-            if [(each.reply.text, each.grade.plus) for each in run.attempts] != wanted:
-                yield f"{key} has other replies or grades than the script gives: {run}"
+            if [(as_written(each.reply), each.grade.plus) for each in run.attempts] != wanted:
+                yield f"{key} has other replies or grades than the script gives: {run!r:.3000}"
             elif _shape(run, seeds) != self._shapes[_sort(key, seeds)]:
-                yield f"{key} differs from an undisturbed run: {run}"
+                yield f"{key} differs from an undisturbed run: {run!r:.3000}"
         yield from (f"{key} is recorded {seen[key]} times." for key in expected if seen[key] != 1)
         yield from _miscounts(path, expected)
 
