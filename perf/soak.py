@@ -4,7 +4,7 @@
 
 The seed fixes the replies, the order of the faults, and how far into the sweep each comes. The
 processes are real, so their timing is not fixed. A fault that met nothing comes again, and those
-that the sweep outran get a further, smaller sweep. FOLDER keeps the logs. Exits with 1 on a finding.
+that the sweep outran get a further one. FOLDER keeps the logs. Exits with 1 on a finding.
 """
 
 import argparse
@@ -18,7 +18,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from perf.cluster.soak_audit import Audit, expected_runs, questions, samples_for_every_shape
+from evalmill.errors import EvalmillError
+from perf.cluster.soak_audit import (
+    Audit,
+    expected_runs,
+    leases_lost,
+    questions,
+    samples_for_every_shape,
+)
 from perf.cluster.soak_disk import enter_own_mounts
 from perf.cluster.soak_faults import Faults, Steps
 from perf.cluster.soak_model import ATTEMPTS, PROBLEMS, STRATEGIES, SoakScript, is_long
@@ -43,6 +50,7 @@ class Soak:
         self._deadline, self._chance = time.monotonic() + seconds, random.Random(seed)
         self.faults = Faults(rig, seed)
         self.findings: list[str] = []
+        self.failed = 0
         self.came: Counter[str] = Counter()
         self.met: Counter[str] = Counter()
         self.counts: Counter[str] = Counter()
@@ -59,6 +67,7 @@ class Soak:
         self.findings += [f"Asked for nothing: {q}" for q in script.asked - needed.keys()]
         if not all(map(script.is_recorded, list(needed)[:100])):
             self.findings.append("The watch on repeated requests cannot see recorded replies.")
+        file = cluster.download(self._id)
         self.counts.update(
             {
                 "Sweeps": 1,
@@ -68,10 +77,10 @@ class Soak:
                 "Requests repeated": script.repeats,
                 "Repeated after the reply was recorded": len(script.wasted),
                 "Repeated while the file could not be read": script.unwatched,
-                "Runs that failed": 0,
+                "Leases lost": leases_lost(file),
             }
         )
-        return cluster.download(self._id)
+        return file
 
     def _toml(self, name: str, seed: int, samples: int) -> Path:
         (path := self._rig.cluster.folder / f"{name}.toml").write_text(
@@ -123,7 +132,7 @@ class Soak:
             return False
         if status.state == "finished" and status.failures:
             for group in status.failures:
-                self.counts["Runs that failed"] += group.runs
+                self.failed += group.runs
                 self.findings.append(f"{group.runs} runs failed, {group.cause}: {group.example}")
             self._client.rerun(self._id)
             return False
@@ -157,7 +166,8 @@ def _say(news: str) -> None:
 
 
 def _show(soak: Soak, folder: Path) -> None:
-    result = {**soak.counts, "Faults": soak.came.total(), "Findings": len(soak.findings)}
+    result = {**soak.counts, "Faults": soak.came.total(), "Runs that failed": soak.failed}
+    result["Findings"] = len(soak.findings)
     details = {"came": soak.came, "met": soak.met, "findings": soak.findings}
     (folder / "result.json").write_text(json.dumps(result | details, indent=1))
     print("| Fault | Times | Seen to happen |\n|---|--:|---|")
@@ -186,8 +196,9 @@ def main() -> int:
         soak = Soak(rig, options.seed, 60 * options.minutes)
         try:
             soak.run(options.seed, options.runs, options.rounds)
-        except Stopped as why:
+        except (Stopped, EvalmillError) as why:
             soak.findings.insert(0, str(why))
+        soak.findings += rig.refusals
     _show(soak, folder)
     return 1 if soak.findings else 0
 

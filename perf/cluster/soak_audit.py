@@ -75,6 +75,12 @@ def samples_for_every_shape(seed: int) -> int:
     return samples
 
 
+def leases_lost(path: Path) -> int:
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
+        query = "SELECT total(value) FROM totals WHERE name = 'redeliveries'"
+        return int(db.execute(query).fetchone()[0])
+
+
 def _runs(path: Path) -> Iterator[tuple[tuple[str, str, int], RunRecord]]:
     with SweepReader(path) as reader:
         for cell in reader.cells():

@@ -1,4 +1,4 @@
-"""A small disk for the soak's scheduler. Only the soak's processes see it, and it goes with them."""
+"""A small disk for the scheduler. Only the soak's processes see it, and it ends with them."""
 
 import errno
 import os

@@ -105,11 +105,12 @@ class Faults:
     def _end_worker(self, number: signal.Signals) -> Steps:
         with self._some_worker() as worker:
             self._rig.workers.remove(worker)
+        was_alive = worker.poll() is None
         worker.send_signal(number)
         self._rig.start_worker()
         while worker.poll() is None:
             yield _POLL_SECONDS
-        return 1
+        return int(was_alive)
 
     def _freeze_worker(self) -> Steps:
         with self._some_worker() as worker:

@@ -2,9 +2,10 @@
 
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
+from evalmill.errors import EvalmillError
 from evalmill_scheduler.client import SchedulerUnreachable
 from evalmill_scheduler.status import SweepStatus
 from perf.cluster.soak_disk import SmallDisk
@@ -24,6 +25,7 @@ class Rig:
 
     def __init__(self, cluster: Cluster, model: ScriptedModel, network: Network, disk: SmallDisk):
         self.cluster, self.model, self.network, self.disk = cluster, model, network, disk
+        self.refusals: set[str] = set()
         self.replicas = [network.gate(model.port) for _ in range(_REPLICAS)]
         self.redis_gate = network.gate(cluster.redis_port, delivers_late=True)
         cluster.env["EVALMILL_REDIS_URL"] = f"redis://127.0.0.1:{self.redis_gate.port}/0"
@@ -32,9 +34,13 @@ class Rig:
         self.workers: list[Process] = list(cluster.start(_WORKERS, *_WORKER_FLAGS).workers)
 
     def status(self, sweep: str) -> SweepStatus | None:
-        with suppress(SchedulerUnreachable):
+        try:
             return self.cluster.client.status(sweep)
-        return None
+        except SchedulerUnreachable:
+            return None
+        except EvalmillError as error:
+            self.refusals.add(f"A scheduler that was up gave no status: {error}")
+            return None
 
     def start_worker(self) -> None:
         self.workers.append(self.cluster.start_worker(*_WORKER_FLAGS, wait=False))
