@@ -72,8 +72,17 @@ class Obstacle(_Answer):
     detail: str
 
 
+class Idleness(_Answer):
+    """Why an endpoint's slots are idle while runs wait. `part` is a replica, a worker or empty."""
+
+    endpoint: str
+    cause: str
+    part: str
+    detail: str
+
+
 class WorkerStatus(_Answer):
-    """A worker with a `refusal` gets no work."""
+    """A worker with a `refusal` gets no work, nor does one that is `cut_off` from the model."""
 
     id: str
     version: str
@@ -83,6 +92,7 @@ class WorkerStatus(_Answer):
     runs: int
     draining: bool
     refusal: str | None
+    cut_off: bool = False
 
 
 class SweepSummary(_Answer):
@@ -104,6 +114,7 @@ class SweepStatus(SweepSummary):
     obstacles: list[Obstacle]
     workers: list[WorkerStatus]
     notes: list[str] = []
+    idle: list[Idleness] = []
 
 
 class CellSize(_Answer):

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from functools import partial
 from types import SimpleNamespace
 
 from evalmill.model.address import parse_address
@@ -14,8 +15,9 @@ from evalmill_scheduler.protocol.broker import Broker
 from evalmill_scheduler.protocol.endpoints import Endpoint
 from evalmill_scheduler.protocol.messages import HeartbeatReply, Route
 from evalmill_workers.endpoints.client import EndpointClient
+from evalmill_workers.endpoints.clock import clock
 from evalmill_workers.endpoints.limiter import Limiter
-from evalmill_workers.endpoints.replicas import Replicas, clock
+from evalmill_workers.endpoints.replicas import Replicas
 from evalmill_workers.metrics import WorkerMetrics
 from evalmill_workers.runs.held_run import HeldRun
 
@@ -40,7 +42,7 @@ class Server:
         self._connect()
         return Listing(self.listed, whole=True)
 
-    async def ask(self, settings, prompt, seed, terms):
+    async def ask(self, settings, prompt, seed, terms, begun):
         self._connect()
         self.asked.append(clock())
         assert len(self.asked) < 500, "it is asked without end"
@@ -72,34 +74,50 @@ class Scheduler:
         return self.answers.is_set()
 
 
-class MemoryEndpoint:
-    """Make it inside the test's loop. `pushbacks` counts those that the limiter reported."""
+def _on_the_loops_clock(redis, source):
+    assert "redis.call('TIME')" in source
+    script = redis.register_script(source.replace("redis.call('TIME')", "{ARGV[#ARGV], 0}"))
 
-    def __init__(self, *servers, **limits):
+    async def call(keys, arguments):
+        await asyncio.sleep(0.001)
+        return script(keys, [*arguments, 1e6 + clock()])
+
+    return call
+
+
+class MemoryEndpoint:
+    """Make it inside the test's loop. `pushbacks` counts those that the limiter reported.
+
+    With a real `redis`, the limiter's own script runs there, on the loop's clock.
+    """
+
+    def __init__(self, *servers, redis=None, worker="w", **limits):
         by_url = {server.url: server for server in servers}
         endpoint = Endpoint("gpu", tuple(by_url), **limits)
         self.scheduler, self.pushbacks, self._tokens = Scheduler(), 0, itertools.count()
-        redis = SimpleNamespace(register_script=lambda _: self._grant)
-        self.limiter = Limiter(redis, Broker("redis://unused"), "w", endpoint, self.scheduler)
+        script = partial(_on_the_loops_clock, redis) if redis else lambda _: self._grant
+        redis = SimpleNamespace(register_script=script)
+        self.limiter = Limiter(redis, Broker("redis://unused"), worker, endpoint, self.scheduler)
         self.replicas = Replicas(endpoint, connect=lambda url, *_, **__: by_url[url])
         self._client = EndpointClient(
             self.limiter, self.replicas, self.scheduler, self.scheduler, WorkerMetrics()
         )
-        loops = (self.limiter.keep_forever(), self.replicas.watch_forever())
+        loops = (self.limiter.keep_forever(), self.replicas.watch(lambda: True))
         self._loops = [asyncio.create_task(each) for each in loops]
 
     async def _grant(self, keys, arguments):
         """The limiter's script, for one worker and a limit that never backs off."""
-        _, held, wanted, _, pushbacks, most, *_ = arguments
+        _, held, wanted, _, _, pushbacks, _, most, *_ = arguments
         self.pushbacks += pushbacks
-        return min(wanted, most - held), -1, most
+        return (granted := min(wanted, most - held)), -1, most, held + granted
 
-    def start(self, sweep="a", budgeted=False):
+    def start(self, sweep="a", budgeted=False, seed=None, put_off=()):
         """A run that asks once. Its `task` ends with the reply."""
         token = next(self._tokens)
         ticket = SimpleNamespace(sweep=sweep, run="r", token=token, entries=(), budgeted=budgeted)
+        ticket.id, ticket.put_off, seed = "d", put_off, token if seed is None else seed
         run = HeldRun(ticket, self.scheduler)
-        run.task = asyncio.create_task(self._client.ask(run, ROUTE, "prompt", token))
+        run.task = asyncio.create_task(self._client.ask(run, ROUTE, "prompt", seed))
         return run
 
     async def ask(self):

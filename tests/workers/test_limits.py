@@ -22,8 +22,8 @@ def in_flight_when_full(cluster, model, workers):
     def full():
         fields = cluster.store.hgetall("evalmill:limiter:gpu")
         reports = [value.split() for name, value in fields.items() if name.startswith(b"worker:")]
-        refused = sum(int(wanted) > 0 for _, wanted, _ in reports)
-        let_in, arrived = sum(int(held) for held, _, _ in reports), model.in_flight
+        refused = sum(int(wanted) > 0 for _, wanted, *_ in reports)
+        let_in, arrived = sum(int(held) for held, *_ in reports), model.in_flight
         return refused == workers and arrived >= let_in and arrived
 
     return until(full, "the limiter to be full")

@@ -14,25 +14,22 @@ from typing import Any, Literal
 from evalmill.errors import EvalmillError
 from evalmill.grading import GradingCache
 from evalmill.grading.grader import RULES
-from evalmill.reply import Reply
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 from evalmill_sandbox.opening import Kind
 from evalmill_scheduler.protocol.allowance import Allowance
 from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
 from evalmill_scheduler.protocol.celery_adapter import TaskConsumer
-from evalmill_scheduler.protocol.endpoints import Endpoint
-from evalmill_scheduler.protocol.messages import Heartbeat, HeartbeatReply, Route
-from evalmill_workers.endpoints.client import EndpointClient
-from evalmill_workers.endpoints.limiter import Limiter
-from evalmill_workers.endpoints.replicas import Replicas
+from evalmill_scheduler.protocol.messages import Heartbeat, HeartbeatReply
+from evalmill_workers.endpoints.clients import Clients
 from evalmill_workers.environments import WorkerEnvironments
 from evalmill_workers.link.heartbeats import Heartbeats
+from evalmill_workers.link.keeper_pipe import KeeperPipe, keeping_leases
 from evalmill_workers.link.outbox import Outbox
 from evalmill_workers.link.pieces import Pieces
 from evalmill_workers.link.redis_client import connect
 from evalmill_workers.link.verdicts import RedisVerdicts
+from evalmill_workers.load import Load
 from evalmill_workers.metrics import WorkerMetrics, exposed
-from evalmill_workers.runs.held_run import HeldRun
 from evalmill_workers.runs.pool import RunPool
 
 log = logging.getLogger(__name__)
@@ -82,7 +79,8 @@ async def work(broker: Broker, options: WorkerOptions, on_stop: OnStop) -> None:
             await environments.sandboxes.get(DEFAULT_ENVIRONMENT)
             redis = connect(broker)
             stack.push_async_callback(redis.aclose)
-            worker = _Worker(broker, redis, environments, metrics, options, address)
+            keeper = await stack.enter_async_context(keeping_leases(broker))
+            worker = _Worker(broker, redis, keeper, environments, metrics, options, address)
             stack.push_async_callback(worker.close)
             await worker.serve(signals)
 
@@ -94,6 +92,7 @@ class _Worker:
         self,
         broker: Broker,
         redis: Any,
+        keeper: KeeperPipe,
         environments: WorkerEnvironments,
         metrics: WorkerMetrics,
         options: WorkerOptions,
@@ -106,14 +105,18 @@ class _Worker:
         self._metrics, self._options, self._address = metrics, options, options.advertise or address
         self._phase: Literal["working", "draining", "gone"] = "working"
         self._outbox = Outbox(redis, broker, self._id)
-        self._heartbeats = Heartbeats(redis, broker, self._id, self._describe, self._obey)
+        self._heartbeats = Heartbeats(redis, broker, self._id, keeper, self._describe, self._obey)
         self._cache = GradingCache(shared=RedisVerdicts(redis, broker, self._heartbeats))
         pieces = Pieces(redis, broker, self._heartbeats)
-        self._runs = RunPool(
-            redis, broker, self._outbox, self._sandboxes, self._cache, pieces, self._ask, metrics
+        self._clients = Clients(
+            redis, broker, self._id, self._heartbeats, self._outbox, metrics, self._start
         )
+        ask, self._load = self._clients.ask, Load()
+        self._runs = RunPool(
+            redis, broker, self._outbox, self._sandboxes, self._cache, pieces, ask, metrics
+        )
+        self._runs.on_claim = keeper.claimed
         metrics.watch(environments.sandboxes, self._cache, lambda: len(self._runs.held))
-        self._clients: dict[str, EndpointClient] = {}
         self._consumer: TaskConsumer | None = None
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -129,7 +132,8 @@ class _Worker:
                 )
                 log.info("taking runs", extra={"worker": self._id})
             if self._consumer:
-                self._consumer.take_from(set(map(self._broker.queue_of, self._environments.served)))
+                served = () if self._clients.resting else self._environments.served
+                self._consumer.take_from(set(map(self._broker.queue_of, served)))
             await asyncio.sleep(0.05)
         if not signals.locked():
             trouble = ""
@@ -170,8 +174,7 @@ class _Worker:
             async with asyncio.timeout(_LAST_WORDS_SECONDS / 2):
                 await self._heartbeats.beat()
                 if self._phase == "gone":
-                    for client in self._clients.values():
-                        await client.limiter.report()
+                    await self._clients.report()
 
     async def close(self) -> None:
         if self._consumer:
@@ -179,12 +182,11 @@ class _Worker:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        for client in self._clients.values():
-            await client.replicas.close()
         self._cache.close()
 
     def _describe(self, beat: int) -> Heartbeat:
-        outages = {name: client.replicas.outage for name, client in self._clients.items()}
+        clients = self._clients.by_name
+        outages = {name: client.replicas.outage for name, client in clients.items()}
         sandbox = self._sandboxes[DEFAULT_ENVIRONMENT]
         return Heartbeat(
             worker=self._id,
@@ -203,46 +205,24 @@ class _Worker:
             unbuilt=self._environments.unbuilt,
             build_round=self._environments.build_round,
             building=self._environments.building,
+            endpoints={name: client.news() for name, client in clients.items()},
+            testing=sum(bool(run.testing) for run in self._runs.held.values()),
+            busy=self._load.is_high(),
+            resting=self._clients.resting,
         )
 
     def _obey(self, reply: HeartbeatReply) -> None:
         if reply.refusal:
             return
-        for endpoint in reply.endpoints:
-            known = self._clients.get(endpoint.name)
-            if known is None or known.endpoint != endpoint:
-                self._clients[endpoint.name] = self._client_for(endpoint, known)
+        changed = self._clients.obey(reply)
+        for endpoint in (*changed, *self._clients.cut_off):
+            self._runs.hand_back_runs_of(endpoint)
         self._runs.obey(reply)
         if self._phase == "working":
             self._environments.obey(reply, self._heartbeats.beat)
         self._outbox.acknowledge(reply.recorded)
         if reply.epoch != self._heartbeats.reply.epoch:
             self._outbox.send_again()
-
-    def _client_for(self, endpoint: Endpoint, before: EndpointClient | None) -> EndpointClient:
-        """After the operator changed an endpoint, requests in flight still count at its limiter."""
-        if before:
-            limiter, limiter.endpoint = before.limiter, endpoint
-            for run in self._runs.held.values():
-                run.hand_back()
-        else:
-            limiter = Limiter(self._redis, self._broker, self._id, endpoint, self._heartbeats)
-            self._start(limiter.keep_forever())
-            self._metrics.requests.labels(endpoint.name).set_function(lambda: limiter.held)
-            self._metrics.waiting.labels(endpoint.name).set_function(lambda: limiter.wanted)
-            self._metrics.limit.labels(endpoint.name).set_function(lambda: limiter.limit)
-        replicas = Replicas(endpoint)
-        self._start(replicas.watch_forever())
-        return EndpointClient(limiter, replicas, self._heartbeats, self._outbox, self._metrics)
-
-    async def _ask(
-        self, run: HeldRun, route: Route, prompt: str, seed: int, repairs: bool
-    ) -> Reply:
-        if route.endpoint not in self._clients:
-            # The scheduler restarted with a new endpoint, and its reply is on the way.
-            with run.waiting():
-                await _until(lambda: route.endpoint in self._clients, float("inf"))
-        return await self._clients[route.endpoint].ask(run, route, prompt, seed, repairs)
 
     def _start(self, loop: Coroutine[Any, Any, None]) -> None:
         self._tasks.append(asyncio.create_task(loop))

@@ -7,10 +7,18 @@ from rich.table import Table
 from rich.text import Text
 
 from evalmill.wording import counted, plain
-from evalmill_scheduler.status import Receipt, RunCounts, SweepStatus, SweepSummary, WorkerStatus
+from evalmill_scheduler.status import (
+    Idleness,
+    Receipt,
+    RunCounts,
+    SweepStatus,
+    SweepSummary,
+    WorkerStatus,
+)
 
 FAILED_RUNS, NOT_RUNNING = 3, 4
 _MOST_SHARDS = 20
+_MOST_IDLE = 6
 
 
 def exit_status(sweep: SweepSummary) -> int:
@@ -49,8 +57,16 @@ def cell_table(status: SweepStatus) -> Table:
     return _table(("Cell", ">Done", ">Failed", ">Running", ">Baseline", ">Harness"), rows)
 
 
+def idle_text(idle: Idleness) -> str:
+    return f"{idle.cause}, at {idle.endpoint}: {idle.detail}"
+
+
 def obstacle_lines(status: SweepStatus) -> list[Text]:
-    return [Text(plain(f"{each.cause}: {each.detail}"), "yellow") for each in status.obstacles]
+    told = [f"{each.cause}: {each.detail}" for each in status.obstacles]
+    told += map(idle_text, status.idle[:_MOST_IDLE])
+    if (more := len(status.idle) - _MOST_IDLE) > 0:
+        told.append(f"{counted(more, 'more cause')} of idle slots: `status --json` has all.")
+    return [Text(plain(each), "yellow") for each in told]
 
 
 def warning_texts(status: SweepStatus) -> dict[tuple[int, str], str]:
@@ -114,7 +130,7 @@ def worker_table(workers: Sequence[WorkerStatus]) -> Table:
     def state(worker: WorkerStatus) -> str:
         if worker.refusal:
             return f"refused: {worker.refusal}"
-        return "draining" if worker.draining else "working"
+        return "draining" if worker.draining else "cut off" if worker.cut_off else "working"
 
     rows = ((w.id, f"{w.runs}/{w.capacity}", w.sandbox, state(w)) for w in workers)
     return _table(("Worker", ">Runs", "Sandbox", "State"), rows)

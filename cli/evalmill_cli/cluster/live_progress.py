@@ -9,7 +9,13 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from evalmill_cli.cluster.display import cell_table, headline, obstacle_lines, warning_texts
+from evalmill_cli.cluster.display import (
+    cell_table,
+    headline,
+    idle_text,
+    obstacle_lines,
+    warning_texts,
+)
 from evalmill_cli.terminal import say, stderr, warn
 from evalmill_scheduler.status import SweepStatus
 
@@ -53,6 +59,7 @@ class _Lines:
     def __init__(self) -> None:
         self._said = time.monotonic()
         self._causes: set[str] = set()
+        self._idle: set[tuple[str, str]] = set()
 
     def __call__(self, status: SweepStatus) -> None:
         if status.state != "running":
@@ -64,3 +71,7 @@ class _Lines:
         if time.monotonic() - self._said >= _LINE_SECONDS:
             self._said = time.monotonic()
             say(headline(status))
+            for each in status.idle:
+                if (each.cause, each.part) not in self._idle:
+                    self._idle.add((each.cause, each.part))
+                    say(idle_text(each))

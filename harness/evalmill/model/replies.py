@@ -1,6 +1,7 @@
 """A reply, gathered from one body or from a stream's events, and whether the model ended it."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from evalmill.model import bodies
@@ -16,16 +17,22 @@ _WITHHELD = re.compile(r"filter|safety|block|recit|prohibit|sensitiv|spii|refus|
 _ABORTED = re.compile(r"abort|error|resource|cancel|time_?out|overload|interrupt|fail|load", re.I)
 
 
+def _as_text(kept: bytearray) -> str:
+    """The halves of a surrogate pair can come in two events."""
+    return encodable(kept.decode(errors="surrogatepass"))
+
+
 class Gathered:
     """A reply so far. `model` is the name that the server gave its writer."""
 
-    def __init__(self, api: str) -> None:
+    def __init__(self, api: str, on_text: Callable[[], None] | None = None) -> None:
         self.model = ""
         self.begun = self.streamed = False
         self.size = 0
-        self._api = api
-        self._texts: list[str] = []
-        self._thoughts: list[str] = []
+        self._api, self._on_text = api, on_text
+        # As bytes: a token kept as a string of its own would take fifteen times the memory.
+        self._text, self._thought = bytearray(), bytearray()
+        self._tells_thinking = False
         self._usage: dict[str, Any] = {}
         self._finish_reason: str | None = None
         self._tells_finish = False
@@ -71,24 +78,26 @@ class Gathered:
             self._add_content(message.get("content"))
             fields = [message.get("reasoning"), message.get("reasoning_content")]
             if thoughts := [each for each in fields if isinstance(each, str)]:
-                self._keep(self._thoughts, max(thoughts, key=len))
+                self._keep(self._thought, max(thoughts, key=len))
 
     def _add_content(self, content: object) -> None:
         if isinstance(content, list) and all(isinstance(part, dict) for part in content):
             for part in content:
                 if part.get("type") == "text":
-                    self._keep(self._texts, part.get("text"))
+                    self._keep(self._text, part.get("text"))
                 elif isinstance(thought := part.get("thinking"), str | list):
                     for each in [{"text": thought}] if isinstance(thought, str) else thought:
-                        self._keep(self._thoughts, table(each).get("text", ""))
+                        self._keep(self._thought, table(each).get("text", ""))
         elif content is not None:
-            self._keep(self._texts, content)
+            self._keep(self._text, content)
 
-    def _keep(self, pieces: list[str], text: object) -> None:
+    def _keep(self, kept: bytearray, text: object) -> None:
         if not isinstance(text, str):
             raise MalformedReply("has content that is not text")
-        if text or not pieces:
-            pieces.append(text)
+        kept += text.encode(errors="surrogatepass")
+        self._tells_thinking |= kept is self._thought
+        if text and not self.size and self._on_text:
+            self._on_text()
         self.size += len(text)
         if self.size > bodies.MAX_REPLY_BYTES:
             raise bodies.too_large()
@@ -118,7 +127,7 @@ class Gathered:
         return None
 
     def reply(self, settings: ModelSettings, prompt: str) -> Reply:
-        text, reason = encodable("".join(self._texts)), self._finish_reason
+        text, reason = _as_text(self._text), self._finish_reason
         asked, written = self._tokens()
         if _LENGTH.search(reason) if reason else (written or 0) >= settings.max_tokens:
             reason = "length"
@@ -132,9 +141,9 @@ class Gathered:
         if settings.prices and asked is not None and written is not None:
             cost = (asked * settings.prices.prompt + written * settings.prices.completion) / 1e6
         reply = Reply(text, asked, written, reason, cost, stopped_by=stopped_by)
-        thought, tokens = encodable("".join(self._thoughts)), self._reasoning_tokens()
+        thought, tokens = _as_text(self._thought), self._reasoning_tokens()
         # An empty field shows that the server parses thinking, which matters only with `thinking`.
-        if thought or tokens or (self._thoughts and settings.thinking and reason != "length"):
+        if thought or tokens or (self._tells_thinking and settings.thinking and reason != "length"):
             return with_reasoning(reply, Reasoning(thought, tokens))
         return reply
 

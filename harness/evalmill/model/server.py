@@ -1,6 +1,7 @@
 """A client for one OpenAI-compatible server. Retries and limits belong to whoever calls it."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
@@ -64,11 +65,16 @@ class ModelServer:
         await self._connection.aclose()
 
     async def ask(
-        self, settings: ModelSettings, prompt: str, seed: int, terms: Terms | None = None
+        self,
+        settings: ModelSettings,
+        prompt: str,
+        seed: int,
+        terms: Terms | None = None,
+        begun: Callable[[], None] | None = None,
     ) -> Reply:
         """One request. Raises `TransportFault`, `RequestRefused` or `ContextOverflow`."""
         terms = terms or first_terms(self.dialect, settings)
-        gathered = await self.gather(settings, terms, prompt, seed, whole=True)
+        gathered = await self.gather(settings, terms, prompt, seed, whole=True, begun=begun)
         if fault := gathered.fault():
             said = self._address.quote(fault[1])
             raise TransportFault(f"The model server at {self.url} {said}.", fault[0])
@@ -133,10 +139,17 @@ class ModelServer:
         raise fault
 
     async def gather(
-        self, settings: ModelSettings, terms: Terms, prompt: str, seed: int, *, whole: bool
+        self,
+        settings: ModelSettings,
+        terms: Terms,
+        prompt: str,
+        seed: int,
+        *,
+        whole: bool,
+        begun: Callable[[], None] | None = None,
     ) -> Gathered:
-        """Unless the `whole` reply is wanted, it hangs up once that has begun."""
-        dialect, gathered = DIALECTS[terms.dialect], Gathered(settings.api)
+        """Unless the `whole` reply is wanted, it hangs up early. The first text calls `begun`."""
+        dialect, gathered = DIALECTS[terms.dialect], Gathered(settings.api, begun)
         url = self._address.route("chat/completions" if settings.api == "chat" else "completions")
         body = request_body(settings, terms, prompt, seed)
         try:

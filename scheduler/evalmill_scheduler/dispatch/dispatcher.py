@@ -1,6 +1,6 @@
 """Keeping the workers fed, fairly, with no more runs in Redis than that takes."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from typing import TypeVar
 
 from evalmill_scheduler.dispatch.environments import ClusterEnvironments
@@ -31,13 +31,13 @@ class Dispatcher:
         self._link, self._leases, self._sweeps = link, leases, sweeps
         self._limits = {endpoint.name: endpoint.max_concurrent for endpoint in endpoints.all}
 
-    def feed(self, workers: Sequence[Heartbeat]) -> None:
-        if not workers:
+    def feed(self, workers: Sequence[Heartbeat], down: Container[str]) -> None:
+        if not (workers := [each for each in workers if not each.resting]):
             return
         self._meet_environments()
         capacity = sum(worker.capacity for worker in workers)
         window = _window(capacity)
-        shares = lane_shares(window, self._demands(workers, capacity))
+        shares = lane_shares(window, self._demands(down, capacity))
         short = [lane for lane in shares if lane.has_more and lane.in_flight < shares[lane]]
         for lane in sorted(short, key=lambda lane: lane.in_flight):
             free = window - len(self._leases.dispatches)
@@ -71,8 +71,7 @@ class Dispatcher:
         if failed:
             environments.forget_failures()
 
-    def _demands(self, workers: Sequence[Heartbeat], capacity: int) -> dict[Lane, int]:
-        down = {endpoint for worker in workers for endpoint in worker.outages}
+    def _demands(self, down: Container[str], capacity: int) -> dict[Lane, int]:
         sweeps = [each for each in self._sweeps.values() if each.active and not each.unroutable]
         ready = [each for each in sweeps if not self._environments.lacking(each.environments)]
         lanes = [lane for sweep in ready for lane in sweep.lanes]

@@ -11,6 +11,7 @@ from evalmill.hashing import content_hash
 from evalmill.sweepfile.records import Cell, RunId, SweepInfo
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.dispatch.progress import Progress
+from evalmill_scheduler.protocol.messages import PutOff
 
 
 def runs_in_order(
@@ -51,11 +52,23 @@ class Lane:
         # Those of them that have had a reply.
         self.answered = 0
         self.again: deque[RunId] = deque()
+        # Runs with a request that timed out go after all others, since it may well do so again.
+        self.put_off: dict[RunId, PutOff] = {}
+        self._last: deque[RunId] = deque()
         self._fresh: Iterator[RunId] | None = None
 
     def restart(self, runs: Iterator[RunId]) -> None:
         self.again.clear()
+        self.put_off.clear()
+        self._last.clear()
         self._fresh = runs
+
+    def give_back(self, run: RunId, put_off: PutOff) -> None:
+        if put_off and put_off != self.put_off.get(run):
+            self.put_off[run] = put_off
+            self._last.append(run)
+        else:
+            self.again.append(run)
 
     @property
     def environment(self) -> str:
@@ -63,7 +76,7 @@ class Lane:
 
     @property
     def has_more(self) -> bool:
-        return bool(self.again) or self._fresh is not None
+        return bool(self.again or self._last) or self._fresh is not None
 
     def take(self) -> RunId | None:
         if self.again:
@@ -71,4 +84,5 @@ class Lane:
         run = next(self._fresh, None) if self._fresh else None
         if run is None:
             self._fresh = None
+            return self._last.popleft() if self._last else None
         return run

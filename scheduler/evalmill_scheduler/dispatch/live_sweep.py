@@ -199,9 +199,11 @@ class LiveSweep:
                 about = {"sweep": self.id, "run": str(run), "cause": event.cause}
                 log.warning("a run failed: %s", event.detail, extra=about)
                 self._end(dispatch)
+            case messages.Released():
+                self._pause = event.pause or self._pause
+                dispatch.lane.give_back(run, event.put_off)
+                self._end(dispatch)
             case _:
-                if isinstance(event, messages.Released) and event.pause:
-                    self._pause = event.pause
                 dispatch.lane.again.append(run)
                 self._end(dispatch)
 

@@ -1,7 +1,8 @@
 """The workers that are alive, and whether each may work."""
 
 import logging
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -45,8 +46,10 @@ class Roster:
 
     @property
     def outages(self) -> dict[str, str]:
-        """What is wrong with each endpoint that some worker finds down."""
-        return {name: why for worker in self.admitted for name, why in worker.outages.items()}
+        """What is wrong with each endpoint that is down, and that no worker gets through to."""
+        found = {name: why for worker in self.admitted for name, why in worker.outages.items()}
+        working = self.working if found else []
+        return {name: why for name, why in found.items() if all(name in _lost(w) for w in working)}
 
     def hear(self, heartbeat: Heartbeat, now: float, pins: Collection[tuple[str, str]]) -> None:
         """`pins` holds the environments and sandboxes that running sweeps were graded with."""
@@ -114,9 +117,34 @@ class Roster:
                 runs=len(member.heartbeat.held),
                 draining=member.heartbeat.phase == "draining",
                 refusal=member.refusal or None,
+                cut_off=member.heartbeat.resting,
             )
             for worker, member in sorted(self.members.items())
         ]
+
+
+class Reach:
+    """Which endpoints each worker gets through to, so that one that is cut off can step aside."""
+
+    def __init__(self, workers: Sequence[Heartbeat], environments: Mapping[str, str]) -> None:
+        """Only a worker that has the cluster's `environments` can stand in for another."""
+        self.doubted = tuple({name: None for worker in workers for name in worker.outages})
+        needed = {pair for pair in environments.items() if pair[1]}
+        able = [each for each in workers if needed <= each.fingerprints.items()]
+        self._lost = {each.worker: _lost(each) for each in able}
+        self._losses = Counter(name for names in self._lost.values() for name in names)
+        self._sound = sum(not names for names in self._lost.values())
+
+    def reached_without(self, worker: str, endpoints: Iterable[str]) -> tuple[str, ...]:
+        its, others = self._lost.get(worker, ()), len(self._lost) - (worker in self._lost)
+        return tuple(name for name in endpoints if self._losses[name] - (name in its) < others)
+
+    def can_spare(self, worker: str) -> bool:
+        return self._sound > (self._lost.get(worker) == set())
+
+
+def _lost(worker: Heartbeat) -> set[str]:
+    return {*worker.outages, *(name for name, news in worker.endpoints.items() if news.unusable)}
 
 
 def _is_a_stranger(heartbeat: Heartbeat, pins: Collection[tuple[str, str]]) -> bool:

@@ -13,11 +13,12 @@ from typing import Protocol
 from evalmill.grading.grader import RULES
 from evalmill_scheduler.dispatch.dispatcher import Dispatcher
 from evalmill_scheduler.dispatch.environments import ClusterEnvironments
+from evalmill_scheduler.dispatch.idling import Idling
 from evalmill_scheduler.dispatch.leases import Leases
 from evalmill_scheduler.dispatch.link import Link, LinkDown, RedisFull
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.recording import DispatchEvent, Lapsed
-from evalmill_scheduler.dispatch.roster import Roster
+from evalmill_scheduler.dispatch.roster import Reach, Roster
 from evalmill_scheduler.protocol.endpoints import Endpoints
 from evalmill_scheduler.protocol.messages import Batch, Failed, HeartbeatReply, beat_seconds
 
@@ -48,6 +49,7 @@ class Scheduler:
         self.roster = Roster(lease)
         self.leases = Leases(lease)
         self.environments = ClusterEnvironments()
+        self.idling = Idling()
         self.queue_depth = 0
         # What keeps every sweep from moving: the detail, by cause.
         self.troubles: dict[str, str] = {}
@@ -108,7 +110,7 @@ class Scheduler:
             self._survey_environments()
             self._answer_heartbeats()
             if self._link.caught_up and "redis_full" not in self.troubles:
-                self._dispatcher.feed(self.roster.working)
+                self._dispatcher.feed(self.roster.working, self.roster.outages)
         except RedisFull:
             self._trouble("redis_full", _REDIS_FULL)
         except sqlite3.OperationalError as error:
@@ -180,6 +182,7 @@ class Scheduler:
             self._reclaim(depths)
             self.roster.drop_silent(self.leases.now)
         self._link.keep_problems({each.problem for each in self.leases.dispatches.values()})
+        self._survey_idling()
         stalled = bool(self.troubles) or not self.roster.admitted
         for sweep in self.sweeps.values():
             sweep.retry_if_locked()
@@ -193,6 +196,14 @@ class Scheduler:
                 if not sweep.locked:
                     sweep.settle()
             sweep.rest_if_idle()
+
+    def _survey_idling(self) -> None:
+        """What an obstacle explains needs no other cause."""
+        outages, lacking = self.roster.outages, self.environments.lacking
+        going = (s for s in self.sweeps.values() if s.active and not s.unroutable)
+        lanes = [lane for sweep in going if not lacking(sweep.environments) for lane in sweep.lanes]
+        up = [each for each in self.endpoints.all if not (self.troubles or each.name in outages)]
+        self.idling.survey(up, lanes, self.roster.working, behind=not self._link.caught_up)
 
     def _reclaim(self, depths: Mapping[str, int]) -> None:
         if not (lapsed := self.leases.lapsed(depths)):
@@ -219,9 +230,10 @@ class Scheduler:
             self._to_answer.update(self.roster.members)
         workers, self._to_answer = self._to_answer & self.roster.members.keys(), set()
         if workers:
-            self._link.answer({worker: self._reply_to(worker) for worker in workers})
+            reach = Reach(self.roster.working, self.environments.fingerprints)
+            self._link.answer({worker: self._reply_to(worker, reach) for worker in workers})
 
-    def _reply_to(self, worker: str) -> HeartbeatReply:
+    def _reply_to(self, worker: str, reach: Reach) -> HeartbeatReply:
         member, known = self.roster.members[worker], self.leases.dispatches
         beat, held = member.heartbeat.beat, member.heartbeat.held
         if member.refusal:
@@ -238,6 +250,9 @@ class Scheduler:
             endpoints=self.endpoints.all,
             environments=self.environments.fingerprints,
             build_round=self.environments.build_round,
+            doubted=reach.doubted,
+            reached=reach.reached_without(worker, (each.name for each in self.endpoints.all)),
+            may_rest=reach.can_spare(worker),
         )
 
     def _trouble(self, cause: str, detail: str) -> None:

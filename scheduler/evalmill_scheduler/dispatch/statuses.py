@@ -31,6 +31,7 @@ def status_of(scheduler: Scheduler, sweep: LiveSweep) -> SweepStatus:
         obstacles=_obstacles(scheduler, sweep),
         workers=scheduler.roster.statuses(),
         notes=list(sweep.info.notes),
+        idle=[e for e in scheduler.idling.found if sweep.active and e.endpoint in sweep.endpoints],
     )
 
 

@@ -87,6 +87,7 @@ class TicketIssuer:
             entries=tuple(entries),
             alone=losses >= ALONE_AFTER,
             budgeted=budgeted,
+            put_off=lane.put_off.get(run, ()),
         )
 
     def generated(self, dispatch: Dispatch) -> None:

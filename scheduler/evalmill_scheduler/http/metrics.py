@@ -31,7 +31,8 @@ _HELP = {
     "worker_capacity": "Runs that the live workers can hold at once.",
     "queue_depth": "Runs in Redis that no worker has taken.",
     "scheduler_trouble": "1 while this cause keeps every sweep from moving.",
-    "endpoint_up": "0 while a worker finds every replica of the endpoint down.",
+    "endpoint_up": "0 while the workers find every replica of the endpoint down.",
+    "idle_cause": "1 while this keeps the endpoint's slots idle. `part` is a replica or a worker.",
     "endpoint_runs_left": "Runs of running sweeps that have not ended, by their model's endpoint.",
     "sweep_state": "1 for the state that the sweep is in, and 0 for the others.",
     "sweep_runs": "Runs in each state.",
@@ -88,6 +89,8 @@ class _SchedulerCollector(Collector):
         for endpoint in scheduler.endpoints.all:
             yield "endpoint_up", {"endpoint": endpoint.name}, endpoint.name not in roster.outages
             yield "endpoint_runs_left", {"endpoint": endpoint.name}, 0
+        for each in scheduler.idling.found:
+            yield "idle_cause", each.model_dump(exclude={"detail"}), 1
         recently = time.monotonic() - LINGER_SECONDS
         for sweep in scheduler.sweeps.values():
             if sweep.running and not sweep.unroutable:

@@ -30,6 +30,7 @@ FailureCause = Literal[
     "worker_lost",
     "exception",
 ]
+PutOff = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Ticket:
     `routes` has the cell's model under "", and the models that its harness names. A run that is
     `alone` was on several workers that died. A `budgeted` one asks the model only when the
     scheduler has counted the replies before it. One with an `earlier` result is graded again.
+    `put_off` has the seed and the retries of each of its requests that timed out.
     """
 
     id: str
@@ -68,6 +70,7 @@ class Ticket:
     entries: tuple[Entry, ...]
     alone: bool
     budgeted: bool
+    put_off: PutOff = ()
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,7 @@ class Released:
     dispatch: str
     pause: str = ""
     retries: tuple[str, ...] = ()
+    put_off: PutOff = ()
     event: Literal["released"] = "released"
 
 
@@ -127,12 +131,31 @@ class Batch:
 
 
 @dataclass(frozen=True)
+class EndpointNews:
+    """One worker's requests to an endpoint: sent, waiting for a place, and pausing for a retry.
+
+    An `uncounted` reply keeps its place until a budget has counted it. `fault` is the latest one.
+    `replicas` has the trouble of each that is out, and `unusable` says why none answers.
+    """
+
+    in_flight: int = 0
+    waiting: int = 0
+    pausing: int = 0
+    uncounted: int = 0
+    limit: int = 0
+    fault: str = ""
+    replicas: dict[str, str] = field(default_factory=dict)
+    unusable: str = ""
+
+
+@dataclass(frozen=True)
 class Heartbeat:
     """A worker's sign of life, which renews the lease on each dispatch in `held`.
 
     `outages` goes by endpoint, and `fingerprints` by environment. `fingerprint` is the default's.
     `unbuilt` says why it cannot have an environment, as of `build_round`, and `building` is the
-    latest word from a build that goes on.
+    latest word from a build that goes on. `testing` counts the runs that are in a sandbox or wait
+    for one. A `busy` worker's process is short of CPU, and a `resting` one takes no runs.
     """
 
     worker: str
@@ -151,6 +174,10 @@ class Heartbeat:
     unbuilt: dict[str, str] = field(default_factory=dict)
     build_round: str = ""
     building: str = ""
+    endpoints: dict[str, EndpointNews] = field(default_factory=dict)
+    testing: int = 0
+    busy: bool = False
+    resting: bool = False
 
 
 @dataclass(frozen=True)
@@ -162,6 +189,9 @@ class HeartbeatReply:
     lost. `environments` are those that sweeps need, each with the cluster's fingerprint once a
     worker has it. In a new `build_round`, builds that failed are tried again. `priorities` has
     the running sweeps whose priority is not 0.
+
+    An endpoint is `doubted` if some worker finds it down, and `reached` if another worker has no
+    trouble with it. This one `may_rest` if another has no trouble with any.
     """
 
     beat: int
@@ -177,6 +207,9 @@ class HeartbeatReply:
     environments: dict[str, str] = field(default_factory=dict)
     build_round: str = ""
     priorities: dict[str, int] = field(default_factory=dict)
+    doubted: tuple[str, ...] = ()
+    reached: tuple[str, ...] = ()
+    may_rest: bool = False
 
 
 TICKET = Codec[Ticket](Ticket)

@@ -10,18 +10,17 @@ from tests.support.virtual_time import in_virtual_time
 
 
 @pytest.mark.parametrize(
-    ("status", "cause", "pushbacks"),
-    [(429, "rate_limited", 1), (500, "server_error", 0), (503, "server_error", 1)],
+    ("status", "cause"), [(429, "rate_limited"), (500, "server_error"), (503, "server_error")]
 )
 @in_virtual_time
-async def test_a_fault_is_retried_on_another_replica_after_a_pause(status, cause, pushbacks):
+async def test_a_fault_is_retried_on_another_replica_after_a_pause(status, cause):
     bad, good = Server("bad", status), Server("good")
     endpoint = MemoryEndpoint(bad, good)
     run = endpoint.start()
     reply = await run.task
     assert (reply.text, reply.transport_retries, len(bad.asked)) == ("good", 1, 1)
     assert good.asked[0] - bad.asked[0] >= 0.25
-    assert (run.take_retries(), run.fault, endpoint.pushbacks) == ((cause,), None, pushbacks)
+    assert (run.take_retries(), run.fault, endpoint.pushbacks) == ((cause,), None, 0)
 
 
 @in_virtual_time
@@ -52,11 +51,11 @@ async def test_a_servers_retry_after_is_obeyed():
 
 
 @in_virtual_time
-async def test_a_refusal_is_not_retried():
+async def test_a_refusal_is_asked_of_each_replica_once():
     servers = Server("one", 401), Server("two", 401)
     with pytest.raises(RequestRefused, match="Check the API key"):
         await MemoryEndpoint(*servers).ask()
-    assert sum(len(server.asked) for server in servers) == 1
+    assert [len(server.asked) for server in servers] == [1, 1]
 
 
 @in_virtual_time

@@ -13,11 +13,15 @@ from evalmill_scheduler.protocol.messages import beat_seconds
 from evalmill_workers.link.heartbeats import Heartbeats
 
 _RETRY_SECONDS = 0.2
+_LONG_SECONDS = 86400.0
 _Waiter = tuple[int, int, "asyncio.Future[None]"]
 
 
 class Limiter:
-    """The queue for an endpoint. Sweeps take turns, and within one the oldest run goes first."""
+    """The queue for an endpoint. Sweeps of the highest priority take turns, oldest run first.
+
+    `held` and `wanted` count this worker's places, and `in_flight` those of all workers.
+    """
 
     def __init__(
         self, redis: Any, broker: Broker, worker: str, endpoint: Endpoint, heartbeats: Heartbeats
@@ -28,8 +32,11 @@ class Limiter:
         self._worker, self._heartbeats = worker, heartbeats
         self._waiting: dict[str, list[_Waiter]] = {}
         self._arrivals = count()
-        # The server's answers and its requests to slow down, since the last report.
-        self.answers = self.pushbacks = 0
+        self.in_flight = 0
+        # The server's answers and its requests to slow down since the last report, and how long
+        # the latest of each took.
+        self._answers = self._pushbacks = 0
+        self._answer_seconds = self._pushback_seconds = _LONG_SECONDS
         self._changed = asyncio.Event()
 
     async def enter(self, sweep: str, token: int) -> None:
@@ -51,6 +58,13 @@ class Limiter:
         self.held -= 1
         self._changed.set()
 
+    def answered(self, seconds: float) -> None:
+        self._answers, self._answer_seconds = self._answers + 1, seconds
+
+    def pushed_back(self, seconds: float) -> None:
+        self._pushbacks, self._pushback_seconds = self._pushbacks + 1, seconds
+        self._changed.set()
+
     async def keep_forever(self) -> None:
         while True:
             self._changed.clear()
@@ -67,8 +81,9 @@ class Limiter:
         """Tell Redis, and let in as many as it allows. Returns when to report again."""
         endpoint, lease = self.endpoint, self._heartbeats.reply.lease
         spacing = 60 / endpoint.requests_per_minute if endpoint.requests_per_minute else 0
-        news, self.answers, self.pushbacks = (self.answers, self.pushbacks), 0, 0
-        granted, pause_ms, self.limit = await self._script(
+        news = (self._answers, self._answer_seconds, self._pushbacks, self._pushback_seconds)
+        self._answers = self._pushbacks = 0
+        granted, pause_ms, self.limit, self.in_flight = await self._script(
             [self._key],
             [self._worker, self.held, self.wanted, *news, endpoint.max_concurrent, spacing, lease],
         )
@@ -79,9 +94,9 @@ class Limiter:
         return beat_seconds(lease) if self.held or self.wanted else None
 
     def _admit(self, granted: int) -> int:
-        admitted = 0
+        admitted, priorities = 0, self._heartbeats.reply.priorities
         while admitted < granted and self._waiting:
-            sweep = next(iter(self._waiting))
+            sweep = max(self._waiting, key=lambda each: priorities.get(each, 0))
             queue = self._waiting.pop(sweep)
             *_, turn = heapq.heappop(queue)
             if queue:

@@ -1,114 +1,38 @@
-"""Which of an endpoint's replicas are up, and what each has loaded."""
+"""Choosing among an endpoint's replicas, and waiting while none will do."""
 
 import asyncio
 import logging
-import math
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from evalmill.errors import EvalmillError
-from evalmill.model.bodies import short_text
-from evalmill.model.dialects import DIALECTS
 from evalmill.model.faults import RequestRefused, TransportFault
-from evalmill.model.listing import Listing
 from evalmill.model.server import ModelServer
 from evalmill_scheduler.protocol.endpoints import Endpoint
 from evalmill_scheduler.protocol.messages import Route
 from evalmill_scheduler.protocol.served import loaded_as
+from evalmill_workers.endpoints.clock import clock
+from evalmill_workers.endpoints.replica import IDLE_SECONDS, Replica
 from evalmill_workers.faults import ModelChanged, ServerDown
 
 log = logging.getLogger(__name__)
 
-# A server that restarts while it is idle breaks no request, so it is asked again what it serves.
-_IDLE_SECONDS = 1.0
-_PROBE_SECONDS = 10.0
+_CROWDED_SECONDS = 5.0
+# A replica that is out, and has had no request for this long, may be well again.
+_NEWS_SECONDS = 60.0
 
 
-def clock() -> float:
-    """The event loop's, so that a loop with a clock of its own drives the whole request path."""
-    return asyncio.get_running_loop().time()
+@dataclass
+class Tried:
+    """How one request has fared with the replicas. One that refused it is not asked again."""
+
+    faults: Counter[Replica] = field(default_factory=Counter)
+    refusals: dict[Replica, RequestRefused] = field(default_factory=dict)
 
 
-def _weights_key(route: Route) -> tuple[tuple[str, str], str] | None:
-    path = DIALECTS[route.terms.dialect].weights_route
-    return (
-        (path, route.settings.name) if path and route.terms.listed and route.terms.weights else None
-    )
-
-
-class Replica:
-    """One server of an endpoint. `models` is None while it is down, and `fault` says why.
-
-    Unless it `lists` its models, asking for the list only shows whether it is up.
-    """
-
-    def __init__(self, server: ModelServer, on_probed: Callable[[], None]) -> None:
-        self.server, self._on_probed = server, on_probed
-        self.models: Listing | None = None
-        self.lists = True
-        # By route beside the API and model: what that said of the weights, if anything.
-        self._weights: dict[tuple[tuple[str, str], str], str | None] = {}
-        self.fault: TransportFault | RequestRefused | None = None
-        self.in_flight = 0
-        self.heard = self.probed = -math.inf
-        self._doubts = self._cleared = 0
-        self._probe: asyncio.Task[None] | None = None
-
-    def doubt(self) -> None:
-        """After a fault it may be another process, with another model."""
-        self._doubts += 1
-
-    @property
-    def is_known(self) -> bool:
-        recent = self.in_flight or clock() - self.heard < _IDLE_SECONDS
-        recent = recent or (not self.lists and self.models is not None)
-        return bool(recent) and self._doubts == self._cleared
-
-    def serves(self, route: Route) -> bool:
-        if self.models is None or not route.terms.listed:
-            return self.models is not None
-        is_listed = loaded_as(route.settings.name, self.models) == route.served
-        return is_listed and self.other_weights(route) is None
-
-    def expect(self, route: Route) -> None:
-        """From now on, a probe also finds out what this route needs."""
-        self.lists = route.terms.listed
-        if (key := _weights_key(route)) and key not in self._weights:
-            self._weights[key] = None
-            self.doubt()
-
-    def other_weights(self, route: Route) -> str | None:
-        told = self._weights.get(key) if (key := _weights_key(route)) else None
-        return None if told in route.terms.weights else told
-
-    def probe(self) -> None:
-        if self._probe is None or self._probe.done():
-            self._probe = asyncio.create_task(self._list_models())
-
-    async def _list_models(self) -> None:
-        doubts, began = self._doubts, clock()
-        try:
-            async with asyncio.timeout(_PROBE_SECONDS):
-                models = await self.server.models()
-                for key in list(self._weights):
-                    self._weights[key] = short_text(await self.server.about(*key))
-                self.models, self.fault = models, None
-        except TimeoutError:
-            silent = f"The model server at {self.server.url} does not answer."
-            self.models, self.fault = None, TransportFault(silent, "timeout")
-        except (TransportFault, RequestRefused) as fault:
-            cause = fault.cause if isinstance(fault, TransportFault) else "refused"
-            if not self.lists and cause != "connection":
-                self.models, self.fault = Listing(), None
-            elif not (cause == "rate_limited" and self.models):
-                self.models, self.fault = None, fault
-        self.heard, self.probed, self._cleared = clock(), began, doubts
-        self._on_probed()
-
-    async def close(self) -> None:
-        if self._probe:
-            self._probe.cancel()
-        await self.server.aclose()
+def is_about_the_replica(refusal: RequestRefused) -> bool:
+    return refusal.model_missing or refusal.status not in (400, 413, 422)
 
 
 class Replicas:
@@ -120,34 +44,86 @@ class Replicas:
         self._endpoint, dialect = endpoint, endpoint.dialect
         limits = {"timeout": endpoint.timeout_seconds, "silence": endpoint.silence_seconds}
         servers = (connect(url, endpoint.key, dialect=dialect, **limits) for url in endpoint.urls)
-        self._all = [Replica(server, self._note_health) for server in servers]
+        self._all = [Replica(server, self.note_health) for server in servers]
+        # Whether some other worker has no trouble with the endpoint.
+        self.works_elsewhere = False
         self._down_since: float | None = None
+        self._troubled: set[Replica] = set()
         self._looked = asyncio.Event()
 
     @property
     def outage(self) -> str:
         return "" if self._down_since is None else str(self._all[0].fault or "")
 
-    def ready(self, route: Route, faults: Counter[Replica]) -> Replica | None:
-        """The least busy that serves the weights, of those that failed the request least."""
-        fit = (each for each in self._all if each.is_known and each.serves(route))
-        return min(fit, key=lambda each: (faults[each], each.in_flight), default=None)
+    @property
+    def unusable(self) -> str:
+        """Why this worker gets nothing from any replica, if it does not."""
+        troubles = self.troubles
+        lost = all(each.server.url in troubles and not each.writing for each in self._all)
+        return self._all[0].trouble if lost else ""
 
-    async def wait_for(self, route: Route, faults: Counter[Replica]) -> None:
-        """Return once a replica is ready. Raises if none will be, on news from after this call."""
+    @property
+    def cut_off(self) -> bool:
+        """The fault is this worker's own, so it must fail no run."""
+        return self.works_elsewhere and bool(self.unusable)
+
+    @property
+    def wants_no_runs(self) -> bool:
+        """A probe shows when a replica is up again. Only a run can show that it answers again."""
+        due = (each.fault is None and each.standing.takes_requests for each in self._all)
+        return self.cut_off and not any(due)
+
+    @property
+    def troubles(self) -> dict[str, str]:
+        fresh = clock() - _NEWS_SECONDS
+        told = (each for each in self._all if each.fault or each.standing.failed_at > fresh)
+        return {each.server.url: each.trouble for each in told if each.trouble}
+
+    def is_crowded(self) -> bool:
+        """Whether no replica is left that takes more."""
+        lately = clock() - _CROWDED_SECONDS
+        return all(each.trouble or each.pushed_back > lately for each in self._all)
+
+    def can_do_without(self, replica: Replica) -> bool:
+        """Whether another replica is well or may soon be back, or another worker can step in."""
+        others = (each for each in self._all if each is not replica)
+        return self.cut_off or any(not each.trouble or self._is_awaited(each) for each in others)
+
+    def _is_awaited(self, replica: Replica) -> bool:
+        is_down = isinstance(replica.fault, TransportFault)
+        return is_down and clock() - replica.down_since <= self._endpoint.outage_seconds
+
+    def ready(self, route: Route, tried: Tried) -> Replica | None:
+        """The least busy that serves the weights, of those that failed the request least."""
+        willing = (each for each in self._all if each not in tried.refusals)
+        fit = [each for each in willing if each.is_known and each.serves(route)]
+        sound = [each for each in fit if each.standing.takes_requests]
+        if not (sound or self.cut_off or any(map(self._is_awaited, self._all))):
+            sound = fit
+        return min(sound, key=lambda each: (tried.faults[each], each.in_flight), default=None)
+
+    async def wait_for(self, route: Route, tried: Tried, *, briefly: bool = False) -> None:
+        """Return once a replica is ready. Raises if none will be, on news from after this call.
+
+        `briefly`, it waits only for the replicas that are being asked what they serve.
+        """
         asked = clock()
         for replica in self._all:
             replica.expect(route)
+
+        def rank(replica: Replica) -> tuple[bool, int]:
+            return not replica.standing.takes_requests, tried.faults[replica]
+
         while True:
             # Not awaited one by one: a replica that hangs must not hold up the others.
-            unknown = [each for each in self._all if not each.is_known and each.fault is None]
-            for replica in unknown:
-                replica.probe()
-            if best := self.ready(route, faults):
-                # One that failed the request gets it again only once the others were heard.
-                if all(faults[each] >= faults[best] or each.probed >= asked for each in unknown):
+            unknown = self.probe_unknown()
+            if best := self.ready(route, tried):
+                # One that has failed gets the request only once the others were heard.
+                if all(rank(each) >= rank(best) or each.probed >= asked for each in unknown):
                     return
-            elif not unknown and (reason := self._hopeless(route)):
+            elif briefly and not unknown:
+                return
+            elif not (unknown or self.cut_off) and (reason := self._hopeless(route, tried)):
                 stale = [each for each in self._all if each.probed < asked]
                 if not stale:
                     raise reason
@@ -155,19 +131,21 @@ class Replicas:
                     replica.probe()
             await self._looked.wait()
 
-    def _hopeless(self, route: Route) -> EvalmillError | None:
-        name, limit = route.settings.name, self._endpoint.outage_seconds
-        if up := [each.models for each in self._all if each.models is not None]:
-            now = loaded_as(name, up[0]) or ", ".join(model.name for model in up[0].models[:3])
-            was = route.served
-            if now == was:
-                was = route.terms.weights[0]
-                now = next(filter(None, (each.other_weights(route) for each in self._all)), "")
-            return ModelChanged(
-                f"The endpoint {self._endpoint.name} served {was}, and now serves "
-                f"{now or 'nothing'}. Put the first model back, then resume the sweep."
-            )
-        fault = self._all[0].fault
+    def probe_unknown(self) -> list[Replica]:
+        unknown = [each for each in self._all if not each.is_known and each.fault is None]
+        for replica in unknown:
+            replica.probe()
+        return unknown
+
+    def _hopeless(self, route: Route, tried: Tried) -> EvalmillError | None:
+        if serving := [each for each in self._all if each.serves(route)]:
+            if not all(each in tried.refusals for each in serving):
+                return None
+            refusal, awaited = tried.refusals[serving[0]], any(map(self._is_awaited, self._all))
+            return None if awaited and is_about_the_replica(refusal) else refusal
+        if any(each.models is not None for each in self._all):
+            return self._changed_model(route)
+        fault, limit = self._all[0].fault, self._endpoint.outage_seconds
         if all(isinstance(each.fault, RequestRefused) for each in self._all):
             assert isinstance(fault, RequestRefused)
             return RequestRefused(str(fault), fault.status)
@@ -175,25 +153,43 @@ class Replicas:
             return ServerDown(f"The endpoint was down for more than {limit:g} s. {fault}")
         return None
 
-    def _note_health(self) -> None:
-        down = all(each.fault is not None for each in self._all)
+    def _changed_model(self, route: Route) -> ModelChanged:
+        listing = next(each.models for each in self._all if each.models is not None)
+        now = loaded_as(route.settings.name, listing)
+        now, was = now or ", ".join(model.name for model in listing.models[:3]), route.served
+        if now == was:
+            was = route.terms.weights[0]
+            now = next(filter(None, (each.other_weights(route) for each in self._all)), "")
+        return ModelChanged(
+            f"The endpoint {self._endpoint.name} served {was}, and now serves "
+            f"{now or 'nothing'}. Put the first model back, then resume the sweep."
+        )
+
+    def note_health(self) -> None:
+        """Log what has changed, and wake the requests that wait for a replica."""
         about = {"endpoint": self._endpoint.name}
-        if down and self._down_since is None:
-            self._down_since = clock()
-            log.warning("a model server is down: %s", self.outage, extra=about)
-        elif not down and self._down_since is not None:
+        troubled = {each for each in self._all if each.trouble}
+        for replica in troubled - self._troubled:
+            log.warning("a replica is out: %s", replica.trouble, extra=about)
+        for replica in self._troubled - troubled:
+            log.info("a replica is back: %s", replica.server.url, extra=about)
+        self._troubled = troubled
+        if any(each.fault is None for each in self._all):
             self._down_since = None
-            log.info("a model server is back", extra=about)
+        elif self._down_since is None or self.works_elsewhere:
+            # It is an outage only from when no worker gets through.
+            self._down_since = clock()
         looked, self._looked = self._looked, asyncio.Event()
         looked.set()
 
-    async def watch_forever(self) -> None:
-        """Ask the replicas that are down until they are back."""
-        while True:
-            await asyncio.sleep(_IDLE_SECONDS / 2)
+    async def watch(self, wanted: Callable[[], bool]) -> None:
+        """Ask the replicas that are down until they are back, while any is `wanted` or in use."""
+        while wanted() or any(each.in_flight for each in self._all):
+            await asyncio.sleep(IDLE_SECONDS / 2)
             for replica in self._all:
                 if replica.fault is not None:
                     replica.probe()
+            self.note_health()
 
     async def close(self) -> None:
         for replica in self._all:

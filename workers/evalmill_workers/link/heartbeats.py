@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from evalmill_scheduler.protocol import messages
 from evalmill_scheduler.protocol.broker import REDIS_FAULTS, REPLIES, Broker
+from evalmill_workers.link.keeper_pipe import KeeperPipe
 
 log = logging.getLogger(__name__)
 
@@ -25,11 +26,12 @@ class Heartbeats:
         redis: Any,
         broker: Broker,
         worker: str,
+        keeper: KeeperPipe,
         describe: Callable[[int], messages.Heartbeat],
         on_reply: Callable[[messages.HeartbeatReply], None],
     ) -> None:
         self._redis, self._broker, self._worker = redis, broker, worker
-        self._describe, self._on_reply = describe, on_reply
+        self._keeper, self._describe, self._on_reply = keeper, describe, on_reply
         self.reply = messages.HeartbeatReply(0)
         self._beat = 0
         self._sent: dict[int, float] = {}
@@ -52,6 +54,7 @@ class Heartbeats:
         self._sent[self._beat] = time.monotonic()
         self._sent.pop(self._beat - 100, None)
         heartbeat = messages.HEARTBEAT.dump(self._describe(self._beat))
+        self._keeper.beat(heartbeat, messages.beat_seconds(self.reply.lease))
         with suppress(*REDIS_FAULTS):
             await self._redis.publish(self._broker.channel("heartbeats"), heartbeat)
 

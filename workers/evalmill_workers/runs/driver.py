@@ -148,6 +148,7 @@ class Driver:
 
     async def _sandboxed(self, work: Callable[..., Awaitable[T]], *given: Any, **named: Any) -> T:
         """A fault fails the run even if a plugin swallows it."""
+        self._run.testing += 1
         try:
             return await work(*given, **named)
         except SandboxError as fault:
@@ -159,3 +160,5 @@ class Driver:
         except InputError as error:
             self._run.note_fault(broken := BrokenProblem(str(error)))
             raise broken from error
+        finally:
+            self._run.testing -= 1

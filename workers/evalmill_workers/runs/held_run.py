@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 
 from evalmill.loop.journal import Entry
-from evalmill_scheduler.protocol.messages import Checkpointed, Ticket
+from evalmill_scheduler.protocol.messages import Checkpointed, Released, Ticket
 from evalmill_workers.link.outbox import Outbox
 
 # The model whose reply is about to be recorded. Calls that run side by side have a task each.
@@ -16,7 +16,10 @@ _SETTLING_SECONDS = 0.02
 
 
 class HeldRun:
-    """A run in hand. `fault` is its first infrastructure fault, even if a plugin swallowed it."""
+    """A run in hand. `fault` is its first infrastructure fault, even if a plugin swallowed it.
+
+    `testing` counts its calls that are in a sandbox or wait for one.
+    """
 
     def __init__(self, ticket: Ticket, outbox: Outbox) -> None:
         self.ticket = ticket
@@ -24,6 +27,8 @@ class HeldRun:
         self.fault: Exception | None = None
         self.recalled = False
         self.retries: list[str] = []
+        self.put_off = dict(ticket.put_off)
+        self.testing = 0
         self._outbox = outbox
         self._entries = {entry.key: entry for entry in ticket.entries}
         self._waiting = self._sending = 0
@@ -71,6 +76,14 @@ class HeldRun:
         """Stop in place of the next model request."""
         self.recalled = True
         self._stop_if_due()
+
+    def go_last(self, seed: int, retries: int) -> None:
+        """Its request timed out, and is not sent again until the sweep's other runs have gone."""
+        self.put_off[seed] = retries
+        self.hand_back()
+
+    def released(self, pause: str = "") -> Released:
+        return Released(self.ticket.id, pause, self.take_retries(), tuple(self.put_off.items()))
 
     def stop(self) -> None:
         self.recalled = True

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -50,6 +50,7 @@ class RunPool:
         self._problems, self._fetching = LRUCache[str, Problem](64), SingleFlight[Problem | None]()
         self._isolation = Isolation()
         self._halted: tuple[str, ...] = ()
+        self.on_claim: Callable[[str], None] = lambda _: None
 
     async def take(self, dispatch: str) -> None:
         """The body of the Celery task."""
@@ -57,14 +58,14 @@ class RunPool:
             return
         self._metrics.queue_wait.observe(max(0.0, time.time() - ticket.issued))
         run = self.held[ticket.id] = HeldRun(ticket, self._outbox)
+        self.on_claim(ticket.id)
         try:
             run.task = task = asyncio.create_task(self._outcome(run))
             if self.draining or ticket.sweep in self._halted:
                 run.stop()
             await asyncio.wait([task])
-            released = messages.Released(ticket.id, retries=run.take_retries())
             try:
-                self._outbox.put(released if task.cancelled() else task.result())
+                self._outbox.put(run.released() if task.cancelled() else task.result())
             except Unstorable as error:
                 self._outbox.put(self._given_up(run, error))
             await self._outbox.recorded()
@@ -81,6 +82,11 @@ class RunPool:
             for run in self.held.values():
                 if run.ticket.sweep in reply.halted:
                     run.hand_back()
+
+    def hand_back_runs_of(self, endpoint: str) -> None:
+        for run in self.held.values():
+            if any(route.endpoint == endpoint for route in run.ticket.routes.values()):
+                run.hand_back()
 
     async def _claim(self, dispatch: str) -> messages.Ticket | None:
         """Whoever deletes the ticket has the run. If Redis is away, its lease lapses."""
@@ -104,7 +110,7 @@ class RunPool:
         if (problem := self._problems.get(digest)) is None:
             problem = await self._fetching.run(digest, lambda: self._fetch_problem(digest))
         if problem is None or sandbox is None or ticket.fingerprint != sandbox.fingerprint:
-            return messages.Released(ticket.id)
+            return run.released()
         sandbox.on_wait = self._metrics.slot_wait.observe
         grader = Grader(sandbox, ticket.grading, cache=self._cache, stored=self._pieces.read)
         driver = Driver(run, problem, grader, self._ask, self._metrics)
@@ -123,7 +129,7 @@ class RunPool:
     def _given_up(self, run: HeldRun, error: Exception) -> messages.Event:
         ticket = run.ticket
         if pause := why_to_pause(error):
-            return messages.Released(ticket.id, pause, run.take_retries())
+            return run.released(pause)
         cause, detail = explain(error)
         self.sandbox_failures += cause == "sandbox"
         log.warning(

@@ -1,0 +1,48 @@
+"""Whether a replica's requests keep failing. One that fails fast is always the least busy."""
+
+import math
+
+from evalmill_workers.endpoints.clock import clock
+
+_MOST_FAULTS = 3
+_FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 1.0, 30.0
+
+
+class Standing:
+    """A replica is `out` after a few faults in a row, and then gets a trial request now and then.
+
+    `why` is its latest fault, and `failed_at` when that came.
+    """
+
+    def __init__(self) -> None:
+        self.why, self.failed_at = "", -math.inf
+        self.on_trial = False
+        self._faults = 0
+        self._until, self._rest = -math.inf, _FIRST_REST_SECONDS
+
+    @property
+    def out(self) -> bool:
+        return self._faults >= _MOST_FAULTS
+
+    @property
+    def resting(self) -> bool:
+        return self.out and clock() < self._until
+
+    @property
+    def takes_requests(self) -> bool:
+        return not (self.resting or (self.out and self.on_trial))
+
+    def failed(self, why: str, *, lasting: bool) -> None:
+        """A `lasting` fault is one that the next request would meet too."""
+        self._faults = _MOST_FAULTS if lasting else self._faults + 1
+        self.why, self.failed_at = why, clock()
+        if self.out and not self.resting:
+            self._until = clock() + self._rest
+            self._rest = min(2 * self._rest, _LONGEST_REST_SECONDS)
+
+    def began_trial(self) -> None:
+        """A long reply must not keep it out until its end. One more fault will, and for longer."""
+        self._faults = min(self._faults, _MOST_FAULTS - 1)
+
+    def answered(self) -> None:
+        self._faults, self._until, self._rest = 0, -math.inf, _FIRST_REST_SECONDS
