@@ -27,7 +27,7 @@ def packed_traces(reader: SweepReader, cells: Sequence[CellResults]) -> Iterator
     for place, results in enumerate(cells):
         for row, problem in enumerate(results.cell.problems):
             runs = reader.runs(results.cell, problem=problem)
-            shown = (_run(run, results.cell, room) for run in runs)
+            shown = (run_trace(run, results.cell, room) for run in runs)
             pack = 0
             while traces := list(islice(shown, RUNS_IN_A_PACK)):
                 packed = zlib.compress(json.dumps(traces, separators=(",", ":")).encode())
@@ -35,7 +35,8 @@ def packed_traces(reader: SweepReader, cells: Sequence[CellResults]) -> Iterator
                 pack += 1
 
 
-def _run(run: RunRecord, cell: Cell, room: int) -> Json:
+def run_trace(run: RunRecord, cell: Cell, room: int = _MOST_THINKING) -> Json:
+    """`room` is the characters of thinking that an attempt may keep."""
     return {
         "ending": plain(trace.ending(run)),
         "chosen": run.chosen,

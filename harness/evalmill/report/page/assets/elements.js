@@ -26,10 +26,12 @@ function fill(element, ...children) {
   return filled(element, {}, children);
 }
 
-// Buttons of which at most one is pressed. They are updated in place, so that focus stays.
+// Buttons of which at most one is pressed. The focus stays with its choice.
 function toggles(holder, choices, onChoose) {
+  const focused = holder.querySelector(":focus")?.value;
   fill(holder, choices.map(([value, ...label]) =>
     h("button", { type: "button", value, click: () => onChoose(value) }, label)));
+  [...holder.children].find(({ value }) => value === focused)?.focus({ preventScroll: true });
 }
 
 function press(holder, value) {

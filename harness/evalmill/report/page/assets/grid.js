@@ -19,12 +19,8 @@ class Grid {
   }
 
   show(cell) {
-    this.cell = cell;
     this.at = null;
-    this.sizes = cell.marks.map(() => 0);
-    for (const row of cell.rows) for (const mark of row) this.sizes[mark]++;
-    this.total = this.sizes.reduce((sum, size) => sum + size, 0);
-    this.showFilters();
+    this.take(cell);
     // A prefix that every id has says nothing, and takes the room of several squares.
     const prefix = cell.problems[0]?.match(/^.*\//)?.[0] ?? "";
     const skip = cell.problems.every((id) => id.startsWith(prefix)) ? prefix.length : 0;
@@ -43,6 +39,27 @@ class Grid {
         h("i", { role: "gridcell", id: `run-${row}-${sample}`, class: cell.marks[mark][0] })))));
     fill(this.element, this.rows);
     this.filter();
+  }
+
+  // Newer results of the same runs. The squares stay, with the chosen one and the scrolling.
+  update(cell) {
+    this.take(cell);
+    this.rows.forEach((element, row) => {
+      let square = element.lastChild.firstChild;
+      for (let sample = 0; square; sample++, square = square.nextSibling) {
+        const [fate] = this.markOf(row, sample);
+        if (!square.classList.contains(fate)) square.className = fate;
+      }
+    });
+    this.filter();
+  }
+
+  take(cell) {
+    this.cell = cell;
+    this.sizes = cell.marks.map(() => 0);
+    for (const row of cell.rows) for (const mark of row) this.sizes[mark]++;
+    this.total = this.sizes.reduce((sum, size) => sum + size, 0);
+    this.showFilters();
   }
 
   showFilters() {

@@ -1,7 +1,7 @@
-const data = JSON.parse(byId("data").textContent);
 const state = { cell: 0, suite: "plus", ready: false };
-const grid = new Grid(data.fates, showTrace);
-const MOST_TELLING = ["repaired", "broken", "wrong", "accepted"];
+const MOST_TELLING = ["repaired", "broken", "wrong", "accepted", "passed"];
+const isFinished = (fate) => !["failed", "unfinished"].includes(fate);
+let data, grid;
 
 function tile(title, figure, ...notes) {
   return h("div", { class: "tile" },
@@ -47,11 +47,10 @@ function showScores() {
     figures && tokenLimitChart(figures));
 }
 
-// `wanted` is the problem and sample to open, if this cell has them.
-function showCell(index, wanted) {
-  state.cell = index;
-  const cell = data.cells[index];
-  press(byId("cells"), index);
+// All of the chosen cell but its runs.
+function showFigures() {
+  const cell = data.cells[state.cell];
+  press(byId("cells"), state.cell);
   const tests = Object.entries(cell.tests);
   if (!cell.tests[state.suite]) state.suite = "plus";
   byId("suites").hidden = tests.length < 2;
@@ -63,6 +62,13 @@ function showCell(index, wanted) {
   fill(byId("doubts"), cell.doubts.map(block));
   showScores();
   fill(byId("tables"), [...cell.tables, ...data.overview].map(block));
+}
+
+// `wanted` is the problem and sample to open, if this cell has them.
+function showCell(index, wanted) {
+  state.cell = index;
+  const cell = data.cells[index];
+  showFigures();
   fill(byId("trace"));
   grid.show(cell);
   let place = [cell.problems.indexOf(wanted?.problem), wanted?.sample];
@@ -76,14 +82,12 @@ function showCell(index, wanted) {
 async function showTrace(row, sample) {
   const cell = data.cells[state.cell];
   const [fate] = grid.markOf(row, sample);
-  const isFinished = (mark) => !["failed", "unfinished"].includes(cell.marks[mark][0]);
   const chosen = (state.chosen = { problem: cell.problems[row], sample });
   if (state.ready) history.replaceState(null, "", `#${new URLSearchParams({ cell: state.cell + 1, ...chosen })}`);
   let body = h("p", { class: "warning" }, cell.failures[`${row}-${sample}`] ?? "This run has no result yet.");
-  if (isFinished(cell.rows[row][sample])) {
-    const place = cell.rows[row].slice(0, sample).filter(isFinished).length;
-    body = await loadRun(state.cell, row, place, data.runsInAPack).then(runView, () =>
-      h("p", { class: "warning" }, "This trace cannot be read. If the file was cut short, copy it again."));
+  if (isFinished(fate)) {
+    body = await loadRun(state.cell, row, sample).then(runView, ({ message }) =>
+      h("p", { class: "warning" }, `This trace cannot be read. ${message}`));
   }
   if (state.chosen !== chosen) return;
   fill(byId("trace"),
@@ -95,43 +99,41 @@ async function showTrace(row, sample) {
 
 function followLink() {
   const link = new URLSearchParams(location.hash.slice(1));
-  if (!data.cells[link.get("cell") - 1]) return false;
+  if (!data?.cells[link.get("cell") - 1]) return false;
   showCell(link.get("cell") - 1, { problem: link.get("problem"), sample: Number(link.get("sample")) });
   byId("runs").scrollIntoView();
   return true;
 }
 
-function setUpTheme() {
-  const system = matchMedia("(prefers-color-scheme: dark)");
-  const root = document.documentElement;
-  const apply = (dark) => {
-    root.dataset.theme = dark ? "dark" : "light";
-    fill(byId("theme"), dark ? "Light theme" : "Dark theme");
-  };
-  system.addEventListener("change", () => apply(system.matches));
-  byId("theme").addEventListener("click", () => apply(root.dataset.theme === "light"));
-  apply(system.matches);
+// What all the cells share.
+function showSweep() {
+  fill(byId("name"), data.name);
+  fill(byId("warnings"), data.warnings.map(block)).hidden = !data.warnings.length;
+  fill(byId("footer"),
+    data.notes.filter(({ tone }) => tone !== "warning").map(block),
+    h("p", {}, [data.created, ...Object.entries(data.versions).map((each) => each.join(" "))].join(" · ")));
+  if (data.cells.length > 1) {
+    toggles(byId("cells"),
+      data.cells.map(({ label, warnings }, index) => [index, label, warnings.length > 0 && " ⚠"]),
+      (index) => showCell(index, state.chosen));
+  }
 }
 
-setUpTheme();
-fill(byId("name"), data.name);
-fill(byId("warnings"), data.warnings.map(block)).hidden = !data.warnings.length;
-fill(byId("footer"),
-  data.notes.filter(({ tone }) => tone !== "warning").map(block),
-  h("p", {}, [data.created, ...Object.entries(data.versions).map((each) => each.join(" "))].join(" · ")));
-if (data.cells.length > 1) {
-  toggles(byId("cells"),
-    data.cells.map(({ label, warnings }, index) => [index, label, warnings.length > 0 && " ⚠"]),
-    (index) => showCell(index, state.chosen));
+function showReport(figures) {
+  data = figures;
+  state.ready = false;
+  grid ??= new Grid(data.fates, showTrace);
+  showSweep();
+  if (data.cells.length && !followLink()) showCell(0);
+  state.ready = true;
 }
+
 addEventListener("hashchange", followLink);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape" && byId("runs").contains(event.target)) grid.element.focus();
-  if (event.key === "/" && event.target !== byId("search")) {
+  if (event.key === "/" && !(event.target instanceof HTMLInputElement)) {
     event.preventDefault();
     byId("search").select();
     byId("search").focus();
   }
 });
-if (data.cells.length && !followLink()) showCell(0);
-state.ready = true;

@@ -1,20 +1,5 @@
-const parsed = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 // The parts that the reader opened or closed stay so from run to run.
 const opened = new Map();
-let lastPack = { id: null };
-
-async function unpack(id) {
-  await parsed;
-  const bytes = Uint8Array.from(atob(byId(id).textContent), (letter) => letter.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
-}
-
-// `place` counts the row's finished runs.
-async function loadRun(cell, row, place, runsInAPack) {
-  const id = `pack-${cell}-${row}-${Math.floor(place / runsInAPack)}`;
-  if (lastPack.id !== id) lastPack = { id, runs: unpack(id) };
-  return (await lastPack.runs)[place % runsInAPack];
-}
 
 function part(name, title, open, body) {
   const details = h("details", { class: name.split(" ")[0] },
