@@ -25,7 +25,10 @@ from evalmill_cli.terminal import stderr
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Evaluate": [run.run, grade.grade, serve.serve, doctor.doctor],
     "Benchmarks": [benchmarks.benchmarks, benchmarks.check],
-    "Results": [results.report, results.compare, results.show, results.export, results.import_],
+    "Results": [
+        *(results.report, results.compare, results.show, results.share),
+        *(results.export, results.import_),
+    ],
     "Cluster": [
         *(sweeps.submit, sweeps.list_, sweeps.status, sweeps.watch, run.rerun, sweeps.pause),
         *(sweeps.resume, sweeps.cancel, sweeps.download, services.scheduler, services.worker),

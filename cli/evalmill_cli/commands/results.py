@@ -1,4 +1,4 @@
-"""The commands that read or write a sweep file, with nothing running."""
+"""The commands that read a sweep's results, or write them to a file."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -7,16 +7,20 @@ from typing import Annotated
 import typer
 
 from evalmill.errors import InputError
-from evalmill_cli.commands.options import AsJson
+from evalmill_cli.commands.options import AsJson, Url
 from evalmill_cli.terminal import print_json, say, warn
 
 SweepFile = Annotated[Path, typer.Argument(help="A sweep file.", show_default=False)]
+AnySweep = Annotated[
+    str,
+    typer.Argument(help="A sweep file, or a cluster's sweep by id or name.", show_default=False),
+]
 AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown.")]
 OneCell = Annotated[str | None, typer.Option(help="Only this cell: its label or number.")]
 
 
 def report(
-    file: SweepFile,
+    file: AnySweep,
     as_json: AsJson = False,
     as_markdown: AsMarkdown = False,
     html: Annotated[
@@ -32,11 +36,13 @@ def report(
             show_default="1,2,5,10,20,100 where they fit",
         ),
     ] = None,
+    url: Url = None,
 ) -> None:
     """Say what a sweep found, and whether repair beat asking again."""
     from evalmill.analysis.as_json import summary_json
     from evalmill.analysis.summary import summarise_file
     from evalmill.report.layout import report_document
+    from evalmill_cli.cluster.named_sweeps import named_sweeps
     from evalmill_cli.output.documents import choose_printer
 
     ks = _whole_numbers(k or [])
@@ -46,14 +52,19 @@ def report(
         from evalmill.sweepfile import SweepReader
         from evalmill_cli.output.destination import destination
 
-        with SweepReader(file) as reader, destination(html, "--html") as page:
+        with (
+            named_sweeps(url) as sweeps,
+            SweepReader(sweeps.file(file)) as reader,
+            destination(html, "--html") as page,
+        ):
             summary = write_page(reader, page, ks)
         if html.is_file():
             say(f"Wrote {html} ({html.stat().st_size / 1e6:.1f} MB).")
         if not (as_json or as_markdown):
             return
     else:
-        summary = summarise_file(file, ks)
+        with named_sweeps(url) as sweeps:
+            summary = summarise_file(sweeps.file(file), ks)
     if as_json:
         print_json(summary_json(summary))
     else:
@@ -69,7 +80,11 @@ def _whole_numbers(given: list[str]) -> list[int]:
 
 def compare(
     a: Annotated[
-        str, typer.Argument(help="The reference: FILE, or FILE:CELL.", show_default=False)
+        str,
+        typer.Argument(
+            help="The reference: a file or a cluster's sweep, with :CELL for one cell.",
+            show_default=False,
+        ),
     ],
     b: Annotated[
         str | None,
@@ -87,17 +102,19 @@ def compare(
     ] = False,
     as_json: AsJson = False,
     as_markdown: AsMarkdown = False,
+    url: Url = None,
 ) -> None:
-    """Pair two cells or sweep files on their common problems."""
+    """Pair two cells or sweeps on their common problems."""
     from evalmill.analysis.as_json import comparisons_json
     from evalmill.analysis.comparison import compare_pairs
-    from evalmill.analysis.pairing import pair_up
     from evalmill.report.comparisons import comparisons_document
+    from evalmill_cli.cluster.named_sweeps import named_sweeps
     from evalmill_cli.output.documents import choose_printer
     from evalmill_cli.output.reports import gate_status
 
     print_blocks = choose_printer(as_json=as_json, as_markdown=as_markdown)
-    pairs, unpaired = pair_up(a, b)
+    with named_sweeps(url) as sweeps:
+        pairs, unpaired = sweeps.pair_up(a, b)
     comparisons = compare_pairs(pairs, "baseline" if baseline else "harness")
     if as_json:
         print_json(comparisons_json(comparisons, unpaired))
@@ -110,7 +127,7 @@ def compare(
 
 
 def show(
-    file: SweepFile,
+    file: AnySweep,
     problem: Annotated[
         str, typer.Argument(help="Such as HumanEval/53, or just 53.", show_default=False)
     ],
@@ -124,11 +141,29 @@ def show(
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Trace every sample.")] = False,
     thinking: Annotated[bool, typer.Option("--thinking", help="Print the thinking too.")] = False,
+    url: Url = None,
 ) -> None:
     """Trace a problem's runs: each attempt's prompt, reply, verdict and diff."""
+    from evalmill_cli.cluster.named_sweeps import named_sweeps
     from evalmill_cli.output import traces
 
-    traces.show(file, problem, cell, sample or (), every, thinking)
+    with named_sweeps(url) as sweeps:
+        traces.show(sweeps.file(file), problem, cell, sample or (), every, thinking)
+
+
+def share(
+    sweep: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[ID]", help="A sweep's id or name.", show_default="the list of sweeps"
+        ),
+    ] = None,
+    url: Url = None,
+) -> None:
+    """Print a link to a sweep's live report, with a token that can only read."""
+    from evalmill_cli.cluster.links import link_to
+
+    print(link_to(sweep, url))
 
 
 class Format(StrEnum):

@@ -15,18 +15,20 @@ from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.http.access import Guard, Tokens
 from evalmill_scheduler.http.data_folder import DataFolder
 from evalmill_scheduler.http.monitoring_routes import monitoring_routes
+from evalmill_scheduler.http.pages.routes import page_routes
 from evalmill_scheduler.http.sweep_routes import sweep_routes
 
 
 def build_api(scheduler: Scheduler, folder: DataFolder, tokens: Tokens) -> FastAPI:
     api = FastAPI(title="evalmill", version=version("evalmill"), redoc_url=None)
-    api.add_middleware(Guard, token=tokens.full)
+    api.add_middleware(Guard, tokens=tokens)
     for error in (EvalmillError, RequestValidationError, sqlite3.Error, OSError):
         api.add_exception_handler(error, _explain)
     # The guard checks the token. This only gives the OpenAPI page a place to enter it.
     asks_for_token = [Depends(HTTPBearer(auto_error=False))]
     api.include_router(sweep_routes(scheduler, folder), prefix="/v1", dependencies=asks_for_token)
     api.include_router(monitoring_routes(scheduler))
+    api.include_router(page_routes(folder, tokens))
     return api
 
 
