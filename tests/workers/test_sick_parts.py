@@ -43,7 +43,7 @@ def idle_cause(cluster, sweep, cause):
     return next(each for each in status.idle if each.cause == cause)
 
 
-@pytest.mark.parametrize(("status", "told"), [(None, "onnect"), (403, "answered 403")])
+@pytest.mark.parametrize(("status", "told"), [(None, "nothing listens"), (403, "answered 403")])
 def test_a_worker_that_cannot_reach_the_model_hands_its_runs_back(
     cluster, undisturbed, tmp_path, status, told
 ):
