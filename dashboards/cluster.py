@@ -19,6 +19,10 @@ _NOT_SENT = (
     'sum(evalmill_sweep_runs{state="waiting"}'
     ' and on (sweep) evalmill_sweep_state{state="running"} == 1)'
 )
+_IDLE_CAUSES = (
+    "max by (endpoint, cause, part) (evalmill_idle_cause) == 1"
+    ' or on () label_replace(0 * max(evalmill_workers), "cause", "none", "", "")'
+)
 # The queue comes last, because it fills whenever something further on is slow.
 _LIMITS = (
     ("Nothing", "green", "max(evalmill_workers)"),
@@ -75,7 +79,19 @@ def _limit() -> list[list[Panel]]:
                 "short",
                 _FOR_WORKER,
             ).decimals(1),
-        ]
+        ],
+        [
+            lines(
+                "Why the model's slots are idle",
+                "1 while the cause keeps slots idle although runs wait, with the endpoint and the "
+                "replica or worker. `evalmill status` has the details.",
+                "none",
+                {"{{cause}} {{endpoint}} {{part}}": _IDLE_CAUSES},
+                stacked=True,
+            )
+            .axis_soft_max(1)
+            .height(6),
+        ],
     ]
 
 

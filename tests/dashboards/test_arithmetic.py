@@ -43,6 +43,14 @@ def test_without_a_scheduler_the_top_row_does_not_say_that_all_is_well(tmp_path)
     expect(tmp_path, {"up": 0}, {panel("cluster", "The limit")["targets"][0]["expr"]: {}})
 
 
+@pytest.mark.parametrize("out", [0, 1])
+def test_the_cause_of_idle_slots_is_shown_with_its_replica_or_else_as_none(tmp_path, out):
+    labels = '{cause="replica_out", endpoint="e", part="http://two/v1"}'
+    series = {f"evalmill_idle_cause{labels}": out, 'evalmill_idle_cause{cause="retrying"}': 0}
+    query = panel("cluster", "Why the model's slots are idle")["targets"][0]["expr"]
+    expect(tmp_path, QUIET | series, {query: {labels: 1} if out else {'{cause="none"}': 0}})
+
+
 def test_each_panel_of_the_vllm_dashboard(tmp_path):
     own = 'model_name="m", instance="a", engine="0"'
     series = {

@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from evalmill.analysis.warnings.rules import CODES
 from evalmill.model.faults import Cause
 from evalmill.sweepfile.records import SweepState
+from evalmill_scheduler.dispatch.idling import IdleCause
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.dispatch.statuses import summary_of
@@ -89,6 +90,8 @@ class _SchedulerCollector(Collector):
         for endpoint in scheduler.endpoints.all:
             yield "endpoint_up", {"endpoint": endpoint.name}, endpoint.name not in roster.outages
             yield "endpoint_runs_left", {"endpoint": endpoint.name}, 0
+            for cause in get_args(IdleCause):
+                yield "idle_cause", {"endpoint": endpoint.name, "cause": cause, "part": ""}, 0
         for each in scheduler.idling.found:
             yield "idle_cause", each.model_dump(exclude={"detail"}), 1
         recently = time.monotonic() - LINGER_SECONDS
