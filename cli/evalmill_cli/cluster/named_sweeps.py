@@ -1,4 +1,4 @@
-"""A cluster's sweep where a command takes a file: it is downloaded for as long as it is read."""
+"""A cluster's sweep where a command takes a file: its results are fetched for the command."""
 
 import os
 import tempfile
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import quote
 
 from evalmill.analysis.pairing import ComparedCell, Pair, pair_up
 from evalmill.errors import EvalmillError, InputError
@@ -49,27 +50,14 @@ class NamedSweeps:
 
     def _download(self, names: list[str]) -> tuple[Path, str]:
         """The copy of the first of them that the scheduler knows, and which that was."""
-        from evalmill_scheduler.client import Client
-
         sweep_id, named = _resolve(self._url, names)
         if self._folder is None:
             self._stack.enter_context(interruptible("Nothing was changed."))
             folder = tempfile.TemporaryDirectory(prefix="evalmill-")
             self._folder = Path(self._stack.enter_context(folder))
         path = self._folder / Path(sweep_id).name
-        try:
-            if not path.exists():
-                client = Client(self._url)
-                # A mistyped file may be a sweep's name, so the user hears which one is read.
-                say(f"Reading {sweep_id} from {client.url}.")
-                client.download(sweep_id, path)
-        except InputError as error:
-            if not isinstance(cause := error.__context__, OSError):
-                raise
-            raise InputError(
-                f"Cannot keep a copy of {sweep_id} in {self._folder.parent}: {cause.strerror}. "
-                "Set TMPDIR to a folder with room for it."
-            ) from None
+        if not path.exists():
+            _fetch(self._url, sweep_id, path)
         return path, named
 
 
@@ -106,3 +94,19 @@ def _resolve(url: str | None, names: list[str]) -> tuple[str, str]:
             refusal = str(error)
     found = "is not a file" if os.path.isdir(names[-1]) else "does not exist"  # noqa: PTH112
     raise InputError(f"{names[-1]} {found} here, so it was taken for a cluster's sweep. {refusal}")
+
+
+def _fetch(url: str | None, sweep_id: str, path: Path) -> None:
+    from evalmill_scheduler.client import Client
+
+    client = Client(url)
+    # A mistyped file may be a sweep's name, so the user hears which one is read.
+    say(f"Reading {sweep_id} from {client.url}.")
+    try:
+        with path.open("wb") as file:
+            client._request(f"pages/sweeps/{quote(sweep_id, safe='')}/results", into=file)
+    except OSError as error:
+        raise InputError(
+            f"Cannot keep a copy of {sweep_id} in {tempfile.gettempdir()}: {error.strerror}. "
+            "Set TMPDIR to a folder with room for it."
+        ) from None

@@ -28,7 +28,7 @@ _EMPTY_PAGE = re.compile(r"/|/sweeps/[^/]+")
 _READABLE = re.compile(r"/v1/(sweeps(/[^/]+)?|workers|pages/.+)")
 _READ_ONLY = (
     "This token is read-only. It changes nothing, and gets no sweep's file, which holds the hidden "
-    f"tests. Set {_FULL} to the full token, or open the page that `evalmill share` links to."
+    f"tests. Set {_FULL} to the full token. `evalmill report` works with either."
 )
 
 

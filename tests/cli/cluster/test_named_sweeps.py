@@ -111,6 +111,6 @@ def test_an_error_names_the_sweep_and_not_its_copy():
     assert f"error: {BAD} has no cell '7'" in evalmill("compare", GOOD, f"{BAD}:7", status=2).stderr
 
 
-def test_the_read_token_is_pointed_to_the_page(monkeypatch):
+def test_the_read_token_is_enough(monkeypatch):
     monkeypatch.setenv("EVALMILL_TOKEN", READ)
-    assert "evalmill share" in evalmill("report", GOOD, status=2).stderr
+    assert report_json(GOOD) == report_json("good.db")

@@ -1,13 +1,16 @@
 """What each token may do, and the link that carries the one that reads."""
 
 import re
+import sqlite3
+from contextlib import closing
 from urllib.parse import unquote
 
 import pytest
 
 from evalmill.errors import InputError
 from evalmill_scheduler.http.access import Tokens
-from tests.support.in_process import evalmill
+from tests.support.cluster import until
+from tests.support.in_process import evalmill, report_json
 from tests.support.served_cluster import FULL, READ, served_cluster
 
 ID = "sweep-1a2b3c4d"
@@ -39,6 +42,17 @@ def test_the_read_token_sees_progress_and_nothing_else_of_the_api(cluster):
     assert cluster.status(ID).state == "running"
 
 
+def test_the_results_that_the_read_token_gets_hold_no_problem(cluster, tmp_path):
+    with closing(sqlite3.connect(cluster.path(ID))) as db:
+        bodies = [body for (body,) in db.execute("SELECT body FROM problems")]
+    whole = cluster.ask(f"/v1/sweeps/{ID}/file", FULL).content
+    results = cluster.ask(f"/v1/pages/sweeps/{ID}/results", READ).content
+    assert [(body in whole, body in results) for body in bodies] == [(True, False)] * 4
+    (tmp_path / "results.db").write_bytes(results)
+    assert report_json(tmp_path / "results.db")["name"] == "a private name"
+    until(lambda: not list(cluster.folder.glob(".*")), "the copy to go")
+
+
 @pytest.mark.parametrize("token", [FULL, READ])
 def test_a_token_counts_only_in_the_header(cluster, token):
     cookie = {"cookie": f"token={token}; Authorization=Bearer {token}"}
@@ -55,7 +69,7 @@ def test_without_a_token_the_pages_come_empty(cluster):
         assert page.headers["referrer-policy"] == "no-referrer"
     assert page.text == cluster.ask("/sweeps/no-such-sweep").text
     sweep = f"sweeps/{ID}"
-    for path in ("token", "sweeps", sweep, f"{sweep}/figures", f"{sweep}/run"):
+    for path in ("token", "sweeps", sweep, f"{sweep}/figures", f"{sweep}/run", f"{sweep}/results"):
         assert cluster.ask(f"/v1/pages/{path}").status_code == 401
 
 

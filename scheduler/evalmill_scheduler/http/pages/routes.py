@@ -1,5 +1,6 @@
-"""The two pages, which hold no data and need no token, and what their scripts fetch."""
+"""The two pages, which hold no data and need no token, and the results that a reader fetches."""
 
+import asyncio
 from collections import Counter
 from typing import Annotated, Any
 
@@ -11,7 +12,8 @@ from evalmill.wording import plain
 from evalmill_scheduler.http.access import Tokens
 from evalmill_scheduler.http.data_folder import DataFolder
 from evalmill_scheduler.http.pages.figure_cache import FigureCache
-from evalmill_scheduler.http.pages.lookups import Lookups
+from evalmill_scheduler.http.pages.lookups import Lookups, file_of
+from evalmill_scheduler.http.pages.results_file import MOST_COPIES, ResultsFile
 from evalmill_scheduler.status import SweepSummary
 
 _ROWS = 100
@@ -26,6 +28,7 @@ Place = Annotated[int, Query(ge=0)]
 def page_routes(folder: DataFolder, tokens: Tokens) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
     lookups, cache = Lookups(folder), FigureCache(folder)
+    copies = asyncio.Semaphore(MOST_COPIES)
     the_list = _markup(
         _own("list.html"), assets("elements.js", "theme.js") + _own("scheduler.js", "list.js")
     )
@@ -80,6 +83,10 @@ def page_routes(folder: DataFolder, tokens: Tokens) -> APIRouter:
     async def run(named: str, cell: Place, problem: Place, sample: Place) -> Response:
         trace = await lookups.trace(named, cell, problem, sample)
         return Response(trace, headers=_HEADERS, media_type="application/json")
+
+    @routes.get("/v1/pages/sweeps/{named}/results")
+    def results(named: str) -> Response:
+        return ResultsFile(file_of(folder, named), copies)
 
     return routes
 

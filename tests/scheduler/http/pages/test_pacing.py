@@ -14,6 +14,7 @@ from evalmill.sweepfile import SweepReader
 from evalmill_scheduler.http.pages import build, figure_cache
 from evalmill_scheduler.http.pages.figure_cache import FigureCache
 from evalmill_scheduler.http.pages.lookups import Lookups
+from evalmill_scheduler.http.pages.results_file import MOST_COPIES, ResultsFile
 from tests.support.served_cluster import served_cluster
 
 
@@ -114,6 +115,18 @@ async def test_many_viewers_share_one_look_at_the_scheduler(cluster, monkeypatch
         await asyncio.gather(*(lookups.summaries() for _ in range(50)))
         assert len(looks) == expected
         cluster.run()
+
+
+async def test_only_so_many_copies_of_the_results_take_room_at_once(cluster):
+    turns, seen = asyncio.Semaphore(MOST_COPIES), []
+
+    async def send(message):
+        seen.append(len(list(cluster.folder.glob(".*.partial"))))
+
+    scope = {"type": "http", "method": "GET", "headers": [], "asgi": {"spec_version": "2.4"}}
+    asked = [ResultsFile(cluster.path("a"), turns) for _ in range(4 * MOST_COPIES)]
+    await asyncio.gather(*(each(scope, asyncio.Event().wait, send) for each in asked))
+    assert 1 <= max(seen) <= MOST_COPIES
 
 
 @pytest.mark.slow
