@@ -9,11 +9,16 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, Generic, TypeVar
 
 import anyio
+from anyio.lowlevel import RunVar
 
 T = TypeVar("T")
 
 # Reading a shorter text takes about as long as starting a thread.
 _SHORT_TEXT = 4000
+# Readers hold the interpreter's lock, so more would only take time from the loop. The second is
+# for when one text takes long. Each loop has its own, so that a nested run cannot deadlock.
+_MOST_READERS = 2
+_readers: RunVar[anyio.CapacityLimiter] = RunVar("readers")
 
 
 async def in_thread(function: Callable[[], T]) -> T:
@@ -22,7 +27,20 @@ async def in_thread(function: Callable[[], T]) -> T:
 
 
 async def off_loop_if_long(read: Callable[[str], T], text: str) -> T:
-    return read(text) if len(text) <= _SHORT_TEXT else await in_thread(lambda: read(text))
+    """Long texts wait their turn. The loop hands out the turns, so it gets its own between them."""
+    if len(text) <= _SHORT_TEXT:
+        return read(text)
+    if (readers := _readers.get(None)) is None:
+        _readers.set(readers := anyio.CapacityLimiter(_MOST_READERS))
+    await readers.acquire_on_behalf_of(turn := object())
+    try:
+        reading = asyncio.wrap_future(_start_thread(lambda: read(text)))
+    except BaseException:
+        readers.release_on_behalf_of(turn)
+        raise
+    # A thread cannot be cancelled, so it keeps its turn until it ends.
+    reading.add_done_callback(lambda _: readers.release_on_behalf_of(turn))
+    return await asyncio.shield(reading)
 
 
 def _start_thread(function: Callable[[], T]) -> concurrent.futures.Future[T]:

@@ -4,6 +4,7 @@ import heapq
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 Pair = tuple[str, str]
@@ -48,14 +49,18 @@ _BARE_OPENING = re.compile(
 )
 _SHORT_STRING = re.compile(
     r"""
-      (?: (?<![\w\\]) | (?<=\b[rbfu]) )
-      (?: " (?: [^"\\\n]++ | \\. )* " | ' (?: [^'\\\n]++ | \\. )* ' ) (?!\w)
-    | (?<!`) ` [^`\n]++ ` (?![`\w])
+      " (?: (?<![\w\\]") | (?<=\b[rbfu]") ) (?: [^"\\\n]++ | \\. )* " (?!\w)
+    | ' (?: (?<![\w\\]') | (?<=\b[rbfu]') ) (?: [^'\\\n]++ | \\. )* ' (?!\w)
+    | ` (?<!``) [^`\n]++ ` (?![`\w])
     """,
     re.VERBOSE,
 )
 _NAMED = re.compile(r" (?:tag|marker|token)s?\b")
 _GOES_ON = re.compile(r" [a-z]|[.,]")
+_BY_CLOSER = {pair[1]: pair for pair in KNOWN if pair not in ORDINARY}
+_CLOSER_LINE = re.compile(rf"\n({'|'.join(map(re.escape, _BY_CLOSER))})\n")
+# More than a million characters can hold of the known markers.
+_MOST_MARKS = 150_000
 _LONG_QUOTES = ('"""', "'''")
 
 
@@ -79,7 +84,7 @@ def marks(text: str, start: int = 0, more: tuple[Pair, ...] = ()) -> Iterator[Ma
         for first, pattern, roles in _searches(more)
         if text.find(first, start) >= 0
     ]
-    for mark in heapq.merge(*searches):
+    for mark in islice(heapq.merge(*searches), _MOST_MARKS):
         if mark.start >= start and not quoted(mark):
             start = mark.end
             yield mark
@@ -87,11 +92,8 @@ def marks(text: str, start: int = 0, more: tuple[Pair, ...] = ()) -> Iterator[Ma
 
 def closer_on_its_own_line(text: str, start: int) -> Mark | None:
     """For thinking that is known to be open, where stray quotes have hidden its end."""
-    found = []
-    for pair in set(KNOWN) - set(ORDINARY):
-        if (place := text.find(f"\n{pair[1]}\n", start)) >= 0:
-            found.append(Mark(place + 1, place + 1 + len(pair[1]), False, pair))
-    return min(found, default=None)
+    line = _CLOSER_LINE.search(text, start)
+    return Mark(*line.span(1), False, _BY_CLOSER[line[1]]) if line else None
 
 
 _Roles = list[tuple[bool, Pair]]
@@ -145,7 +147,8 @@ class _Quoted:
             end = self._text.find("\n", place)
             self._line_end = len(self._text) if end < 0 else end
             line = self._text[begin : self._line_end]
-            found = _SHORT_STRING.finditer(line) if any(q in line for q in "\"'`") else ()
+            may_close = any(line.find(quote, place - begin) >= 0 for quote in "\"'`")
+            found = _SHORT_STRING.finditer(line) if may_close else ()
             self._strings = [(begin + each.start(), begin + each.end()) for each in found][::-1]
         while self._strings and self._strings[-1][1] <= place:
             self._strings.pop()

@@ -13,6 +13,8 @@ def find_whole(given: GradingContext, reply: str, continues: bool) -> str:
         return given.language.find_script(reply, given.problem.entry_point)
     if continues and _FENCE not in reply:
         return reply.strip()
-    lines = answer_part(reply, reply, lambda part: _FENCE in part).split("\n")
-    fences = [number for number, line in enumerate(lines) if _FENCE in line]
-    return "\n".join(lines[fences[-2] + 1 : fences[-1]]) if len(fences) > 1 else ""
+    text = answer_part(reply, reply, lambda part: _FENCE in part)
+    # The lines between the last two that have a fence.
+    end = text.rfind("\n", 0, max(text.rfind(_FENCE), 0))
+    opening = text.rfind(_FENCE, 0, max(end, 0))
+    return text[text.find("\n", opening) + 1 : end] if opening >= 0 else ""

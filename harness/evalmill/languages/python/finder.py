@@ -6,22 +6,30 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from evalmill.languages.python.blocks import CodeBlock, blocks, ends_in_a_comment, turns
 from evalmill.languages.python.bodies import margin_after, put_in_place
 from evalmill.languages.python.definitions import Standing, choose_definition, without_repeats
+from evalmill.languages.python.excerpts import in_excerpts
 from evalmill.languages.python.literals import mask
 from evalmill.languages.python.pruning import prune
-from evalmill.languages.python.statements import Statement, is_code, is_future_import, statements
+from evalmill.languages.python.statements import (
+    Reader,
+    Statement,
+    is_code,
+    is_future_import,
+    statements,
+)
 from evalmill.languages.python.syntax import parse
 from evalmill.languages.reasoning import answer_part, without_reasoning
 from evalmill.languages.thinking import after_thinking
 from evalmill.settings import GradingSettings
 
-_QUOTE_MARKS = re.compile(r"^[ \t]*+(?:>>>|\.\.\.|>)(?: |$)", re.MULTILINE)
-_QUOTE_FENCE = re.compile(r"^('{3}|\"{3})python$", re.MULTILINE)
+# Both start with fixed text, which `re` skips to. An anchor it would try at every character.
+_QUOTE_MARKS = re.compile(r"\n[ \t]*+(?:>>>|\.\.\.|>)(?: |$)", re.MULTILINE)
+_QUOTE_FENCE = re.compile(r"python$(?<=^('{3}|\"{3})python)", re.MULTILINE)
 _RETURN_LINE = re.compile(r"\breturn\b")
 
 
@@ -62,7 +70,8 @@ def find_function(
     if settings.as_is:
         code = prompt + reply if continues else reply
     else:
-        code = _extract(_normalised(reply), prompt if continues else None, entry_point)
+        extract = partial(_extract, prompt=prompt if continues else None, entry_point=entry_point)
+        code = in_excerpts(extract, _normalised(reply), entry_point)
     if code and settings.with_prompt and not continues:
         return _after_preamble(code, prompt, entry_point)
     return code
@@ -70,12 +79,16 @@ def find_function(
 
 def find_program(reply: str) -> str:
     """The reply's Python blocks in order, or its longest unlabelled one, or the reply itself."""
-    if parse(text := _normalised(reply)):
+    return in_excerpts(_program, _normalised(reply))
+
+
+def _program(text: str) -> str:
+    if parse(text):
         return text
-    plain = _fenced(text, partial(mask, fences_end_strings=False))
+    plain = _fenced(text, cache(mask))
     if plain.strip() and parse(plain):
         return plain
-    other = _fenced(text, partial(mask, fences_end_strings=True))
+    other = _fenced(text, cache(partial(mask, fences_end_strings=True)))
     return other if other.strip() and (parse(other) or not plain.strip()) else plain
 
 
@@ -90,7 +103,8 @@ def _fenced(reply: str, masked: Callable[[str], str]) -> str:
 
 
 def _normalised(reply: str) -> str:
-    return after_thinking(reply).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = after_thinking(reply).removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _extract(reply: str, prompt: str | None, entry_point: str) -> str:
@@ -106,7 +120,8 @@ def _extract(reply: str, prompt: str | None, entry_point: str) -> str:
 
 
 def _readings(reply: str, prompt: str | None, entry_point: str) -> Iterator[_Program]:
-    tree = parse(whole := (prompt or "") + reply)
+    reader = Reader()
+    tree = reader.parse(whole := (prompt or "") + reply)
     # The parser lets a body that lost its indentation pass.
     is_program = tree and not any(map(_is_return, tree.body))
     if is_program and prompt is not None and put_in_place(prompt, reply, entry_point):
@@ -118,7 +133,7 @@ def _readings(reply: str, prompt: str | None, entry_point: str) -> Iterator[_Pro
             yield _Program(whole)
         else:
             first = None if prompt is None else _First.after(prompt, entry_point, _has_body(reply))
-            yield _assemble([CodeBlock(whole, "", closed=False)], entry_point, first)
+            yield _assemble(reader, [CodeBlock(whole, "", closed=False)], entry_point, first)
         return
     seen = set()
     for text, fences_end_strings in _spellings(reply, entry_point):
@@ -127,9 +142,9 @@ def _readings(reply: str, prompt: str | None, entry_point: str) -> Iterator[_Pro
             continue
         seen.add(parts)
         if prompt is None:
-            yield _assemble(parts, entry_point)
+            yield _assemble(reader, parts, entry_point)
         else:
-            yield from _continuations(prompt, parts, entry_point)
+            yield from _continuations(reader, prompt, parts, entry_point)
 
 
 def _is_return(node: ast.stmt | None) -> bool:
@@ -160,17 +175,17 @@ def _spellings(reply: str, entry_point: str) -> Iterator[tuple[str, bool]]:
     if "<code" in reply:
         yield html.unescape(reply), False
     # A block quote or an interpreter's transcript.
-    yield _QUOTE_MARKS.sub("", reply), False
+    yield _QUOTE_MARKS.sub("\n", "\n" + reply)[1:], False
     # Code inside a sentence, with or without backticks.
     mid_line = rf"(?<=[^\s`])[ ]?(?=def {re.escape(entry_point)}\()"
-    yield re.sub(mid_line, "\n", re.sub(r"(?<!`)``?(?!`)", "\n```\n", reply)), False
+    fenced = re.sub(r"`(?<!``)`?(?!`)", "\n```\n", reply)
+    yield re.sub(mid_line, "\n", fenced) if f"def {entry_point}(" in fenced else fenced, False
 
 
 def _answering_turn(
     reply: str, entry_point: str, prompt: str | None, fences_end_strings: bool
 ) -> list[CodeBlock]:
-    def masked(text: str) -> str:
-        return mask(text, fences_end_strings=fences_end_strings)
+    masked = cache(partial(mask, fences_end_strings=fences_end_strings))
 
     def goes_on(turn: str) -> bool:
         return prompt is not None and bool(
@@ -180,7 +195,7 @@ def _answering_turn(
     text = without_reasoning(reply, masked(reply))
     defines = re.compile(rf"\bdef\s++{re.escape(entry_point)}\b|\b{re.escape(entry_point)} ?=")
     said = [turn for turn in turns(text, masked(text)) if turn.strip()]
-    answers = (turn for turn in said if defines.search(turn) or goes_on(turn))
+    answers = (turn for turn in said if len(said) == 1 or defines.search(turn) or goes_on(turn))
     turn = next(answers, None) or "\n".join(said)
     return list(blocks(turn, masked(turn)))
 
@@ -191,21 +206,25 @@ def _has_body(text: str) -> bool:
     return next(lines, "").startswith((" ", "\t", "return"))
 
 
-def _continuations(prompt: str, parts: Sequence[CodeBlock], entry_point: str) -> Iterator[_Program]:
+def _continuations(
+    reader: Reader, prompt: str, parts: Sequence[CodeBlock], entry_point: str
+) -> Iterator[_Program]:
     """The reply joined to its prompt: as it stands, then with a misplaced body put in place."""
     completed = _First.after(prompt, entry_point, has_body=True)
     if joined := put_in_place(prompt, parts[0].text, entry_point):
-        placed = _assemble([replace(parts[0], text=joined), *parts[1:]], entry_point, completed)
+        placed = _assemble(
+            reader, [replace(parts[0], text=joined), *parts[1:]], entry_point, completed
+        )
         yield placed
         if placed.parses:
             return
-    alone = _assemble(parts, entry_point)
+    alone = _assemble(reader, parts, entry_point)
     if not alone.text and not _has_body(parts[0].text):
         yield alone
         return
     if alone.standing is not None and not _has_body(parts[0].text):
         first = _First.after(prompt, entry_point, has_body=False, block=1)
-        yield _assemble([CodeBlock(prompt, "", closed=True), *parts], entry_point, first)
+        yield _assemble(reader, [CodeBlock(prompt, "", closed=True), *parts], entry_point, first)
         return
     bodies = (index for index, part in enumerate(parts) if _RETURN_LINE.search(mask(part.text)))
     index = 0 if _has_body(parts[0].text) else next(bodies, 0)
@@ -219,16 +238,16 @@ def _continuations(prompt: str, parts: Sequence[CodeBlock], entry_point: str) ->
     ):
         if joined is not None:
             whole = [*parts[:index], replace(body, text=joined), *parts[index + 1 :]]
-            yield _assemble(whole, entry_point, completed)
+            yield _assemble(reader, whole, entry_point, completed)
 
 
 def _assemble(
-    parts: Sequence[CodeBlock], entry_point: str, first: _First | None = None
+    reader: Reader, parts: Sequence[CodeBlock], entry_point: str, first: _First | None = None
 ) -> _Program:
     found = written = [
         statement
         for index, part in enumerate(parts)
-        for statement in statements(part.text, index)
+        for statement in reader.statements(part.text, index)
         # Python under a wrong label is still Python, but another language is not broken Python.
         if statement.node or part.language in ("", "python")
     ]
@@ -242,7 +261,7 @@ def _assemble(
     kept = prune(found, answer, entry_point)
     home = parts[answer.block].text
     text = "".join(each.text for each in sorted(kept, key=lambda each: not is_future_import(each)))
-    if kept == [each for each in written if each.block == answer.block] and parse(home):
+    if kept == [each for each in written if each.block == answer.block] and reader.parse(home):
         text = home
     parses = all(each.node and not _is_return(each.node) for each in kept)
     return _Program(text, standing, parses)

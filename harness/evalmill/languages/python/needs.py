@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from evalmill.languages.python.excerpts import excerpts
 from evalmill.languages.python.finder import find_function
 from evalmill.languages.python.statements import is_future_import, is_import, statements
 from evalmill.languages.python.syntax import parse
@@ -26,6 +27,7 @@ def add_names(code: str, reply: str, names: Iterable[str]) -> str:
             kept = kept + [each for each in new if is_import(each) or not each.names.binds & bound]
     if kept is own:
         return code
-    places = {each: reply.rfind(each.text.strip()) for each in kept}
+    read, _ = excerpts(reply)
+    places = {each: read.rfind(each.text.strip()) for each in kept}
     kept.sort(key=lambda each: (not is_future_import(each), not is_import(each), places[each]))
     return "".join(each.text for each in kept)

@@ -3,8 +3,10 @@
 import builtins
 import re
 import textwrap
+from functools import cache, partial
 
 from evalmill.languages.python.blocks import blocks, turns
+from evalmill.languages.python.excerpts import in_excerpts
 from evalmill.languages.python.finder import find_program
 from evalmill.languages.python.literals import mask
 from evalmill.languages.python.statements import Statement, is_definition, is_import, statements
@@ -19,11 +21,16 @@ _FEEDS_ITSELF = re.compile(r"\bstdin ?= ?(?:io\.)?StringIO\(['\"]")
 
 def find_script(reply: str, entry_point: str) -> str:
     text = after_thinking(reply).removeprefix("\ufeff").replace("\r\n", "\n")
+    return in_excerpts(partial(_script, entry_point=entry_point), text, entry_point)
+
+
+def _script(text: str, entry_point: str) -> str:
     if parse(text):
         return text
-    text = answer_part(text, _masked(text), lambda part: "```" in part)
-    text = next((turn for turn in turns(text, _masked(text)) if turn.strip()), "")
-    parts = [part for part in blocks(text, _masked(text)) if part.language in ("", "python")]
+    masked = cache(partial(mask, fences_end_strings=True))
+    text = answer_part(text, masked(text), lambda part: "```" in part)
+    text = next((turn for turn in turns(text, masked(text)) if turn.strip()), "")
+    parts = [part for part in blocks(text, masked(text)) if part.language in ("", "python")]
     parts = [part for part in parts if not _FEEDS_ITSELF.search(part.text)] or parts
     codes = [textwrap.dedent(part.text).rstrip() + "\n" for part in reversed(parts)]
     # A block that shows how to use the program prints too, but reads nothing.
@@ -40,14 +47,16 @@ def _with_earlier_parts(code: str, earlier: list[str]) -> str:
     """A reply may explain its functions one block at a time. `earlier` has the nearest first."""
     if not earlier or parse(code) is None:
         return code
-    lacking = _free_names(code)
+    parts, bound = [code], set(dir(builtins))
+    lacking: set[str] = set()
+    _note_names(code, lacking, bound)
     for block in earlier:
         found = statements(block) if lacking and parse(block) else []
         if any(is_definition(each) and each.names.binds & lacking for each in found):
             quiet = (each for each in found if is_definition(each) or not _acts(each))
-            code = "".join(each.text for each in quiet) + code
-            lacking = _free_names(code)
-    return code
+            parts.append("".join(each.text for each in quiet))
+            _note_names(parts[-1], lacking, bound)
+    return "".join(reversed(parts))
 
 
 def _acts(statement: Statement) -> bool:
@@ -56,11 +65,8 @@ def _acts(statement: Statement) -> bool:
     )
 
 
-def _free_names(code: str) -> set[str]:
-    found = [each.names for each in statements(code)]
-    used = {name for names in found for name in names.reads | names.reads_later}
-    return used.difference(*(names.binds for names in found), dir(builtins))
-
-
-def _masked(text: str) -> str:
-    return mask(text, fences_end_strings=True)
+def _note_names(code: str, lacking: set[str], bound: set[str]) -> None:
+    for names in (each.names for each in statements(code)):
+        bound |= names.binds
+        lacking -= names.binds
+        lacking |= (names.reads | names.reads_later) - bound

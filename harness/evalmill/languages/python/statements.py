@@ -32,16 +32,36 @@ class Statement:
     block: int
 
 
-def statements(text: str, block: int = 0) -> list[Statement]:
-    if not text or text.isspace():
-        return []
-    if tree := parse(text):
-        return list(_parsed(text, tree, block))
-    found: list[Statement] = []
-    for piece in _pieces(text):
-        tree = parse(piece)
-        found.extend(_parsed(piece, tree, block) if tree else [_broken(piece, block)])
-    return found
+_Unplaced = tuple[str, ast.stmt | None, Names]
+
+
+class Reader:
+    """Parses each text once. The readings of one reply have most of their pieces in common."""
+
+    def __init__(self) -> None:
+        self._trees: dict[str, ast.Module | None] = {}
+        self._read: dict[str, list[_Unplaced]] = {}
+
+    def parse(self, text: str) -> ast.Module | None:
+        if text not in self._trees:
+            self._trees[text] = parse(text)
+        return self._trees[text]
+
+    def statements(self, text: str, block: int = 0) -> list[Statement]:
+        if not text or text.isspace():
+            return []
+        pieces = [text] if self.parse(text) else _pieces(text)
+        return [Statement(*each, block) for piece in pieces for each in self._in_piece(piece)]
+
+    def _in_piece(self, piece: str) -> list[_Unplaced]:
+        if piece not in self._read:
+            tree = self.parse(piece)
+            self._read[piece] = list(_parsed(piece, tree)) if tree else [_broken(piece)]
+        return self._read[piece]
+
+
+def statements(text: str) -> list[Statement]:
+    return Reader().statements(text)
 
 
 def is_code(statement: Statement) -> bool:
@@ -59,7 +79,7 @@ def is_code(statement: Statement) -> bool:
     return True
 
 
-def _parsed(text: str, tree: ast.Module, block: int) -> Iterator[Statement]:
+def _parsed(text: str, tree: ast.Module) -> Iterator[_Unplaced]:
     source = text.encode()  # Column offsets count bytes.
     line_starts = [0, *accumulate(map(len, source.splitlines(keepends=True)))]
     start = 0
@@ -70,11 +90,11 @@ def _parsed(text: str, tree: ast.Module, block: int) -> Iterator[Statement]:
             end = line_starts[last_line - 1] + (node.end_col_offset or 0)
             after = line_starts[last_line - 1] + following.col_offset
         own = source[start:end].decode().removesuffix("\n") + "\n"
-        yield Statement(own, node, names_of(node), block)
+        yield own, node, names_of(node)
         start = after
 
 
-def _broken(text: str, block: int) -> Statement:
+def _broken(text: str) -> _Unplaced:
     """With no tree to go by, its first line tells what it binds and its words what it reads."""
     words = set(_WORD.findall(mask(text)))
     binds: set[str] = set()
@@ -82,7 +102,7 @@ def _broken(text: str, block: int) -> Statement:
         binds = {head[1]}
     elif _IMPORTS.match(text.partition("\n")[0]):
         binds = words
-    return Statement(text, None, Names(binds=binds, reads_later=words), block)
+    return text, None, Names(binds=binds, reads_later=words)
 
 
 def is_prose(line: str) -> bool:
@@ -123,6 +143,8 @@ class _Piece:
         self.end = end
 
     def text(self, block: str) -> str:
+        if not self.margin:
+            return block[self.start : self.end] + "\n"
         lines = block[self.start : self.end].split("\n")
         return "\n".join(line.removeprefix(self.margin) for line in lines) + "\n"
 
