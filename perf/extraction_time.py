@@ -2,13 +2,14 @@
 
     python perf/extraction_time.py [CHARACTERS]
 
+With 15000000 it shows the longest replies that are accepted.
 Exits with 1 if four times the text ever takes more than eight times as long.
 """
 
 import sys
 import time
 
-from evalmill.languages.python import find_function
+from evalmill.languages.python import find_function, find_script
 from evalmill.settings import GradingSettings
 
 PROMPT = 'def add(x, y):\n    """Add."""\n'
@@ -23,6 +24,8 @@ SHAPES = {
     "tags": ("", "<code>", ""),
     "open tags": ("", "<code ", ""),
     "thoughts": ("", "<think>a</think>", ""),
+    "opening markers": ("", "<think>", ""),
+    "quoted markers": ("", '"</think>" ', ""),
     "tokens": ("", "a<|im_end|>", ""),
     "half tokens": ("", "<|", ""),
     "quotes": ("", "' \" ", ""),
@@ -41,6 +44,8 @@ SHAPES = {
     "decorators and gaps": ("@a", "\n ", "?"),
     "transcript": ("", ">>> ", ""),
     "prose": ("", "This is prose.\n", ANSWER),
+    "one line of prose": ("", "It isn't code. ", "\n" + ANSWER),
+    "one word a line": ("", "a{n}\n", "?"),
     "broken lines": ("", "x = = 1\n", ANSWER),
     "semicolons": ("", "T = 1; ", "\n" + ANSWER),
     "definitions": ("", ANSWER, "print(1)"),
@@ -49,6 +54,11 @@ SHAPES = {
     "demos": (ANSWER, "v{n} = add(v{m}, 1)\n", ""),
     "chain of variables": ("T = v0 = []\n", "v{n} = v{m}\n", ANSWER),
     "chain of helpers": ("def f0():\n T[0] = 1\n", "def f{n}():\n f{m}()\n", ANSWER),
+    "a helper in every block": (
+        "",
+        "```\ndef f{n}(): f{m}()\n```\n",
+        "```\nprint(f{n}(input()))\n```",
+    ),
     "one table": ("T = []\n", "T.append({n})\n", ANSWER),
     "one name in every block": (ANSWER, "```\nT = {n}\n", ""),
     "many names at once": (ANSWER + "T", ", v{n}", " = add(1, 2)"),
@@ -61,7 +71,7 @@ def reply_of(shape: str, characters: int) -> str:
     start, unit, end = SHAPES[shape]
     units = range(1, characters // len(unit) + 1)
     body = (unit.replace("{n}", str(n)).replace("{m}", str(n - 1)) for n in units)
-    return start + "".join(body) + end
+    return start + "".join(body) + end.replace("{n}", str(len(units)))
 
 
 def seconds_for(reply: str) -> float:
@@ -70,7 +80,8 @@ def seconds_for(reply: str) -> float:
         find_function(
             reply, prompt=PROMPT, entry_point="add", continues=continues, settings=GradingSettings()
         )
-    return (time.process_time() - started) / 2
+    find_script(reply, "")
+    return (time.process_time() - started) / 3
 
 
 def main(characters: int = 200_000) -> int:
