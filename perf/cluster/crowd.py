@@ -121,7 +121,7 @@ class _StandIns:
             )
             pipe.publish(self._broker.channel("heartbeats"), HEARTBEAT.dump(beat))
         for _ in range(_LIMITER_CALLS_A_TICK):
-            state = (name, SLOTS - 1, SLOTS, 1, 0, SLOTS * len(self._held), 0, 10)
+            state = (name, SLOTS - 1, SLOTS, 1, 5, 0, 5, SLOTS * len(self._held), 0, 10)
             pipe.evalsha(self._limiter, 1, key("limiter", "gpu"), *state)
         due = RUNS_A_SECOND * _TICK_SECONDS
         count = min(len(held), int(self._ticks * due) - int((self._ticks - 1) * due))

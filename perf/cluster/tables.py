@@ -84,17 +84,15 @@ def _limits(results: Results) -> list[Result]:
 
 
 def _growth(results: Results) -> tuple[str, bool | None]:
-    """A call's cost is judged too: a measure that is short of CPU makes too few calls."""
+    """Not by the sum: with many workers the measure is short of CPU, and makes too few calls."""
     if len(limits := _limits(results)) < 2:
         return "not measured", None
     few, many = limits[0], limits[-1]
     workers = many["workers"] / few["workers"]
-    cost, call = (
-        (many["redis_cpu"] / many[per]) / (few["redis_cpu"] / few[per])
-        for per in ("seconds", "calls")
-    )
-    found = f"{workers:g}× the workers cost {cost:.1f}× the CPU, and a call {call:.1f}×"
-    return found, cost <= workers and call <= 2
+    cost = (many["redis_cpu"] / many["calls"]) / (few["redis_cpu"] / few["calls"])
+    calls = (many["calls"] / many["seconds"]) / (few["calls"] / few["seconds"])
+    found = f"with {workers:g}× the workers, a call costs {cost:.1f}× the CPU"
+    return found, cost <= 2 and calls <= 2 * workers
 
 
 def _against(results: Results, rival: str, target: int) -> tuple[str, bool | None]:
