@@ -31,7 +31,8 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     ],
     "Cluster": [
         *(sweeps.submit, sweeps.list_, sweeps.status, sweeps.watch, run.rerun, sweeps.pause),
-        *(sweeps.resume, sweeps.cancel, sweeps.download, services.scheduler, services.worker),
+        *(sweeps.resume, sweeps.priority, sweeps.cancel, sweeps.download, sweeps.delete),
+        *(services.scheduler, sweeps.reload, services.worker),
     ],
     "Library": [library.graph, library.review],
 }
@@ -58,7 +59,10 @@ def build_app() -> typer.Typer:
     app.callback()(_root)
     for panel, commands in _PANELS.items():
         for command in commands:
-            app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+            # A priority of -1 is no flag.
+            settings = {"ignore_unknown_options": command is sweeps.priority}
+            name = command.__name__.rstrip("_")
+            app.command(name, rich_help_panel=panel, context_settings=settings)(command)
     return app
 
 

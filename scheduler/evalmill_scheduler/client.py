@@ -20,7 +20,14 @@ from evalmill.files.writing import whole_file
 from evalmill.settings import SweepBudget
 from evalmill_scheduler.spec import Submission, read_submission
 from evalmill_scheduler.spec.file_digests import sha256_of
-from evalmill_scheduler.status import Receipt, Rerun, SweepStatus, SweepSummary, WorkerStatus
+from evalmill_scheduler.status import (
+    Receipt,
+    Reload,
+    Rerun,
+    SweepStatus,
+    SweepSummary,
+    WorkerStatus,
+)
 
 __all__ = ["Client", "SchedulerUnreachable"]
 
@@ -69,18 +76,32 @@ class Client:
     def close(self) -> None:
         """It keeps no connection between calls, so there is nothing to release."""
 
-    def submit(self, sweep: Path | str, *, dry_run: bool = False, new: bool = False) -> Receipt:
+    def submit(
+        self,
+        sweep: Path | str,
+        *,
+        dry_run: bool = False,
+        new: bool = False,
+        priority: int | None = None,
+    ) -> Receipt:
         """Send a sweep TOML, with the files that it names. `new`: even if it was sent before."""
-        return self._submit(read_submission(Path(sweep)), dry_run, lambda message: None, new)
+        submission = read_submission(Path(sweep))
+        return self._submit(submission, dry_run, lambda message: None, new, priority)
 
     def _submit(
-        self, submission: Submission, dry_run: bool, notify: Callable[[str], None], new: bool
+        self,
+        submission: Submission,
+        dry_run: bool,
+        notify: Callable[[str], None],
+        new: bool,
+        priority: int | None = None,
     ) -> Receipt:
         files = {name: self._send_file(path, notify) for name, path in submission.paths.items()}
         body = submission.model_copy(update={"files": files}).as_json()
         route = f"sweeps?dry_run={json.dumps(dry_run)}" + (
             f"&new={uuid.uuid4().hex}" if new else ""
         )
+        route += "" if priority is None else f"&priority={priority:d}"
         reassurance = threading.Timer(_QUIET_SECONDS, notify, [_STILL_READING])
         reassurance.start()
         try:
@@ -120,6 +141,17 @@ class Client:
 
     def cancel(self, sweep_id: str) -> SweepStatus:
         return self._call(SweepStatus, f"{_path(sweep_id)}/cancel", {})
+
+    def set_priority(self, sweep_id: str, priority: int) -> SweepStatus:
+        return self._call(SweepStatus, f"{_path(sweep_id)}/priority", {"priority": priority})
+
+    def delete(self, sweep_id: str, *, force: bool = False) -> SweepSummary:
+        """Remove the sweep and its file, and return how it stood. A running one needs `force`."""
+        return self._call(SweepSummary, f"{_path(sweep_id)}/delete", {"force": force})
+
+    def reload(self) -> Reload:
+        """Have the scheduler read its endpoints file again."""
+        return self._call(Reload, "endpoints/reload", {})
 
     def rerun(self, sweep_id: str, shards: Iterable[int] = ()) -> Rerun:
         return self._call(Rerun, f"{_path(sweep_id)}/rerun", {"shards": list(shards)})

@@ -1,5 +1,7 @@
 """What the HTTP API and the client return."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict
 
 from evalmill.settings import SweepBudget
@@ -96,12 +98,15 @@ class WorkerStatus(_Answer):
 
 
 class SweepSummary(_Answer):
+    """A `damaged` sweep cannot use its file. A higher `priority` goes first."""
+
     id: str
     name: str
     created: str
-    state: SweepState
+    state: SweepState | Literal["damaged"]
     runs: RunCounts
     seconds_left: float | None
+    priority: int = 0
 
 
 class SweepStatus(SweepSummary):
@@ -138,3 +143,12 @@ class Receipt(_Answer):
 class Rerun(_Answer):
     id: str
     runs: int
+
+
+class Reload(_Answer):
+    """Endpoints by name, and the unfinished sweeps that need one which is not registered."""
+
+    added: list[str]
+    changed: list[str]
+    removed: list[str]
+    stranded: list[str]

@@ -9,6 +9,7 @@ import pytest
 
 from evalmill.sweepfile import SweepReader
 from evalmill_scheduler.dispatch.link import Link
+from evalmill_scheduler.dispatch.live_sweep import LINGER_SECONDS
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.http import metrics
 from evalmill_scheduler.protocol.broker import Broker
@@ -180,6 +181,6 @@ def test_a_new_scheduler_has_the_same_counts_until_the_sweeps_series_go(watched,
     sweep.changed = time.monotonic()
     tokens = sum(sample.value for sample in samples() if sample.name == "evalmill_tokens_total")
     assert tokens == sum(shown(watched, "Tokens").values())
-    sweep.changed -= metrics.LINGER_SECONDS
+    sweep.changed -= LINGER_SECONDS
     assert samples() == []
     sweep.writer.rest()

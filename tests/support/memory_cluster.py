@@ -13,7 +13,9 @@ from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import Server
 from evalmill_scheduler.dispatch.planning import write_plan
 from evalmill_scheduler.dispatch.scheduler import Scheduler
-from evalmill_scheduler.dispatch.statuses import status_of
+from evalmill_scheduler.dispatch.statuses import status_by_id
+from evalmill_scheduler.http.data_folder import DataFolder
+from evalmill_scheduler.protocol.allowance import Allowance
 from evalmill_scheduler.protocol.endpoints import Endpoint, Endpoints
 from evalmill_scheduler.protocol.messages import Batch, Checkpointed, Finished, Heartbeat
 from evalmill_scheduler.spec import Submission, resolve
@@ -145,7 +147,11 @@ class Worker:
 class MemoryCluster:
     def __init__(self, folder):
         self.folder, self.clock, self.link, self.workers = folder, Clock(), MemoryLink(), []
-        self.scheduler = Scheduler(self.link, ENDPOINTS, LEASE, self.clock)
+        self._start(ENDPOINTS)
+
+    def _start(self, endpoints):
+        self.scheduler = Scheduler(self.link, endpoints, LEASE, self.clock)
+        self.data = DataFolder(self.folder, self.scheduler, Allowance(()))
 
     def path(self, name):
         return self.folder / f"{name}.db"
@@ -163,12 +169,8 @@ class MemoryCluster:
         self.restart(Endpoints(replace(each, max_concurrent=requests) for each in ENDPOINTS.all))
 
     def restart(self, endpoints=None):
-        names = list(self.scheduler.sweeps)
         self.scheduler.close()
-        endpoints = endpoints or self.scheduler.endpoints
-        self.scheduler = Scheduler(self.link, endpoints, LEASE, self.clock)
-        for name in names:
-            self.scheduler.add(name, self.path(name))
+        self._start(endpoints or self.scheduler.endpoints)
 
     def join(self, capacity=4, **changes):
         """A new worker, after the scheduler's next turn."""
@@ -204,7 +206,7 @@ class MemoryCluster:
         raise AssertionError(f"it did not finish: {self.status(name)}")
 
     def status(self, name):
-        return status_of(self.scheduler, self.scheduler.sweeps[name])
+        return status_by_id(self.scheduler, name)
 
     def causes(self, name):
         return [obstacle.cause for obstacle in self.status(name).obstacles]

@@ -22,7 +22,7 @@ _MOST_IDLE = 6
 
 
 def exit_status(sweep: SweepSummary) -> int:
-    if sweep.state in ("paused", "cancelled"):
+    if sweep.state in ("paused", "cancelled", "damaged"):
         return NOT_RUNNING
     return FAILED_RUNS if sweep.runs.failed else 0
 
@@ -46,6 +46,8 @@ def headline(status: SweepStatus) -> str:
         parts.append(f"{status.tokens_per_second:,.0f} tokens/s")
     if status.seconds_left is not None:
         parts.append(f"{duration(status.seconds_left)} left")
+    if status.priority:
+        parts.append(f"priority {status.priority}")
     return " · ".join(parts)
 
 
@@ -104,7 +106,7 @@ def status_page(status: SweepStatus, rerun: str, *, every_shard: bool) -> Render
     notes = [Text(plain(note), "dim") for note in status.notes]
     warnings = [Text(plain(f"warning: {t}"), "yellow") for t in warning_texts(status).values()]
     parts: list[RenderableType] = [title, *warnings, *notes, *obstacle_lines(status)]
-    parts += ["", cell_table(status)]
+    parts += ["", cell_table(status)] if status.cells else []
     if shards:
         parts += ["", _table((">Shard", "Cell", "Problems", ">Done", ">Failed", ">Running"), rows)]
     if hidden := len(status.shards) - len(shards):
@@ -114,16 +116,29 @@ def status_page(status: SweepStatus, rerun: str, *, every_shard: bool) -> Render
     return Group(*parts, "", Text(_spend(status)), *failure_lines(status, rerun))
 
 
+def foremost(sweeps: Sequence[SweepSummary], most: int) -> list[SweepSummary]:
+    """Those at work, then the other unfinished ones, then the newest. Their order stays."""
+
+    def claim(place: int) -> tuple[bool, bool, int]:
+        sweep = sweeps[place]
+        return sweep.runs.running > 0, sweep.state not in ("finished", "cancelled"), place
+
+    return [sweeps[place] for place in sorted(sorted(range(len(sweeps)), key=claim)[-most:])]
+
+
 def sweep_table(sweeps: Sequence[SweepSummary]) -> Table:
+    ranked = any(each.priority for each in sweeps)
     rows = (
         (
             *(each.id, each.state, *_runs(each.runs)[:2]),
             "" if each.seconds_left is None else duration(each.seconds_left),
             each.created[:16].replace("T", " "),
+            *[str(each.priority)] * ranked,
         )
         for each in sweeps
     )
-    return _table(("Sweep", "State", ">Done", ">Failed", ">Left", "Submitted (UTC)"), rows)
+    columns = ("Sweep", "State", ">Done", ">Failed", ">Left", "Submitted (UTC)")
+    return _table((*columns, *[">Priority"] * ranked), rows)
 
 
 def worker_table(workers: Sequence[WorkerStatus]) -> Table:

@@ -30,6 +30,7 @@ from evalmill_cli.signals import interruptible
 from evalmill_cli.terminal import print_json, say, stderr, stdout, warn
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 from evalmill_sandbox.opening import Sandboxes
+from evalmill_scheduler.dispatch.file_faults import HOW_TO_RESTORE
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.planning import write_plan
 from evalmill_scheduler.dispatch.servers import check_weights, find_servers
@@ -45,6 +46,7 @@ _CONCURRENCY = {"llama.cpp": 8, "ollama": 8}
 _HOSTED_CONCURRENCY = 32
 _GRADED_AGAIN = "The sandbox or the rules have changed, so its stored replies are graded again."
 _FOR_NEW = "This is its stored result. For new weights, set revision in [model] or use `run --new`."
+_AFTER_DAMAGE = "With the file or a backup in its place, the same command goes on from there."
 _KEPT = "What is done is kept, and the same command goes on from here."
 
 
@@ -139,6 +141,9 @@ def _work(
             raise KeyboardInterrupt
         status = status_of(local.scheduler, live)
 
+    if live.damaged:
+        why = status.obstacles[0].detail.removesuffix(HOW_TO_RESTORE)
+        raise EvalmillError(f"The sweep stopped. {why}{_AFTER_DAMAGE}")
     print_report(file, as_json=as_json)
     again = shlex.join(["evalmill", "rerun", str(file)])
     for line in (*failure_lines(status, again), *obstacle_lines(status)):

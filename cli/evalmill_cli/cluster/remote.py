@@ -9,12 +9,14 @@ from pydantic import ValidationError
 
 from evalmill.errors import InputError
 from evalmill.settings import SweepBudget
+from evalmill.wording import counted
 from evalmill_cli.cluster.display import exit_status, headline, status_page
 from evalmill_cli.cluster.live_progress import live_progress
 from evalmill_cli.terminal import print_json, say, stdout, warn
 from evalmill_scheduler.client import Client, SchedulerUnreachable, default_url
-from evalmill_scheduler.status import SweepStatus
+from evalmill_scheduler.status import Reload, SweepStatus
 
+_MOST_NAMED = 5
 _POLL_SECONDS = 0.5
 _PATIENCE_SECONDS = 300.0
 
@@ -35,6 +37,21 @@ def print_change(status: SweepStatus, *, as_json: bool) -> None:
         print_json(status.model_dump(mode="json"))
     else:
         say(f"{status.id} is {status.state}: {headline(status)}")
+
+
+def print_reload(done: Reload, *, as_json: bool) -> None:
+    if as_json:
+        print_json(done.model_dump())
+        return
+    changes = {"Added": done.added, "Changed": done.changed, "Removed": done.removed}
+    told = [f"{what} {', '.join(names)}." for what, names in changes.items() if names]
+    say(" ".join(told) or "The endpoints file, as the scheduler sees it, has not changed.")
+    if done.stranded:
+        shown = ", ".join(done.stranded[:_MOST_NAMED])
+        warn(
+            f"{counted(len(done.stranded), 'sweep')} cannot go on without an endpoint or URL that "
+            f"is not in the file, such as {shown}. Put it back and reload, or cancel them."
+        )
 
 
 def parse_budget(limits: Iterable[str]) -> SweepBudget:

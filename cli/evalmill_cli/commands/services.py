@@ -1,8 +1,11 @@
 """`evalmill scheduler` and `evalmill worker`."""
 
 import logging
+import signal
+import sys
 import threading
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Annotated
 
 import typer
@@ -61,7 +64,12 @@ def scheduler(
     wait_for_redis(broker, log.warning)
     stop = threading.Event()
     with on_stop(stop.set):
-        serve(broker, registered, data, (host, port), tokens, lease_seconds, allowance, stop)
+        reloads = SimpleQueue[None]()
+        # In a terminal the signal means that the terminal was closed.
+        if not sys.stderr.isatty():
+            signal.signal(signal.SIGHUP, lambda *_: reloads.put(None))
+        address = host, port
+        serve(broker, registered, data, address, tokens, lease_seconds, allowance, stop, reloads)
 
 
 def worker(

@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evalmill.errors import InputError
-from evalmill.wording import plain
+from evalmill.wording import counted, plain
 from evalmill_cli.commands import options
 from evalmill_cli.commands.options import AsJson, DryRun, SweepId, SweepToml, Url
 from evalmill_cli.terminal import print_json, say, stdout, warn
 
 if TYPE_CHECKING:
     from evalmill_scheduler.client import Client
+
+_PRIORITY = "From -1000 to 1000. A higher one goes first."
+_MOST_LISTED = 100
 
 
 def _client(url: str | None) -> "Client":
@@ -32,6 +35,7 @@ def submit(
     new: Annotated[
         bool, typer.Option("--new", help="Make another sweep, even if it was sent before.")
     ] = False,
+    priority: Annotated[int | None, typer.Option(help=_PRIORITY, show_default="0")] = None,
 ) -> None:
     """Send a sweep to the cluster, and print its id."""
     from evalmill_cli.cluster.display import receipt_page
@@ -40,7 +44,7 @@ def submit(
 
     client = _client(url)
     submission = read_submission(sweep, rules and rules.value, options.benchmark_options(option))
-    receipt = client._submit(submission, dry_run, say, new)
+    receipt = client._submit(submission, dry_run, say, new, priority)
     if not receipt.new:
         say(
             f"Nothing new was started: this is the sweep {receipt.id} again. For new weights, set "
@@ -57,9 +61,15 @@ def submit(
         follow(client, receipt.id, as_json=as_json)
 
 
-def list_(as_json: AsJson = False, url: Url = None) -> None:
+def list_(
+    as_json: AsJson = False,
+    url: Url = None,
+    every: Annotated[
+        bool, typer.Option("--all", help=f"Show more than {_MOST_LISTED} sweeps.")
+    ] = False,
+) -> None:
     """Show the cluster's sweeps and workers."""
-    from evalmill_cli.cluster.display import sweep_table, worker_table
+    from evalmill_cli.cluster.display import foremost, sweep_table, worker_table
 
     client = _client(url)
     sweeps = client.sweeps()
@@ -67,7 +77,10 @@ def list_(as_json: AsJson = False, url: Url = None) -> None:
         print_json([sweep.model_dump(mode="json") for sweep in sweeps])
         return
     workers = client.workers()
-    stdout.print(sweep_table(sweeps) if sweeps else "No sweeps yet: `evalmill submit` sends one.")
+    shown = sweeps if every else foremost(sweeps, _MOST_LISTED)
+    stdout.print(sweep_table(shown) if shown else "No sweeps yet: `evalmill submit` sends one.")
+    if hidden := len(sweeps) - len(shown):
+        stdout.print(f"{counted(hidden, 'sweep')} not shown: --all shows them.", style="dim")
     stdout.print()
     stdout.print(worker_table(workers) if workers else "No workers: `evalmill worker` starts one.")
 
@@ -78,7 +91,7 @@ def status(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """Show a sweep's progress. Exits with 3 if runs failed, and 4 if it is paused or cancelled."""
+    """Show a sweep's progress. Exits with 3 if runs failed, and 4 if it has stopped short."""
     from evalmill_cli.cluster.display import exit_status
     from evalmill_cli.cluster.remote import print_status
 
@@ -125,6 +138,39 @@ def cancel(sweep: SweepId, as_json: AsJson = False, url: Url = None) -> None:
     from evalmill_cli.cluster.remote import print_change
 
     print_change(_client(url).cancel(sweep), as_json=as_json)
+
+
+def priority(
+    sweep: SweepId,
+    number: Annotated[int, typer.Argument(metavar="N", help=_PRIORITY, show_default=False)],
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Put a sweep before or behind the others. Equal priorities share the cluster."""
+    from evalmill_cli.cluster.remote import print_change
+
+    print_change(_client(url).set_priority(sweep, number), as_json=as_json)
+
+
+def delete(
+    sweep: SweepId,
+    force: Annotated[bool, typer.Option("--force", help="Even if it is running.")] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Remove a sweep and its results from the cluster, for good."""
+    last = _client(url).delete(sweep, force=force)
+    if as_json:
+        print_json(last.model_dump(mode="json"))
+    else:
+        say(f"Deleted {last.id}, with {counted(last.runs.done, 'finished run')}.")
+
+
+def reload(as_json: AsJson = False, url: Url = None) -> None:
+    """Have the scheduler read its endpoints file again. Running sweeps use what it says."""
+    from evalmill_cli.cluster.remote import print_reload
+
+    print_reload(_client(url).reload(), as_json=as_json)
 
 
 def download(

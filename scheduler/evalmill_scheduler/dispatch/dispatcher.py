@@ -1,5 +1,6 @@
 """Keeping the workers fed, fairly, with no more runs in Redis than that takes."""
 
+from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Mapping, Sequence
 from typing import TypeVar
 
@@ -29,6 +30,9 @@ class Dispatcher:
     ) -> None:
         self._environments = environments
         self._link, self._leases, self._sweeps = link, leases, sweeps
+        self.use(endpoints)
+
+    def use(self, endpoints: Endpoints) -> None:
         self._limits = {endpoint.name: endpoint.max_concurrent for endpoint in endpoints.all}
 
     def feed(self, workers: Sequence[Heartbeat], down: Container[str]) -> None:
@@ -37,7 +41,7 @@ class Dispatcher:
         self._meet_environments()
         capacity = sum(worker.capacity for worker in workers)
         window = _window(capacity)
-        shares = lane_shares(window, self._demands(down, capacity))
+        shares = self._shares(window, self._demands(down, capacity))
         short = [lane for lane in shares if lane.has_more and lane.in_flight < shares[lane]]
         for lane in sorted(short, key=lambda lane: lane.in_flight):
             free = window - len(self._leases.dispatches)
@@ -50,11 +54,28 @@ class Dispatcher:
                 if lane.in_flight > share:
                     self._recall(self._sweeps[lane.sweep], lane, keep=share)
 
+    def _shares(self, window: int, demands: Mapping[Lane, int]) -> dict[Lane, int]:
+        """Each priority gets what the higher ones leave, and nothing of an endpoint they fill."""
+        tiers: defaultdict[int, dict[Lane, int]] = defaultdict(dict)
+        for lane, demand in demands.items():
+            tiers[self._sweeps[lane.sweep].priority][lane] = demand
+        shares: dict[Lane, int] = {}
+        claimed = Counter[str]()
+        for _, tier in sorted(tiers.items(), reverse=True):
+            for lane in [e for e in tier if claimed[e.endpoint] >= self._limits[e.endpoint]]:
+                del tier[lane]
+                # In a worker they would only wait, and use up a budget of seconds.
+                self._recall(self._sweeps[lane.sweep], lane)
+            for lane, share in lane_shares(window, tier).items():
+                shares[lane], window = share, window - share
+                claimed[lane.endpoint] += max(0, share - lane.answered) if lane.has_more else 0
+        return shares
+
     def _meet_environments(self) -> None:
         """A sweep goes on once the cluster has all of its environments, and pauses if it cannot."""
         environments, failed = self._environments, False
         for sweep in self._sweeps.values():
-            if not sweep.active or sweep.unroutable:
+            if not sweep.active:
                 continue
             lacking = environments.lacking(sweep.environments)
             with sweep.isolated():
@@ -72,7 +93,7 @@ class Dispatcher:
             environments.forget_failures()
 
     def _demands(self, down: Container[str], capacity: int) -> dict[Lane, int]:
-        sweeps = [each for each in self._sweeps.values() if each.active and not each.unroutable]
+        sweeps = [each for each in self._sweeps.values() if each.active]
         ready = [each for each in sweeps if not self._environments.lacking(each.environments)]
         lanes = [lane for sweep in ready for lane in sweep.lanes]
         takers = {name: self._environments.takers(name) for name in {e.environment for e in lanes}}

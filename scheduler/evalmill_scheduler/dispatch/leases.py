@@ -36,6 +36,8 @@ class Leases:
         self.seconds = seconds
         self.now = 0.0
         self.dispatches: dict[str, Dispatch] = {}
+        # Those that are over though their tickets may still be in Redis.
+        self.abandoned: list[str] = []
         # By environment, since each has a queue.
         self.queued: defaultdict[str, deque[Dispatch]] = defaultdict(deque)
 

@@ -4,8 +4,9 @@ import logging
 import math
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -13,30 +14,36 @@ from pathlib import Path
 from evalmill.errors import EvalmillError, InputError
 from evalmill.grading.grader import RULES
 from evalmill.loop.journal import FIRST_GENERATION
-from evalmill.settings import SweepBudget, Terms
+from evalmill.settings import ServerRef, SweepBudget, Terms
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.records import Cell, SweepState, sandbox_key
-from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.dispatch import recording
+from evalmill_scheduler.dispatch.file_faults import (
+    FILE_ERRORS,
+    SHARED_CAUSES,
+    FileLost,
+    SharedFault,
+    diagnose,
+    sqlite_code,
+)
 from evalmill_scheduler.dispatch.lanes import Lane, runs_in_order
 from evalmill_scheduler.dispatch.leases import Dispatch, Leases
 from evalmill_scheduler.dispatch.progress import Pace, Progress
 from evalmill_scheduler.dispatch.recording import DispatchEvent, Totals
 from evalmill_scheduler.dispatch.tickets import TicketIssuer
+from evalmill_scheduler.dispatch.watched_writer import WatchedWriter
 from evalmill_scheduler.protocol import messages
 from evalmill_scheduler.protocol.endpoints import Endpoints
+from evalmill_scheduler.status import SweepSummary
 
 log = logging.getLogger(__name__)
 
 # Every other sweep waits while the loop waits for this one's file.
-_LOCK_SECONDS = 0.05
-_PASSING_FAULTS = (
-    *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED),
-    *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN),
-)
+LOCK_SECONDS = 0.05
+# A sweep that has ended stays in the metrics for this long, so that its last figures are scraped.
+LINGER_SECONDS = 300.0
 # A sweep of the first release goes on with the requests that its server has taken so far.
 _TERMS_OF_0_1 = Terms("vllm", left_out=("stream",))
-_HOW_TO_UNLOCK = "Close the program that holds it, or check its permissions."
 _HOW_TO_GO_ON = (
     "`evalmill resume` goes on with the sandbox that the workers have by then. If that is a new "
     "one, the stored replies are graded again."
@@ -51,15 +58,19 @@ class LiveSweep:
     """A sweep that the scheduler has loaded. The caller's lock makes it the file's only writer."""
 
     def __init__(self, sweep_id: str, path: Path, endpoints: Endpoints, leases: Leases) -> None:
-        self.id, self.writer, self._leases = sweep_id, SweepWriter(path), leases
-        if (setup := self.writer.setup()) is None:
+        self.id, self.writer, self._leases = sweep_id, WatchedWriter(path), leases
+        try:
+            self._load(endpoints)
+        except BaseException:
             self.writer.rest()
-            raise InputError(f"{path} holds graded samples, and has no runs to make.")
+            raise
+
+    def _load(self, endpoints: Endpoints) -> None:
+        if (setup := self.writer.setup()) is None:
+            raise InputError(f"{self.writer.path} holds graded samples, and has no runs to make.")
         self.setup, self.info = setup, rows.get_info(self.writer.db)
         self.cells = rows.get_cells(self.writer.db)
-        # The id that its request alone would give, and how many sweeps that had made before.
-        self.request = rows.get_meta(self.writer.db, "request", sweep_id)
-        self.repeat = int(rows.get_meta(self.writer.db, "repeat", "0"))
+        self.priority = int(rows.get_meta(self.writer.db, "priority", "0"))
         self.totals = Totals(self.writer.totals())
         self.run_pace, self.token_pace = Pace(enough=8), Pace(enough=0)
         self.changed = -math.inf
@@ -70,21 +81,33 @@ class LiveSweep:
         self._unwritten: list[DispatchEvent] = []
         # Set once the user has asked it to go on, with whatever sandbox the workers have.
         self.takes_any_sandbox = False
+        # Set while it waits for a turn among the running sweeps.
+        self.queued = False
+        self.environments = list(dict.fromkeys(cell.environment for cell in self.cells))
+        self.progress = Progress(self.writer, self.cells)
+        self._routed: dict[int, dict[str, messages.Route]] = {}
+        self.route(endpoints)
+        lanes = {cell.id: lane for lane in self.lanes for cell in lane.cells}
+        dispatched = self.writer.dispatched()
+        for dispatch in [self._issuer.adopt(lanes[its[0].cell], *its) for its in dispatched]:
+            self._begin(dispatch)
+
+    def route(self, endpoints: Endpoints) -> None:
+        """If its servers go by other names now, it is `rerouting` until its runs are back."""
         # Why its models cannot be reached, if the operator has removed an endpoint since.
         self.unroutable = ""
         routes = {cell.id: self._routes(cell, endpoints) for cell in self.cells}
+        self.rerouting = routes != self._routed and bool(self.dispatches or self.locked)
+        if self.rerouting or routes == self._routed:
+            return
         alike: dict[tuple[str, str], list[Cell]] = {}
         for cell in self.cells:
             alike.setdefault((routes[cell.id][""].endpoint, cell.environment), []).append(cell)
-        self.lanes = [Lane(sweep_id, endpoint, cells) for (endpoint, _), cells in alike.items()]
-        self.environments = list(dict.fromkeys(cell.environment for cell in self.cells))
+        self.lanes = [Lane(self.id, endpoint, cells) for (endpoint, _), cells in alike.items()]
         self.endpoints = {route.endpoint for its in routes.values() for route in its.values()}
-        self._issuer = TicketIssuer(self.writer, self.cells, routes)
-        self._recount()
-        lanes = {cell.id: lane for lane in self.lanes for cell in lane.cells}
-        for run, token, losses in self.writer.dispatched():
-            self._begin(self._issuer.adopt(lanes[run.cell], run, token, losses))
-        self.rest_if_idle()
+        self._issuer, self._routed = TicketIssuer(self.writer, self.cells, routes), routes
+        for lane in self.lanes:
+            self._restart(lane)
 
     def _routes(self, cell: Cell, endpoints: Endpoints) -> dict[str, messages.Route]:
         assert cell.model is not None
@@ -103,33 +126,81 @@ class LiveSweep:
         return self.info.state == "running"
 
     @property
+    def has_turn(self) -> bool:
+        return self.running and not self.queued
+
+    @property
     def active(self) -> bool:
-        return self.running and not self.locked
+        return self.has_turn and not (self.locked or self.unroutable or self.rerouting)
+
+    @property
+    def in_use(self) -> bool:
+        return self.has_turn or bool(self.dispatches or self.locked)
+
+    @property
+    def damaged(self) -> bool:
+        return self.info.state == "paused" and self.info.state_reason.startswith("damaged: ")
+
+    @property
+    def in_metrics(self) -> bool:
+        if self.running:
+            return self.in_use
+        return self.info.state == "paused" or self.changed > time.monotonic() - LINGER_SECONDS
+
+    def summary(self) -> SweepSummary:
+        runs = self.progress.counts(self.progress.shards, len(self.dispatches))
+        pace = self.run_pace.per_second if self.has_turn else None
+        return SweepSummary(
+            id=self.id,
+            name=self.info.name,
+            created=self.info.created,
+            state="damaged" if self.damaged else self.info.state,
+            runs=runs,
+            seconds_left=(runs.waiting + runs.running) / pace if pace else None,
+            priority=self.priority,
+        )
+
+    def runs_left(self) -> dict[ServerRef, int]:
+        """Those that have not ended, by their model's server."""
+        left = Counter[ServerRef]()
+        for shard in self.progress.shards:
+            runs = self.progress.samples * len(shard.problems) - shard.done - shard.failed
+            left[self.setup.servers[shard.cell.id][""].ref] += runs
+        return dict(+left)
 
     @contextmanager
     def isolated(self) -> Iterator[None]:
         """A full disk is every sweep's trouble. Any other fault of this file stops only this."""
-        patience, self.writer.patience = self.writer.patience, _LOCK_SECONDS
+        patience, self.writer.patience = self.writer.patience, LOCK_SECONDS
         try:
             yield
-        except (sqlite3.Error, ValueError, OverflowError, LookupError) as error:
-            cause = error.__cause__ or error
-            code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
-            if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-                raise cause from None
-            if code in _PASSING_FAULTS:
-                self.locked = f"Its file cannot be written: {cause}. {_HOW_TO_UNLOCK}"
-                if code == sqlite3.SQLITE_READONLY:
+        except FILE_ERRORS as error:
+            fault = diagnose(error, self.writer.path)
+            if fault.cause in SHARED_CAUSES:
+                raise SharedFault(fault) from None
+            if fault.cause == "file_locked":
+                self.locked = fault.detail
+                if sqlite_code(error) == sqlite3.SQLITE_READONLY:
                     # The connection would stay read-only, whatever became of the file.
                     self.writer.rest()
-                return
-            log.exception("a sweep's file cannot be used", extra={"sweep": self.id})
-            reason = f"damaged: Its file cannot be used: {str(error).splitlines()[0]}"
-            self.info = replace(self.info, state="paused", state_reason=reason)
-            self.locked, self._unwritten = "", []
-            self._end_all()
+            elif not self.damaged:
+                about = {"sweep": self.id, "cause": fault.cause}
+                log.error("%s", fault.detail, extra=about, exc_info=type(error) is not FileLost)
+                reason = f"damaged: {fault.detail}"
+                self.info = replace(self.info, state="paused", state_reason=reason)
+                self.locked, self._unwritten = "", []
+                self.abandon_dispatches()
         finally:
             self.writer.patience = patience
+
+    def check_file(self) -> None:
+        with suppress(SharedFault), self.isolated():
+            self.writer.check()
+
+    def abandon_dispatches(self) -> None:
+        """Without a word to the file. The scheduler takes their tickets back."""
+        self._leases.abandoned += [dispatch.id for dispatch in self.dispatches]
+        self._end_all()
 
     def issue(self, lane: Lane, count: int) -> list[tuple[Dispatch, messages.Ticket]]:
         issued: list[tuple[Dispatch, messages.Ticket]] = []
@@ -213,10 +284,16 @@ class LiveSweep:
         if pause and self.running:
             self.set_state("paused", pause)
         if progress.done + progress.failed == progress.total:
-            if self.info.state in ("running", "paused"):
-                self.set_state("finished")
+            if self.info.state in ("running", "paused") and not self.damaged:
+                self._finish()
         elif self.running and (reached := self.totals.over(self.setup.budget)):
             self.set_state("paused", f"budget: {reached}")
+
+    def _finish(self) -> None:
+        counts = (self.writer.done_by_problem(c.id, self.progress.samples) for c in self.cells)
+        if sum(runs for its in counts for _, runs, *_ in its) < self.progress.done:
+            raise FileLost(f"Its file {self.writer.path} lacks runs that were recorded.")
+        self.set_state("finished")
 
     @property
     def pins(self) -> dict[str, str]:
@@ -268,6 +345,12 @@ class LiveSweep:
         self._refuse_if("finished")
         self.set_state("cancelled")
 
+    def set_priority(self, priority: int) -> None:
+        self._refuse_if("cancelled")
+        with self.writer.transaction():
+            rows.put_meta(self.writer.db, "priority", str(priority))
+        self.priority = priority
+
     def resume(self, budget: SweepBudget) -> None:
         self._refuse_if("cancelled", "finished")
         priced = (m.prices for c in self.cells for m in (c.model, *c.helpers.values()) if m)
@@ -305,7 +388,7 @@ class LiveSweep:
         return before - self.progress.failed
 
     def rest_if_idle(self) -> None:
-        if not (self.running or self.dispatches or self.locked):
+        if not self.in_use:
             self.writer.rest()
 
     def _refuse_if(self, *states: SweepState) -> None:
@@ -313,6 +396,9 @@ class LiveSweep:
         self.retry_if_locked()
         if self.locked:
             raise WrongState(f"The sweep {self.id} stays as it is. {self.locked}")
+        if self.damaged:
+            told = self.info.state_reason.removeprefix("damaged: ")
+            raise WrongState(f"The sweep {self.id} is damaged, so nothing was changed. {told}")
         if self.info.state in states:
             raise WrongState(f"The sweep {self.id} is {self.info.state}, so nothing was changed.")
 

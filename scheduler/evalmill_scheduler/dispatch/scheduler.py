@@ -1,7 +1,6 @@
 """The scheduler's loop: record results, hear workers, take back lapsed runs, dispatch more."""
 
 import logging
-import sqlite3
 import threading
 import time
 from collections import defaultdict
@@ -11,8 +10,10 @@ from pathlib import Path
 from typing import Protocol
 
 from evalmill.grading.grader import RULES
+from evalmill_scheduler.dispatch.catalogue import Catalogue
 from evalmill_scheduler.dispatch.dispatcher import Dispatcher
 from evalmill_scheduler.dispatch.environments import ClusterEnvironments
+from evalmill_scheduler.dispatch.file_faults import SHARED_CAUSES, SharedFault
 from evalmill_scheduler.dispatch.idling import Idling
 from evalmill_scheduler.dispatch.leases import Leases
 from evalmill_scheduler.dispatch.link import Link, LinkDown, RedisFull
@@ -40,14 +41,14 @@ class Clock(Protocol):
 
 
 class Scheduler:
-    """The loop over all sweeps. Other threads hold `lock` while they read or change those."""
+    """The loop over the loaded sweeps. Other threads hold `lock` while they use any sweep."""
 
     def __init__(self, link: Link, endpoints: Endpoints, lease: float, clock: Clock = time) -> None:
         self.lock = threading.RLock()
-        self.endpoints = endpoints
-        self.sweeps: dict[str, LiveSweep] = {}
         self.roster = Roster(lease)
         self.leases = Leases(lease)
+        self.catalogue = Catalogue(endpoints, self.leases)
+        self.sweeps = self.catalogue.loaded
         self.environments = ClusterEnvironments()
         self.idling = Idling()
         self.queue_depth = 0
@@ -59,13 +60,24 @@ class Scheduler:
         self._beat = beat_seconds(lease)
         self._turned = self._ticked = self._clock.monotonic()
         self._halted: tuple[str, ...] = ()
+        self._priorities: dict[str, int] = {}
         self._to_answer: set[str] = set()
+
+    @property
+    def endpoints(self) -> Endpoints:
+        return self.catalogue.endpoints
+
+    def use(self, endpoints: Endpoints) -> None:
+        with self.lock:
+            self.catalogue.endpoints = endpoints
+            self._dispatcher.use(endpoints)
+            for sweep in self.sweeps.values():
+                sweep.route(endpoints)
+            self._to_answer.update(self.roster.members)
 
     def add(self, sweep_id: str, path: Path) -> LiveSweep:
         with self.lock:
-            sweep = self.sweeps[sweep_id] = LiveSweep(sweep_id, path, self.endpoints, self.leases)
-            sweep.settle()
-            return sweep
+            return self.catalogue.add(sweep_id, path)
 
     def turn(self) -> None:
         """One round. Faults of Redis and of the disk are outlived; `troubles` tells of them."""
@@ -102,6 +114,7 @@ class Scheduler:
         self._turned = now
         self._hear()
         try:
+            self._withdraw_abandoned()
             self._record_batches(batches)
             self._link.forget_batches(places)
             if now - self._ticked >= self._beat:
@@ -113,8 +126,8 @@ class Scheduler:
                 self._dispatcher.feed(self.roster.working, self.roster.outages)
         except RedisFull:
             self._trouble("redis_full", _REDIS_FULL)
-        except sqlite3.OperationalError as error:
-            self._trouble("disk", f"The scheduler cannot write a sweep file: {error}.")
+        except SharedFault as fault:
+            self._trouble(fault.cause, str(fault))
             with suppress(RedisFull):
                 self._link.renew()
             self._answer_heartbeats()
@@ -123,7 +136,14 @@ class Scheduler:
             self._clock.sleep(self._beat / 2)
         else:
             if places or not self.leases.dispatches:
-                self._mended("disk")
+                for cause in SHARED_CAUSES:
+                    self._mended(cause)
+
+    def _withdraw_abandoned(self) -> None:
+        if self.leases.abandoned:
+            self._link.withdraw(self.leases.abandoned)
+            self.leases.abandoned = []
+            self._to_answer.update(self.roster.members)
 
     def _hear(self) -> None:
         if not (heartbeats := self._link.heartbeats()):
@@ -138,10 +158,10 @@ class Scheduler:
     def _pins(self) -> set[tuple[str, str]]:
         # After an upgrade no worker can be like the earlier ones.
         current = (s for s in self.sweeps.values() if s.info.versions.get("rules") == RULES)
-        return {pin for sweep in current if sweep.running for pin in sweep.pins.items()}
+        return {pin for sweep in current if sweep.has_turn for pin in sweep.pins.items()}
 
     def _survey_environments(self) -> None:
-        going = (s for s in self.sweeps.values() if s.running and not s.unroutable)
+        going = (s for s in self.sweeps.values() if s.has_turn and not s.unroutable)
         needed, before = {n for s in going for n in s.environments}, self.environments.fingerprints
         self.environments.survey(needed, self.roster.working, self._pins())
         if self.environments.fingerprints != before:
@@ -167,6 +187,8 @@ class Scheduler:
             by_sweep[dispatch.lane.sweep].append((dispatch, event))
         for sweep, its in by_sweep.items():
             self.sweeps[sweep].record(its)
+            if self.sweeps[sweep].queued:
+                self.sweeps[sweep].rest_if_idle()
 
     def _tick(self, now: float) -> None:
         elapsed, self._ticked = min(now - self._ticked, self.leases.seconds), now
@@ -185,7 +207,10 @@ class Scheduler:
         self._survey_idling()
         stalled = bool(self.troubles) or not self.roster.admitted
         for sweep in self.sweeps.values():
+            sweep.check_file()
             sweep.retry_if_locked()
+            if sweep.rerouting:
+                sweep.route(self.endpoints)
             moving = sweep.active and bool(sweep.dispatches)
             sweep.run_pace.read(now, sweep.progress.done if moving else None)
             sweep.token_pace.read(now, sweep.totals.spend().completion_tokens if moving else None)
@@ -196,11 +221,12 @@ class Scheduler:
                 if not sweep.locked:
                     sweep.settle()
             sweep.rest_if_idle()
+        self.catalogue.arrange()
 
     def _survey_idling(self) -> None:
         """What an obstacle explains needs no other cause."""
         outages, lacking = self.roster.outages, self.environments.lacking
-        going = (s for s in self.sweeps.values() if s.active and not s.unroutable)
+        going = (s for s in self.sweeps.values() if s.active)
         lanes = [lane for sweep in going if not lacking(sweep.environments) for lane in sweep.lanes]
         up = [each for each in self.endpoints.all if not (self.troubles or each.name in outages)]
         self.idling.survey(up, lanes, self.roster.working, behind=not self._link.caught_up)
@@ -225,8 +251,9 @@ class Scheduler:
     def _answer_heartbeats(self) -> None:
         sweeps = self.sweeps.values()
         halted = tuple(sweep.id for sweep in sweeps if sweep.dispatches and not sweep.active)
-        if halted != self._halted:
-            self._halted = halted
+        priorities = {each.id: each.priority for each in sweeps if each.priority and each.has_turn}
+        if (halted, priorities) != (self._halted, self._priorities):
+            self._halted, self._priorities = halted, priorities
             self._to_answer.update(self.roster.members)
         workers, self._to_answer = self._to_answer & self.roster.members.keys(), set()
         if workers:
@@ -246,6 +273,7 @@ class Scheduler:
             revoked=tuple(each for each in held if each not in known),
             recalled=tuple(each for each in held if each in known and known[each].recalled),
             halted=self._halted,
+            priorities=self._priorities,
             workers=len(self.roster.members),
             endpoints=self.endpoints.all,
             environments=self.environments.fingerprints,

@@ -10,6 +10,7 @@ from fastapi.security import HTTPBearer
 
 from evalmill.errors import EvalmillError, InputError
 from evalmill.wording import quote
+from evalmill_scheduler.dispatch.file_faults import SharedFault
 from evalmill_scheduler.dispatch.live_sweep import WrongState
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.http.access import Guard, Tokens
@@ -36,6 +37,8 @@ def _explain(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         status, detail = 400, f"{quote('.'.join(map(str, first['loc'])))}: {first['msg']}."
+    elif isinstance(error, SharedFault):
+        status, detail = 507, str(error)
     elif isinstance(error, EvalmillError):
         status = 400 if isinstance(error, InputError) else 409 if type(error) is WrongState else 502
         detail = str(error)

@@ -5,9 +5,11 @@ import re
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from fastapi import HTTPException
 
 from evalmill.benchmarks.store import TestStore
 from evalmill.errors import EvalmillError, InputError
@@ -15,11 +17,12 @@ from evalmill.files.lock import exclusive
 from evalmill.files.writing import draft_in, whole_file
 from evalmill.hashing import content_hash
 from evalmill.sweepfile import SweepReader
-from evalmill_scheduler.dispatch.live_sweep import LiveSweep
+from evalmill_scheduler.dispatch.file_faults import SHARED_CAUSES, FileLost, SharedFault, diagnose
+from evalmill_scheduler.dispatch.live_sweep import LiveSweep, WrongState
 from evalmill_scheduler.dispatch.planning import write_plan
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.dispatch.servers import Servers, find_servers, other_weights
-from evalmill_scheduler.dispatch.statuses import status_of, summary_of
+from evalmill_scheduler.dispatch.statuses import status_by_id, status_of, summaries_of, summary_of
 from evalmill_scheduler.http.naming import meant
 from evalmill_scheduler.http.uploads import Uploads
 from evalmill_scheduler.protocol.allowance import Allowance
@@ -76,75 +79,137 @@ def _is_same(old: LiveSweep, sweep: Sweep, servers: Servers) -> bool:
     )
 
 
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """SQLite's errors name neither the file nor a lack of open files."""
+    try:
+        yield
+    except (sqlite3.Error, EvalmillError, FileLost) as error:
+        fault = diagnose(error, path)
+        if fault.cause in SHARED_CAUSES:
+            raise SharedFault(fault) from None
+        if isinstance(error, FileLost):
+            raise WrongState(fault.detail) from None
+        raise
+
+
 class DataFolder:
-    """The sweep files of one scheduler: loaded at its start, and added by `submit`."""
+    """The sweep files of one scheduler: found at its start, and added by `submit`."""
 
     def __init__(self, folder: Path, scheduler: Scheduler, allowance: Allowance) -> None:
         self._folder, self._scheduler, self._allowance = folder, scheduler, allowance
         self._submitting = threading.Lock()
         self.tests, self.uploads = TestStore(folder / "tests"), Uploads(folder / "files")
-        for path in sorted(folder.glob("*.db")):
-            try:
-                scheduler.add(path.stem, path)
-            except (EvalmillError, sqlite3.DatabaseError, ValueError) as error:
-                log.error("left out a sweep file: %s", error, extra={"sweep": path.stem})
+        self._catalogue = scheduler.catalogue
+        with scheduler.lock:
+            self._catalogue.take_in(sorted(folder.glob("*.db")))
 
-    def submit(self, submission: Submission, *, dry_run: bool, new: str = "") -> Receipt:
+    def submit(
+        self, submission: Submission, *, dry_run: bool, new: str = "", priority: int | None = None
+    ) -> Receipt:
         """A request that was sent before gets its latest sweep on the same weights and data.
 
         With `new`, a token, it gets one of its own, and that one again for the same token.
         """
         with self._submitting:
-            paths = {name: self.uploads.find(digest) for name, digest in submission.files.items()}
-            sweep = resolve(submission.with_paths(paths), self.tests, log.info)
-            request = sweep_id(sweep.name, submission.as_json())
-            with self._scheduler.lock:
-                earlier = [s for s in self._scheduler.sweeps.values() if s.request == request]
-            earlier.sort(key=lambda each: -each.repeat)
-            its_id = sweep_id(sweep.name, request, new) if new else request
-            if new and its_id in self._scheduler.sweeps:
-                return receipt_for(sweep, its_id, new=False, dry_run=dry_run)
-            latest = earlier[0] if earlier and not new else None
-            try:
-                self._check_environments(sweep)
-                stored = (latest.cells, latest.setup) if latest else ((), None)
-                met = find_servers(sweep, self._scheduler.endpoints, *stored)
-            except EvalmillError as error:
-                if latest is None:
-                    raise
-                unsure = f"whether the weights are still the same could not be checked: {error}"
-                return receipt_for(sweep, latest.id, unsure, new=False, dry_run=dry_run)
-            for old in earlier if latest else ():
+            receipt = self._submit(submission, dry_run, new, priority or 0)
+        if priority is not None and not (receipt.new or dry_run):
+            with self.locked(receipt.id) as sweep:
+                if sweep.info.state != "cancelled":
+                    sweep.set_priority(priority)
+        return receipt
+
+    def _submit(self, submission: Submission, dry_run: bool, new: str, priority: int) -> Receipt:
+        paths = {name: self.uploads.find(digest) for name, digest in submission.files.items()}
+        sweep = resolve(submission.with_paths(paths), self.tests, log.info)
+        request = sweep_id(sweep.name, submission.as_json())
+        with self._scheduler.lock:
+            earlier = [card for card in self._catalogue.cards.values() if card.request == request]
+        earlier.sort(key=lambda each: -each.repeat)
+        its_id = sweep_id(sweep.name, request, new) if new else request
+        if new and its_id in self._catalogue.cards:
+            return receipt_for(sweep, its_id, new=False, dry_run=dry_run)
+        latest = None
+        if earlier and not new:
+            with self.locked(earlier[0].summary.id) as latest:
+                pass
+        try:
+            self._check_environments(sweep)
+            stored = (latest.cells, latest.setup) if latest else ((), None)
+            met = find_servers(sweep, self._scheduler.endpoints, *stored)
+        except EvalmillError as error:
+            if latest is None:
+                raise
+            unsure = f"whether the weights are still the same could not be checked: {error}"
+            return receipt_for(sweep, latest.id, unsure, new=False, dry_run=dry_run)
+        for card in earlier if latest else ():
+            with suppress(WrongState, HTTPException), self.locked(card.summary.id) as old:
                 if _is_same(old, sweep, met.servers):
                     return receipt_for(sweep, old.id, *met.doubts, new=False, dry_run=dry_run)
-            repeat = earlier[0].repeat + 1 if earlier else 0
-            if latest:
-                its_id = sweep_id(sweep.name, request, repeat)
-            if not dry_run:
-                with whole_file(path := self._free_path(its_id)) as draft:
-                    meta = {"request": request, "repeat": str(repeat)}
+        repeat = earlier[0].repeat + 1 if earlier else 0
+        if latest:
+            its_id = sweep_id(sweep.name, request, repeat)
+        if not dry_run:
+            with _naming(path := self._free_path(its_id)):
+                with whole_file(path) as draft:
+                    meta = {"request": request, "repeat": str(repeat), "priority": str(priority)}
                     write_plan(draft, submission, sweep, met.servers, **meta)
                 self._scheduler.add(its_id, path)
-                log.info("a sweep of %d runs was submitted", sweep.runs, extra={"sweep": its_id})
-            changed = [f"the weights or the data have changed since {latest.id}."] if latest else []
-            return receipt_for(sweep, its_id, *changed, *met.warnings, new=True, dry_run=dry_run)
+            log.info("a sweep of %d runs was submitted", sweep.runs, extra={"sweep": its_id})
+        changed = [f"the weights or the data have changed since {latest.id}."] if latest else []
+        return receipt_for(sweep, its_id, *changed, *met.warnings, new=True, dry_run=dry_run)
 
     def summaries(self) -> list[SweepSummary]:
         """The oldest first."""
         with self._scheduler.lock:
-            return sorted(map(summary_of, self._scheduler.sweeps.values()), key=lambda s: s.created)
+            return summaries_of(self._scheduler)
 
     def status(self, named: str) -> SweepStatus:
-        with self.locked(named) as sweep:
-            return status_of(self._scheduler, sweep)
+        with self._found(named) as its_id:
+            return status_by_id(self._scheduler, its_id)
 
     @contextmanager
     def locked(self, named: str, *, for_good: bool = False) -> Iterator[LiveSweep]:
         """`named` is an id, a name or the start of an id."""
-        with self._scheduler.lock:
-            sweeps = self._scheduler.sweeps
-            oldest_first = sorted(sweeps.values(), key=lambda each: each.info.created)
-            yield sweeps[meant(named, {s.id: s.info.name for s in oldest_first}, for_good=for_good)]
+        with self._found(named, for_good=for_good) as its_id:
+            sweep = self._catalogue.get(its_id)
+            with _naming(sweep.writer.path):
+                yield sweep
+
+    def resume(self, named: str, limits: Mapping[str, object]) -> SweepStatus:
+        """A damaged sweep goes on from the file that is in its place now."""
+        with self.locked(named) as sweep:
+            if restored := sweep.damaged:
+                sweep = self._catalogue.restore(sweep.id)
+            if not (restored and sweep.info.state in ("finished", "cancelled")):
+                sweep.resume(sweep.setup.budget.model_copy(update=limits))
+            return status_of(self._scheduler, sweep)
+
+    def delete(self, named: str, *, force: bool) -> SweepSummary:
+        with self._found(named, for_good=True) as its_id:
+            if (last := summary_of(self._scheduler, its_id)).state == "running" and not force:
+                raise WrongState(
+                    f"The sweep {its_id} is running, so nothing was deleted. Cancel it first, or "
+                    "pass --force."
+                )
+            self._catalogue.remove(its_id)
+            return last
+
+    @contextmanager
+    def _found(self, named: str, *, for_good: bool = False) -> Iterator[str]:
+        """A search among thousands of names must not keep the loop waiting."""
+        cards = self._catalogue.cards
+        while True:
+            with self._scheduler.lock:
+                if named in cards:
+                    yield named
+                    return
+                names = {its_id: card.summary.name for its_id, card in cards.items()}
+            its_id = meant(named, names, for_good=for_good)
+            with self._scheduler.lock:
+                if its_id in cards:
+                    yield its_id
+                    return
 
     def _free_path(self, its_id: str) -> Path:
         if (path := self._folder / f"{its_id}.db").exists():

@@ -1,7 +1,6 @@
 """The scheduler's metrics. Counters come from the sweep files, so no restart bends them."""
 
 import re
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import get_args
@@ -12,20 +11,18 @@ from prometheus_client.registry import Collector
 
 from evalmill.analysis.warnings.rules import CODES
 from evalmill.model.faults import Cause
+from evalmill.settings import ServerRef
 from evalmill.sweepfile.records import SweepState
 from evalmill_scheduler.dispatch.idling import IdleCause
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.scheduler import Scheduler
-from evalmill_scheduler.dispatch.statuses import summary_of
 from evalmill_scheduler.protocol.messages import FailureCause
 
-# A sweep that has ended stays for this long, so that its last figures are scraped.
-LINGER_SECONDS = 300.0
 # One digit, so that the labels sort as the numbers do.
 _MOST_ATTEMPTS_SHOWN = 9
 _LONGEST_CELL_NAME = 64
 _OUTCOMES = ("first_try", "repaired", "degraded", "failed")
-_TROUBLES = ("redis_down", "redis_full", "disk")
+_TROUBLES = ("redis_down", "redis_full", "disk", "open_files")
 
 _HELP = {
     "workers": "Live workers.",
@@ -94,26 +91,29 @@ class _SchedulerCollector(Collector):
                 yield "idle_cause", {"endpoint": endpoint.name, "cause": cause, "part": ""}, 0
         for each in scheduler.idling.found:
             yield "idle_cause", each.model_dump(exclude={"detail"}), 1
-        recently = time.monotonic() - LINGER_SECONDS
+        yield from _runs_left(scheduler)
         for sweep in scheduler.sweeps.values():
-            if sweep.running and not sweep.unroutable:
-                yield from _runs_left(sweep)
-            if sweep.info.state in ("running", "paused") or sweep.changed > recently:
+            if sweep.in_metrics:
                 for name, labels, value in (*_gauges(sweep), *_counters(sweep)):
                     yield name, {"sweep": sweep.id, **labels}, value
 
 
-def _runs_left(sweep: LiveSweep) -> Iterator[_Sample]:
-    statuses = zip(sweep.cells, sweep.progress.cell_statuses(()), strict=True)
-    left = {cell.id: status.runs.waiting for cell, status in statuses}
-    for lane in sweep.lanes:
-        yield "endpoint_runs_left", {"endpoint": lane.endpoint}, sum(left[c.id] for c in lane.cells)
+def _runs_left(scheduler: Scheduler) -> Iterator[_Sample]:
+    left = Counter[ServerRef]()
+    for sweep_id, card in scheduler.catalogue.cards.items():
+        if sweep := scheduler.sweeps.get(sweep_id):
+            left.update(sweep.runs_left() if sweep.running else {})
+        elif card.summary.state == "running" and not card.damaged:
+            left.update(card.left)
+    for server, runs in left.items():
+        if name := scheduler.endpoints.name_of(server):
+            yield "endpoint_runs_left", {"endpoint": name}, runs
 
 
 def _gauges(sweep: LiveSweep) -> Iterator[_Sample]:
     for state in get_args(SweepState):
         yield "sweep_state", {"state": state}, state == sweep.info.state
-    left = 0 if sweep.info.state == "finished" else summary_of(sweep).seconds_left
+    left = 0 if sweep.info.state == "finished" else sweep.summary().seconds_left
     if left is not None:
         yield "sweep_time_left_seconds", {}, left
     failures = sweep.progress.failures()

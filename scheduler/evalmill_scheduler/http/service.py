@@ -4,8 +4,9 @@ import logging
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from queue import SimpleQueue
 
 import uvicorn
 from fastapi import FastAPI
@@ -13,6 +14,7 @@ from fastapi import FastAPI
 from evalmill.errors import InputError
 from evalmill_scheduler.dispatch.link import Link
 from evalmill_scheduler.dispatch.piece_server import serving_pieces
+from evalmill_scheduler.dispatch.reloading import reload_endpoints
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.http.access import Tokens
 from evalmill_scheduler.http.api import build_api
@@ -33,7 +35,9 @@ def serve(
     lease: float,
     allowance: Allowance,
     stop: threading.Event,
+    reloads: SimpleQueue[None],
 ) -> None:
+    """Each item put in `reloads`, which a signal handler may do, reads the endpoints again."""
     host, port = address
     tokens.check(host)
     with ExitStack() as stack:
@@ -47,6 +51,11 @@ def serve(
         stack.enter_context(_answering(build_api(scheduler, data, tokens), listener))
         log.info("listening on %s port %d", host, listener.getsockname()[1])
         while not stop.is_set():
+            if not reloads.empty():
+                reloads.get()
+                # The log has the cause.
+                with suppress(InputError):
+                    reload_endpoints(scheduler)
             scheduler.turn()
 
 

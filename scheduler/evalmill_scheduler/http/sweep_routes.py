@@ -3,29 +3,44 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Request, Response
+from fastapi import APIRouter, Body, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.requests import ClientDisconnect
 
 from evalmill.errors import InputError
 from evalmill.settings import SweepBudget
+from evalmill_scheduler.dispatch.reloading import reload_endpoints
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.dispatch.statuses import status_of
 from evalmill_scheduler.http.data_folder import DataFolder
 from evalmill_scheduler.spec import Submission
-from evalmill_scheduler.status import Receipt, Rerun, SweepStatus, SweepSummary, WorkerStatus
+from evalmill_scheduler.status import (
+    Receipt,
+    Reload,
+    Rerun,
+    SweepStatus,
+    SweepSummary,
+    WorkerStatus,
+)
+
+_TOP_PRIORITY = 1000
 
 
 def sweep_routes(scheduler: Scheduler, folder: DataFolder) -> APIRouter:
     routes = APIRouter(tags=["sweeps"])
 
     @routes.post("/sweeps")
-    def submit(submission: Submission, dry_run: bool = False, new: str = "") -> Receipt:
+    def submit(
+        submission: Submission,
+        dry_run: bool = False,
+        new: str = "",
+        priority: Annotated[int | None, Query(ge=-_TOP_PRIORITY, le=_TOP_PRIORITY)] = None,
+    ) -> Receipt:
         """Check a sweep and start it. The same request on the same weights makes no second one.
 
         For a second all the same, give `new` any text that this request has not had before.
         """
-        return folder.submit(submission, dry_run=dry_run, new=new)
+        return folder.submit(submission, dry_run=dry_run, new=new, priority=priority)
 
     @routes.get("/files/{sha256}")
     def has_file(sha256: str) -> bool:
@@ -63,10 +78,22 @@ def sweep_routes(scheduler: Scheduler, folder: DataFolder) -> APIRouter:
         sweep_id: str, budget: Annotated[SweepBudget | None, Body(embed=True)] = None
     ) -> SweepStatus:
         """Each limit in `budget` replaces the sweep's own, and null removes it."""
+        return folder.resume(sweep_id, budget.model_dump(exclude_unset=True) if budget else {})
+
+    @routes.post("/sweeps/{sweep_id}/priority")
+    def priority(
+        sweep_id: str,
+        priority: Annotated[int, Body(embed=True, ge=-_TOP_PRIORITY, le=_TOP_PRIORITY)],
+    ) -> SweepStatus:
+        """A higher one goes first, and equal ones share."""
         with folder.locked(sweep_id) as sweep:
-            changes = budget.model_dump(exclude_unset=True) if budget else {}
-            sweep.resume(sweep.setup.budget.model_copy(update=changes))
+            sweep.set_priority(priority)
             return status_of(scheduler, sweep)
+
+    @routes.post("/sweeps/{sweep_id}/delete")
+    def delete(sweep_id: str, force: Annotated[bool, Body(embed=True)] = False) -> SweepSummary:
+        """Remove the sweep and its file. One that is running needs `force`."""
+        return folder.delete(sweep_id, force=force)
 
     @routes.post("/sweeps/{sweep_id}/cancel")
     def cancel(sweep_id: str) -> SweepStatus:
@@ -94,6 +121,11 @@ def sweep_routes(scheduler: Scheduler, folder: DataFolder) -> APIRouter:
 
         headers = {"Content-Length": str(size)}
         return StreamingResponse(chunks(), headers=headers, media_type="application/vnd.sqlite3")
+
+    @routes.post("/endpoints/reload")
+    def reload() -> Reload:
+        """Read the endpoints file again. If it has a fault, the endpoints stay as they are."""
+        return reload_endpoints(scheduler)
 
     @routes.get("/workers")
     def workers() -> list[WorkerStatus]:

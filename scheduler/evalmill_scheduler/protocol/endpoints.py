@@ -35,16 +35,26 @@ class Endpoint:
 
 class Endpoints:
     def __init__(
-        self, endpoints: Iterable[Endpoint], own: Mapping[ServerRef, Endpoint] | None = None
+        self,
+        endpoints: Iterable[Endpoint],
+        own: Mapping[ServerRef, Endpoint] | None = None,
+        source: Path | None = None,
     ) -> None:
         """`own` endpoints were made from the sweep itself, by the user who owns its keys."""
-        self._own = own or {}
+        self._own, self.source = own or {}, source
         self.all = (*endpoints, *self._own.values())
         self._by_name = {endpoint.name: endpoint for endpoint in self.all}
         self._by_url = {_normal(url): endpoint for endpoint in self.all for url in endpoint.urls}
 
     def is_own(self, server: ServerRef) -> bool:
         return server in self._own
+
+    def name_of(self, server: ServerRef) -> str:
+        """Empty if it is not registered."""
+        try:
+            return self.find(server).name
+        except InputError:
+            return ""
 
     def find(self, server: ServerRef) -> Endpoint:
         if server in self._own:
@@ -103,7 +113,7 @@ def read_endpoints(path: Path) -> Endpoints:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return Endpoints(endpoints)
+    return Endpoints(endpoints, source=path)
 
 
 def _endpoint(fields: object, number: int) -> Endpoint:

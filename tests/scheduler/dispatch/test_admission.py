@@ -6,7 +6,6 @@ from evalmill.grading.grader import RULES
 from evalmill_sandbox.environments import ENVIRONMENTS
 from evalmill_scheduler.dispatch import live_sweep
 from evalmill_scheduler.protocol.endpoints import Endpoints
-from tests.support import memory_cluster
 from tests.support.memory_cluster import LEASE, MODEL, finished, replied
 
 OTHER = {"python": "two"}
@@ -157,8 +156,7 @@ def test_the_runs_that_are_paid_for_are_graded_again_before_any_other(cluster, m
 
 def test_a_sweep_that_cannot_go_on_keeps_its_results_in_sight(cluster, monkeypatch):
     older_sweep(cluster, monkeypatch)
-    monkeypatch.setattr(memory_cluster, "ENDPOINTS", Endpoints([]))
-    cluster.restart()
+    cluster.restart(Endpoints([]))
     assert cluster.join(fingerprints=OTHER).take() == []
     assert (cluster.status("a").runs.done, len(cluster.stored("a")[1])) == (4, 4)
 

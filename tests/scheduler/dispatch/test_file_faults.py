@@ -109,7 +109,8 @@ def test_a_full_disk_is_told_as_one_and_workers_keep_their_results(cluster, two_
     worker.send(replied(ticket, "long" * 10_000), finished(ticket))
     cluster.run(2)
     assert (cluster.causes("hurt"), cluster.causes("sound")) == (["disk"], ["disk"])
-    assert "disk is full" in cluster.status("hurt").obstacles[0].detail
+    (obstacle,) = cluster.status("sound").obstacles
+    assert f"{cluster.path(ticket.sweep)}: its disk is full" in obstacle.detail
     assert worker.reply.recorded == 0
     db.execute("PRAGMA max_page_count = 100000")
     cluster.run()
