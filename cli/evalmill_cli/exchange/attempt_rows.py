@@ -17,7 +17,8 @@ from evalmill.wording import plain
 # What a spreadsheet would compute, also in the full-width forms that some locales accept.
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
 _ROWS_IN_A_GROUP = 10_000
-_CHARACTERS_IN_A_GROUP = 50_000_000
+_CHARACTERS_IN_A_GROUP = 8_000_000
+_LONG_COLUMNS = ("reason", "verdict_reason", "prompt", "reply", "code", "reasoning")
 
 
 @dataclass(frozen=True)
@@ -128,9 +129,13 @@ def write_parquet(rows: Iterable[AttemptRow], file: BinaryIO) -> None:
         (field.name, types[(get_args(field.type) or [field.type])[0]])
         for field in fields(AttemptRow)
     )
-    with parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+    # A dictionary would hold a group's texts a second time, and statistics keep some to the end.
+    short = [name for name in schema.names if name not in _LONG_COLUMNS]
+    options = {"compression": "zstd", "use_dictionary": short, "write_statistics": short}
+    with parquet.ParquetWriter(file, schema, **options) as writer:
         for group in _groups(rows):
             writer.write_table(pyarrow.Table.from_pylist(group, schema))
+            group.clear()
 
 
 def _groups(rows: Iterable[AttemptRow]) -> Iterator[list[dict[str, object]]]:
@@ -138,7 +143,7 @@ def _groups(rows: Iterable[AttemptRow]) -> Iterator[list[dict[str, object]]]:
     group, size = [], 0
     for row in rows:
         group.append(vars(row))
-        size += len(row.reply) + len(row.reasoning or "")
+        size += sum(len(value) for value in vars(row).values() if isinstance(value, str))
         if len(group) == _ROWS_IN_A_GROUP or size >= _CHARACTERS_IN_A_GROUP:
             yield group
             group, size = [], 0

@@ -79,12 +79,19 @@ def _failure(detail: object) -> Grade:
 
 
 def write_results(reader: SweepReader, cell: Cell, side: Side, file: BinaryIO) -> None:
-    """One JSON array, written a problem at a time."""
+    """One JSON array, written a reply at a time."""
     file.write(b"[")
     for place, (task_id, runs) in enumerate(groupby(reader.runs(cell), lambda run: run.problem)):
-        row = _question(task_id, reader.problem(cell, task_id))
-        row |= _verdicts([answer(run, side) for run in runs])
-        file.write((",\n" if place else "").encode() + json.dumps(row).encode())
+        question = json.dumps(_question(task_id, reader.problem(cell, task_id)))
+        file.write(b",\n" if place else b"")
+        file.write(f'{question[:-1]}, "output_list": ['.encode())
+        codes: list[str] = []
+        grades: list[Grade] = []
+        for attempt in (answer(run, side) for run in runs):
+            file.write(f"{', ' if codes else ''}{json.dumps(as_written(attempt.reply))}".encode())
+            codes.append(attempt.code)
+            grades.append(attempt.grade)
+        file.write(f"], {json.dumps(_verdicts(codes, grades))[1:]}".encode())
     file.write(b"]\n")
 
 
@@ -98,14 +105,13 @@ def _question(task_id: str, problem: Problem | None) -> dict[str, object]:
     return row
 
 
-def _verdicts(answers: Sequence[AttemptRecord]) -> dict[str, object]:
-    passed = [each.grade.plus for each in answers]
+def _verdicts(codes: Sequence[str], grades: Sequence[Grade]) -> dict[str, object]:
+    passed = [grade.plus for grade in grades]
     return {
-        "output_list": [as_written(each.reply) for each in answers],
-        "code_list": [each.code for each in answers],
+        "code_list": codes,
         "graded_list": passed,
         "pass@1": sum(passed) / len(passed),
-        "metadata": [json.dumps(_detail(each.grade)) for each in answers],
+        "metadata": [json.dumps(_detail(grade)) for grade in grades],
     }
 
 

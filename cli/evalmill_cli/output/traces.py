@@ -28,16 +28,26 @@ def show(
 ) -> None:
     with SweepReader(path) as reader:
         cells = reader.cells() if cell is None else [choose_cell(reader.cells(), cell, path)]
-        problem = choose_problem(cells, wanted, path)
-        found = [
-            (
-                each,
-                list(reader.runs(each, problem=problem)),
-                [failure for failure in reader.failures(each) if failure.problem == problem],
-            )
-            for each in cells
-            if problem in each.problems
-        ]
+        _show(reader, cells, choose_problem(cells, wanted, path), samples, every, thinking)
+
+
+def _show(
+    reader: SweepReader,
+    cells: Sequence[Cell],
+    problem: str,
+    samples: Sequence[int],
+    every: bool,
+    thinking: bool,
+) -> None:
+    found = [
+        (
+            each,
+            list(reader.runs(each, problem=problem, texts=False)),
+            [failure for failure in reader.failures(each) if failure.problem == problem],
+        )
+        for each in cells
+        if problem in each.problems
+    ]
     present = {sample for _, runs, failures in found for sample in _ended(runs, failures)}
     if absent := set(samples) - present:
         span = f"They go from {min(present)} to {max(present)}." if present else "None has ended."
@@ -55,7 +65,8 @@ def show(
         else:
             traced = sorted(runs, key=lambda run: _MOST_TELLING.index(trace.fate(run)))[:1]
         for run in traced:
-            _print_run(run, each, thinking)
+            (with_texts,) = reader.runs(each, problem=problem, sample=run.sample)
+            _print_run(with_texts, each, thinking)
         if len(traced) < len(runs) and not samples:
             stdout.print(Text("\nFor the other traces, add --sample N or --all.", "dim"))
         stdout.print()

@@ -45,13 +45,21 @@ class SweepReader:
             return rows.get_cells(self._db)
 
     def runs(
-        self, cell: Cell, *, problem: str | None = None, texts: bool = True, stale: bool = False
+        self,
+        cell: Cell,
+        *,
+        problem: str | None = None,
+        sample: int | None = None,
+        texts: bool = True,
+        stale: bool = False,
     ) -> Iterator[RunRecord]:
         """The finished runs, by problem and sample. Without `texts`, only their figures.
 
         Those that wait to be graded again count as unfinished, unless `stale` asks for them.
         """
         samples = range(cell.samples or rows.EVERY_SAMPLE)
+        if sample is not None:
+            samples = range(sample, min(sample + 1, samples.stop))
         with self._reading():
             for task_id in cell.problems:
                 if problem in (None, task_id):

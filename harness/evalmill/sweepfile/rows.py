@@ -11,6 +11,7 @@ from evalmill.benchmarks.problem import Problem
 from evalmill.loop.result import Step
 from evalmill.reply import Reasoning, Reply, Usage
 from evalmill.sweepfile.encoding import Codec, storable
+from evalmill.sweepfile.packing import pack, unpack
 from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, SweepInfo
 from evalmill.sweepfile.schema import format_of
 from evalmill.sweepfile.signs import signs_of
@@ -118,7 +119,7 @@ def _attempt_row(attempt: AttemptRecord) -> tuple[object, ...]:
         *(usage.prompt_tokens, usage.completion_tokens, usage.cost, attempt.seconds),
         *(reply.prompt_tokens, reply.completion_tokens, reply.cost),
         *(reply.finish_reason, reply.transport_retries),
-        *map(storable, texts),
+        *(pack(storable(text)) for text in texts),
         storable(verdict.reason) if verdict else "",
         _ISSUES.dump(verdict.issues) if verdict and verdict.issues else "",
     )
@@ -128,7 +129,7 @@ def _details_row(reply: Reply) -> tuple[object, ...]:
     if (thought := reply.reasoning) is None:
         return (storable(reply.stopped_by), None, None, None, None, None)
     facts = (thought.tokens, thought.estimated, thought.inline, thought.closed)
-    return (storable(reply.stopped_by), *facts, storable(thought.text))
+    return (storable(reply.stopped_by), *facts, pack(storable(thought.text)))
 
 
 _FIGURES = (
@@ -163,9 +164,17 @@ def get_runs(
     )
     for (_, sample, chosen, degraded, stop_reason), group in groupby(rows, lambda row: row[:5]):
         attempts = list(group)
+        if texts:
+            attempts = [_unpacked(row) for row in attempts]
         kept, path = tuple(_attempt(row[5:-1]) for row in attempts), attempts[0][-1]
         steps = _PATH.load(path) if path else ()
         yield RunRecord(problem, sample, kept, chosen, bool(degraded), stop_reason, steps)
+
+
+def _unpacked(row: tuple[Any, ...]) -> tuple[Any, ...]:
+    if bytes not in map(type, row):
+        return row
+    return tuple(unpack(value, *row[:2]) for value in row)
 
 
 def _attempt(row: tuple[Any, ...]) -> AttemptRecord:

@@ -11,6 +11,7 @@ from evalmill.reply import Usage
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.connection import WriterConnection
 from evalmill.sweepfile.encoding import Codec, storable
+from evalmill.sweepfile.packing import pack, unpack
 from evalmill.sweepfile.records import RunId, RunRecord, SweepSetup
 
 _SETUP = Codec[SweepSetup](SweepSetup)
@@ -57,10 +58,12 @@ class SweepWriter(WriterConnection):
         return int(row[0]) if row else 0
 
     def checkpoint(self, run: RunId, token: int, entry: Entry) -> bool:
+        # `reopen` finds verdicts by their text.
+        text = entry.to_json() if entry.verdict is not None else pack(entry.to_json())
         written = self.db.execute(
             "INSERT OR IGNORE INTO checkpoints"
             f" SELECT cell, problem, sample, ?, ? FROM runs WHERE {_HELD}",
-            (storable(entry.key), entry.to_json(), *run, token),
+            (storable(entry.key), text, *run, token),
         )
         return bool(written.rowcount)
 
@@ -73,7 +76,7 @@ class SweepWriter(WriterConnection):
         if before is not None:
             if before != record:
                 text = _RECORD.dump(before)
-                row = (*run, content_hash(text), text)
+                row = (*run, content_hash(text), pack(text))
                 self.db.execute("INSERT OR IGNORE INTO superseded VALUES (?, ?, ?, ?, ?)", row)
             for table in ("results", "attempts", "doubts", "reply_details", "signs"):
                 self.db.execute(f"DELETE FROM {table} WHERE {_RUN}", run)
@@ -90,7 +93,8 @@ class SweepWriter(WriterConnection):
         for cell in cells:
             for change in (
                 "UPDATE runs SET state = 'waiting' WHERE cell = ? AND state = 'done'",
-                """DELETE FROM checkpoints WHERE cell = ? AND instr(entry, ',"verdict":{')""",
+                "DELETE FROM checkpoints WHERE cell = ? AND typeof(entry) = 'text'"
+                """ AND instr(entry, ',"verdict":{')""",
             ):
                 self.db.execute(change, (cell,))
 
@@ -103,7 +107,7 @@ class SweepWriter(WriterConnection):
         if (latest := self.result(run)) is None:
             return None
         older = self.db.execute(f"SELECT run FROM superseded WHERE {_RUN}", run)
-        results = [latest, *(_RECORD.load(text) for (text,) in older)]
+        results = [latest, *(_RECORD.load(unpack(text, *run[1:])) for (text,) in older)]
         longest = max(results, key=lambda result: len(result.attempts))
         attempts = latest.attempts + longest.attempts[len(latest.attempts) :]
         path = latest.path + longest.path[len(latest.path) :]
@@ -154,7 +158,7 @@ class SweepWriter(WriterConnection):
 
     def entries(self, run: RunId) -> list[Entry]:
         found = self.db.execute(f"SELECT entry FROM checkpoints WHERE {_RUN}", run)
-        return [Entry.from_json(entry) for (entry,) in found]
+        return [Entry.from_json(unpack(entry, *run[1:])) for (entry,) in found]
 
     def first_generation(self, cells: Sequence[int], problem: str, sample: int) -> Entry | None:
         """The first reply that any of these cells has for the sample, finished or not."""
@@ -163,7 +167,7 @@ class SweepWriter(WriterConnection):
         if row := self.db.execute(
             f"SELECT entry FROM checkpoints WHERE {among} AND key = ?", (*values, FIRST_GENERATION)
         ).fetchone():
-            return Entry.from_json(row[0])
+            return Entry.from_json(unpack(row[0], problem, sample))
         row = self.db.execute(f"SELECT cell FROM results WHERE {among}", values).fetchone()
         if run := row and self.result(RunId(row[0], problem, sample)):
             reply, step = run.attempts[0].reply, run.path[0]

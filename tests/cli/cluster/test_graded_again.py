@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from evalmill.sweepfile import SweepReader
+from evalmill.sweepfile.packing import unpack
 from tests.support.cluster import evalmill
 from tests.support.needs import need_program
 from tests.support.scripted_model import ScriptedModel
@@ -72,7 +73,7 @@ class Lab:
     def superseded(self):
         with closing(sqlite3.connect(self.file)) as db:
             found = db.execute("SELECT problem, run FROM superseded")
-            return {problem: json.loads(run)["attempts"] for problem, run in found}
+            return {problem: json.loads(unpack(run, problem, 0))["attempts"] for problem, run in found}
 
 
 @pytest.fixture
