@@ -74,7 +74,9 @@ def thinking_text(reasoning: Reasoning, markers: Sequence[tuple[str, str]] = ())
         if mark.pair not in ORDINARY or leads or _TRAIL.fullmatch(text, mark.end):
             parts.append(text[start : mark.start])
             start = mark.end
-    bare = (_FRAME.sub("", part).strip() for part in (*parts, text[start:]))
+    parts.append(text[start:])
+    # Every frame has these two characters, which are a hundred times quicker to look for.
+    bare = ((_FRAME.sub("", part) if "<|" in part else part).strip() for part in parts)
     return "\n".join(filter(None, bare))
 
 

@@ -73,7 +73,7 @@ class Lab:
     def superseded(self):
         with closing(sqlite3.connect(self.file)) as db:
             found = db.execute("SELECT problem, run FROM superseded")
-            return {problem: json.loads(unpack(run, problem, 0))["attempts"] for problem, run in found}
+            return {task: json.loads(unpack(run, task, 0))["attempts"] for task, run in found}
 
 
 @pytest.fixture
