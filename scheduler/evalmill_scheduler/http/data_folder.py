@@ -31,6 +31,8 @@ from evalmill_scheduler.status import CellSize, Receipt, SweepStatus, SweepSumma
 
 log = logging.getLogger(__name__)
 
+_ID = re.compile("[a-z0-9-]{1,64}")
+
 
 @contextmanager
 def own_folder(folder: Path) -> Iterator[str]:
@@ -177,13 +179,25 @@ class DataFolder:
                 yield sweep
 
     def resume(self, named: str, limits: Mapping[str, object]) -> SweepStatus:
-        """A damaged sweep goes on from the file that is in its place now."""
+        """A damaged or forgotten sweep goes on from the file that is in its place now."""
+        restored = self._take_in(named)
         with self.locked(named) as sweep:
-            if restored := sweep.damaged:
-                sweep = self._catalogue.restore(sweep.id)
+            if sweep.damaged:
+                sweep, restored = self._catalogue.restore(sweep.id), True
             if not (restored and sweep.info.state in ("finished", "cancelled")):
                 sweep.resume(sweep.setup.budget.model_copy(update=limits))
             return status_of(self._scheduler, sweep)
+
+    def _take_in(self, its_id: str) -> bool:
+        """Whether there was a file of that id which the scheduler did not know."""
+        path = self._folder / f"{its_id}.db"
+        with self._scheduler.lock:
+            if its_id in self._catalogue.cards or not (_ID.fullmatch(its_id) and path.exists()):
+                return False
+            self._catalogue.take_in([path])
+            if its_id not in self._catalogue.cards:
+                raise WrongState(f"The scheduler cannot use {path}. Its log says why.")
+            return True
 
     def delete(self, named: str, *, force: bool) -> SweepSummary:
         with self._found(named, for_good=True) as its_id:

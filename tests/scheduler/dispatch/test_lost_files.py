@@ -139,3 +139,14 @@ def test_other_programs_may_touch_the_file_and_fold_its_log(cluster, worker):
     cluster.run()
     cluster.path("a").touch()
     assert (cluster.status("a").state, len(cluster.stored("a")[1])) == ("finished", 40)
+
+
+def test_a_backup_brings_back_a_sweep_that_was_deleted(cluster, worker):
+    cluster.data.delete("a", force=True)
+    cluster.run()
+    cluster.path("a").write_text("half a copy")
+    with pytest.raises(WrongState, match="cannot use"):
+        cluster.data.resume("a", {})
+    shutil.copyfile(cluster.path("aside/backup"), cluster.path("a"))
+    assert cluster.data.resume("a", {}).state == "running"
+    assert len(cluster.finish("a", worker)) == 40
