@@ -20,7 +20,7 @@ from evalmill_cli.commands import (
     services,
     sweeps,
 )
-from evalmill_cli.terminal import stderr
+from evalmill_cli.terminal import flushed, stderr
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Evaluate": [run.run, grade.grade, serve.serve, doctor.doctor],
@@ -70,7 +70,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        build_app()()
+        with flushed():
+            build_app()()
     except Exception as raised:
         from evalmill_sandbox.boxes.host import as_denial
         from evalmill_sandbox.errors import SandboxError

@@ -17,6 +17,7 @@ from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
 from evalmill.settings import ServerRef
 from evalmill.sweepfile import rows
+from evalmill.sweepfile.faults import SweepDiskFull
 from evalmill.sweepfile.records import Cell, SweepSetup
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.testkinds.room import require_room, starts_processes
@@ -222,6 +223,8 @@ def _only_writer(file: Path) -> Iterator[None]:
     with exclusive(real.with_name(f".{real.name}.lock"), busy=busy):
         try:
             yield
+        except SweepDiskFull:
+            raise
         except sqlite3.DatabaseError as error:
             raise EvalmillError(
                 f"Cannot use {file}: {error}. Check its permissions and the free space."

@@ -9,20 +9,23 @@ from pathlib import Path
 from typing import BinaryIO
 
 from evalmill.errors import InputError
+from evalmill.files.room import needing_room
 from evalmill.files.writing import is_sqlite, whole_file
+from evalmill_cli.terminal import STANDARD_OUTPUT
 
 
 @contextmanager
 def destination(path: Path | None, flag: str) -> Iterator[BinaryIO]:
     """Standard output, if there is no path or it is `-`."""
     if path is None or str(path) in ("-", "/dev/stdout"):
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        with needing_room(STANDARD_OUTPUT):
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
     elif check_destination(path, flag):
         with whole_file(path.resolve()) as draft, draft.open("wb") as file:
             yield file
     else:
-        with path.open("ab") as stream:
+        with needing_room(path), path.open("ab") as stream:
             yield stream
 
 

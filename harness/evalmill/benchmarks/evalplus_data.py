@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from evalmill.errors import InputError
+from evalmill.files.room import DiskFull
 from evalmill.files.writing import whole_file
 
 _DOWNLOAD_TIMEOUT_SECONDS = 20
@@ -59,6 +60,8 @@ class Dataset:
             target.parent.mkdir(parents=True, exist_ok=True)
             with whole_file(target) as draft:
                 draft.write_bytes(gzip.decompress(packed))
+        except DiskFull as error:
+            raise DiskFull(target, error, "Make room there, and try again.") from None
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(
                 f"Could not download {self.title} ({error}). "

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evalmill.benchmarks.reading import Notify
+from evalmill.files.room import DiskFull, lacks_room
 
 
 class HubError(Exception):
@@ -37,7 +38,7 @@ def _cache() -> str | None:
 
 
 def _fetch(repository: str, file: str, revision: str) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
     try:
         path = hf_hub_download(
@@ -49,6 +50,9 @@ def _fetch(repository: str, file: str, revision: str) -> Path:
             endpoint=os.environ.get("HF_ENDPOINT") or None,
         )
     except Exception as error:  # Its HTTP library, and so its errors, differ between versions.
+        if isinstance(error, OSError) and lacks_room(error):
+            fix = "Make room there, or set HF_HUB_CACHE to another folder."
+            raise DiskFull(f"{file} in {_cache() or constants.HF_HUB_CACHE}", error, fix) from None
         raise HubError(_cause(error)) from None
     return Path(path)
 

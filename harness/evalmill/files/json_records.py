@@ -1,5 +1,6 @@
 """The records of a user's JSONL file, each with its line for error messages."""
 
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,9 @@ from evalmill.files.text import size_text
 
 MAX_DEPTH = 100
 MAX_DOCUMENT_BYTES = 256 << 20
+# Blank lines count towards no other limit, and a few MB of gzip hold billions of them.
+MAX_BLANK_BYTES = 256 << 10
+_BLANK_BYTES_A_LINE = 16
 
 # The end-of-file mark of DOS, and the marks left inside by joining files with `cat`.
 _PADDING = " \t\r\n\ufeff\x1a"
@@ -54,7 +58,7 @@ def brief(value: object) -> str:
 
 def read_records(lines: Iterable[str], source: str, *, first_line: int = 1) -> Iterator[Record]:
     """One object a line; or, as `json.dump` and `jq` write them, an array or indented objects."""
-    remaining, first, number = iter(lines), True, first_line - 1
+    remaining, first, number = _mostly_filled(lines, source, first_line), True, first_line - 1
     # A line may be hundreds of MB, so it is not copied, and is let go before its record is used.
     for line in remaining:
         number += 1
@@ -71,17 +75,35 @@ def read_records(lines: Iterable[str], source: str, *, first_line: int = 1) -> I
             yield record
 
 
+def _mostly_filled(lines: Iterable[str], source: str, number: int) -> Iterator[str]:
+    room = MAX_BLANK_BYTES
+    for line in lines:
+        room += -len(line) if _skip(line, 0) == len(line) else _BLANK_BYTES_A_LINE
+        if room < 0:
+            raise _error(
+                source,
+                number,
+                f"the blank lines so far are more than the limit of {size_text(MAX_BLANK_BYTES)}. "
+                "Check that it is the right file, or remove them.",
+            )
+        number += 1
+        # Handed over, so that its reader can let a long line go.
+        only, line = [line], ""
+        yield only.pop()
+
+
 def _rest(first: str, remaining: Iterator[str], source: str) -> str:
-    lines, size = [first], len(first)
+    # A list would take 60 bytes for each short line.
+    text = io.StringIO()
+    size = text.write(first)
     for line in remaining:
-        lines.append(line)
-        size += len(line)
+        size += text.write(line)
         if size > MAX_DOCUMENT_BYTES:
             raise InputError(
                 f"The {source} is one JSON document of more than the limit of "
                 f"{size_text(MAX_DOCUMENT_BYTES)}. Save it as JSONL: one object a line."
             )
-    return "".join(lines)
+    return text.getvalue()
 
 
 def _document_records(text: str, source: str, line: int) -> Iterator[Record]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from evalmill.errors import EvalmillError, InputError
+from evalmill.files.room import DiskFull, lacks_room
 
 
 @contextmanager
@@ -18,6 +19,8 @@ def exclusive(path: Path, *, busy: str) -> Iterator[None]:
     except Timeout:
         raise EvalmillError(busy) from None
     except OSError as error:
+        if lacks_room(error):
+            raise DiskFull(path, error) from None
         raise InputError(
             f"Cannot write in {path.parent}: {error.strerror}. Choose another folder."
         ) from None

@@ -6,12 +6,14 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
 from evalmill.errors import InputError
 
+MAX_GAP = 16 << 20
+_CHUNK = 1 << 20
 # UTF-32's marks come first: its little-endian one begins with UTF-16's.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -33,7 +35,23 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 def read_text(path: Path | str, *, what: str, max_bytes: int) -> str:
     """The file's text, with "\\n" for line ends. `what` names it in errors: "samples file"."""
-    return "".join(read_lines(path, what=what, max_bytes=max_bytes))
+    name = f"{what} {path}"
+    chunks: list[str] = []
+    total, blank, number = 0, 0, 1
+    with _reading(Path(path), name, max_bytes) as text:
+        while chunk := text.read(min(_CHUNK, max_bytes + 1)):
+            total += len(chunk) if chunk.isascii() else _utf8_size(chunk, name, number)
+            if total > max_bytes:
+                raise _too_large(name, max_bytes)
+            blank = blank + len(chunk) if chunk.isspace() else 0
+            if blank > MAX_GAP:
+                raise InputError(
+                    f"The {name} has more than the limit of {size_text(MAX_GAP)} of white space "
+                    "in one piece. Check that it is the right file, or remove it."
+                )
+            number += chunk.count("\n")
+            chunks.append(chunk)
+    return "".join(chunks)
 
 
 def read_lines(
@@ -43,23 +61,28 @@ def read_lines(
     name = f"{what} {path}"
     line_limit = max_line_bytes or max_bytes
     total = number = 0
+    with _reading(Path(path), name, max_bytes) as text:
+        while line := text.readline(line_limit + 1):
+            number += 1
+            size = len(line) if line.isascii() else _utf8_size(line, name, number)
+            total += size
+            if total > max_bytes:
+                raise _too_large(name, max_bytes)
+            if size > line_limit:
+                raise InputError(
+                    f"The {name}, line {number}: it is longer than the limit of "
+                    f"{size_text(line_limit)} a line. Shorten or remove it."
+                )
+            # Handed over, so that its reader can let a long line go.
+            only, line = [line], ""
+            yield only.pop()
+
+
+@contextmanager
+def _reading(path: Path, name: str, max_bytes: int) -> Iterator[IO[str]]:
     try:
         with ExitStack() as stack:
-            text = _open(Path(path), name, max_bytes, stack)
-            while line := text.readline(line_limit + 1):
-                number += 1
-                size = len(line) if line.isascii() else _utf8_size(line, name, number)
-                total += size
-                if total > max_bytes:
-                    raise _too_large(name, max_bytes)
-                if size > line_limit:
-                    raise InputError(
-                        f"The {name}, line {number}: it is longer than the limit of "
-                        f"{size_text(line_limit)} a line. Shorten or remove it."
-                    )
-                # Handed over, so that its reader can let a long line go.
-                only, line = [line], ""
-                yield only.pop()
+            yield _open(path, name, max_bytes, stack)
     except FileNotFoundError:
         raise InputError(f"The {name} does not exist. Check the path.") from None
     except IsADirectoryError:
@@ -112,14 +135,16 @@ def _encoding(head: bytes) -> str:
     return "utf-8-sig"
 
 
-def _utf8_size(line: str, name: str, number: int) -> int:
+def _utf8_size(text: str, name: str, number: int) -> int:
+    """`number` is that of the text's first line."""
     # Guessing a code page would silently change string literals, and so verdicts.
-    if bad := _UNDECODED.search(line):
+    if bad := _UNDECODED.search(text):
+        number += text.count("\n", 0, bad.start())
         raise InputError(
             f"The {name}, line {number}: byte 0x{ord(bad[0]) - 0xDC00:02X} is not valid UTF-8. "
             "Save the file as UTF-8."
         )
-    return len(line.encode())
+    return len(text.encode())
 
 
 def _too_large(name: str, max_bytes: int) -> InputError:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from evalmill.files.room import needing_room
+
 _SQLITE_LOGS = ("-wal", "-shm", "-journal")
 
 
@@ -23,7 +25,7 @@ def draft_in(folder: Path, name: str = "") -> Iterator[Path]:
 @contextmanager
 def whole_file(path: Path, draft_name: str = "") -> Iterator[Path]:
     """Yields a draft to write, which takes the place of `path` unless an error ends the block."""
-    with draft_in(path.parent, draft_name) as draft:
+    with needing_room(path), draft_in(path.parent, draft_name) as draft:
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written)

@@ -2,8 +2,12 @@
 
 import os
 import tempfile
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import NamedTuple
+
+from evalmill.files.room import needing_room
+
+_FIX = "Make room there, or set TMPDIR to another folder."
 
 
 class Span(NamedTuple):
@@ -18,16 +22,22 @@ class Spool(AbstractContextManager["Spool"]):
     """A temporary file of texts. It has no name, so nothing stays however the process ends."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._name = f"a temporary file in {tempfile.gettempdir()}"
+        with needing_room(self._name, _FIX):
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
 
     def put(self, text: str) -> Span:
         offset = self._file.tell()
-        return Span(offset, self._file.write(text.encode(errors="surrogatepass")))
+        with needing_room(self._name, _FIX):
+            return Span(offset, self._file.write(text.encode(errors="surrogatepass")))
 
     def get(self, stored: Span) -> str:
-        self._file.flush()
+        with needing_room(self._name, _FIX):
+            self._file.flush()
         data = os.pread(self._file.fileno(), stored.size, stored.offset)
         return data.decode(errors="surrogatepass")
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        # Closing would write what nobody is going to read.
+        with suppress(OSError):
+            self._file.close()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from evalmill.errors import InputError
+from evalmill.files.room import needing_room
 
 FORMAT = "evalmill-checkpoint"
 VERSION = 1
@@ -42,7 +43,7 @@ class CheckpointFile:
 
     def append(self, line: dict[str, Any]) -> None:
         data = json.dumps(line).encode() + b"\n"
-        with self._writing:
+        with self._writing, needing_room(self.path, "Make room there, and try again."):
             # Drop whatever a kill or a full disk left after the last whole line.
             self._file.truncate(self._length)
             if self._length:

@@ -9,6 +9,7 @@ from evalmill.benchmarks.problem import Problem
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.writing import whole_file
 from evalmill.sweepfile import rows
+from evalmill.sweepfile.faults import SweepDiskFull, naming
 from evalmill.sweepfile.records import Cell, FailedRun, RunRecord, SweepInfo
 from evalmill.sweepfile.schema import create_tables
 
@@ -28,7 +29,11 @@ def write_sweep(
     if not path.parent.is_dir():
         raise InputError(f"The folder {path.parent} does not exist. Create it first.")
     try:
-        with whole_file(path) as draft, closing(sqlite3.connect(draft, isolation_level=None)) as db:
+        with (
+            whole_file(path) as draft,
+            naming(path),
+            closing(sqlite3.connect(draft, isolation_level=None)) as db,
+        ):
             db.execute("PRAGMA journal_mode = OFF")
             create_tables(db)
             db.execute("BEGIN")
@@ -41,6 +46,8 @@ def write_sweep(
             for cell, its_failures in (failures or {}).items():
                 rows.put_failures(db, cell, its_failures)
             db.execute("COMMIT")
+    except SweepDiskFull:
+        raise
     except sqlite3.OperationalError as error:
         raise EvalmillError(
             f"Cannot write {path}: {error}. Check the folder's permissions and free space."

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from evalmill.errors import EvalmillError
+from evalmill.files.room import DiskFull
 from evalmill.sweepfile.faults import SweepDiskFull, code_of
 from evalmill_scheduler.status import Obstacle
 
@@ -52,7 +53,7 @@ def diagnose(error: BaseException, path: Path) -> Obstacle:
             f"{open_file_limit():,}. Close connections to its API, or raise `ulimit -n`."
         )
         return Obstacle(cause="open_files", detail=detail)
-    if isinstance(cause, SweepDiskFull):
+    if isinstance(cause, SweepDiskFull | DiskFull):
         return Obstacle(cause="disk", detail=str(cause))
     if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) or isinstance(cause, OSError):
         return Obstacle(cause="disk", detail=f"The scheduler cannot write {path}: {cause}.")

@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
 from evalmill.errors import EvalmillError, InputError
+from evalmill.sweepfile.faults import SweepDiskFull
 from evalmill.wording import quote
 from evalmill_scheduler.dispatch.file_faults import SharedFault
 from evalmill_scheduler.dispatch.live_sweep import WrongState
@@ -37,7 +38,7 @@ def _explain(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         status, detail = 400, f"{quote('.'.join(map(str, first['loc'])))}: {first['msg']}."
-    elif isinstance(error, SharedFault):
+    elif isinstance(error, SharedFault | SweepDiskFull):
         status, detail = 507, str(error)
     elif isinstance(error, EvalmillError):
         status = 400 if isinstance(error, InputError) else 409 if type(error) is WrongState else 502

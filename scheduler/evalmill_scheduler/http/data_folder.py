@@ -14,6 +14,7 @@ from fastapi import HTTPException
 from evalmill.benchmarks.store import TestStore
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
+from evalmill.files.room import needing_room
 from evalmill.files.writing import draft_in, whole_file
 from evalmill.hashing import content_hash
 from evalmill.sweepfile import SweepReader
@@ -50,7 +51,8 @@ def own_folder(folder: Path) -> Iterator[str]:
         # A copy of the folder has other inodes, and so is another scheduler.
         name = folder / "scheduler.id"
         if not name.exists() or not name.stat().st_size:
-            name.write_text(secrets.token_hex(8))
+            with needing_room(name):
+                name.write_text(secrets.token_hex(8))
         yield f"{name.read_text()}-{name.stat().st_ino}"
 
 

@@ -1,11 +1,13 @@
 import gzip
 import json
+from itertools import chain, repeat
 
 import pytest
 
 from evalmill.errors import InputError
+from evalmill.files import json_records
 from evalmill.files.json_records import MAX_DEPTH, read_records
-from evalmill.files.text import read_lines, read_text
+from evalmill.files.text import MAX_GAP, read_lines, read_text
 
 TEXT = '{"a": "é\u2028"}\n{"a": 2}\n'
 FIELDS = [{"a": 1}, {"a": [2]}]
@@ -99,3 +101,31 @@ def test_a_bad_line_is_named_by_its_number(line, message):
 def test_nesting_is_allowed_up_to_the_limit_and_not_counted_in_strings():
     deep = "[" * (MAX_DEPTH - 1) + "]" * (MAX_DEPTH - 1)
     assert records(f'{{"a": {deep}, "b": "{"[" * 500}"}}')[0].fields["b"] == "[" * 500
+
+
+@pytest.mark.parametrize("start", ["", '{"a": 1}\n', "[\n"], ids=["first", "later", "in an array"])
+@pytest.mark.parametrize("blank", ["\n", " \t\n", "\ufeff,\n", " " * 100_000 + "\n"], ids="nwpl")
+def test_endless_blank_lines_are_refused(monkeypatch, start, blank):
+    monkeypatch.setattr(json_records, "MAX_BLANK_BYTES", 1000)
+    lines = chain([start], repeat(blank, 1100), iter(lambda: pytest.fail("read on"), None))
+    with pytest.raises(InputError, match=r"test file, line \d+: the blank lines .* remove them"):
+        list(read_records(lines, "test file"))
+
+
+def test_blank_lines_are_refused_between_records_too_unless_they_only_space_them(monkeypatch):
+    monkeypatch.setattr(json_records, "MAX_BLANK_BYTES", 1000)
+    assert records("{}\n\n    \n" * 1000)[-1].line == 2998
+    with pytest.raises(InputError, match="the blank lines"):
+        records(("{}" + "\n" * 100) * 20)
+
+
+def test_a_text_is_refused_for_one_huge_gap_but_not_for_many_small_ones(read):
+    gaps = (b" " * (MAX_GAP // 4) + b"a") * 6
+    assert len(read(gaps, 1 << 30)) == len(gaps)
+    with pytest.raises(InputError, match="16 MiB of white space"):
+        read(gzip.compress(b"\n" * (2 * MAX_GAP), 1)[:-8], 1 << 30)
+
+
+def test_a_bad_byte_far_into_a_text_has_its_line(read):
+    with pytest.raises(InputError, match="line 1500001: byte 0xE9"):
+        read(b"a\n" * 1_500_000 + b"\xe9\n", 1 << 30)
