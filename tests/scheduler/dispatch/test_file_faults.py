@@ -1,3 +1,4 @@
+import random
 import sqlite3
 from contextlib import closing, contextmanager
 
@@ -106,7 +107,7 @@ def test_a_full_disk_is_told_as_one_and_workers_keep_their_results(cluster, two_
     db = cluster.scheduler.sweeps[ticket.sweep].writer.db
     # SQLite raises this to the file's present size, and past it reports a full disk.
     db.execute("PRAGMA max_page_count = 1")
-    worker.send(replied(ticket, "long" * 10_000), finished(ticket))
+    worker.send(replied(ticket, random.Random(0).randbytes(20_000).hex()), finished(ticket))
     cluster.run(2)
     assert (cluster.causes("hurt"), cluster.causes("sound")) == (["disk"], ["disk"])
     (obstacle,) = cluster.status("sound").obstacles
