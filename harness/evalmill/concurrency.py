@@ -110,8 +110,8 @@ async def together(jobs: Iterable[Awaitable[T]]) -> list[T]:
 async def cancelled_once(work: Coroutine[Any, Any, T]) -> T:
     """Await `work` with asyncio's way of cancelling.
 
-    The graph runs its nodes under anyio, which cancels again at every `await`. That would cut short
-    the `finally` blocks of agents and sandboxes.
+    The caller may run under anyio, which cancels again at every `await`. That would cut short the
+    `finally` blocks of agents and sandboxes.
     """
     task = asyncio.create_task(work)
     try:

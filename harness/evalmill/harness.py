@@ -6,20 +6,20 @@ from dataclasses import replace
 from os import PathLike
 from typing import get_args
 
-from evalmill.concurrency import run_blocking
+from evalmill.concurrency import cancelled_once, run_blocking
 from evalmill.errors import InputError
 from evalmill.loop.budget import Budget, checked_budget
 from evalmill.loop.callbacks import check_made
 from evalmill.loop.context import Agent, Context, Validator
 from evalmill.loop.decide import ReviewWhen, StopRules
-from evalmill.loop.graph import GRAPH, NEEDS_CHECKPOINT, Generate
+from evalmill.loop.graph import NEEDS_CHECKPOINT, walk
 from evalmill.loop.inner_calls import in_scope
 from evalmill.loop.journal import Journal
 from evalmill.loop.result import Attempt, Result, Step
 from evalmill.loop.run_state import HarnessParts, RunState
 from evalmill.loop.scope import Scope
 from evalmill.loop.session import open_session
-from evalmill.loop.strategy import Plan, RepairStrategy
+from evalmill.loop.strategy import RepairStrategy
 from evalmill.loop.transient import Transient
 from evalmill.repair import feedback
 from evalmill.reply import Reply
@@ -126,7 +126,7 @@ class Harness:
             scope = replace(scope, transient=self._transient)
         state = RunState(scope.context.task, scope.context.seed, scope, stage, on_step)
         try:
-            return await GRAPH.run(state=state, deps=self._parts, inputs=Generate(Plan(state.task)))
+            return await cancelled_once(walk(state, self._parts))
         except Exception as error:
             _attach(error, tuple(state.attempts))
             raise

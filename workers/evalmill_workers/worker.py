@@ -1,6 +1,7 @@
 """A worker: one process and one event loop, from joining a cluster to leaving it."""
 
 import asyncio
+import gc
 import logging
 import secrets
 import socket
@@ -35,6 +36,7 @@ from evalmill_workers.runs.pool import RunPool
 log = logging.getLogger(__name__)
 
 _LAST_WORDS_SECONDS = 2.0
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 # Past this, the worker stops rather than fail every run of a sweep.
 _MOST_SANDBOX_FAILURES = 8
 
@@ -82,6 +84,9 @@ async def work(broker: Broker, options: WorkerOptions, on_stop: OnStop) -> None:
             keeper = await stack.enter_async_context(keeping_leases(broker))
             worker = _Worker(broker, redis, keeper, environments, metrics, options, address)
             stack.push_async_callback(worker.close)
+            # Runs make few cycles, and the collector need not look at the modules again and again.
+            gc.freeze()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             await worker.serve(signals)
 
 

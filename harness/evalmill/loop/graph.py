@@ -8,7 +8,7 @@ from time import perf_counter
 
 from pydantic_graph import BaseNode, End, Graph, GraphBuilder, GraphRunContext
 
-from evalmill.concurrency import cancelled_once, together
+from evalmill.concurrency import together
 from evalmill.errors import InputError
 from evalmill.hashing import content_hash
 from evalmill.loop import review
@@ -41,18 +41,16 @@ class Generate(Node):
         cuts_off = parts.cuts_off and not (meter is not None and meter.counts_usage)
         if repairing and cuts_off and limit is not None and not self.granted:
             timeout = limit - state.spent.seconds
-        entries = await cancelled_once(
-            together(
-                state.scope.generate(
-                    state.name("generate", candidate),
-                    parts.agent if agent is None else agent,
-                    self.plan.prompt,
-                    state.context(candidate),
-                    repairing=repairing,
-                    timeout=timeout,
-                )
-                for candidate, agent in enumerate(self.plan.agents, 1)
+        entries = await together(
+            state.scope.generate(
+                state.name("generate", candidate),
+                parts.agent if agent is None else agent,
+                self.plan.prompt,
+                state.context(candidate),
+                repairing=repairing,
+                timeout=timeout,
             )
+            for candidate, agent in enumerate(self.plan.agents, 1)
         )
         step = _visit(state, "Generate", entries)
         answers = {n: entry for n, entry in enumerate(entries, 1) if entry.reply is not None}
@@ -73,13 +71,11 @@ class Validate(Node):
     async def run(self, ctx: Run) -> Decide:
         state = ctx.state
         replies = {candidate: whole_reply(entry) for candidate, entry in self.answers.items()}
-        entries = await cancelled_once(
-            together(
-                state.scope.validate(
-                    state.name("validate", n), ctx.deps.validator, reply, state.context(n)
-                )
-                for n, reply in replies.items()
+        entries = await together(
+            state.scope.validate(
+                state.name("validate", n), ctx.deps.validator, reply, state.context(n)
             )
+            for n, reply in replies.items()
         )
         verdicts = [entry.verdict for entry in entries if entry.verdict is not None]
         reply, verdict = max(
@@ -119,13 +115,11 @@ class Repair(Node):
     async def run(self, ctx: Run) -> Generate:
         state, started, calls = ctx.state, perf_counter(), InnerCalls()
         request = self._request(state, ctx.deps)
-        plan, _ = await cancelled_once(
-            state.scope.within(
-                state.name("repair"),
-                state.context(),
-                calls,
-                lambda: plan_of(ctx.deps.repair, request),
-            )
+        plan, _ = await state.scope.within(
+            state.name("repair"),
+            state.context(),
+            calls,
+            lambda: plan_of(ctx.deps.repair, request),
         )
         if self.retry is not None and self.retry.text not in plan.prompt:
             plan = replace(plan, prompt=f"{plan.prompt}\n\nA reviewer's note: {self.retry.text}")
@@ -226,3 +220,14 @@ def _build() -> Graph:  # type: ignore[type-arg, unused-ignore]
 
 
 GRAPH = _build()
+
+
+async def walk(state: RunState, parts: HarnessParts) -> Result:
+    """The graph has no forks. Its own runner, with a task for each step, would cost a sixth of a
+    short run's CPU.
+    """
+    context = Run(state=state, deps=parts)
+    node: Node | End[Result] = Generate(Plan(state.task))
+    while not isinstance(node, End):
+        node = await node.run(context)
+    return node.data
