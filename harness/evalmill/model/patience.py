@@ -48,6 +48,11 @@ class Wait:
         self._first: float | None = None
         self._alarm: asyncio.Handle = self._loop.call_soon(self._check)
 
+    @property
+    def seconds(self) -> float:
+        """From the request to its latest sign of life."""
+        return self._heard - self._began
+
     def end(self) -> None:
         self._alarm.cancel()
 

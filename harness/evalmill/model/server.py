@@ -27,6 +27,8 @@ from evalmill.settings import ModelSettings, Terms
 from evalmill.wording import quote
 
 _END_SECONDS = 0.25
+_SMALL_READ_BYTES = 32 << 10
+_LEAST_PAUSE, _LONGEST_PAUSE = 0.01, 0.2
 _STREAM_STARTS = (b"data:", b"event:", b"error:", b"id:", b"retry:", b":")
 
 
@@ -194,6 +196,8 @@ class ModelServer:
                 raise aiohttp.ClientPayloadError
             if not chunk or (gathered.begun and not whole):
                 return
+            if len(chunk) < _SMALL_READ_BYTES and not gathered.finished:
+                await _let_events_gather(response, wait.seconds)
             chunk = await response.content.readany()
 
     def _parsed(self, data: bytes, response: aiohttp.ClientResponse) -> Any:
@@ -211,6 +215,24 @@ async def _whole_body(response: aiohttp.ClientResponse, start: bytes) -> bytes:
             return bytes(body)
         body += chunk
     raise bodies.too_large()
+
+
+async def _let_events_gather(response: aiohttp.ClientResponse, age: float) -> None:
+    """A read costs five times what a token's event does. This delays a reply by at most 1%.
+
+    Not over TLS, which reads on regardless, and drops what it holds if the connection is reset.
+    """
+    pause = min(age / 100, _LONGEST_PAUSE)
+    if pause < _LEAST_PAUSE or response.url.scheme != "http":
+        return
+    transport = response.connection and response.connection.transport
+    if transport and transport.is_reading():
+        transport.pause_reading()
+        try:
+            await asyncio.sleep(pause)
+        finally:
+            if not transport.is_closing():
+                transport.resume_reading()
 
 
 async def _await_end(response: aiohttp.ClientResponse) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -50,6 +51,32 @@ async def test_the_limit_on_size_is_on_the_text_not_on_its_wrapping(ask, monkeyp
 
 async def test_a_server_that_keeps_the_stream_open_after_its_end_is_not_waited_for(ask):
     assert (await ask(Pieces([said("a", "stop"), DONE, asyncio.Future]))).text == "a"
+
+
+@pytest.mark.parametrize("ending", ["close", "abort"])
+async def test_a_stream_that_ends_while_its_events_gather_is_whole(monkeypatch, ending):
+    paused, ended = asyncio.Event(), asyncio.Event()
+
+    async def pause(seconds):
+        paused.set()
+        await ended.wait()
+        await asyncio.sleep(0.05)
+
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n" + said("a"))
+        await paused.wait()
+        writer.write(said("b") * 50 + said("c", "stop") + DONE)
+        getattr(writer.transport, ending)()
+        ended.set()
+
+    monkeypatch.setattr("evalmill.model.server._LEAST_PAUSE", 0)
+    patched = SimpleNamespace(sleep=pause, timeout=asyncio.timeout)
+    monkeypatch.setattr("evalmill.model.server.asyncio", patched)
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as listener:
+        url = f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}/v1"
+        async with ModelServer(url, timeout=60) as server:
+            assert (await server.ask(SETTINGS, "Say it.", 7)).text == f"a{'b' * 50}c"
 
 
 async def test_a_stream_labelled_as_json_is_read(ask):
