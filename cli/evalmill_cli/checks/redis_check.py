@@ -31,7 +31,6 @@ _BY_KIND = {
     "Write redis://:PASSWORD@HOST:6379/0, with the name of an ACL user before the colon.",
     exceptions.ReadOnlyError: _REPLICA,
     exceptions.MasterDownError: _REPLICA,
-    exceptions.OutOfMemoryError: "is full. Raise its maxmemory, or delete what it no longer needs.",
 }
 _BY_WORDS = {
     "DB index": "has no database of that number. End the URL in /0.",
@@ -47,12 +46,16 @@ class _Away(Exception):
     """A Redis that may yet come, and how that shows."""
 
 
+class _Full(_Away):
+    """Running services outlive a full Redis, so one that starts waits for room too."""
+
+
 def inspect_redis(url: str, namespace: str | None = None) -> Finding:
     """Without a namespace, for one such as `evalmill run` makes up."""
     try:
         broker = Broker(url, namespace or f"evalmill-{uuid.uuid4().hex}")
         return _inspect(broker, namespace or "evalmill", monitored=False)
-    except InputError as error:
+    except (InputError, _Full) as error:
         return Finding("redis", "failed", str(error))
     except _Away as away:
         advice = (
@@ -88,6 +91,9 @@ def _inspect(broker: Broker, prefix: str, monitored: bool) -> Finding:
             with suppress(exceptions.ResponseError):
                 info = client.info()
             flaw = _flaw(info) or _refused(client.connection, broker, prefix, monitored)
+    except exceptions.OutOfMemoryError:
+        advice = "Raise its maxmemory, or delete what it no longer needs."
+        raise _Full(f"{name} is full. {advice}") from None
     except redis.RedisError as error:
         if sign := _absence(error):
             raise _Away(f"{name} {sign}.") from None

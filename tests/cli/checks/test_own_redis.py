@@ -259,6 +259,20 @@ def test_a_socket_that_is_not_there_and_data_that_is_loading_are_waited_for(tmp_
     assert len(told) == len(set(told))
 
 
+def test_a_full_redis_fails_the_check_and_is_waited_for(tmp_path):
+    url, told = f"unix://{tmp_path}/redis.sock", []
+    with server(tmp_path, "--maxmemory", "1") as admin:
+
+        def make_room(message):
+            told.append(message)
+            admin.config_set("maxmemory", 0)
+
+        assert refusal(url).endswith("delete what it no longer needs.")
+        wait_for_redis(Broker(url), make_room)
+    (message,) = told
+    assert "is full" in message
+
+
 def test_a_name_that_does_not_resolve_yet_is_waited_for(guarded, monkeypatch):
     resolve, asked, told = socket.getaddrinfo, [], []
 
