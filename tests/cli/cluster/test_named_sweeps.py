@@ -111,6 +111,12 @@ def test_an_error_names_the_sweep_and_not_its_copy():
     assert f"error: {BAD} has no cell '7'" in evalmill("compare", GOOD, f"{BAD}:7", status=2).stderr
 
 
+def test_a_damaged_sweep_says_what_became_of_its_file(cluster):
+    cluster.start("lost")
+    cluster.path("lost").unlink()
+    assert "lost.db is gone" in evalmill("report", "lost", status=1).stderr
+
+
 def test_the_read_token_is_enough(monkeypatch):
     monkeypatch.setenv("EVALMILL_TOKEN", READ)
     assert report_json(GOOD) == report_json("good.db")

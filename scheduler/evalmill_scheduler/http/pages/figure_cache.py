@@ -62,6 +62,8 @@ class FigureCache:
         return self._kept.get(_key(sweep), Figures())
 
     def _is_due(self, sweep: SweepStatus) -> bool:
+        if sweep.state == "damaged":
+            return False
         kept = self._of(sweep)
         if kept.fault:
             outdated = self._clock() - kept.built_at >= _RETRY_SECONDS

@@ -4,7 +4,6 @@ import asyncio
 import json
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -45,8 +44,8 @@ class Lookups:
         def read() -> bytes:
             with SweepReader(file_of(self._folder, named)) as reader:
                 for its in reader.cells()[cell:][:1]:
-                    for run in reader.runs(replace(its, problems=its.problems[problem:][:1])):
-                        if run.sample == sample:
+                    for task_id in its.problems[problem:][:1]:
+                        for run in reader.runs(its, problem=task_id, sample=sample):
                             return json.dumps(run_trace(run, its)).encode()
             raise HTTPException(404, "This run has no result now.")
 

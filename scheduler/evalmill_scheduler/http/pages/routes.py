@@ -22,7 +22,7 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-Place = Annotated[int, Query(ge=0)]
+Place = Annotated[int, Query(ge=0, lt=1 << 31)]
 
 
 def page_routes(folder: DataFolder, tokens: Tokens) -> APIRouter:
@@ -68,7 +68,8 @@ def page_routes(folder: DataFolder, tokens: Tokens) -> APIRouter:
     async def progress(named: str) -> Response:
         status = await lookups.status(named)
         figures = cache.latest(status)
-        obstacles = [plain(each.detail or each.cause) for each in status.obstacles]
+        causes = [(each.detail or each.cause) for each in status.obstacles]
+        obstacles = [plain(text) for text in (*causes, *(each.detail for each in status.idle))]
         told = {"obstacles": obstacles, "version": figures.version, "fault": plain(figures.fault)}
         return _json(_summary(status) | told)
 

@@ -144,6 +144,18 @@ def test_the_report_follows_the_sweep_and_keeps_what_the_reader_has_open(page, c
     assert prompt.bounding_box() == pytest.approx(place, abs=2)
 
 
+def test_the_report_says_what_holds_the_sweep_up(page, cluster):
+    cluster.start(ID, problems=100)
+    cluster.ask(f"/v1/sweeps/{ID}/priority", FULL, "POST", json={"priority": 7})
+    page.goto(link(ID))
+    expect(page.locator("#progress")).to_contain_text("priority 7")
+    expect(page.locator("#progress .warning")).to_contain_text(["No worker is taking runs"])
+    cluster.join()
+    cluster.run(4)
+    (idle,) = cluster.status(ID).idle
+    expect(page.locator("#progress .warning")).to_have_text([idle.detail])
+
+
 def test_names_and_replies_stay_text(page, cluster, monkeypatch):
     monkeypatch.setattr(
         "tests.support.made_sweeps.make_attempt",
@@ -182,7 +194,7 @@ def test_the_list_has_pages_and_filters(page, cluster, monkeypatch):
     expect(page.locator("#count")).to_have_text("11 sweeps")
 
 
-def test_a_sweep_that_is_unknown_or_out_of_reach_is_explained(page, cluster):
+def test_a_sweep_that_is_unknown_out_of_reach_damaged_or_deleted_is_explained(page, cluster):
     cluster.start(ID)
     work(cluster)
     page.goto(link().replace("#", "sweeps/nothing#"))
@@ -193,3 +205,14 @@ def test_a_sweep_that_is_unknown_or_out_of_reach_is_explained(page, cluster):
     expect(page.get_by_role("alert")).to_contain_text("does not answer. What is shown is from")
     page.context.set_offline(False)
     expect(page.locator("#trouble")).to_be_hidden()
+
+    cluster.path(ID).unlink()
+    cluster.run(2)
+    expect(page.locator("#progress .state")).to_have_text("damaged")
+    expect(page.locator("#progress .warning")).to_contain_text(["is gone"])
+    expect(page.locator("#partial")).to_have_text(
+        "These figures are partial: they rest on 4 of 8 runs."
+    )
+    evalmill("delete", ID)
+    expect(page.get_by_role("alert")).to_contain_text("no longer on the scheduler")
+    expect(page.locator(".number").first).to_have_text("1.000")

@@ -107,6 +107,25 @@ async def test_runs_are_recorded_while_a_build_reads_the_file(cluster, viewers, 
     assert (cluster.status("a").runs.done, cluster.causes("a")) == (4, [])
 
 
+async def test_a_build_that_outlasts_the_sweep_leaves_it_whole(cluster, viewers, monkeypatch):
+    async def reading(path):
+        with SweepReader(path):
+            cluster.finish("a", cluster.workers[0])
+            cluster.run(3)
+        return b"figures"
+
+    monkeypatch.setattr(figure_cache, "build", reading)
+    await viewers.look("a")
+    cluster.run(3)
+    assert (cluster.status("a").state, len(cluster.stored("a")[1])) == ("finished", 80)
+
+
+async def test_a_damaged_sweep_is_not_built(cluster, viewers):
+    cluster.path("a").unlink()
+    figures = await viewers.look("a")
+    assert (figures.version, figures.fault, viewers.built) == ("", "", [])
+
+
 async def test_many_viewers_share_one_look_at_the_scheduler(cluster, monkeypatch):
     looks, summaries = [], cluster.data.summaries
     monkeypatch.setattr(cluster.data, "summaries", lambda: looks.append(1) or summaries())

@@ -26,8 +26,9 @@ function updateReport(figures) {
 // What the figures below rest on. They can be some seconds behind the count of runs.
 function figuresText(sweep) {
   const { total, done } = sweep.runs;
-  if (!data) return !sweep.fault && "Working out the figures…";
-  const behind = !sweep.fault && (data.done !== done || data.state !== sweep.state);
+  const stuck = sweep.fault || sweep.state === "damaged";
+  if (!data) return !stuck && "Working out the figures…";
+  const behind = !stuck && (data.done !== done || data.state !== sweep.state);
   const coming = behind ? " Newer ones are on their way." : "";
   if (!data.done) return `There are no figures yet, since no run had finished.${coming}`;
   if (data.done >= total) return false;
@@ -71,7 +72,7 @@ async function renewReport() {
   });
   if (figures) live.version = sweep.version;
   if (live.lacksTrace && grid.at) grid.choose(...grid.at);
-  return data || sweep.fault ? POLL_SECONDS : 0.4;
+  return data || sweep.fault || sweep.state === "damaged" ? POLL_SECONDS : 0.4;
 }
 
 byId("notices").after(h("section", { class: "card", id: "progress", "aria-label": "Progress", hidden: "" }));

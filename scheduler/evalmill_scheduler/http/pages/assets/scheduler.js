@@ -5,6 +5,8 @@
 const ROOT = new URL(byId("sweeps") ? "." : "..", location.href);
 const KEPT_AS = `evalmill token for ${ROOT.pathname}`;
 const POLL_SECONDS = 2;
+// The search for a sweep that is not there costs the scheduler most, and is least likely to end well.
+const LOST_SECONDS = 60;
 const PATIENCE_SECONDS = 60;
 const access = { token: null, offered: null };
 let askAgain = () => {};
@@ -106,6 +108,7 @@ async function follow(renew) {
     } catch (error) {
       if (!(error instanceof Refusal)) reportError(error);
       refusal = error;
+      if ([400, 404].includes(error.status)) seconds = LOST_SECONDS;
     }
     keepingPlace(() => showTrouble(refusal, heardAt));
     const timer = document.hidden ? null : setTimeout(askAgain, seconds * 1000);
@@ -121,12 +124,13 @@ function timeText(seconds) {
 
 const stateView = ({ state }) => h("span", { class: `state ${state}` }, state);
 
-function progressView({ runs, seconds_left: left }) {
+function progressView({ runs, seconds_left: left, priority }) {
   return h("span", {},
     h("progress", { max: runs.total || 1, value: runs.done, "aria-label": "Runs done" }),
     `${count(runs.done)} of ${count(runs.total)} done`,
     runs.failed > 0 && h("span", { class: "worse" }, ` · ${count(runs.failed)} failed`),
-    left > 0 && h("span", { class: "quiet" }, ` · about ${timeText(left)} left`));
+    left > 0 && h("span", { class: "quiet" }, ` · about ${timeText(left)} left`),
+    priority !== 0 && h("span", { class: "quiet" }, ` · priority ${priority}`));
 }
 
 // In a dialog, since the page itself may be saved and passed on.
