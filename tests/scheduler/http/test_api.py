@@ -155,6 +155,7 @@ def test_bad_requests_get_a_clear_answer(cluster):
 
 def test_with_a_token_every_sweep_route_needs_it(tmp_path, model):
     with Cluster(tmp_path, token=TOKEN) as cluster:
+        cluster.env["EVALMILL_READ_TOKEN"] = reader = "a-token-that-only-reads"
         cluster.register(model.url, key=KEY)
         cluster.start(0)
         routes = httpx.get(f"{cluster.url}/openapi.json", **DIRECT).json()["paths"]
@@ -165,6 +166,9 @@ def test_with_a_token_every_sweep_route_needs_it(tmp_path, model):
                 answer = httpx.request(method, cluster.url + path, headers=headers, **DIRECT)
                 assert answer.status_code == 401
         assert cluster.command("list").returncode == 0
+        assert cluster.command("share").stdout == f"{cluster.url}/#token={reader}\n"
+        assert Client(cluster.url, reader).sweeps() == []
+        assert reader not in cluster.log("scheduler")
 
         argv = [*cluster.scheduler_argv(tmp_path / "b", free_port()), "--host", "0.0.0.0"]
         assert cluster.spawn("open", argv, {"EVALMILL_TOKEN": ""}).wait(60) == 2
