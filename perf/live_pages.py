@@ -64,7 +64,7 @@ def main() -> None:
             return sum("a lease lapsed" in line and '"worker": null' not in line for line in lines)
 
         print(
-            "| Viewers | Runs a second | Scheduler's CPU | Figures' CPU | Renewals | Leases lost so far |"
+            "| Viewers | Runs a second | Scheduler's CPU | Figures' CPU | Renewals | Lost leases |"
         )
         for viewers in given.viewers:
             before = reading()

@@ -169,6 +169,7 @@ def test_with_a_token_every_sweep_route_needs_it(tmp_path, model):
         assert cluster.command("share").stdout == f"{cluster.url}/#token={reader}\n"
         assert Client(cluster.url, reader).sweeps() == []
         assert reader not in cluster.log("scheduler")
+        del cluster.env["EVALMILL_READ_TOKEN"]
 
         argv = [*cluster.scheduler_argv(tmp_path / "b", free_port()), "--host", "0.0.0.0"]
         assert cluster.spawn("open", argv, {"EVALMILL_TOKEN": ""}).wait(60) == 2
