@@ -11,10 +11,12 @@ from contextlib import closing, contextmanager
 import pytest
 
 from evalmill.errors import EvalmillError, InputError
-from evalmill.sweepfile import SweepReader
+from evalmill.sweepfile import SweepReader, write_sweep
+from evalmill.sweepfile.records import RunId
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.protocol.messages import Failed
 from tests.release import stored
+from tests.support.made_sweeps import make_info
 from tests.support.memory_cluster import MemoryCluster
 from tests.support.needs import need_program
 
@@ -54,7 +56,7 @@ def at_rest(cluster, state):
         cluster.kill(worker)
     cluster.restart()
     assert list(cluster.folder.iterdir()) == [cluster.path("a")]
-    return cluster.scheduler.sweeps["a"]
+    return cluster.scheduler.catalogue.get("a")
 
 
 @pytest.mark.parametrize("state", ["paused", "failed"])
@@ -138,3 +140,21 @@ def test_anothers_file_is_read_without_a_trace_and_never_while_it_changes(cluste
         sweep.writer.rest()
         with pytest.raises(EvalmillError, match="changed while it was being read"):
             reader.cells()
+
+
+def test_a_reader_of_a_file_that_was_set_aside_leaves_the_new_ones_log_alone(tmp_path):
+    def begun():
+        write_sweep(path, make_info(), [], [])
+        writer = SweepWriter(path)
+        with writer.transaction():
+            writer.dispatch(RunId(1, "T/0", 0))
+        return writer
+
+    path = tmp_path / "a.db"
+    begun().rest()
+    with SweepReader(path):
+        for ending in ("", "-wal", "-shm"):
+            (tmp_path / f"a.db{ending}").rename(tmp_path / f"a.1.db{ending}")
+        writer = begun()
+    assert (tmp_path / "a.db-wal").stat().st_size
+    writer.rest()
