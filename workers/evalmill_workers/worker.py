@@ -23,6 +23,7 @@ from evalmill_scheduler.protocol.celery_adapter import TaskConsumer
 from evalmill_scheduler.protocol.messages import Heartbeat, HeartbeatReply
 from evalmill_workers.endpoints.clients import Clients
 from evalmill_workers.environments import WorkerEnvironments
+from evalmill_workers.link.claims import Claims
 from evalmill_workers.link.heartbeats import Heartbeats
 from evalmill_workers.link.keeper_pipe import KeeperPipe, keeping_leases
 from evalmill_workers.link.outbox import Outbox
@@ -116,11 +117,11 @@ class _Worker:
         self._clients = Clients(
             redis, broker, self._id, self._heartbeats, self._outbox, metrics, self._start
         )
-        ask, self._load = self._clients.ask, Load()
+        self._claims, self._load = Claims(redis, broker, keeper.claimed), Load()
+        link = (redis, broker, self._claims, self._outbox)
         self._runs = RunPool(
-            redis, broker, self._outbox, self._sandboxes, self._cache, pieces, ask, metrics
+            *link, self._sandboxes, self._cache, pieces, self._clients.ask, metrics
         )
-        self._runs.on_claim = keeper.claimed
         metrics.watch(environments.sandboxes, self._cache, lambda: len(self._runs.held))
         self._consumer: TaskConsumer | None = None
         self._tasks: list[asyncio.Task[None]] = []
@@ -129,6 +130,7 @@ class _Worker:
         self._start(self._heartbeats.listen_forever())
         self._start(self._heartbeats.beat_forever())
         self._start(self._outbox.send_forever())
+        self._start(self._claims.send_forever())
         while signals.locked() and not (trouble := self._trouble()):
             if self._consumer is None and self._heartbeats.in_touch:
                 runs, monitored = self._options.runs, self._options.celery_monitoring
@@ -201,7 +203,7 @@ class _Worker:
             capacity=self._options.runs,
             sandbox=sandbox.kind,
             slots=sandbox.slots,
-            held=tuple(self._runs.held),
+            held=(*self._runs.held, *self._claims.pending),
             outages={name: why for name, why in outages.items() if why},
             metrics=self._address,
             phase=self._phase,

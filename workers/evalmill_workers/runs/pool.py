@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ from evalmill_sandbox import Sandbox
 from evalmill_scheduler.protocol import messages
 from evalmill_scheduler.protocol.broker import REDIS_FAULTS, Broker
 from evalmill_workers.faults import Unstorable, explain, why_to_pause
+from evalmill_workers.link.claims import Claims
 from evalmill_workers.link.outbox import Outbox
 from evalmill_workers.link.pieces import Pieces
 from evalmill_workers.metrics import WorkerMetrics
@@ -33,6 +34,7 @@ class RunPool:
         self,
         redis: Any,
         broker: Broker,
+        claims: Claims,
         outbox: Outbox,
         sandboxes: Mapping[str, Sandbox],
         cache: GradingCache,
@@ -45,20 +47,18 @@ class RunPool:
         self.sandbox_failures = 0
         self._redis, self._broker, self._outbox = redis, broker, outbox
         self._sandboxes, self._cache, self._ask, self._metrics = sandboxes, cache, ask, metrics
-        self._pieces = pieces
+        self._claims, self._pieces = claims, pieces
         # A problem's samples come side by side, so few problems need keeping.
         self._problems, self._fetching = LRUCache[str, Problem](64), SingleFlight[Problem | None]()
         self._isolation = Isolation()
         self._halted: tuple[str, ...] = ()
-        self.on_claim: Callable[[str], None] = lambda _: None
 
     async def take(self, dispatch: str) -> None:
         """The body of the Celery task."""
-        if (ticket := await self._claim(dispatch)) is None or dispatch in self.held:
+        if (ticket := await self._claims.claim(dispatch)) is None or dispatch in self.held:
             return
         self._metrics.queue_wait.observe(max(0.0, time.time() - ticket.issued))
         run = self.held[ticket.id] = HeldRun(ticket, self._outbox)
-        self.on_claim(ticket.id)
         try:
             run.task = task = asyncio.create_task(self._outcome(run))
             if self.draining or ticket.sweep in self._halted:
@@ -87,15 +87,6 @@ class RunPool:
         for run in self.held.values():
             if any(route.endpoint == endpoint for route in run.ticket.routes.values()):
                 run.hand_back()
-
-    async def _claim(self, dispatch: str) -> messages.Ticket | None:
-        """Whoever deletes the ticket has the run. If Redis is away, its lease lapses."""
-        try:
-            pipe, tickets = self._redis.pipeline(transaction=False), self._broker.key("tickets")
-            body, deleted = await pipe.hget(tickets, dispatch).hdel(tickets, dispatch).execute()
-        except REDIS_FAULTS:
-            return None
-        return messages.TICKET.load(body) if deleted else None
 
     async def _fetch_problem(self, digest: str) -> Problem | None:
         """None if Redis is away or lost it. The scheduler sends it again with the run."""
