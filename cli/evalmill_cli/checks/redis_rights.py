@@ -19,7 +19,7 @@ COMMANDS = (
     *("PING", "INFO", "TIME", "SCAN 0", "SCRIPT LOAD x", "EVALSHA x 1 {key}"),
     *("GET {key}", "SET {key} x", "DEL {key}", "UNLINK {key}", "EXISTS {key}"),
     *("EXPIRE {key} 1", "PEXPIRE {key} 1"),
-    *("HGET {key} x", "HGETALL {key}", "HSET {key} x x", "HDEL {key} x"),
+    *("HGET {key} x", "HMGET {key} x", "HGETALL {key}", "HSET {key} x x", "HDEL {key} x"),
     *("XADD {key} * x x", "XREAD STREAMS {key} 0", "XDEL {key} 1"),
     *("LPUSH {key} x", "BRPOP {key} 1", "LLEN {key}"),
     *("SADD {binding} x", "SADD {permanent} x", "SMEMBERS {binding}"),
