@@ -55,7 +55,7 @@ class Catalogue:
         return self.most_turns // 2
 
     def take_in(self, paths: Iterable[Path]) -> None:
-        """Files that an earlier scheduler left or an operator restored, each named by its sweep's id."""
+        """Files that were left or restored, each named by its sweep's id."""
         found = []
         for path in paths:
             try:
