@@ -30,7 +30,7 @@ _SLEEPERS_PER_SLOT = 2
 class Sandbox:
     """A pool of warm boxes, made by `open_sandbox`, for use on the event loop that opened it.
 
-    `fingerprint` is the same wherever the runner's version, `python` and the packages are.
+    `fingerprint` is the same wherever the runner's version, `python`, packages and runtime are.
     `replaced` counts the boxes that died or were in doubt, and `faults` the tries that no box
     could run. `on_wait` is told how long each job waited for a slot.
     """

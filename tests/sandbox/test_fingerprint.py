@@ -1,5 +1,7 @@
 """Sandboxes count as the same only if a program can import the same things in them."""
 
+import hashlib
+import json
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -10,8 +12,11 @@ from evalmill_sandbox.boxes import box
 from evalmill_sandbox.boxes.local import UnsafeLauncher
 from evalmill_sandbox.environments import ENVIRONMENTS
 from evalmill_sandbox.job import Job
+from tests.sandbox.boxes import value
 
 pytestmark = [pytest.mark.asyncio, pytest.mark.slow]
+
+INSTALLED = "from evalmill_sandbox.runner.supervisor import _versions\ndef f(): return _versions()"
 
 
 @asynccontextmanager
@@ -67,3 +72,11 @@ async def test_a_box_that_starts_after_packages_changed_runs_nothing(tmp_path, m
         with pytest.raises(SandboxError, match="packages changed"):
             await sandbox.run(job, collect)
     assert len(seen) == 2
+
+
+async def test_under_a_plain_runtime_it_is_the_hash_that_sweep_files_already_hold(tmp_path):
+    async with opened(tmp_path) as sandbox:
+        packages = await value(sandbox, INSTALLED)
+    identity = [runner.VERSION, {"packages": packages, "python": sandbox.python}]
+    text = json.dumps(identity, sort_keys=True)
+    assert sandbox.fingerprint == hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -50,6 +50,8 @@ class Launch:
     end: Callable[[], bytes]
     # Where its inherited limits are set, if not by whoever started evalmill.
     limits_from: str = ""
+    # The container runtime, if a program could fare differently under it.
+    runtime: str = ""
 
 
 class Launcher(Protocol):
@@ -98,7 +100,8 @@ class Box:
         if kind != wire.HELLO:
             raise SandboxError("Something other than the supervisor answered.")
         self.python = json.loads(hello)["python"]
-        identity = json.dumps([runner.VERSION, json.loads(hello)], sort_keys=True)
+        runtime = [self._launch.runtime] if self._launch.runtime else []
+        identity = json.dumps([runner.VERSION, json.loads(hello), *runtime], sort_keys=True)
         self.fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
         seen: list[bytes] = []
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import docker
 from docker.errors import APIError, DockerException, NotFound
-from docker.types import LogConfig
+from docker.types import LogConfig, Ulimit
 
 from evalmill_sandbox.boxes import owners
 from evalmill_sandbox.boxes.box import BOOTSTRAP, VARIABLES, Launch
 from evalmill_sandbox.boxes.docker_stream import plain_socket
+from evalmill_sandbox.boxes.engine import GVISOR, read_engine
 from evalmill_sandbox.boxes.folder_images import ready_folder_image
 from evalmill_sandbox.boxes.images import ready_image
 from evalmill_sandbox.building import PREFIX
@@ -50,6 +51,8 @@ _SETUP = {
     "also_writable": ["/dev/mqueue", "/dev/shm"],
     "counts": _COUNTS,
 }
+# gVisor fixes a stack's size when its process starts, so the runner cannot raise it later.
+_WHOLE_STACK = Ulimit(name="stack", soft=120 << 20, hard=120 << 20)
 _LIMITS_FROM = "A container's limits are the engine's: its service's, or its `default-ulimits`."
 
 
@@ -68,8 +71,7 @@ class DockerLauncher:
         except (DockerException, OSError) as error:
             raise SandboxError(f"No Docker engine answers ({_cause(error)}).") from error
         with self._engine("prepare the sandbox's image") as api:
-            if runtime is not None and runtime not in (known := api.info()["Runtimes"]):
-                raise SandboxError(f"Docker has no runtime {runtime!r}, only {', '.join(known)}.")
+            self._traits = read_engine(api.version(), api.info(), runtime)
             owners.reap(api)
             self._image = ready_image(api, environment.recipe, notify)
             if environment.has_folder:
@@ -91,16 +93,18 @@ class DockerLauncher:
             setup=setup,
             end=lambda: self._remove(container),
             limits_from=_LIMITS_FROM,
+            runtime=self._traits.runtime,
         )
 
     def _create(self, api: docker.APIClient, memory_mb: int, tree: bool) -> str:
         memory = f"{memory_mb + (_TREE_OVERHEAD_MB if tree else _OVERHEAD_MB)}m"
+        folders = _TREE_FOLDERS if tree else {"/tmp": _SCRATCH}
         host_config = api.create_host_config(
             auto_remove=True,
             network_mode="none",
             ipc_mode="none",
             read_only=True,
-            tmpfs=_TREE_FOLDERS if tree else {"/tmp": _SCRATCH},
+            tmpfs=self._traits.tmpfs(folders),
             # Names resolve to its own loopback or not at all. The host's resolver stays unknown.
             extra_hosts={"sandbox": "127.0.0.1"} if tree else None,
             dns=["127.0.0.1"] if tree else None,
@@ -111,6 +115,7 @@ class DockerLauncher:
             mem_limit=memory,
             memswap_limit=memory,
             pids_limit=MOST_THREADS,
+            ulimits=[_WHOLE_STACK] if self._traits.runtime == GVISOR else None,
             init=False,
             runtime=self._runtime,
             log_config=LogConfig(type="none"),
@@ -139,8 +144,12 @@ class DockerLauncher:
             except NotFound:
                 pass
             except APIError:
-                # It is removing itself.
-                api.wait(container, timeout=30, condition="removed")
+                if self._traits.podman:
+                    # It ended just as Podman was about to kill it, and Podman gave up.
+                    api.remove_container(container, force=True, v=True)
+                else:
+                    # It is removing itself.
+                    api.wait(container, timeout=30, condition="removed")
         return b""
 
     @contextlib.contextmanager

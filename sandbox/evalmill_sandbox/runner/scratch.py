@@ -60,6 +60,9 @@ class Scratch:
         # On a file system of its own, counting inodes spares us reading the names.
         if path in self._mounts and (usage := os.statvfs(path)).f_files:
             return usage.f_ffree, attributes
+        # gVisor counts none, but its tmpfs gives a folder a size for each entry.
+        if path in self._mounts and (size := os.stat(path).st_size):
+            return size, attributes
         return os.listdir(path), attributes
 
 
