@@ -1,19 +1,20 @@
-"""The three kinds of panel. None can be made without a description and a unit."""
+"""The kinds of panel. None can be made without a description and a unit."""
 
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from grafana_foundation_sdk.builders import bargauge, common, prometheus, stat, timeseries
+from grafana_foundation_sdk.builders import barchart, bargauge, common, prometheus, stat, timeseries
 from grafana_foundation_sdk.builders.dashboard import FieldColor, ThresholdsConfig
 from grafana_foundation_sdk.models import common as choices
 from grafana_foundation_sdk.models import dashboard as models
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 SOURCE = choices.DataSourceRef(type_val="prometheus", uid="evalmill-prometheus")
 
-Panel = stat.Panel | timeseries.Panel | bargauge.Panel
+Panel = stat.Panel | timeseries.Panel | bargauge.Panel | barchart.Panel
 # PromQL, by the legend of its series.
 Queries = Mapping[str, str]
-_P = TypeVar("_P", stat.Panel, timeseries.Panel, bargauge.Panel)
+_P = TypeVar("_P", stat.Panel, timeseries.Panel, bargauge.Panel, barchart.Panel)
 
 
 def number(
@@ -67,6 +68,21 @@ def bars(
     )
 
 
+def signed_bars(title: str, about: str, unit: str, label: str, query: str) -> barchart.Panel:
+    """Like `bars`, but to either side of zero. A gauge's bars all grow from its left edge."""
+    return (
+        _fill(barchart.Panel(), title, about, unit, {title: query}, now=True)
+        .height(8)
+        .x_field(label)
+        .orientation(choices.VizOrientation.HORIZONTAL)
+        .axis_centered_zero(True)
+        .show_value(choices.VisibilityMode.ALWAYS)
+        .fill_opacity(80)
+        .legend(common.VizLegendOptions().show_legend(False))
+        .color_scheme(FieldColor().mode(models.FieldColorModeId.PALETTE_CLASSIC))
+    )
+
+
 def lines(
     title: str, about: str, unit: str, queries: Queries, *, stacked: bool = False, log: bool = False
 ) -> timeseries.Panel:
@@ -89,8 +105,20 @@ def _fill(panel: _P, title: str, about: str, unit: str, queries: Queries, *, now
     for index, (legend, expression) in enumerate(queries.items()):
         query = prometheus.Dataquery().datasource(SOURCE).ref_id(chr(ord("A") + index))
         query.expr(expression).legend_format(legend)
+        if isinstance(panel, barchart.Panel):
+            # It takes its bars from the rows of one table.
+            query.format(PromQueryFormat.TABLE)
         panel.with_target(query.instant() if now else query.range())
     return panel
+
+
+def explain_empty_graphs(lines: Sequence[Sequence[Panel]], words: str) -> Sequence[Sequence[Panel]]:
+    """Grafana shows `words` in place of "No data"."""
+    for line in lines:
+        for panel in line:
+            if isinstance(panel, timeseries.Panel):
+                panel.no_value(words)
+    return lines
 
 
 def _last() -> common.ReduceDataOptions:

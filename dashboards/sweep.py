@@ -1,25 +1,45 @@
 """One sweep: how far it is, what it scores, what it costs and what failed."""
 
-from grafana_foundation_sdk.models.dashboard import Dashboard
+from grafana_foundation_sdk.builders.dashboard import DashboardLink
+from grafana_foundation_sdk.models.dashboard import Dashboard, DashboardLinkType
 
-from dashboards.layout import dashboard, variable
-from dashboards.panels import Panel, bars, lines, number
+from dashboards.layout import dashboard
+from dashboards.panels import Panel, bars, explain_empty_graphs, lines, number, signed_bars
 from dashboards.promql import per_second, total
+from dashboards.variables import menu, moment
 
 _SWEEP = 'sweep="$sweep"'
 _MODEL = f'{_SWEEP}, model=~"$model"'
+# In effect, for as long as Prometheus keeps its data.
+_EVER = "[1y]"
+_AGE = f"max_over_time(evalmill_sweep_age_seconds{{{_SWEEP}}}{_EVER})"
+_ITS_TIME = "When it ran"
 _STATES = {"running": "green", "paused": "orange", "cancelled": "red", "finished": "blue"}
 
 
 def build() -> Dashboard:
+    created = "evalmill_sweep_created_timestamp_seconds"
+    # Sweeps that version 0.1 ran have no such time, and come last.
+    sweeps = (
+        f"max by (sweep) (last_over_time({created}{_EVER})) or "
+        f'0 * max by (sweep) (last_over_time(evalmill_sweep_state{{state="running"}}{_EVER}))'
+    )
+    models = f"max by (model) (last_over_time(evalmill_tokens_total{{{_SWEEP}}}{_EVER}))"
+    began = f"max(last_over_time({created}{{{_SWEEP}}}{_EVER}))"
+    its_time = DashboardLink(_ITS_TIME).type(DashboardLinkType.LINK).icon("dashboard")
+    rows = {"Progress": _progress(), "Results": _results(), "Spend": _spend()}
+    elsewhen = f'Nothing in the time on show. For an ended sweep, follow "{_ITS_TIME}" at the top.'
     return dashboard(
         "Sweep",
-        "One sweep. An ended one shows its last figures while its end is in the time on show.",
-        {"Progress": _progress(), "Results": _results(), "Spend": _spend()},
+        "One sweep, at first the newest. An ended one keeps its last figures.",
+        {heading: explain_empty_graphs(its, elsewhen) for heading, its in rows.items()},
         [
-            variable("sweep", "evalmill_sweep_state", "sweep", several=False),
-            variable("model", f"evalmill_tokens_total{{{_SWEEP}}}", "model", several=True),
+            menu("sweep", "sweep", sweeps, several=False),
+            menu("model", "model", models, several=True),
+            moment("began", began),
+            moment("ended", f"{began} + max({_AGE})"),
         ],
+        [its_time.url("/d/evalmill-sweep?from=${began}&to=${ended}").include_vars(True)],
     )
 
 
@@ -28,8 +48,9 @@ def _series(name: str, also: str = "", chosen: str = _MODEL) -> str:
 
 
 def _last(name: str, also: str = "", chosen: str = _MODEL) -> str:
-    """An ended sweep's series go away. A scheduler that moved must not count twice."""
-    return f"max without (instance) (last_over_time({_series(name, also, chosen)}[$__range]))"
+    """An ended sweep's series go away. Of a scheduler that moved, only the last place counts."""
+    last = f"last_over_time({_series(name, also, chosen)}{_EVER})"
+    return f"max without (instance) ({last} unless on (instance) {_AGE} < scalar(max({_AGE})))"
 
 
 def _progress() -> list[list[Panel]]:
@@ -37,6 +58,8 @@ def _progress() -> list[list[Panel]]:
         f"{code} * " + total(_last("sweep_state", f'state="{name}"', _SWEEP))
         for code, name in enumerate(_STATES)
     )
+    left = _series("sweep_time_left_seconds", chosen=_SWEEP)
+    finished = total(_last("sweep_state", 'state="finished"', _SWEEP))
     done = total(_last("sweep_runs", 'state="done"'))
     return [
         [
@@ -57,7 +80,7 @@ def _progress() -> list[list[Panel]]:
                 "Time left",
                 "For the whole sweep, at the last minute's pace. Unknown while nothing moves.",
                 "dtdurations",
-                f"max({_series('sweep_time_left_seconds', chosen=_SWEEP)})",
+                f"max({left}) or 0 * ({finished} == 1)",
                 missing="unknown",
             ),
             number(
@@ -104,7 +127,7 @@ def _results() -> list[list[Panel]]:
                 "percentunit",
                 {"{{cell}} {{arm}}": f"max by (cell, arm) ({_series('sweep_pass_ratio')})"},
             ),
-            bars(
+            signed_bars(
                 "What the harness adds",
                 "Its pass@1 less the baseline's, for each cell. It can be below zero.",
                 "suffix: points",

@@ -2,23 +2,59 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from dashboards.layout import dashboard, variable
-from dashboards.panels import Panel, lines
+from dashboards.layout import dashboard
+from dashboards.panels import Panel, explain_empty_graphs, lines, number
 from dashboards.promql import per_second, percentiles, total
+from dashboards.variables import menu
 
 _CHOSEN = '{model_name=~"$model", instance=~"$server"}'
 
 
 def build() -> Dashboard:
+    rows = {"Servers": _servers(), "Load": _load(), "Speed": _speed()}
+    nothing = "No vLLM reported this in the time on show. See Servers, at the top."
+    seen = "last_over_time(vllm:num_requests_running[$__range])"
     return dashboard(
         "vLLM",
         "How full the GPUs are, and how fast they answer.",
-        {"Load": _load(), "Speed": _speed()},
+        {heading: explain_empty_graphs(its, nothing) for heading, its in rows.items()},
         [
-            variable("model", "vllm:num_requests_running", "model_name", several=True),
-            variable("server", "vllm:num_requests_running", "instance", several=True),
+            menu(name, label, f"max by ({label}) ({seen})", several=True)
+            for name, label in {"model": "model_name", "server": "instance"}.items()
         ],
     )
+
+
+def _servers() -> list[list[Panel]]:
+    up = 'up{job="vllm"}'
+    # The first case that holds gives the index of its words.
+    cases = {
+        "None is listed in deploy/config/vllm.yml. Other kinds of server are not shown": (
+            f"absent({up})",
+            "text",
+        ),
+        "A server in deploy/config/vllm.yml does not answer: it is loading, stopped or absent": (
+            f"{up} == 0",
+            "red",
+        ),
+        "A server in deploy/config/vllm.yml answers, but not with vLLM's metrics": (
+            f"{up} unless on (instance) vllm:num_requests_running",
+            "orange",
+        ),
+        "All answer": (up, "green"),
+    }
+    return [
+        [
+            number(
+                "vLLM servers",
+                "Whether Prometheus gets their metrics. Its page of targets names each one's "
+                "error. The Cluster dashboard covers any model server, as the workers see it.",
+                "none",
+                " or ".join(f"{n} * group({query})" for n, (query, _) in enumerate(cases.values())),
+                words=[(words, colour) for words, (_, colour) in cases.items()],
+            )
+        ]
+    ]
 
 
 def _load() -> list[list[Panel]]:

@@ -14,8 +14,7 @@ scrape_configs:
       - url: http://scheduler:8642/targets
         refresh_interval: 5s
 
-  # Add further vLLM servers here, each with the name of its endpoint in endpoints.toml.
+  # The file is deploy/config/vllm.yml, which setup.sh writes. Prometheus follows its changes.
   - job_name: vllm
-    static_configs:
-      - targets: [vllm:8000]
-        labels: { endpoint: model }
+    file_sd_configs:
+      - files: [/etc/evalmill/vllm.yml]

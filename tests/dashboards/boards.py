@@ -1,6 +1,7 @@
 """The committed dashboards, and their queries as Grafana would send them."""
 
 import json
+import re
 import subprocess
 
 import yaml
@@ -32,18 +33,35 @@ def filled(query, **values):
     return query
 
 
+def offered(prometheus, name, at, **values):
+    """Each variable's values in order, by the steps that Grafana takes for a query_result."""
+    found = {}
+    for variable in board(name)["templating"]["list"]:
+        query = filled(re.fullmatch(r"query_result\((.+)\)", variable["query"])[1], **values)
+        lines = [
+            "{{{}}} {} {}".format(
+                ",".join(f'{label}="{value}"' for label, value in each["metric"].items()),
+                *reversed(each["value"]),
+            )
+            for each in prometheus.ask("query", query=query, time=at)["result"]
+        ]
+        options = [re.search(variable["regex"][1:-1], line)[1] for line in lines]
+        found[variable["name"]] = {0: options, 1: sorted(options)}[variable["sort"]]
+    return found
+
+
 def promtool(*words, given=None):
     command = [need_program("promtool"), *map(str, words)]
     done = subprocess.run(command, input=given, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def expect(folder, series, answers):
-    """Have promtool evaluate each query after five minutes of these series, 15 s apart."""
+def expect(folder, series, answers, at="5m"):
+    """Have promtool evaluate each query. The series last five minutes, with steps of 15 s."""
     checks = [
         {
-            "expr": filled(query),
-            "eval_time": "5m",
+            "expr": filled(query, sweep="s"),
+            "eval_time": at,
             "exp_samples": [{"labels": key, "value": value} for key, value in samples.items()],
         }
         for query, samples in answers.items()

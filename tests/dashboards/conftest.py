@@ -102,7 +102,7 @@ def start_prometheus(cluster):
     config = (FOLDER / "prometheus/prometheus.yml").read_text()
     for deployed, here in {
         "scheduler:8642": f"127.0.0.1:{cluster.port}",
-        "[vllm:8000]": "[]",
+        "/etc/evalmill/vllm.yml": str(cluster.folder / "vllm.yml"),
         "alerts.yml": str(FOLDER / "prometheus/alerts.yml"),
         ": 5s": ": 1s",
         ": 15s": ": 1s",

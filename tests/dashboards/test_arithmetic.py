@@ -1,8 +1,10 @@
 """Panels on made-up series whose right answers are known. `a+b` starts at a and grows by b."""
 
+import re
+
 import pytest
 
-from tests.dashboards.boards import expect, panel, panels
+from tests.dashboards.boards import board, expect, panel, panels
 
 UNSENT = {'evalmill_sweep_runs{sweep="s", state="waiting"}': 900}
 RUNNING = 'evalmill_sweep_state{sweep="s", state="running"}'
@@ -66,6 +68,7 @@ def test_each_panel_of_the_vllm_dashboard(tmp_path):
             "generation_tokens_total": "0+120",
         }.items()
     }
+    series['up{job="vllm", instance="a"}'] = 1
     series[f'vllm:request_success_total{{{own}, finished_reason="stop"}}'] = "0+15"
     histograms = ("time_to_first_token", "inter_token_latency", "e2e_request_latency")
     for longest, name in zip((1, 2, 4), histograms, strict=True):
@@ -76,6 +79,7 @@ def test_each_panel_of_the_vllm_dashboard(tmp_path):
         return [{"{}": value} for value in values]
 
     right = {
+        "vLLM servers": plain(3),
         "Requests": plain(200, 56),
         "KV cache": [{f"vllm:kv_cache_usage_perc{{{own}}}": 0.75}],
         "Prefix cache hits": plain(0.25),
@@ -92,3 +96,50 @@ def test_each_panel_of_the_vllm_dashboard(tmp_path):
         for target, samples in zip(each["targets"], right[each["title"]], strict=True)
     }
     expect(tmp_path, series, answers)
+
+
+@pytest.mark.parametrize(
+    ("other", "words"), [(None, "All answer"), (0, "does not answer"), (1, "not with vLLM's")]
+)
+def test_the_vllm_dashboard_says_why_a_server_is_missing(tmp_path, other, words):
+    series = {'up{job="vllm", instance="a"}': 1, 'vllm:num_requests_running{instance="a"}': 0}
+    series |= {} if other is None else {'up{job="vllm", instance="b"}': other}
+    shown = panel("vllm", "vLLM servers")
+    (mapping,) = shown["fieldConfig"]["defaults"]["mappings"]
+    (code,) = (int(code) for code, word in mapping["options"].items() if words in word["text"])
+    expect(tmp_path, series, {shown["targets"][0]["expr"]: {"{}": code}})
+
+
+def test_the_newest_sweep_is_first_in_a_menu_that_grafana_leaves_in_order(tmp_path):
+    menu = board("sweep")["templating"]["list"][0]
+    assert (menu["name"], menu["sort"]) == ("sweep", 0)
+    ranks = re.fullmatch(r"query_result\(sort_desc\((.*)\)\)", menu["query"])[1]
+    created = {'{sweep="a"}': 100, '{sweep="m"}': 300, '{sweep="z"}': 200}
+    series = {f"evalmill_sweep_created_timestamp_seconds{k}": v for k, v in created.items()}
+    series |= {RUNNING.replace('"s"', f'"{name}"'): 1 for name in ("a", "m", "z", "undated")}
+    expect(tmp_path, series, {ranks: created | {'{sweep="undated"}': 0}}, at="2h")
+
+
+def test_a_loss_is_a_bar_to_the_left_of_zero(tmp_path):
+    gain = panel("sweep", "What the harness adds")
+    (target,), field = gain["targets"], gain["fieldConfig"]["defaults"]
+    assert (gain["type"], target["format"], gain["options"]["xField"]) == (
+        "barchart",
+        "table",
+        "cell",
+    )
+    assert field["custom"]["axisCenteredZero"]
+    assert "min" not in field
+    rate = 'evalmill_sweep_pass_ratio{{sweep="s", cell="1", arm="{}"}}'.format
+    series = {rate("baseline"): 0.5, rate("harness"): 0.25}
+    expect(tmp_path, series, {target["expr"]: {'{cell="1"}': -25}})
+
+
+def test_only_the_last_place_of_a_scheduler_that_moved_counts(tmp_path):
+    series = {}
+    for place, age, done in (("before", 60, 10), ("after", 900, 100)):
+        own = f'sweep="s", instance="{place}"'
+        series[f"evalmill_sweep_age_seconds{{{own}}}"] = f"{age}+15"
+        series[f'evalmill_sweep_runs{{{own}, state="done"}}'] = done
+        series[f'evalmill_sweep_runs{{{own}, state="waiting"}}'] = 100 - done
+    expect(tmp_path, series, {panel("sweep", "Done")["targets"][0]["expr"]: {"{}": 1}}, at="2h")

@@ -14,8 +14,8 @@ from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.http import metrics
 from evalmill_scheduler.protocol.broker import Broker
 from evalmill_scheduler.protocol.endpoints import read_endpoints
-from tests.dashboards.boards import FOLDER, board, filled, panel, panels, promtool
-from tests.support.cluster import DIRECT, until
+from tests.dashboards.boards import FOLDER, board, filled, offered, panel, panels, promtool
+from tests.support.cluster import DIRECT, free_port, until
 from tests.support.needs import ROOT
 
 pytestmark = pytest.mark.slow
@@ -57,15 +57,34 @@ def test_every_query_of_every_panel_gets_data(watched, name):
     assert empty == []
 
 
-def test_the_menus_offer_the_sweep_and_its_models(watched):
-    offered = {}
-    for menu in board("sweep")["templating"]["list"]:
-        query = filled(menu["query"], sweep=watched.sweep)
-        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", query).groups()
-        offered[menu["name"]] = watched.prometheus.ask(
-            f"label/{label}/values", **{"match[]": series}
-        )
-    assert offered == {"sweep": [watched.sweep], "model": ["org/dear", "org/free"]}
+def test_weeks_later_the_menus_the_figures_and_the_link_to_its_graphs_are_there(watched):
+    later = watched.ended + 20 * 86400
+    found = offered(watched.prometheus, "sweep", later, sweep=watched.sweep)
+    assert (found["sweep"], found["model"]) == ([watched.sweep], ["org/dear", "org/free"])
+    for each in panels("sweep"):
+        if each["type"] == "timeseries":
+            assert "When it ran" in each["fieldConfig"]["defaults"]["noValue"]
+        else:
+            assert shown(watched, each["title"], later) == shown(watched, each["title"]) != {}
+    (link,) = (each for each in board("sweep")["links"] if each["title"] == "When it ran")
+    names = re.fullmatch(
+        rf"/d/{board('sweep')['uid']}\?from=\${{(\w+)}}&to=\${{(\w+)}}", link["url"]
+    )
+    start, end = (int(found[name][0]) / 1000 for name in names.groups())
+    assert watched.began - 1 <= start < watched.held_at < watched.broken_at < end <= time.time()
+
+
+def test_with_no_vllm_no_target_is_down_and_a_server_that_is_listed_is_found(watched):
+    def word():
+        servers = panel("vllm", "vLLM servers")
+        code = watched.prometheus.value(servers["targets"][0]["expr"])
+        return servers["fieldConfig"]["defaults"]["mappings"][0]["options"][f"{code:g}"]["text"]
+
+    assert word().startswith("None is listed")
+    assert watched.prometheus.values('up{job="vllm"}') == {}
+    listed = watched.cluster.folder / "vllm.yml"
+    listed.write_text(f'- {{ targets: ["127.0.0.1:{free_port()}"] }}')
+    until(lambda: "does not answer" in word(), "the listed server")
 
 
 @pytest.mark.parametrize("model", [".*", "org/dear"])

@@ -1,8 +1,10 @@
 """The scheduler's metrics. Counters come from the sweep files, so no restart bends them."""
 
 import re
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, ProcessCollector
@@ -33,6 +35,8 @@ _HELP = {
     "idle_cause": "1 while this keeps the endpoint's slots idle. `part` is a replica or a worker.",
     "endpoint_runs_left": "Runs of running sweeps that have not ended, by their model's endpoint.",
     "sweep_state": "1 for the state that the sweep is in, and 0 for the others.",
+    "sweep_created_timestamp_seconds": "When the sweep was submitted.",
+    "sweep_age_seconds": "The time since the sweep was submitted.",
     "sweep_runs": "Runs in each state.",
     "sweep_failed_runs": "Runs that failed and have not been rerun, by cause.",
     "sweep_failed_shards": "Shards with a failed run.",
@@ -113,6 +117,9 @@ def _runs_left(scheduler: Scheduler) -> Iterator[_Sample]:
 def _gauges(sweep: LiveSweep) -> Iterator[_Sample]:
     for state in get_args(SweepState):
         yield "sweep_state", {"state": state}, state == sweep.info.state
+    created = datetime.fromisoformat(sweep.info.created).timestamp()
+    yield "sweep_created_timestamp_seconds", {}, created
+    yield "sweep_age_seconds", {}, time.time() - created
     left = 0 if sweep.info.state == "finished" else sweep.summary().seconds_left
     if left is not None:
         yield "sweep_time_left_seconds", {}, left
