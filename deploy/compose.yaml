@@ -18,6 +18,14 @@ x-checked: &checked
   timeout: 10s
   start_period: 2m
 
+# A folder, because a mount of one file would keep the old text after an editor replaced it.
+x-config: &config
+  type: bind
+  source: ./config
+  target: /etc/evalmill
+  read_only: true
+  bind: { create_host_path: false }
+
 # Whichever model server runs is `model` to the other services.
 x-model: &model
   <<: *service
@@ -60,17 +68,14 @@ services:
     environment:
       EVALMILL_REDIS_URL: *redis-url
       EVALMILL_TOKEN: ${EVALMILL_TOKEN:?run ./setup.sh first}
+      EVALMILL_READ_TOKEN: ${EVALMILL_READ_TOKEN?run ./setup.sh first, also after an upgrade}
       VLLM_API_KEY: *model-key
       EVALMILL_LEASE_SECONDS:
       EVALMILL_LOG_LEVEL:
       EVALMILL_ALLOW_REQUIREMENTS:
     volumes:
       - scheduler:/data
-      - type: bind
-        source: ./endpoints.toml
-        target: /etc/evalmill/endpoints.toml
-        read_only: true
-        bind: { create_host_path: false }
+      - *config
     ports: ["${BIND_USERS:-127.0.0.1}:${API_PORT:-8642}:8642"]
     init: true
     read_only: true
@@ -127,6 +132,17 @@ services:
     init: true
     cap_drop: [ALL]
 
+  # Prometheus and Grafana have users of their own, and under a strict umask each clone or pull
+  # makes files that they cannot read. This opens those to reading, and exits.
+  readable:
+    image: ${BASE_IMAGE:-python:3.11-slim-bookworm}
+    command: [sh, -c, "find /dashboards ! -type l ! -perm -a+r -exec chmod a+rX {} +"]
+    volumes: [../dashboards:/dashboards]
+    network_mode: none
+    read_only: true
+    cap_drop: [ALL]
+    cap_add: [DAC_OVERRIDE, FOWNER]
+
   prometheus:
     <<: *service
     image: ${PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
@@ -137,6 +153,9 @@ services:
     volumes:
       - prometheus:/prometheus
       - ../dashboards/prometheus:/etc/prometheus:ro
+      - *config
+    depends_on: &readable
+      readable: { condition: service_completed_successfully }
     # It has no password, so no setting publishes it further.
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
     healthcheck:
@@ -155,6 +174,7 @@ services:
       - ../dashboards/grafana/datasources:/etc/grafana/provisioning/datasources:ro
       - ../dashboards/grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
       - ../dashboards/json:/etc/evalmill/dashboards:ro
+    depends_on: *readable
     ports: ["${BIND_USERS:-127.0.0.1}:${GRAFANA_PORT:-3000}:3000"]
     healthcheck:
       <<: *checked

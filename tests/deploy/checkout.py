@@ -13,7 +13,7 @@ from tests.support.needs import ROOT, need
 
 _FOLDERS = ("sandbox", "harness", "scheduler", "workers", "cli", "requirements", "dashboards")
 _FILES = (".dockerignore", "pyproject.toml", "README.md", "LICENSE")
-_OWN = ("__pycache__", "*.whl", "*.deb", "*.env", "endpoints.toml", "compose.override.yaml")
+_OWN = ("__pycache__", "*.whl", "*.deb", "*.env", "config", "endpoints.toml", "*.override.yaml")
 _OLDEST_COMPOSE = (2, 24)
 
 
@@ -31,13 +31,18 @@ def _compose():
 
 
 class Checkout:
-    """`folder` is its deploy/. Without `source` it cannot build images."""
+    """`folder` is its deploy/. Without `source` it cannot build images.
+
+    It is as if cloned and used under `umask 077`, which leaves the containers' users the least.
+    """
 
     def __init__(self, root, *, source=False):
         for name in ("deploy", *(_FOLDERS if source else ())):
             shutil.copytree(ROOT / name, root / name, ignore=shutil.ignore_patterns(*_OWN))
         for name in _FILES:
             shutil.copy(ROOT / name, root)
+        for path in root.rglob("*"):
+            path.chmod(path.stat().st_mode & 0o700)
         self.folder = root / "deploy"
         self.project = f"evalmill-test-{secrets.token_hex(4)}"
 
@@ -56,6 +61,7 @@ class Checkout:
             capture_output=True,
             text=True,
             stdin=subprocess.DEVNULL,
+            umask=0o077,
         )
         assert not (check and done.returncode), done.stdout[-4000:] + done.stderr[-4000:]
         return done

@@ -79,7 +79,7 @@ def running(engine, built):
 
 
 def stand_in_for_the_model(folder, model):
-    endpoints = folder / "endpoints.toml"
+    endpoints = folder / "config/endpoints.toml"
     endpoints.write_text(endpoints.read_text().replace(":8000/", f":{model.port}/"))
     # The name of a service that is absent, as vLLM is, must not be looked up anywhere else.
     names = {"extra_hosts": {"model": model.host}, "dns": "127.0.0.1"}

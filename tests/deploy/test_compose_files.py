@@ -11,7 +11,7 @@ from tests.support.needs import ROOT
 
 pytestmark = pytest.mark.slow
 
-SERVICES = {"redis", "scheduler", "sandbox", "worker", "prometheus", "grafana"}
+SERVICES = {"redis", "scheduler", "sandbox", "worker", "readable", "prometheus", "grafana"}
 
 
 def services_of(checkout, *words):
@@ -41,6 +41,7 @@ def test_each_profile_has_its_model_server(checkout, profile, more):
 
 def test_services_are_pinned_checked_restarted_and_on_loopback(checkout):
     services = services_of(checkout, "--profile", "*")
+    assert services.pop("readable")["image"] == services["worker"]["build"]["args"]["BASE"]
     for name, service in services.items():
         tag = service["image"].rpartition(":")[2]
         assert re.match(r"v?\d+\.\d+\.\d+", tag), name
@@ -74,6 +75,17 @@ def test_no_secret_has_a_default_or_is_on_a_command_line(checkout, secret):
     assert done.returncode
     assert secret in done.stderr
     assert "run ./setup.sh first" in done.stderr
+
+
+def test_the_read_token_may_be_empty_and_older_settings_are_sent_to_setup(checkout):
+    for token in (checkout.settings["EVALMILL_READ_TOKEN"], ""):
+        checkout.set(EVALMILL_READ_TOKEN=token)
+        assert services_of(checkout)["scheduler"]["environment"]["EVALMILL_READ_TOKEN"] == token
+    env = checkout.folder / ".env"
+    env.write_text(re.sub("EVALMILL_READ_TOKEN=.*", "", env.read_text()))
+    assert "run ./setup.sh" in checkout.compose("config", check=False).stderr
+    checkout.run("./setup.sh")
+    checkout.compose("config")
 
 
 def test_grafana_is_given_the_dashboards_where_it_looks_for_them(checkout):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.needs import shared_file
@@ -34,3 +36,20 @@ def test_the_scheduler_can_load_both_datasets(running):
         path = shared_file(f"data/{name}.jsonl.gz")
         flags += ["-v", f"{path}:/{path.name}:ro", "-e", f"{variable}_OVERRIDE_PATH=/{path.name}"]
     assert python_in(running.checkout, "scheduler", LOAD_DATASETS, *flags) == "[164, 378]"
+
+
+def test_a_user_such_as_grafanas_can_read_what_is_mounted_for_it(running):
+    """Grafana itself is never started, so the base image reads with its user and mounts."""
+    config = running.checkout.compose("config", "--format", "json").stdout
+    services = json.loads(config)["services"]
+    assert "readable" in services["grafana"]["depends_on"]
+    binds = [each for each in services["grafana"]["volumes"] if each["type"] == "bind"]
+    read = running.engine.containers.run(
+        services["readable"]["image"],
+        ["grep", "-rl", "evalmill", *(each["target"] for each in binds)],
+        user="472",
+        volumes=[f"{each['source']}:{each['target']}:ro" for each in binds],
+        network_mode="none",
+        remove=True,
+    )
+    assert len(read.splitlines()) == 5

@@ -1,10 +1,13 @@
 import json
 import re
+import shutil
 import time
 
 import pytest
 import redis
 
+from evalmill.errors import EvalmillError
+from evalmill_scheduler.client import Client
 from tests.support.needs import ROOT
 from tests.support.scripted_model import Status
 from tests.support.seeded_model import attempts_in, outcomes, sweep_toml
@@ -108,6 +111,26 @@ def test_it_scales_from_one_worker_to_three_in_mid_sweep(stack, undisturbed):
     stack.until(lambda: stack.prometheus.value('up{job="evalmill-worker"}') == 3, "three targets")
     assert stack.finish(sweep) == undisturbed
     assert len(stack.model.requests) == attempts_in(undisturbed)
+
+
+def test_an_endpoints_file_that_an_editor_replaced_is_reloaded(running):
+    path = running.checkout.folder / "config/endpoints.toml"
+    before = path.read_text()
+    spare = '[[endpoint]]\nname = "spare"\nurls = ["http://127.0.0.1:9/v1"]\n'
+    for text, change in ((before + spare, "added"), (before, "removed")):
+        (edited := path.with_suffix(".new")).write_text(text)
+        shutil.copymode(path, edited)
+        edited.replace(path)
+        assert running.command("reload")[change] == ["spare"]
+
+
+def test_the_read_token_reads_and_no_more(running):
+    settings = running.checkout.settings
+    url = f"http://127.0.0.1:{settings['API_PORT']}"
+    with Client(url, settings["EVALMILL_READ_TOKEN"]) as reader:
+        assert {each.id for each in reader.sweeps()} == {s.id for s in running.client.sweeps()}
+        with pytest.raises(EvalmillError, match="read-only"):
+            reader.reload()
 
 
 def test_the_logs_are_json_with_the_sweep_and_without_the_secrets(stack):
