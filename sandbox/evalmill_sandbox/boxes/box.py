@@ -1,11 +1,13 @@
 """One container or jail with a supervisor in it, whichever way it was started."""
 
 import asyncio
+import contextlib
 import functools
 import hashlib
 import json
 import marshal
 import socket
+import struct
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -189,12 +191,13 @@ def _take_records(log: bytearray, wanted: int) -> list[bytes]:
     # One long record arrives in many pieces, and is copied only when it is all there.
     if size < 4 or 4 + unpack(log)[0] > size:
         return records
-    with memoryview(log) as data:
+    data = bytes(log)
+    with contextlib.suppress(struct.error):  # The log ends before the next length does.
         for _ in range(wanted):
             start = position + 4
-            if start > size or (end := start + unpack(data, position)[0]) > size:
+            if (end := start + unpack(data, position)[0]) > size:
                 break
-            records.append(data[start:end].tobytes())
+            records.append(data[start:end])
             position = end
     del log[:position]
     return records

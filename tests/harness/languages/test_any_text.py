@@ -1,3 +1,4 @@
+import ast
 import gzip
 import json
 import subprocess
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalmill.languages.python import find_function
+from evalmill.languages.python.syntax import parse
 from evalmill.settings import GradingSettings
 from perf.extraction_time import PROMPT, SHAPES, reply_of
 from tests.support.needs import shared_file
@@ -31,6 +33,17 @@ def found(reply, continues=False, prompt=PROMPT, entry_point="add", **settings):
 def test_no_reply_raises_or_gains_an_entry_point(reply, continues, with_prompt):
     code = found(reply, continues, with_prompt=with_prompt)
     assert continues or "add" in reply or "add" not in code
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *("import os ", "- x if y else z", "not x ", "async def f(): ...", "x in y", "*a, b = c"),
+        *("match x :\n case 1: ...", "x = '`'", 'x = "`"', "x  # `x`", "x and y ", "if a: b"),
+    ],
+)
+def test_a_program_that_is_a_little_like_prose_parses(source):
+    assert ast.dump(parse(source)) == ast.dump(ast.parse(source))
 
 
 @pytest.mark.slow

@@ -1,6 +1,8 @@
 """Parsing untrusted text as Python, quietly and without running it."""
 
 import ast
+import keyword
+import re
 import sys
 import threading
 import warnings
@@ -9,13 +11,18 @@ import warnings
 MAX_PARSED_CHARACTERS = 1_000_000
 _BYTES_A_CHARACTER, _SPARE_BYTES = 1000, 16 << 20
 
+# It opens with two names in a row, or has a backtick before any string or comment. The parser takes
+# far longer to refuse such a text, since it works out what to say.
+_NAME = rf"(?!(?:{'|'.join([*keyword.kwlist, *keyword.softkwlist])})[ ])[A-Za-z]++[ ]"
+_NEVER_PYTHON = re.compile(rf"""[\s*-]*+ {_NAME}{_NAME} | [^"'\#`]*+ `""", re.VERBOSE)
+
 # `catch_warnings` swaps a global, so two threads must not be inside it at once.
 _QUIET = threading.Lock()
 
 
 def parse(source: str) -> ast.Module | None:
     """The syntax tree, or None where the text is not Python or is too large or deep to parse."""
-    if len(source) > MAX_PARSED_CHARACTERS:
+    if len(source) > MAX_PARSED_CHARACTERS or _NEVER_PYTHON.match(source):
         return None
     with _QUIET, warnings.catch_warnings():
         warnings.simplefilter("ignore")
