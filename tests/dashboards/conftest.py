@@ -53,7 +53,7 @@ class Watched:
 
 @pytest.fixture(scope="module")
 def watched(tmp_path_factory):
-    """It has 429s and 500s, a worker that is killed and replaced, and a problem that is refused."""
+    """It has 429s and 500s, a killed worker, a refused problem and a scheduler that restarts."""
     folder, seeded = tmp_path_factory.mktemp("watched"), seeded_script()
     refused = [load_benchmark("starter").problems[0].prompt.strip()]
 
@@ -91,6 +91,10 @@ def watched(tmp_path_factory):
         broken_at = prometheus.next_scrape()
         until(lambda: prometheus.value('ALERTS{alertname="FailedShards"}'), "the rules to be run")
         refused.clear()
+        # As it stops, it logs how many lines it has folded.
+        cluster.scheduler.terminate()
+        cluster.scheduler.wait()
+        cluster.start_scheduler()
         cluster.client.rerun(sweep)
         file = cluster.finish(sweep)
         ended = prometheus.next_scrape()

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import time
@@ -115,7 +116,8 @@ def test_the_totals_are_the_sweep_files_though_a_worker_was_killed(watched, mode
 
 
 def test_the_killed_workers_runs_are_redeliveries(watched):
-    lapsed = watched.cluster.log("scheduler").count("a lease lapsed")
+    lines = watched.cluster.log("scheduler").splitlines()
+    lapsed = sum(json.loads(line).get("repeats", 1) for line in lines if "a lease lapsed" in line)
     assert shown(watched, "Retries")["redeliveries"] == lapsed > 0
 
 
