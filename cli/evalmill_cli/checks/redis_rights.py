@@ -28,7 +28,7 @@ COMMANDS = (
 # What --celery-monitoring adds. Celery names these keys and channels, outside any namespace.
 MONITORING = (
     *("LPUSH {any_key} x", "SREM {binding} x", "ZADD {binding} 1 x"),
-    *("ZRANGE {binding} 0 0", "ZREM {binding} x"),
+    *("ZRANGEBYSCORE {binding} 0 0", "ZREM {binding} x", "SCRIPT EXISTS x"),
     *("PUBLISH {any_channel} x", "PSUBSCRIBE {any_channel}", "PUNSUBSCRIBE"),
 )
 

@@ -16,7 +16,7 @@ import redis
 from evalmill.errors import InputError
 from evalmill_cli.checks import redis_check
 from evalmill_cli.checks.redis_check import inspect_redis, wait_for_redis
-from evalmill_cli.checks.redis_rights import COMMANDS
+from evalmill_cli.checks.redis_rights import COMMANDS, MONITORING
 from evalmill_cli.processes.child_process import child_process
 from evalmill_scheduler.client import SchedulerUnreachable
 from evalmill_scheduler.protocol.broker import Broker
@@ -135,6 +135,21 @@ def test_a_sweep_needs_no_right_but_those_checked(guarded, tmp_path):
     assert done.returncode == 0, done.stderr
     assert outcomes(out)
     assert "hunter2" not in done.stdout + done.stderr
+
+
+@pytest.mark.slow
+def test_a_monitored_worker_needs_no_right_but_those_checked(guarded, tmp_path):
+    need_program("bwrap")
+    guarded.grant("~*", "&*", *NEEDED, *(f"+{each.split()[0]}" for each in MONITORING))
+    guarded.admin.config_resetstat()
+    with Cluster(tmp_path) as cluster:
+        cluster.env["EVALMILL_REDIS_URL"] = guarded.url()
+        cluster.register(f"http://127.0.0.1:{free_port()}/v1")
+        cluster.start_scheduler()
+        cluster.start_worker("--celery-monitoring")
+        tidied = "cmdstat_zrangebyscore"
+        until(lambda: tidied in guarded.admin.info("commandstats"), "Celery's periodic chores")
+    assert {entry["object"] for entry in guarded.admin.acl_log()} <= {"client|setinfo"}
 
 
 def test_each_missing_command_is_named(guarded):
