@@ -29,7 +29,7 @@ from evalmill_sandbox.runner.records import value_record
 
 # Raise it when the same reply could get another grade, or another reason. The cache then forgets,
 # and unfinished sweeps are graded again. tests/release/test_rules.py asks whether to.
-_VERSION = 2
+_VERSION = 3
 RULES = f"{_VERSION}.{runner.VERSION}"
 # The settings in a verdict's key. The others only find the code, which is in the key itself.
 LIMITS = ("min_test_seconds", "reference_factor", "task_seconds", "memory_mb", "fresh", "rules")

@@ -7,7 +7,7 @@ from redis import exceptions
 
 from evalmill.hashing import content_hash
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
-from evalmill_scheduler.protocol.redis_url import read_url
+from evalmill_scheduler.protocol.redis_url import read_url, without_idle_options
 
 SOCKET_SECONDS = 5.0
 
@@ -27,6 +27,7 @@ class Broker:
     settings: dict[str, Any] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "url", without_idle_options(self.url))
         object.__setattr__(self, "settings", read_url(self.url))
 
     def key(self, *parts: str) -> str:

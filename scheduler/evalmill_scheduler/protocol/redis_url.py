@@ -30,6 +30,14 @@ _OPTIONS = {
 }
 
 
+def without_idle_options(url: str) -> str:
+    """0.1 took these, so they are not refused. But retries and pools are evalmill's to decide."""
+    start, _, query = url.partition("?")
+    idle = r"(retry_on_timeout|max_connections)=\w*"
+    kept = "&".join(each for each in query.split("&") if not re.fullmatch(idle, each))
+    return f"{start}?{kept}" if kept else start
+
+
 def read_url(url: str) -> dict[str, Any]:
     """The arguments of a redis-py connection."""
     if not _well_formed(url):

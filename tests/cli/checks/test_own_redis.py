@@ -241,8 +241,13 @@ def test_a_server_that_wants_tls_or_a_certificate_says_so(guarded):
     assert "rediss://" in refusal(f"redis://127.0.0.1:{guarded.port}")
 
 
+def test_the_options_for_retries_and_pools_are_taken_and_have_no_effect():
+    given = "redis://host/1?retry_on_timeout=true&client_name=a&max_connections=2"
+    assert Broker(given).url == "redis://host/1?client_name=a"
+
+
 @pytest.mark.parametrize(
-    "option", ["decode_responses", "retry_on_timeout", "ssl_ca_path", "socket_keepalive", "pasword"]
+    "option", ["decode_responses", "retry_on_error", "ssl_ca_path", "socket_keepalive", "pasword"]
 )
 def test_an_option_that_cannot_hold_is_refused_by_name(tmp_path, option):
     assert option in refusal(f"unix://{tmp_path}/absent?{option}={SECRET}")
