@@ -391,14 +391,17 @@ class LiveSweep:
         if not self.in_use:
             self.writer.rest()
 
+    def refuse_if_damaged(self) -> None:
+        if self.damaged:
+            told = self.info.state_reason.removeprefix("damaged: ")
+            raise WrongState(f"The sweep {self.id} is damaged, so nothing was changed. {told}")
+
     def _refuse_if(self, *states: SweepState) -> None:
         """Events that wait go in first: a command may end the dispatches that they belong to."""
         self.retry_if_locked()
         if self.locked:
             raise WrongState(f"The sweep {self.id} stays as it is. {self.locked}")
-        if self.damaged:
-            told = self.info.state_reason.removeprefix("damaged: ")
-            raise WrongState(f"The sweep {self.id} is damaged, so nothing was changed. {told}")
+        self.refuse_if_damaged()
         if self.info.state in states:
             raise WrongState(f"The sweep {self.id} is {self.info.state}, so nothing was changed.")
 

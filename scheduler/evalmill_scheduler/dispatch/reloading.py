@@ -5,6 +5,7 @@ from functools import cache
 
 from evalmill.errors import InputError
 from evalmill.settings import ServerRef
+from evalmill.wording import counted
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.dispatch.statuses import summaries_of
 from evalmill_scheduler.protocol.endpoints import read_endpoints
@@ -40,5 +41,5 @@ def reload_endpoints(scheduler: Scheduler) -> Reload:
     counts = ", ".join(f"{len(names)} {what}" for what, names in done if what != "stranded")
     log.info("read the endpoints again: %s", counts)
     if done.stranded:
-        log.warning("%d sweeps wait for an endpoint that is not registered", len(done.stranded))
+        log.warning("an endpoint is missing for %s", counted(len(done.stranded), "sweep"))
     return done

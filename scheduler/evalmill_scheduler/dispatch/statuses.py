@@ -64,7 +64,7 @@ def _obstacles(scheduler: Scheduler, sweep: LiveSweep) -> list[Obstacle]:
         found.append(Obstacle(cause="file_locked", detail=sweep.locked))
     if sweep.unroutable:
         found.append(Obstacle(cause="endpoint_removed", detail=sweep.unroutable))
-    elif why := _why_queued(scheduler, sweep):
+    elif why := why_queued(scheduler, sweep):
         found.append(Obstacle(cause="queued", detail=f"{why} `evalmill priority` moves it up."))
     if not scheduler.roster.working and "redis_down" not in scheduler.troubles:
         detail = "No worker is taking runs. Start one with `evalmill worker`."
@@ -82,7 +82,7 @@ def _obstacles(scheduler: Scheduler, sweep: LiveSweep) -> list[Obstacle]:
     return found
 
 
-def _why_queued(scheduler: Scheduler, sweep: LiveSweep) -> str:
+def why_queued(scheduler: Scheduler, sweep: LiveSweep) -> str:
     if sweep.queued:
         return f"It waits for its turn: {scheduler.catalogue.most_turns} sweeps run at once."
     if not sweep.dispatches:

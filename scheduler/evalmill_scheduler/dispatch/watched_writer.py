@@ -33,6 +33,7 @@ class WatchedWriter(SweepWriter):
         self._seen = self._stamp()
         self._identity: tuple[str, ...] = ()
         self._left: object = None
+        self._folded_token = 0
 
     @property
     def is_open(self) -> bool:
@@ -44,7 +45,7 @@ class WatchedWriter(SweepWriter):
             self.check()
             self._identity = identity_of(super().db)
             # Opening rolls back what a crash has left.
-            self._note()
+            self._accept(self._stamp())
         return super().db
 
     def use_log(self) -> None:
@@ -70,7 +71,8 @@ class WatchedWriter(SweepWriter):
 
     def check(self) -> None:
         if not self._lost and (now := self._stamp()) != self._seen:
-            self._lost, self._seen = self._what_became(now), now
+            self._lost = self._what_became(now)
+            self._accept(now)
         if self._lost or self._seen is None:
             self._let_go()
             raise FileLost(f"Its file {self.path} {self._lost or 'is gone'}.")
@@ -84,8 +86,15 @@ class WatchedWriter(SweepWriter):
             self._note()
 
     def _note(self) -> None:
-        if (now := self._stamp()) and self._seen and now.inode == self._seen.inode:
-            self._seen = now
+        now = self._stamp()
+        if now and self._seen and now != self._seen and now.inode == self._seen.inode:
+            self._accept(now)
+
+    def _accept(self, stamp: _Stamp | None) -> None:
+        self._seen = stamp
+        if self.is_open and not self._lost:
+            with suppress(sqlite3.Error, ValueError):
+                self._folded_token = self._without_log()[1]
 
     def _stamp(self) -> _Stamp | None:
         try:
@@ -119,14 +128,20 @@ class WatchedWriter(SweepWriter):
             return None
 
     def _holds_another(self) -> bool:
-        without_its_log = f"{self.path.resolve().as_uri()}?mode=ro&immutable=1"
+        """Another sweep, no sweep, or this one as it was before the log was last folded in."""
         try:
-            with closing(sqlite3.connect(without_its_log, uri=True)) as db:
-                return identity_of(db) != self._identity
+            identity, token = self._without_log()
         except sqlite3.Error as error:
             return error.sqlite_errorcode in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
         except ValueError:
             return True
+        return identity != self._identity or token < self._folded_token
+
+    def _without_log(self) -> tuple[tuple[str, ...], int]:
+        """The sweep in the file itself, and its latest fencing token, which only grows."""
+        address = f"{self.path.resolve().as_uri()}?mode=ro&immutable=1"
+        with closing(sqlite3.connect(address, uri=True)) as db:
+            return identity_of(db), int(rows.get_meta(db, "token", "0"))
 
     def _let_go(self) -> None:
         """Our log must not be replayed into what takes the file's place.

@@ -136,7 +136,7 @@ class DataFolder:
         latest = None
         if earlier and not new:
             with self.locked(earlier[0].summary.id) as latest:
-                pass
+                latest.refuse_if_damaged()
         try:
             self._check_environments(sweep)
             stored = (latest.cells, latest.setup) if latest else ((), None)

@@ -18,6 +18,7 @@ from evalmill.sweepfile.records import SweepState
 from evalmill_scheduler.dispatch.idling import IdleCause
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.scheduler import Scheduler
+from evalmill_scheduler.dispatch.statuses import why_queued
 from evalmill_scheduler.protocol.messages import FailureCause
 
 # One digit, so that the labels sort as the numbers do.
@@ -97,7 +98,8 @@ class _SchedulerCollector(Collector):
             yield "idle_cause", each.model_dump(exclude={"detail"}), 1
         yield from _runs_left(scheduler)
         for sweep in scheduler.sweeps.values():
-            if sweep.in_metrics:
+            # One that waits for a higher priority would pass for stalled.
+            if sweep.in_metrics and not (sweep.active and why_queued(scheduler, sweep)):
                 for name, labels, value in (*_gauges(sweep), *_counters(sweep)):
                     yield name, {"sweep": sweep.id, **labels}, value
 

@@ -4,6 +4,8 @@ import signal
 import pytest
 
 from evalmill.errors import EvalmillError, InputError
+from evalmill_cli.cluster.display import foremost
+from evalmill_scheduler.status import RunCounts, SweepSummary
 from tests.support.cluster import Cluster, until
 from tests.support.held_model import Held
 from tests.support.in_process import evalmill
@@ -11,9 +13,18 @@ from tests.support.needs import need_program
 from tests.support.scripted_model import ScriptedModel
 from tests.support.seeded_model import outcomes, seeded_script, sweep_toml
 
-pytestmark = pytest.mark.slow
+
+def test_a_long_list_keeps_what_is_at_work_then_the_unfinished_then_the_newest():
+    def summary(number, state="finished", running=0):
+        runs = RunCounts(total=1, done=0, failed=0, running=running, waiting=0)
+        named = {"id": str(number), "name": "", "created": ""}
+        return SweepSummary(**named, state=state, runs=runs, seconds_left=None)
+
+    sweeps = [summary(0, "running", 1), summary(1, "paused"), *map(summary, range(2, 9))]
+    assert [[each.id for each in foremost(sweeps, most)] for most in (1, 4)] == [["0"], [*"0178"]]
 
 
+@pytest.mark.slow
 def test_a_cluster_is_steered_without_a_restart(tmp_path):
     need_program("bwrap")
     stuck = Held(seeded_script())
@@ -54,6 +65,8 @@ def test_a_cluster_is_steered_without_a_restart(tmp_path):
 
         (file := cluster.data / f"{its_id}.db").rename(tmp_path / "moved.db")
         assert [each.cause for each in client.status("v1.5").obstacles] == ["damaged"]
+        with pytest.raises(EvalmillError, match="is damaged"):
+            client.submit(toml)
         until(lambda: not stuck.waiting, "the request to be dropped")
         (tmp_path / "moved.db").rename(file)
         client.resume("v1.5")

@@ -67,11 +67,21 @@ def test_sweeps_without_a_turn_are_queued_by_priority_and_then_by_age(cluster, f
     with cluster.data.locked("s9") as sweep:
         sweep.set_priority(1)
     worker = cluster.join(capacity=20)
+    cluster.run()
     assert (cluster.causes("s3"), in_metrics(cluster)) == (["queued"], {"s9", "s0", "s1", "s2"})
     left = [each.value for each in samples(cluster) if each.name == "evalmill_endpoint_runs_left"]
     assert left == [10, 0]
     order = [ticket.sweep for ticket in cluster.finish("s8", worker)]
     assert (set(order[:4]), set(order[8:])) == ({"s9", "s0", "s1", "s2"}, {"s7", "s8"})
+
+
+def test_a_sweep_behind_a_higher_priority_has_no_series_that_could_pass_for_stalled(cluster):
+    cluster.submit("plain", problems=2)
+    cluster.submit("urgent", problems=20).set_priority(1)
+    worker = cluster.join()
+    assert in_metrics(cluster) == {"urgent"}
+    cluster.finish("plain", worker)
+    assert in_metrics(cluster) == {"urgent", "plain"}
 
 
 def test_sweeps_that_wait_for_one_server_leave_turns_for_another(cluster, few_turns):

@@ -6,7 +6,6 @@ import pytest
 
 from evalmill.sweepfile import SweepReader
 from evalmill_scheduler.dispatch.live_sweep import WrongState
-from tests.support.memory_cluster import finished, replied
 
 
 @pytest.fixture
@@ -18,9 +17,7 @@ def worker(cluster):
     cluster.scheduler.sweeps["a"].writer.rest()
     shutil.copy(cluster.path("a"), cluster.path("aside/backup"))
     made = cluster.join(capacity=4)
-    made.take()
-    for ticket in list(made.held.values()):
-        made.send(replied(ticket, "long" * 5000), finished(ticket))
+    made.work()
     cluster.run()
     return made
 
