@@ -30,7 +30,7 @@ from evalmill_scheduler.protocol.endpoints import Endpoints
 log = logging.getLogger(__name__)
 
 _MOST_TURNS = 128
-# A sweep has three files open, and the API and Redis need their sockets too.
+# A sweep has up to four files open, and the API and Redis need their sockets too.
 _FILES_FOR_A_TURN = 8
 # More would keep heartbeats and the API waiting.
 _MOST_LOADS_AT_ONCE = 32

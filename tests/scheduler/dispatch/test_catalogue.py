@@ -109,12 +109,13 @@ def test_a_finished_sweep_is_unloaded_and_comes_back_as_it_was(cluster):
 
 
 def test_a_queued_sweep_without_a_file_is_damaged_and_holds_no_turn(cluster, few_turns):
-    for number in range(12):
+    for number in range(10):
         cluster.submit(f"s{number}", problems=1)
     cluster.restart()
     cluster.path("s5").rename(cluster.path("away"))
     worker = cluster.join(capacity=20)
-    cluster.finish("s11", worker)
+    for name in ("s8", "s9"):
+        cluster.finish(name, worker)
     assert [each.id for each in cluster.data.summaries() if each.state == "damaged"] == ["s5"]
     assert cluster.causes("s5") == ["damaged"]
     cluster.path("away").rename(cluster.path("s5"))
