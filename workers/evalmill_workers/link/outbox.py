@@ -11,18 +11,23 @@ from evalmill_workers.faults import Unstorable
 
 log = logging.getLogger(__name__)
 
-_GATHER_SECONDS = 0.01
+_GATHER_SECONDS, _SECONDS_A_RUN, _LONGEST_GATHER = 0.01, 0.0004, 0.2
 _RETRY_SECONDS = 0.2
 _BATCH_BYTES = 1 << 20
 
 
 class Outbox:
-    """The numbered batches of events that the scheduler has not yet acknowledged."""
+    """The numbered batches of events that the scheduler has not yet acknowledged.
+
+    The more `runs` the worker holds, the longer a batch gathers. Runs then end and begin in groups,
+    which takes far less CPU than one by one.
+    """
 
     def __init__(self, redis: Any, broker: Broker, worker: str) -> None:
         self._redis, self._stream, self._worker = redis, broker.key("results"), worker
         self._unrecorded: deque[list[str]] = deque()
         self._recorded = self._sent = self._sealed = self._bytes = 0
+        self.runs = 0
         self._refused = False
         self._waiting: dict[int, asyncio.Event] = {}
         self._due = asyncio.Event()
@@ -79,4 +84,5 @@ class Outbox:
                     self._sent = min(self._sent, number - 1)
                     await asyncio.sleep(_RETRY_SECONDS)
                 if number >= self._last - 1:
-                    await asyncio.sleep(_GATHER_SECONDS)
+                    seconds = min(_SECONDS_A_RUN * self.runs, _LONGEST_GATHER)
+                    await asyncio.sleep(max(seconds, _GATHER_SECONDS))

@@ -51,6 +51,7 @@ class RunPool:
         # A problem's samples come side by side, so few problems need keeping.
         self._problems, self._fetching = LRUCache[str, Problem](64), SingleFlight[Problem | None]()
         self._isolation = Isolation()
+        self._budgeted = 0
         self._halted: tuple[str, ...] = ()
 
     async def take(self, dispatch: str) -> None:
@@ -59,6 +60,8 @@ class RunPool:
             return
         self._metrics.queue_wait.observe(max(0.0, time.time() - ticket.issued))
         run = self.held[ticket.id] = HeldRun(ticket, self._outbox)
+        self._budgeted += ticket.budgeted
+        self._tell_outbox()
         try:
             run.task = task = asyncio.create_task(self._outcome(run))
             if self.draining or ticket.sweep in self._halted:
@@ -71,6 +74,12 @@ class RunPool:
             await self._outbox.recorded()
         finally:
             del self.held[ticket.id]
+            self._budgeted -= ticket.budgeted
+            self._tell_outbox()
+
+    def _tell_outbox(self) -> None:
+        """Under a budget, the model's slots wait for the replies to be recorded."""
+        self._outbox.runs = 0 if self._budgeted else len(self.held)
 
     def obey(self, reply: messages.HeartbeatReply) -> None:
         for run in filter(None, map(self.held.get, reply.revoked)):
