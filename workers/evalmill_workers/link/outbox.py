@@ -25,7 +25,8 @@ class Outbox:
 
     def __init__(self, redis: Any, broker: Broker, worker: str) -> None:
         self._redis, self._stream, self._worker = redis, broker.key("results"), worker
-        self._unrecorded: deque[list[str]] = deque()
+        # As UTF-8, since one emoji would make a string take four bytes for each character.
+        self._unrecorded: deque[list[bytes]] = deque()
         self._recorded = self._sent = self._sealed = self._bytes = 0
         self.runs = 0
         self._refused = False
@@ -46,7 +47,7 @@ class Outbox:
         if self._last == self._sealed or self._bytes > _BATCH_BYTES:
             self._unrecorded.append([])
             self._bytes = 0
-        self._unrecorded[-1].append(text)
+        self._unrecorded[-1].append(text.encode())
         self._bytes += len(text)
         self._due.set()
 
@@ -73,7 +74,7 @@ class Outbox:
             while (number := max(self._sent, self._recorded) + 1) <= self._last:
                 self._sent, self._sealed = number, max(self._sealed, number)
                 events = self._unrecorded[number - self._recorded - 1]
-                batch = batch_text(self._worker, number, self._recorded, events)
+                batch = batch_text(self._worker, number, self._recorded, map(bytes.decode, events))
                 try:
                     await self._redis.xadd(self._stream, {"batch": batch})
                     self._refused = False
