@@ -34,6 +34,7 @@ class Card:
     left: dict[ServerRef, int]
     has_dispatches: bool
     obstacle: Obstacle | None = None
+    takes_any_sandbox: bool = False
 
     @property
     def damaged(self) -> bool:

@@ -8,8 +8,10 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
+from evalmill.settings import ServerRef
 from evalmill_scheduler.dispatch.cards import Card, read_card
 from evalmill_scheduler.dispatch.file_faults import (
     FILE_ERRORS,
@@ -26,6 +28,7 @@ from evalmill_scheduler.dispatch.live_sweep import (
     WrongState,
 )
 from evalmill_scheduler.protocol.endpoints import Endpoints
+from evalmill_scheduler.protocol.messages import Released
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,8 @@ _MOST_TURNS = 128
 _FILES_FOR_A_TURN = 8
 # More would keep heartbeats and the API waiting.
 _MOST_LOADS_AT_ONCE = 32
+
+_Needs = tuple[frozenset[ServerRef], frozenset[str]]
 
 
 class Catalogue:
@@ -99,17 +104,21 @@ class Catalogue:
         with self._noting_faults(sweep_id):
             self._read_again(sweep_id)
             sweep = self._load(sweep_id)
-        sweep.abandon_dispatches()
+        # No worker holds these any more, and they would not go out again unless the file is told.
+        sweep.record([(each, Released(each.id)) for each in sweep.dispatches])
         return sweep
 
     def remove(self, sweep_id: str) -> None:
         """With its file. If that cannot be deleted, nothing is changed."""
         path = self.cards[sweep_id].path
+        if sweep := self.loaded.get(sweep_id):
+            # A file that has just been moved away gets its log first.
+            sweep.check_file()
         path.unlink(missing_ok=True)
-        if sweep := self.loaded.pop(sweep_id, None):
+        if sweep:
             sweep.abandon_dispatches()
             sweep.writer.close()
-            del self._used[sweep_id]
+            del self.loaded[sweep_id], self._used[sweep_id]
         del self.cards[sweep_id]
         for ending in ("-wal", "-shm", "-journal"):
             Path(f"{path}{ending}").unlink(missing_ok=True)
@@ -131,8 +140,11 @@ class Catalogue:
         self._unload_all_but(self._most_spare)
 
     def _in_line(self) -> list[str]:
-        """Each set of servers has a line of its own, so one that is down holds no other up."""
-        lines = defaultdict[object, list[tuple[int, int, str]]](list)
+        """Each set of servers has a line of its own, so one that is down holds no other up.
+
+        Lines that lack an endpoint go last, since they would keep their turns for ever.
+        """
+        lines = defaultdict[_Needs, list[tuple[int, int, str]]](list)
         for place, (sweep_id, card) in enumerate(self.cards.items()):
             if sweep := self.loaded.get(sweep_id):
                 running, priority = sweep.running, sweep.priority
@@ -141,15 +153,20 @@ class Catalogue:
                 priority = card.summary.priority
             if running:
                 lines[card.servers, card.environments].append((-priority, place, sweep_id))
-        ranked = (pair for line in lines.values() for pair in enumerate(sorted(line)))
-        return [sweep_id for _, (*_, sweep_id) in sorted(ranked)]
+        ranked = (
+            (not self.endpoints.has_all(servers), rank, entry)
+            for (servers, _), line in lines.items()
+            for rank, entry in enumerate(sorted(line))
+        )
+        return [sweep_id for *_, (*_, sweep_id) in sorted(ranked)]
 
     def _load(self, sweep_id: str) -> LiveSweep:
         self._unload_all_but(self._most_spare - 1)
         queued = sum(each.has_turn for each in self.loaded.values()) >= self.most_turns
-        path = self.cards[sweep_id].path
-        sweep = LiveSweep(sweep_id, path, self.endpoints, self._leases)
-        sweep.queued = queued
+        card = self.cards[sweep_id]
+        sweep = LiveSweep(sweep_id, card.path, self.endpoints, self._leases)
+        sweep.queued, sweep.takes_any_sandbox = queued, card.takes_any_sandbox
+        card.takes_any_sandbox = False
         self.loaded[sweep_id], self._used[sweep_id] = sweep, self._leases.now
         with suppress(SharedFault), sweep.isolated():
             sweep.settle()
@@ -169,6 +186,7 @@ class Catalogue:
                 card = self.cards[sweep.id]
                 card.summary, card.left = sweep.summary(), sweep.runs_left()
                 card.spend, card.budget = sweep.totals.spend(), sweep.setup.budget
+                card.takes_any_sandbox = sweep.takes_any_sandbox
                 del self.loaded[sweep.id], self._used[sweep.id]
 
     def _read_again(self, sweep_id: str) -> None:
@@ -177,7 +195,7 @@ class Catalogue:
             raise FileLost(f"Its file {old.path} is gone.")
         if (card := read_card(sweep_id, old.path, LOCK_SECONDS)).identity != old.identity:
             raise FileLost(f"Its file {old.path} holds another sweep.")
-        self.cards[sweep_id] = card
+        self.cards[sweep_id] = replace(card, takes_any_sandbox=old.takes_any_sandbox)
 
     @contextmanager
     def _noting_faults(self, sweep_id: str) -> Iterator[None]:

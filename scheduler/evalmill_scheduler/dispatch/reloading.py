@@ -1,10 +1,8 @@
 """Reading the endpoints file again, while the scheduler runs."""
 
 import logging
-from functools import cache
 
 from evalmill.errors import InputError
-from evalmill.settings import ServerRef
 from evalmill.wording import counted
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.dispatch.statuses import summaries_of
@@ -24,19 +22,16 @@ def reload_endpoints(scheduler: Scheduler) -> Reload:
         log.error("the endpoints stay as they were: %s", error)
         raise InputError(f"{error} The endpoints stay as they were.") from None
 
-    @cache
-    def reaches(servers: frozenset[ServerRef]) -> bool:
-        return all(map(endpoints.name_of, servers))
-
     with scheduler.lock:
         old, new = ({e.name: e for e in its.all} for its in (scheduler.endpoints, endpoints))
         scheduler.use(endpoints)
+        cards = scheduler.catalogue.cards
         unfinished = (s.id for s in summaries_of(scheduler) if s.state in ("running", "paused"))
         done = Reload(
             added=[name for name in new if name not in old],
             changed=[name for name in new if name in old and new[name] != old[name]],
             removed=[name for name in old if name not in new],
-            stranded=[s for s in unfinished if not reaches(scheduler.catalogue.cards[s].servers)],
+            stranded=[s for s in unfinished if not endpoints.has_all(cards[s].servers)],
         )
     counts = ", ".join(f"{len(names)} {what}" for what, names in done if what != "stranded")
     log.info("read the endpoints again: %s", counts)

@@ -8,13 +8,14 @@ from evalmill.errors import InputError
 from evalmill.wording import did_you_mean, quote
 
 _MOST_CANDIDATES = 10
+_FEWEST_DIGITS = 4
 
 
 def meant(named: str, names: Mapping[str, str], *, for_good: bool = False) -> str:
     """`names` has each sweep's name by its id, the oldest first.
 
-    For what is `for_good`, the start of an id must reach past the name. Otherwise `delete base`,
-    given twice, would take `baseline` too.
+    For what is `for_good`, the start of an id must reach well past the name. Otherwise
+    `delete base` or `delete run-1`, given twice, would take `baseline` or `run-1f9a01c2` too.
     """
     if named in names:
         return named
@@ -30,7 +31,7 @@ def meant(named: str, names: Mapping[str, str], *, for_good: bool = False) -> st
             f"{quote(named)} fits {len(found):,} sweeps. Give one's id. The newest first: "
             f"{shown}{more}."
         )
-    if for_good and not by_name and len(named) <= found[0].rfind("-") + 1:
+    if for_good and not by_name and len(named) <= found[0].rfind("-") + _FEWEST_DIGITS:
         raise InputError(
             f"No sweep is named {quote(named)}, and this cannot be undone. If you mean "
             f"{found[0]}, give that id or its whole name."

@@ -45,6 +45,12 @@ class Endpoints:
         self.all = (*endpoints, *self._own.values())
         self._by_name = {endpoint.name: endpoint for endpoint in self.all}
         self._by_url = {_normal(url): endpoint for endpoint in self.all for url in endpoint.urls}
+        self._registered: dict[frozenset[ServerRef], bool] = {}
+
+    def has_all(self, servers: frozenset[ServerRef]) -> bool:
+        if servers not in self._registered:
+            self._registered[servers] = all(map(self.name_of, servers))
+        return self._registered[servers]
 
     def is_own(self, server: ServerRef) -> bool:
         return server in self._own

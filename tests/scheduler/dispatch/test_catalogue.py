@@ -12,8 +12,9 @@ from evalmill_scheduler.dispatch.cards import read_card
 from evalmill_scheduler.dispatch.file_faults import SharedFault
 from evalmill_scheduler.dispatch.live_sweep import LINGER_SECONDS, WrongState
 from evalmill_scheduler.http.metrics import scheduler_registry
+from evalmill_scheduler.protocol.endpoints import Endpoint, Endpoints
 from evalmill_scheduler.protocol.messages import Failed
-from tests.support.memory_cluster import MODEL, MemoryCluster
+from tests.support.memory_cluster import ENDPOINTS, MODEL, MemoryCluster
 
 TURNS = 4
 
@@ -90,6 +91,38 @@ def test_sweeps_that_wait_for_one_server_leave_turns_for_another(cluster, few_tu
     cluster.submit("late", 1, f'benchmark = "toy"\n{MODEL.replace("gpu", "other")}')
     worker = cluster.join(capacity=20, outages={"gpu": "It does not answer."})
     assert "late" in {ticket.sweep for ticket in worker.take()}
+
+
+def test_sweeps_whose_endpoints_are_gone_leave_their_turns_to_others(cluster, few_turns):
+    gone = [Endpoint(f"step{n}", (f"http://step{n}.invalid/v1",)) for n in range(TURNS)]
+    cluster.scheduler.use(Endpoints(gone))
+    for each in gone:
+        cluster.submit(each.name, 1, f'benchmark = "toy"\n{MODEL.replace("gpu", each.name)}')
+    cluster.scheduler.use(ENDPOINTS)
+    cluster.submit("late", problems=1)
+    worker = cluster.join()
+    assert len(cluster.finish("late", worker)) == 1
+    assert [cluster.causes(each.name) for each in gone] == [["endpoint_removed"]] * TURNS
+
+
+def test_leave_to_use_a_new_sandbox_lasts_while_a_sweep_is_queued(cluster, few_turns):
+    names = [f"s{number}" for number in range(2 * TURNS)]
+    first = cluster.join(capacity=1)
+    for name in names:
+        sweep = cluster.submit(name, problems=2)
+        cluster.run()
+        first.work()
+        cluster.run()
+        sweep.pause()
+        cluster.run()
+    cluster.kill(first)
+    for name in names:
+        cluster.data.resume(name, {})
+    worker = cluster.join(capacity=20, fingerprints={"python": "two"})
+    for _ in range(10):
+        worker.work()
+        cluster.run()
+    assert [each.state for each in cluster.data.summaries()] == ["finished"] * len(names)
 
 
 def test_a_finished_sweep_is_unloaded_and_comes_back_as_it_was(cluster):

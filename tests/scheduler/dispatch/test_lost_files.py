@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from evalmill.errors import InputError
 from evalmill.sweepfile import SweepReader
 from evalmill_scheduler.dispatch.live_sweep import WrongState
 
@@ -147,3 +148,18 @@ def test_a_backup_brings_back_a_sweep_that_was_deleted(cluster, worker):
     shutil.copyfile(cluster.path("aside/backup"), cluster.path("a"))
     assert cluster.data.resume("a", {}).state == "running"
     assert len(cluster.finish("a", worker)) == 40
+
+
+def test_deleting_a_sweep_leaves_its_moved_file_whole(cluster, worker):
+    cluster.path("a").rename(cluster.path("aside/moved"))
+    cluster.data.delete("a", force=True)
+    assert len(cluster.stored("aside/moved")[1]) == 4
+
+
+def test_a_restored_sweep_finishes_though_its_new_budget_was_refused(cluster, worker):
+    cluster.path("a").rename(cluster.path("aside/moved"))
+    cluster.run(2)
+    cluster.path("aside/moved").rename(cluster.path("a"))
+    with pytest.raises(InputError, match="needs prices"):
+        cluster.data.resume("a", {"dollars": 5})
+    assert len(cluster.finish("a", worker)) == 36

@@ -21,7 +21,7 @@ NAMES = {
         ("base-11aa22bb", "base-11aa22bb"),
         ("base", "base-11aa22bb"),
         ("Qwen2.5", "qwen2-5-55ee66ff"),
-        ("twice-9", "twice-99cc00dd"),
+        ("twice-99cc", "twice-99cc00dd"),
     ],
 )
 def test_an_id_goes_before_a_name_and_a_name_before_the_start_of_an_id(named, its_id, for_good):
@@ -39,7 +39,7 @@ def test_a_long_list_of_candidates_is_cut():
         meant("s", {f"s-{number}": "s" for number in range(5000)})
 
 
-@pytest.mark.parametrize("named", ["q", "qwen2-5", "qwen2-5-"])
+@pytest.mark.parametrize("named", ["q", "qwen2-5", "qwen2-5-", "qwen2-5-5", "qwen2-5-55e"])
 def test_part_of_a_name_is_not_enough_for_what_cannot_be_undone(named):
     assert meant(named, NAMES) == "qwen2-5-55ee66ff"
     with pytest.raises(InputError, match="If you mean qwen2-5-55ee66ff"):

@@ -11,11 +11,13 @@ import pytest
 from evalmill.errors import EvalmillError
 from evalmill.report.page import write_page
 from evalmill.sweepfile import SweepReader
-from evalmill_scheduler.http.pages import build, figure_cache
+from evalmill_scheduler.http.pages import build, figure_cache, results_file
 from evalmill_scheduler.http.pages.figure_cache import FigureCache
 from evalmill_scheduler.http.pages.lookups import Lookups
 from evalmill_scheduler.http.pages.results_file import MOST_COPIES, ResultsFile
 from tests.support.served_cluster import served_cluster
+
+GET = {"type": "http", "method": "GET", "headers": [], "asgi": {"spec_version": "2.4"}}
 
 
 @pytest.fixture
@@ -142,10 +144,17 @@ async def test_only_so_many_copies_of_the_results_take_room_at_once(cluster):
     async def send(message):
         seen.append(len(list(cluster.folder.glob(".*.partial"))))
 
-    scope = {"type": "http", "method": "GET", "headers": [], "asgi": {"spec_version": "2.4"}}
     asked = [ResultsFile(cluster.path("a"), turns) for _ in range(4 * MOST_COPIES)]
-    await asyncio.gather(*(each(scope, asyncio.Event().wait, send) for each in asked))
+    await asyncio.gather(*(each(GET, asyncio.Event().wait, send) for each in asked))
     assert 1 <= max(seen) <= MOST_COPIES
+
+
+async def test_a_client_that_stops_reading_gives_up_its_turn_and_its_copy(cluster, monkeypatch):
+    monkeypatch.setattr(results_file, "_STALL_SECONDS", 0.01)
+    turns, never = asyncio.Semaphore(1), asyncio.Event()
+    async with asyncio.timeout(20):
+        await ResultsFile(cluster.path("a"), turns)(GET, never.wait, lambda _: never.wait())
+    assert (turns.locked(), list(cluster.folder.glob(".*.partial"))) == (False, [])
 
 
 @pytest.mark.slow
