@@ -49,8 +49,8 @@ def print_reload(done: Reload, *, as_json: bool) -> None:
     if done.stranded:
         shown = ", ".join(done.stranded[:_MOST_NAMED])
         warn(
-            f"{counted(len(done.stranded), 'sweep')} cannot go on without an endpoint or URL that "
-            f"is not in the file, such as {shown}. Put it back and reload, or cancel them."
+            f"the file lacks an endpoint or URL for {counted(len(done.stranded), 'sweep')}, such "
+            f"as {shown}. Put it back and reload, or cancel what needs it."
         )
 
 

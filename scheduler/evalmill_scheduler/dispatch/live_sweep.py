@@ -389,7 +389,7 @@ class LiveSweep:
 
     def rest_if_idle(self) -> None:
         if not self.in_use:
-            self.writer.rest()
+            self.writer.rest_once_folded()
 
     def refuse_if_damaged(self) -> None:
         if self.damaged:

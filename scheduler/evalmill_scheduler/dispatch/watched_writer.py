@@ -63,6 +63,15 @@ class WatchedWriter(SweepWriter):
                 self._left = self._contents()
                 super().rest()
 
+    def rest_once_folded(self) -> None:
+        """While a reader holds the log back, only this connection could fold it in after a move."""
+        if self.is_open:
+            with suppress(FileLost, OSError, sqlite3.Error), self._changing():
+                _, logged, folded = self.db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+                if folded < logged:
+                    return
+            self.rest()
+
     def close(self) -> None:
         """Without a look at the file, which is going or gone."""
         db, self._connection = self._connection, None

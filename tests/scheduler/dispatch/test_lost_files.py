@@ -1,3 +1,4 @@
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -37,10 +38,17 @@ def replace(cluster):
     cluster.path("aside/next").rename(cluster.path("a"))
 
 
+def copy_in_place(cluster):
+    """A second later by the file's clock, whose tick can be longer than this test."""
+    later = cluster.path("a").stat().st_mtime + 1
+    shutil.copyfile(cluster.path("aside/backup"), cluster.path("a"))
+    os.utime(cluster.path("a"), (later, later))
+
+
 def overwrite(cluster):
     cluster.scheduler.sweeps["a"].writer.db.execute("PRAGMA wal_checkpoint")
     cluster.run()
-    shutil.copyfile(cluster.path("aside/backup"), cluster.path("a"))
+    copy_in_place(cluster)
 
 
 def overwrite_with_noise(cluster):
@@ -92,6 +100,28 @@ def test_a_reader_only_delays_the_folding_of_a_moved_files_log(cluster, worker):
     assert len(cluster.stored("aside/moved")[1]) == 8
 
 
+def test_the_log_of_a_sweep_that_ended_under_a_reader_stays_with_its_file(cluster, worker):
+    with SweepReader(cluster.path("a")):
+        cluster.finish("a", worker)
+        cluster.run(2)
+        cluster.path("a").rename(cluster.path("aside/moved"))
+        replace(cluster)
+        cluster.run(2)
+    cluster.run(2)
+    assert len(cluster.stored("aside/moved")[1]) == 40
+    assert cluster.data.resume("a", {}).runs.done == 0
+
+
+def test_the_log_is_folded_in_after_a_reader_that_cannot_do_so(cluster, worker):
+    with closing(sqlite3.connect(f"{cluster.path('a').as_uri()}?mode=ro", uri=True)) as db:
+        db.executescript("BEGIN; SELECT count(*) FROM runs")
+        cluster.finish("a", worker)
+        cluster.run(2)
+    cluster.run(2)
+    shutil.copy(cluster.path("a"), cluster.path("aside/copy"))
+    assert len(cluster.stored("aside/copy")[1]) == 40
+
+
 def test_the_last_results_do_not_finish_a_sweep_without_a_file(cluster):
     cluster.submit("a", problems=2)
     cluster.join().work()
@@ -123,7 +153,7 @@ def test_another_sweeps_file_is_not_taken_for_its_own(cluster, worker):
 def test_an_earlier_copy_is_noticed_while_the_sweep_is_paused(cluster, worker):
     cluster.scheduler.sweeps["a"].pause()
     cluster.run(2)
-    shutil.copyfile(cluster.path("aside/backup"), cluster.path("a"))
+    copy_in_place(cluster)
     assert cluster.status("a").state == "damaged"
 
 
