@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from tests.support.needs import ROOT, shared_file
+from tests.support.needs import ROOT, need, shared_file
 from tests.support.still_clock import StillClock
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -28,6 +28,15 @@ def _own_cache(tmp_path_factory):
         patch.setenv("EVALMILL_ENVIRONMENTS", str(environments))
         patch.setenv("EVALMILL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.support.browser import chromium, find_chromium
+
+    need(find_chromium(), "Chromium on PATH")
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

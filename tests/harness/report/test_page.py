@@ -8,23 +8,14 @@ from playwright.sync_api import expect
 from evalmill.reply import Reasoning, Usage
 from evalmill.settings import HarnessSettings
 from evalmill.sweepfile.records import FailedRun
-from tests.support.browser import chromium, find_chromium
 from tests.support.in_process import evalmill, report_json
 from tests.support.made_replies import answered, results_of
 from tests.support.made_sweeps import HOSTILE, in_doubt, make_results, save
-from tests.support.needs import need
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
 
 TABLE = ["P P P", "rP ww B", "sw tB wP"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need(find_chromium(), "Chromium on PATH")
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

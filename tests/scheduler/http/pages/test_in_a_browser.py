@@ -7,10 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from evalmill_scheduler.http.pages import build, figure_cache, lookups
-from tests.support.browser import chromium, find_chromium
 from tests.support.in_process import evalmill, report_json
 from tests.support.made_sweeps import HOSTILE, make_attempt
-from tests.support.needs import need
 from tests.support.served_cluster import FULL, READ, served_cluster
 
 pytestmark = pytest.mark.slow
@@ -18,13 +16,6 @@ expect.set_options(timeout=60_000)
 
 ID = "llama-1a2b3c4d"
 REPAIRS = "[harness]\nmax_attempts = 2\n"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need(find_chromium(), "Chromium on PATH")
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
