@@ -99,7 +99,7 @@ class MemoryEndpoint:
         redis = SimpleNamespace(register_script=script)
         self.limiter = Limiter(redis, Broker("redis://unused"), worker, endpoint, self.scheduler)
         self.replicas = Replicas(endpoint, connect=lambda url, *_, **__: by_url[url])
-        self._client = EndpointClient(
+        self.client = EndpointClient(
             self.limiter, self.replicas, self.scheduler, self.scheduler, WorkerMetrics()
         )
         loops = (self.limiter.keep_forever(), self.replicas.watch(lambda: True))
@@ -111,13 +111,14 @@ class MemoryEndpoint:
         self.pushbacks += pushbacks
         return (granted := min(wanted, most - held)), -1, most, held + granted
 
-    def start(self, sweep="a", budgeted=False, seed=None, put_off=()):
+    def start(self, sweep="a", budgeted=False, seed=None, put_off=(), charges=()):
         """A run that asks once. Its `task` ends with the reply."""
         token = next(self._tokens)
         ticket = SimpleNamespace(sweep=sweep, run="r", token=token, entries=(), budgeted=budgeted)
         ticket.id, ticket.put_off, seed = "d", put_off, token if seed is None else seed
+        ticket.charges = charges
         run = HeldRun(ticket, self.scheduler)
-        run.task = asyncio.create_task(self._client.ask(run, ROUTE, "prompt", seed))
+        run.task = asyncio.create_task(self.client.ask(run, ROUTE, "prompt", seed))
         return run
 
     async def ask(self):

@@ -11,7 +11,7 @@ from evalmill.hashing import content_hash
 from evalmill.sweepfile.records import Cell, RunId, SweepInfo
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.dispatch.progress import Progress
-from evalmill_scheduler.protocol.messages import PutOff
+from evalmill_scheduler.protocol.messages import Charge, PutOff, Released
 
 
 def runs_in_order(
@@ -54,18 +54,23 @@ class Lane:
         self.again: deque[RunId] = deque()
         # Runs with a request that timed out go after all others, since it may well do so again.
         self.put_off: dict[RunId, PutOff] = {}
+        # Without these, a request that fails everywhere could go from worker to worker for ever.
+        self.charges: dict[RunId, tuple[Charge, ...]] = {}
         self._last: deque[RunId] = deque()
         self._fresh: Iterator[RunId] | None = None
 
     def restart(self, runs: Iterator[RunId]) -> None:
         self.again.clear()
         self.put_off.clear()
+        self.charges.clear()
         self._last.clear()
         self._fresh = runs
 
-    def give_back(self, run: RunId, put_off: PutOff) -> None:
-        if put_off and put_off != self.put_off.get(run):
-            self.put_off[run] = put_off
+    def give_back(self, run: RunId, released: Released) -> None:
+        if released.charges:
+            self.charges[run] = released.charges
+        if released.put_off and released.put_off != self.put_off.get(run):
+            self.put_off[run] = released.put_off
             self._last.append(run)
         else:
             self.again.append(run)

@@ -272,7 +272,7 @@ class LiveSweep:
                 self._end(dispatch)
             case messages.Released():
                 self._pause = event.pause or self._pause
-                dispatch.lane.give_back(run, event.put_off)
+                dispatch.lane.give_back(run, event)
                 self._end(dispatch)
             case _:
                 dispatch.lane.again.append(run)

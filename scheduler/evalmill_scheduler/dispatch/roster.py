@@ -134,13 +134,16 @@ class Reach:
         self._lost = {each.worker: _lost(each) for each in able}
         self._losses = Counter(name for names in self._lost.values() for name in names)
         self._sound = sum(not names for names in self._lost.values())
+        self._kinds = {frozenset(names) for names in self._lost.values()}
 
     def reached_without(self, worker: str, endpoints: Iterable[str]) -> tuple[str, ...]:
         its, others = self._lost.get(worker, ()), len(self._lost) - (worker in self._lost)
         return tuple(name for name in endpoints if self._losses[name] - (name in its) < others)
 
     def can_spare(self, worker: str) -> bool:
-        return self._sound > (self._lost.get(worker) == set())
+        """An endpoint that is down for all must not keep a cut-off worker taking runs."""
+        its = self._lost.get(worker)
+        return self._sound > (its == set()) or any(kind < (its or set()) for kind in self._kinds)
 
 
 def _lost(worker: Heartbeat) -> set[str]:

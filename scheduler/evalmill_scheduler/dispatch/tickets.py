@@ -88,6 +88,7 @@ class TicketIssuer:
             alone=losses >= ALONE_AFTER,
             budgeted=budgeted,
             put_off=lane.put_off.get(run, ()),
+            charges=lane.charges.get(run, ()),
         )
 
     def generated(self, dispatch: Dispatch) -> None:

@@ -34,6 +34,16 @@ PutOff = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
+class Charge:
+    """The retries that a request has used up, its timeouts, and the worker of its latest fault."""
+
+    seed: int
+    retries: int = 0
+    timeouts: int = 0
+    worker: str = ""
+
+
+@dataclass(frozen=True)
 class Route:
     """A model, where to ask it, and what that server had loaded when the sweep began."""
 
@@ -50,7 +60,8 @@ class Ticket:
     `routes` has the cell's model under "", and the models that its harness names. A run that is
     `alone` was on several workers that died. A `budgeted` one asks the model only when the
     scheduler has counted the replies before it. One with an `earlier` result is graded again.
-    `put_off` has the seed and the retries of each of its requests that timed out.
+    `put_off` has the seed and the retries of each of its requests that timed out. `charges` are
+    for those that were handed back after a fault.
     """
 
     id: str
@@ -71,6 +82,7 @@ class Ticket:
     alone: bool
     budgeted: bool
     put_off: PutOff = ()
+    charges: tuple[Charge, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -114,6 +126,7 @@ class Released:
     pause: str = ""
     retries: tuple[str, ...] = ()
     put_off: PutOff = ()
+    charges: tuple[Charge, ...] = ()
     event: Literal["released"] = "released"
 
 
@@ -191,7 +204,8 @@ class HeartbeatReply:
     the running sweeps whose priority is not 0.
 
     An endpoint is `doubted` if some worker finds it down, and `reached` if another worker has no
-    trouble with it. This one `may_rest` if another has no trouble with any.
+    trouble with it. This one `may_rest` if another has no trouble with any, or with only some of
+    those that trouble this one.
     """
 
     beat: int

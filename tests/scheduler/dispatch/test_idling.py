@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from evalmill_scheduler.protocol.endpoints import Endpoints
-from evalmill_scheduler.protocol.messages import EndpointNews, Released
+from evalmill_scheduler.protocol.messages import Charge, EndpointNews, Released
 from tests.support.memory_cluster import ENDPOINTS
 
 URL = "http://gpu.invalid/v1"
@@ -94,6 +94,25 @@ def test_it_is_an_outage_only_once_no_worker_gets_through(cluster, worker):
     cluster.run()
     assert (cluster.causes("a"), idle(cluster)) == (["server_down"], [])
     assert (worker.reply.reached, worker.reply.may_rest) == (("other",), False)
+
+
+def test_an_endpoint_that_is_down_for_all_does_not_keep_a_cut_off_worker_from_resting(
+    cluster, worker
+):
+    other = cluster.join()
+    tell(worker, EndpointNews(), outages={"gpu": "No route.", "other": "Down."})
+    tell(other, EndpointNews(), outages={"other": "Down."})
+    cluster.run()
+    assert (worker.reply.may_rest, other.reply.may_rest) == (True, False)
+
+
+def test_a_run_that_is_handed_back_takes_its_charges_to_the_next_worker(cluster):
+    cluster.submit("a", problems=30)
+    worker = cluster.join()
+    first, *_ = worker.take()
+    worker.send(Released(first.id, charges=(Charge(7, 3, 2, "w0"),)))
+    charged = [(each.run, each.charges) for each in cluster.finish("a", worker) if each.charges]
+    assert charged == [(first.run, (Charge(7, 3, 2, "w0"),))]
 
 
 def test_a_run_whose_request_timed_out_goes_after_all_others(cluster):

@@ -69,10 +69,11 @@ async def sweep(workers, runs, capacity=128):
 
     async def thread(endpoint):
         while (seed := lane.take()) is not None:
-            run = endpoint.start(seed=seed, put_off=lane.put_off.get(seed, ()))
+            put_off, charges = lane.put_off.get(seed, ()), lane.charges.get(seed, ())
+            run = endpoint.start(seed=seed, put_off=put_off, charges=charges)
             await asyncio.wait([run.task])
             if run.task.cancelled():
-                lane.give_back(seed, run.released().put_off)
+                lane.give_back(seed, run.released())
             elif run.task.exception():
                 failed.append(seed)
 

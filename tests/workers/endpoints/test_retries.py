@@ -4,6 +4,7 @@ from itertools import pairwise
 import pytest
 
 from evalmill.model.faults import RequestRefused, TransportFault
+from evalmill.model.listing import ServedModel
 from evalmill_workers.faults import ServerDown, explain
 from tests.support.memory_endpoint import MemoryEndpoint, Server
 from tests.support.virtual_time import in_virtual_time
@@ -90,3 +91,19 @@ async def test_an_outage_past_the_endpoints_limit_fails_the_run():
 async def test_a_replica_that_hangs_does_not_hold_up_the_other():
     reply = await MemoryEndpoint(Server("hung", listing_seconds=9999), Server("good")).ask()
     assert (reply.text, reply.waited < 0.1) == ("good", True)
+
+
+@in_virtual_time
+async def test_a_refused_request_does_not_wait_for_ever_for_a_replica_that_is_out():
+    run = MemoryEndpoint(Server("good", 400), Server("bad", 503)).start()
+    with pytest.raises(RequestRefused, match="answered 400"):
+        await asyncio.wait_for(run.task, 600)
+
+
+@in_virtual_time
+async def test_a_replica_with_another_model_makes_no_retry_free():
+    other = Server("other")
+    other.listed = [ServedModel("m", root="other weights")]
+    run = MemoryEndpoint(Server("bad", 500), other).start()
+    with pytest.raises(TransportFault, match="answered 500"):
+        await asyncio.wait_for(run.task, 600)

@@ -9,7 +9,7 @@ from evalmill.errors import ContextOverflow
 from evalmill.model.faults import QuotaSpent, RequestRefused, TransportFault, backoff_seconds
 from evalmill.model.room import with_less_room
 from evalmill.reply import Reply
-from evalmill_scheduler.protocol.messages import EndpointNews, Route
+from evalmill_scheduler.protocol.messages import Charge, EndpointNews, Route
 from evalmill_workers.endpoints.clock import clock
 from evalmill_workers.endpoints.limiter import Limiter
 from evalmill_workers.endpoints.outcomes import Outcomes
@@ -43,6 +43,8 @@ class _Request:
     outcomes: Outcomes = field(default_factory=Outcomes)
     answers: float = math.inf
     sent: float = 0.0
+    # This worker handed it back after a fault, and no other has had one with it since.
+    came_back: bool = False
 
 
 class EndpointClient:
@@ -78,14 +80,17 @@ class EndpointClient:
         self, run: HeldRun, route: Route, prompt: str, seed: int, repairs: bool = False
     ) -> Reply:
         """A repair that overflows is asked again, with the room that is left."""
-        retries = run.put_off.get(seed, 0)
-        request = _Request(run, route, prompt, seed, retries, min(retries, 1), min(retries, 1))
+        charge = run.charges.get(seed, Charge(seed))
+        retries = max(charge.retries, run.put_off.get(seed, 0))
+        request = _Request(run, route, prompt, seed, retries, charge.timeouts, charge.retries)
+        request.came_back = charge.worker == self.limiter.worker
         try:
             reply = await self._with_retries(request, repairs)
         except Exception as fault:
             if not isinstance(fault, ContextOverflow):
                 run.note_fault(fault)
             raise
+        run.charges.pop(seed, None)
         self._metrics.count_reply(route.settings.name, reply)
         ANSWERED_BY.set(route.settings.name)
         return reply
@@ -101,6 +106,10 @@ class EndpointClient:
                 reply = await self._send(request, replica)
             except TransportFault as fault:
                 if not self._may_retry(request, replica, fault, was_out):
+                    # If a sound replica found fault with the request itself, that is the cause.
+                    for refusal in request.tried.refusals.values():
+                        if not is_about_the_replica(refusal):
+                            raise refusal from fault
                     raise
                 pause = backoff_seconds(request.retries, fault.retry_after)
             except ContextOverflow as overflow:
@@ -131,13 +140,17 @@ class EndpointClient:
     ) -> bool:
         """Tell the replica and the limiter of the fault, and charge it to whoever caused it."""
         seconds, timed_out = clock() - request.sent, fault.cause == "timeout"
-        spared = was_out and self.replicas.can_do_without(replica)
+        # Until another worker has tried it, the faults may be this one's own.
+        excused = was_out and request.came_back and self.replicas.all_out_only_here
+        has_others = self.replicas.can_do_without(replica, request.route, request.tried)
+        spared = excused or (was_out and has_others)
         crowded = False
         if timed_out:
             self._outcomes = self._outcomes.with_timeout()
             meanwhile = self._outcomes.since(request.outcomes)
             crowded = meanwhile.show_crowding(seconds)
-            request.timeouts += not (request.timeouts and crowded and meanwhile.answers)
+            if not (excused or (request.timeouts and crowded and meanwhile.answers)):
+                request.timeouts += 1
             # At a sweep's end only the slow requests are left, and they are no crowd.
             crowded &= bool(meanwhile.answers) or request.seed not in request.run.put_off
         elif fault.cause == "rate_limited" or fault.status == 503:
@@ -155,6 +168,8 @@ class EndpointClient:
         request.tried.faults[replica] += 1
         if request.timeouts >= _MOST_TIMEOUTS:
             return False
+        charge = Charge(request.seed, request.charged, request.timeouts, self.limiter.worker)
+        request.run.charges[request.seed] = charge
         self._note_retry(request, fault)
         if timed_out and not crowded and request.seed not in request.run.put_off:
             request.run.go_last(request.seed, request.retries)

@@ -29,7 +29,7 @@ class Limiter:
         self.endpoint, self.limit, self.held, self.wanted = endpoint, endpoint.max_concurrent, 0, 0
         self._script = redis.register_script(files(__package__).joinpath("limiter.lua").read_text())
         self._key = broker.key("limiter", endpoint.name)
-        self._worker, self._heartbeats = worker, heartbeats
+        self.worker, self._heartbeats = worker, heartbeats
         self._waiting: dict[str, list[_Waiter]] = {}
         self._arrivals = count()
         self.in_flight = 0
@@ -85,7 +85,7 @@ class Limiter:
         self._answers = self._pushbacks = 0
         granted, pause_ms, self.limit, self.in_flight = await self._script(
             [self._key],
-            [self._worker, self.held, self.wanted, *news, endpoint.max_concurrent, spacing, lease],
+            [self.worker, self.held, self.wanted, *news, endpoint.max_concurrent, spacing, lease],
         )
         if self._admit(granted) < granted:
             return 0

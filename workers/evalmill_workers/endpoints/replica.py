@@ -61,6 +61,11 @@ class Replica:
     def trouble(self) -> str:
         return str(self.fault or "") or (self.standing.why if self.standing.out else "")
 
+    @property
+    def gets_through(self) -> bool:
+        """Replies that began before it refused this worker show nothing."""
+        return bool(self.writing) and not self.standing.refuses
+
     def serves(self, route: Route) -> bool:
         if self.models is None or not route.terms.listed:
             return self.models is not None
@@ -83,20 +88,22 @@ class Replica:
     @contextmanager
     def asked(self) -> Iterator[Callable[[], None]]:
         """Around a request. Yields what to call when its reply begins."""
-        standing, writes = self.standing, False
+        standing, writes, sent = self.standing, False, clock()
         trial = standing.out and not standing.on_trial
 
         def begun() -> None:
-            nonlocal writes
+            nonlocal writes, trial
             writes, self.writing = True, self.writing + 1
             if trial:
+                trial = False
                 standing.began_trial()
+                self._on_news()
 
         self.in_flight += 1
         standing.on_trial |= trial
         try:
             yield begun
-            standing.answered()
+            standing.answered(sent)
         finally:
             self.in_flight, self.writing = self.in_flight - 1, self.writing - writes
             self.heard = clock()

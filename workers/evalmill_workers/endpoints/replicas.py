@@ -59,13 +59,18 @@ class Replicas:
     def unusable(self) -> str:
         """Why this worker gets nothing from any replica, if it does not."""
         troubles = self.troubles
-        lost = all(each.server.url in troubles and not each.writing for each in self._all)
+        lost = all(each.server.url in troubles and not each.gets_through for each in self._all)
         return self._all[0].trouble if lost else ""
 
     @property
     def cut_off(self) -> bool:
         """The fault is this worker's own, so it must fail no run."""
         return self.works_elsewhere and bool(self.unusable)
+
+    @property
+    def all_out_only_here(self) -> bool:
+        """Unlike `cut_off`, however long ago they failed."""
+        return self.works_elsewhere and all(each.trouble for each in self._all)
 
     @property
     def wants_no_runs(self) -> bool:
@@ -76,7 +81,7 @@ class Replicas:
     @property
     def troubles(self) -> dict[str, str]:
         fresh = clock() - _NEWS_SECONDS
-        told = (each for each in self._all if each.fault or each.standing.failed_at > fresh)
+        told = (e for e in self._all if e.fault or e.in_flight or e.standing.failed_at > fresh)
         return {each.server.url: each.trouble for each in told if each.trouble}
 
     def is_crowded(self) -> bool:
@@ -84,10 +89,11 @@ class Replicas:
         lately = clock() - _CROWDED_SECONDS
         return all(each.trouble or each.pushed_back > lately for each in self._all)
 
-    def can_do_without(self, replica: Replica) -> bool:
-        """Whether another replica is well or may soon be back, or another worker can step in."""
-        others = (each for each in self._all if each is not replica)
-        return self.cut_off or any(not each.trouble or self._is_awaited(each) for each in others)
+    def can_do_without(self, replica: Replica, route: Route, tried: Tried) -> bool:
+        """Whether another replica would take the request, now or soon, or another worker would."""
+        others = [each for each in self._all if each is not replica and each not in tried.refusals]
+        well = (each.serves(route) and not each.trouble for each in others)
+        return self.cut_off or any(well) or any(map(self._is_awaited, others))
 
     def _is_awaited(self, replica: Replica) -> bool:
         is_down = isinstance(replica.fault, TransportFault)

@@ -11,12 +11,14 @@ _FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 1.0, 30.0
 class Standing:
     """A replica is `out` after a few faults in a row, and then gets a trial request now and then.
 
-    `why` is its latest fault, and `failed_at` when that came.
+    `why` is its latest fault, and `failed_at` when that came. It `refuses` from a lasting fault
+    until it takes a request that was sent after that.
     """
 
     def __init__(self) -> None:
         self.why, self.failed_at = "", -math.inf
-        self.on_trial = False
+        self.on_trial = self.refuses = False
+        self._refused_at = -math.inf
         self._faults = 0
         self._until, self._rest = -math.inf, _FIRST_REST_SECONDS
 
@@ -36,6 +38,8 @@ class Standing:
         """A `lasting` fault is one that the next request would meet too."""
         self._faults = _MOST_FAULTS if lasting else self._faults + 1
         self.why, self.failed_at = why, clock()
+        if lasting:
+            self.refuses, self._refused_at = True, clock()
         if self.out and not self.resting:
             self._until = clock() + self._rest
             self._rest = min(2 * self._rest, _LONGEST_REST_SECONDS)
@@ -43,6 +47,9 @@ class Standing:
     def began_trial(self) -> None:
         """A long reply must not keep it out until its end. One more fault will, and for longer."""
         self._faults = min(self._faults, _MOST_FAULTS - 1)
+        self.on_trial = self.refuses = False
 
-    def answered(self) -> None:
-        self._faults, self._until, self._rest = 0, -math.inf, _FIRST_REST_SECONDS
+    def answered(self, sent: float) -> None:
+        if sent >= self._refused_at or not self.refuses:
+            self._faults, self._until, self._rest = 0, -math.inf, _FIRST_REST_SECONDS
+            self.refuses = False

@@ -28,6 +28,7 @@ class HeldRun:
         self.recalled = False
         self.retries: list[str] = []
         self.put_off = dict(ticket.put_off)
+        self.charges = {each.seed: each for each in ticket.charges}
         self.testing = 0
         self._outbox = outbox
         self._entries = {entry.key: entry for entry in ticket.entries}
@@ -83,7 +84,8 @@ class HeldRun:
         self.hand_back()
 
     def released(self, pause: str = "") -> Released:
-        return Released(self.ticket.id, pause, self.take_retries(), tuple(self.put_off.items()))
+        put_off, charges = tuple(self.put_off.items()), tuple(self.charges.values())
+        return Released(self.ticket.id, pause, self.take_retries(), put_off, charges)
 
     def stop(self) -> None:
         self.recalled = True
