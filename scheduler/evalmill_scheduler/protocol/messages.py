@@ -35,12 +35,16 @@ PutOff = tuple[tuple[int, int], ...]
 
 @dataclass(frozen=True)
 class Charge:
-    """The retries that a request has used up, its timeouts, and the worker of its latest fault."""
+    """The retries that a request has used up, its timeouts, and the worker of its latest fault.
+
+    `refusals` counts the times that it was handed back after a working replica had refused it.
+    """
 
     seed: int
     retries: int = 0
     timeouts: int = 0
     worker: str = ""
+    refusals: int = 0
 
 
 @dataclass(frozen=True)

@@ -118,3 +118,36 @@ async def test_one_refused_prompt_does_not_keep_a_worker_out_until_a_long_reply_
         worker.start()
         await asyncio.sleep(5)
         assert not worker.replicas.cut_off
+
+
+@in_virtual_time
+async def test_one_stray_refusal_on_the_sound_worker_fails_none_of_the_cut_off_ones_runs():
+    pair = Pair(Server("gpu", 403), Server("gpu", *[200] * 30, 403, 200, seconds=20))
+    await asyncio.wait_for(pair.sweep(200), 7200)
+    assert list(pair.failed.values()) == ["refused"]
+
+
+@in_virtual_time
+async def test_a_worker_that_gets_errors_while_an_earlier_reply_streams_on_fails_no_run():
+    walled, sound = Streaming("gpu", seconds=300), Streaming("gpu", seconds=5)
+    pair = Pair(walled, sound)
+    earlier = pair.workers["0"].start().task
+    await asyncio.sleep(3)
+    walled.statuses = [502]
+    await asyncio.wait_for(pair.sweep(400), 3600)
+    await earlier
+    assert pair.failed == {}
+
+
+@in_virtual_time
+async def test_a_prompt_that_every_worker_is_refused_fails_early_and_alone():
+    class Filtering(Streaming):
+        async def ask(self, settings, prompt, seed, terms, begun):
+            seeds.append(seed)
+            self.statuses = [403 if seed == 20 else 200]
+            return await super().ask(settings, prompt, seed, terms, begun)
+
+    seeds, pair = [], Pair(Filtering("gpu"), Filtering("gpu"))
+    await asyncio.wait_for(pair.sweep(400), 3600)
+    assert pair.failed == {20: "refused"}
+    assert 20 not in seeds[100:]

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 # The same seed gives about the same reply, so one that was too long will mostly be so again.
 _MOST_TIMEOUTS = 3
+_MOST_REFUSALS = 2
 
 
 @dataclass
@@ -37,14 +38,14 @@ class _Request:
     retries: int
     timeouts: int
     charged: int
+    # As of when this worker took the run.
+    earlier: Charge
     tried: Tried = field(default_factory=Tried)
     first_fault: float = math.inf
     # The endpoint's, when it was last sent, and its answers at this request's last fault.
     outcomes: Outcomes = field(default_factory=Outcomes)
     answers: float = math.inf
     sent: float = 0.0
-    # This worker handed it back after a fault, and no other has had one with it since.
-    came_back: bool = False
 
 
 class EndpointClient:
@@ -73,7 +74,7 @@ class EndpointClient:
             limit=self.limiter.limit,
             fault=self._latest_fault,
             replicas=self.replicas.troubles,
-            unusable=self.replicas.unusable,
+            unusable=self.replicas.unusable if self.replicas.is_lost else "",
         )
 
     async def ask(
@@ -82,8 +83,9 @@ class EndpointClient:
         """A repair that overflows is asked again, with the room that is left."""
         charge = run.charges.get(seed, Charge(seed))
         retries = max(charge.retries, run.put_off.get(seed, 0))
-        request = _Request(run, route, prompt, seed, retries, charge.timeouts, charge.retries)
-        request.came_back = charge.worker == self.limiter.worker
+        request = _Request(
+            run, route, prompt, seed, retries, charge.timeouts, charge.retries, charge
+        )
         try:
             reply = await self._with_retries(request, repairs)
         except Exception as fault:
@@ -122,7 +124,7 @@ class EndpointClient:
             except RequestRefused as refusal:
                 # Raised once every replica has refused, unless it turns out that the model changed.
                 request.tried.refusals[replica] = refusal
-                self._blame(replica, refusal, lasting=is_about_the_replica(refusal))
+                self._note_refusal(request, replica, refusal, was_out)
             else:
                 waited = request.sent - began
                 return replace(reply, transport_retries=request.retries, waited=waited)
@@ -141,7 +143,8 @@ class EndpointClient:
         """Tell the replica and the limiter of the fault, and charge it to whoever caused it."""
         seconds, timed_out = clock() - request.sent, fault.cause == "timeout"
         # Until another worker has tried it, the faults may be this one's own.
-        excused = was_out and request.came_back and self.replicas.all_out_only_here
+        came_back = request.earlier.worker == self.limiter.worker
+        excused = was_out and came_back and self.replicas.all_out_only_here
         has_others = self.replicas.can_do_without(replica, request.route, request.tried)
         spared = excused or (was_out and has_others)
         crowded = False
@@ -168,12 +171,31 @@ class EndpointClient:
         request.tried.faults[replica] += 1
         if request.timeouts >= _MOST_TIMEOUTS:
             return False
-        charge = Charge(request.seed, request.charged, request.timeouts, self.limiter.worker)
-        request.run.charges[request.seed] = charge
+        request.run.charges[request.seed] = replace(
+            request.run.charges.get(request.seed, request.earlier),
+            retries=request.charged,
+            timeouts=request.timeouts,
+            worker=self.limiter.worker,
+        )
         self._note_retry(request, fault)
         if timed_out and not crowded and request.seed not in request.run.put_off:
             request.run.go_last(request.seed, request.retries)
         return True
+
+    def _note_refusal(
+        self, request: _Request, replica: Replica, refusal: RequestRefused, was_out: bool
+    ) -> None:
+        """A request that working replicas refuse again and again is at fault itself."""
+        worked = replica.standing.has_answered and not was_out
+        if worked and request.earlier.refusals >= _MOST_REFUSALS:
+            replica.doubt()
+            return
+        if worked:
+            charge = request.run.charges.get(request.seed, request.earlier)
+            request.run.charges[request.seed] = replace(
+                charge, refusals=request.earlier.refusals + 1
+            )
+        self._blame(replica, refusal, lasting=is_about_the_replica(refusal))
 
     def _others_get_through(self, request: _Request) -> bool:
         """Then being turned away is only a wait for a turn, though not for ever."""

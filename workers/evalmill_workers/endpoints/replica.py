@@ -63,8 +63,10 @@ class Replica:
 
     @property
     def gets_through(self) -> bool:
-        """Replies that began before it refused this worker show nothing."""
-        return bool(self.writing) and not self.standing.refuses
+        """Replies that began earlier show nothing once it refuses or fails all new requests."""
+        is_full = self.standing.failed_at - self.pushed_back < IDLE_SECONDS
+        shut = self.standing.refuses or (self.standing.failed_a_trial and not is_full)
+        return bool(self.writing) and not shut
 
     def serves(self, route: Route) -> bool:
         if self.models is None or not route.terms.listed:

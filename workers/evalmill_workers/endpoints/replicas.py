@@ -63,6 +63,12 @@ class Replicas:
         return self._all[0].trouble if lost else ""
 
     @property
+    def is_lost(self) -> bool:
+        """For the other workers to hear. One stray refusal must not make them fail their runs."""
+        stumbled = (each.standing.has_stumbled and not each.fault for each in self._all)
+        return bool(self.unusable) and not any(stumbled)
+
+    @property
     def cut_off(self) -> bool:
         """The fault is this worker's own, so it must fail no run."""
         return self.works_elsewhere and bool(self.unusable)

@@ -19,7 +19,7 @@ class Standing:
         self.why, self.failed_at = "", -math.inf
         self.on_trial = self.refuses = False
         self._refused_at = -math.inf
-        self._faults = 0
+        self._faults, self.has_answered = 0, False
         self._until, self._rest = -math.inf, _FIRST_REST_SECONDS
 
     @property
@@ -29,6 +29,15 @@ class Standing:
     @property
     def resting(self) -> bool:
         return self.out and clock() < self._until
+
+    @property
+    def failed_a_trial(self) -> bool:
+        return self.out and self._rest > 2 * _FIRST_REST_SECONDS
+
+    @property
+    def has_stumbled(self) -> bool:
+        """It is out, but it worked before, and its first trial has not failed."""
+        return self.has_answered and not self.failed_a_trial
 
     @property
     def takes_requests(self) -> bool:
@@ -47,9 +56,10 @@ class Standing:
     def began_trial(self) -> None:
         """A long reply must not keep it out until its end. One more fault will, and for longer."""
         self._faults = min(self._faults, _MOST_FAULTS - 1)
-        self.on_trial = self.refuses = False
+        self.on_trial, self.refuses, self.has_answered = False, False, True
 
     def answered(self, sent: float) -> None:
+        self.has_answered = True
         if sent >= self._refused_at or not self.refuses:
             self._faults, self._until, self._rest = 0, -math.inf, _FIRST_REST_SECONDS
             self.refuses = False
