@@ -63,7 +63,8 @@ def _obstacles(scheduler: Scheduler, sweep: LiveSweep) -> list[Obstacle]:
     if sweep.locked:
         found.append(Obstacle(cause="file_locked", detail=sweep.locked))
     if sweep.unroutable:
-        found.append(Obstacle(cause="endpoint_removed", detail=sweep.unroutable))
+        detail = f"{sweep.unroutable} The sweep goes on once `evalmill reload` brings it back."
+        found.append(Obstacle(cause="endpoint_removed", detail=detail))
     elif why := why_queued(scheduler, sweep):
         found.append(Obstacle(cause="queued", detail=f"{why} `evalmill priority` moves it up."))
     if not scheduler.roster.working and "redis_down" not in scheduler.troubles:

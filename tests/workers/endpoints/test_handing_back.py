@@ -147,7 +147,7 @@ async def test_a_prompt_that_every_worker_is_refused_fails_early_and_alone():
             self.statuses = [403 if seed == 20 else 200]
             return await super().ask(settings, prompt, seed, terms, begun)
 
-    seeds, pair = [], Pair(Filtering("gpu"), Filtering("gpu"))
+    seeds, pair = [], Pair(*(Filtering("gpu") for _ in range(6)))
     await asyncio.wait_for(pair.sweep(400), 3600)
     assert pair.failed == {20: "refused"}
     assert 20 not in seeds[100:]
