@@ -61,8 +61,15 @@ def test_the_commands_work_against_a_scheduler_and_two_workers(stack, undisturbe
 
 def test_rerun_finishes_the_runs_that_failed(stack, undisturbed):
     stack.scale(2)
-    seeded, refusals = stack.held.script, iter([Status(400)] * 5)
-    stack.held.script = lambda request: next(refusals, None) or seeded(request)
+    seeded, refused = stack.held.script, set()
+
+    def script(request):
+        """A worker that meets only refusals lets the other try, so these must last."""
+        if len(refused) < 5:
+            refused.add(request.seed)
+        return Status(400) if request.seed in refused else seeded(request)
+
+    stack.held.script = script
     try:
         status = stack.command("submit", stack.sweep(), "--watch", status=3)
     finally:

@@ -28,7 +28,7 @@ def start_behind(monkeypatch, *prefix):
 def create_with(monkeypatch, **options):
     real = docker.APIClient.create_host_config
     monkeypatch.setattr(
-        docker.APIClient, "create_host_config", lambda api, **ours: real(api, **ours, **options)
+        docker.APIClient, "create_host_config", lambda api, **ours: real(api, **ours | options)
     )
 
 
