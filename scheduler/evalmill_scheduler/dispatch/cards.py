@@ -40,6 +40,14 @@ class Card:
     def damaged(self) -> bool:
         return self.obstacle is not None and self.obstacle.cause == "damaged"
 
+    @property
+    def running(self) -> bool:
+        return self.summary.state == "running" and not self.damaged
+
+    @property
+    def priority(self) -> int:
+        return self.summary.priority
+
 
 def read_card(sweep_id: str, path: Path, patience: float = 5.0) -> Card:
     writer = SweepWriter(path)

@@ -146,13 +146,8 @@ class Catalogue:
         """
         lines = defaultdict[_Needs, list[tuple[int, int, str]]](list)
         for place, (sweep_id, card) in enumerate(self.cards.items()):
-            if sweep := self.loaded.get(sweep_id):
-                running, priority = sweep.running, sweep.priority
-            else:
-                running = card.summary.state == "running" and not card.damaged
-                priority = card.summary.priority
-            if running:
-                lines[card.servers, card.environments].append((-priority, place, sweep_id))
+            if (sweep := self.loaded.get(sweep_id) or card).running:
+                lines[card.servers, card.environments].append((-sweep.priority, place, sweep_id))
         ranked = (
             (not self.endpoints.has_all(servers), rank, entry)
             for (servers, _), line in lines.items()

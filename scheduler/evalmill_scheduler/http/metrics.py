@@ -15,6 +15,7 @@ from evalmill.analysis.warnings.rules import CODES
 from evalmill.model.faults import Cause
 from evalmill.settings import ServerRef
 from evalmill.sweepfile.records import SweepState
+from evalmill_scheduler.dispatch.file_faults import SHARED_CAUSES
 from evalmill_scheduler.dispatch.idling import IdleCause
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.scheduler import Scheduler
@@ -25,7 +26,7 @@ from evalmill_scheduler.protocol.messages import FailureCause
 _MOST_ATTEMPTS_SHOWN = 9
 _LONGEST_CELL_NAME = 64
 _OUTCOMES = ("first_try", "repaired", "degraded", "failed")
-_TROUBLES = ("redis_down", "redis_full", "disk", "open_files")
+_TROUBLES = ("redis_down", "redis_full", *SHARED_CAUSES)
 
 _HELP = {
     "workers": "Live workers.",
@@ -109,7 +110,7 @@ def _runs_left(scheduler: Scheduler) -> Iterator[_Sample]:
     for sweep_id, card in scheduler.catalogue.cards.items():
         if sweep := scheduler.sweeps.get(sweep_id):
             left.update(sweep.runs_left() if sweep.running else {})
-        elif card.summary.state == "running" and not card.damaged:
+        elif card.running:
             left.update(card.left)
     for server, runs in left.items():
         if name := scheduler.endpoints.name_of(server):

@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from evalmill.model.faults import RequestRefused, TransportFault
 from evalmill_scheduler.protocol.endpoints import Endpoint
@@ -41,6 +42,11 @@ class Request:
     outcomes: Outcomes = field(default_factory=Outcomes)
     answers: float = math.inf
     sent: float = 0.0
+
+    def carry(self, **changes: Any) -> None:
+        """Change what goes with it if its run is handed back."""
+        charges = self.run.charges
+        charges[self.seed] = replace(charges.get(self.seed, self.earlier), **changes)
 
 
 class Blame:
@@ -87,12 +93,8 @@ class Blame:
         request.tried.faults[replica] += 1
         if request.timeouts >= _MOST_TIMEOUTS:
             return False
-        request.run.charges[request.seed] = replace(
-            request.run.charges.get(request.seed, request.earlier),
-            retries=request.charged,
-            timeouts=request.timeouts,
-            worker=self._limiter.worker,
-        )
+        worker = self._limiter.worker
+        request.carry(retries=request.charged, timeouts=request.timeouts, worker=worker)
         self._note_retry(request, fault)
         if timed_out and not crowded and request.seed not in request.run.put_off:
             request.run.go_last(request.seed, request.retries)
@@ -107,10 +109,7 @@ class Blame:
             replica.doubt()
             return
         if worked:
-            charge = request.run.charges.get(request.seed, request.earlier)
-            request.run.charges[request.seed] = replace(
-                charge, refusals=request.earlier.refusals + 1
-            )
+            request.carry(refusals=request.earlier.refusals + 1)
         self._hold_against(replica, refusal, lasting=is_about_the_replica(refusal))
 
     def _others_get_through(self, request: Request) -> bool:
