@@ -20,7 +20,7 @@ class Outbox:
     """The numbered batches of events that the scheduler has not yet acknowledged.
 
     The more `runs` the worker holds, the longer a batch gathers. Runs then end and begin in groups,
-    which takes far less CPU than one by one.
+    which takes about a tenth less CPU than one by one.
     """
 
     def __init__(self, redis: Any, broker: Broker, worker: str) -> None:
