@@ -48,6 +48,7 @@ class ModelSettings(Settings):
     prices: Prices | None = None
     agent: Part | None = None
     revision: str | None = None
+    step: int | None = Field(default=None, ge=0)
     thinking: bool = False
     reasoning_markers: tuple[tuple[str, str], ...] = ()
     omit: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from evalmill import settings
 from evalmill.benchmarks.problem import Problem
+from evalmill.hashing import content_hash
 from evalmill.loop.result import Step
 from evalmill.reply import Reply, Usage
 from evalmill.verdict import Grade, Verdict
@@ -73,6 +74,24 @@ class RuleChange:
 
 
 @dataclass(frozen=True)
+class Stop:
+    """What a confidence sequence made sure of: a cell's pass@1 less that of another cell.
+
+    `against` is the other's label on a leaderboard, and `against_key` its `cell_key`. The figures
+    rest on the first `problems` of the shuffled order.
+    """
+
+    verdict: Literal["better", "worse", "within"]
+    against: str
+    against_key: str
+    mean: float
+    low: float
+    high: float
+    problems: int
+    margin: float | None = None
+
+
+@dataclass(frozen=True)
 class Cell:
     """One point of the grid.
 
@@ -80,6 +99,8 @@ class Cell:
     came from a file, and so may be unequal. `helpers` are the judges and larger models that its
     harness names. `grading` is None where it is the sweep's. With one of the `tiers` only, every
     grade's base equals its plus. `sent` has the fields of its model's requests, but for the prompt.
+    `row` and `column` are the parts of its label that name its model and its benchmark, each in
+    full; 0.1 stored neither. A cell that has `stops` was ended early by them.
     """
 
     id: int
@@ -101,6 +122,16 @@ class Cell:
     rule_change: RuleChange | None = None
     dialect: str | None = None
     sent: dict[str, JsonValue] | None = None
+    row: str = ""
+    column: str = ""
+    step: int | None = None
+    stops: tuple[Stop, ...] = ()
+
+
+def cell_key(info: SweepInfo, cell: Cell) -> str:
+    """The same in a copy of the file, and after the sweep was relabelled or extended."""
+    model = (cell.model.name, cell.model.revision, cell.model.step) if cell.model else cell.label
+    return content_hash(info.created, cell.id, cell.benchmark, model)[:16]
 
 
 @dataclass(frozen=True)

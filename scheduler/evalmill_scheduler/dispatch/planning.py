@@ -114,6 +114,9 @@ def _describe(sweep: Sweep, cell: PlannedCell, servers: Mapping[str, Server]) ->
         benchmark_origin=cell.benchmark.origin,
         dialect=terms.dialect if terms else None,
         sent=sent,
+        row=cell.row,
+        column=cell.column,
+        step=cell.model.step,
     )
 
 

@@ -30,13 +30,17 @@ def expand(
     ):
         model_label, model_words, model = model_point
         harness_label, harness_words, harness = harness_point
-        benchmark_words = [table.label or benchmark.name] if len(selections) > 1 else []
+        column = table.label or benchmark.name
+        benchmark_words = [column] if len(selections) > 1 else []
+        unsaid = [model_label] if len(tables.models) == 1 else []
         label = " ".join(benchmark_words + model_words + harness_words) or model_label
         if label in cells:
             raise InputError(f"two cells would both be called {quote(label)}. Change a label.")
         named = helpers[harness_label]
         cells[label] = PlannedCell(
             label=label,
+            row=" ".join(unsaid + model_words + harness_words),
+            column=column,
             benchmark=benchmark,
             benchmark_options=table.options,
             grading=table.grading,

@@ -15,9 +15,12 @@ class PlannedCell:
 
     `problems` are the ones selected, in the benchmark's order. `helpers` are the models that the
     harness names, by label. `servers` has the same keys, and "" for the cell's own model.
+    `row` and `column` name it on a leaderboard.
     """
 
     label: str
+    row: str
+    column: str
     benchmark: Benchmark
     benchmark_options: dict[str, JsonValue]
     grading: settings.GradingSettings
