@@ -1,6 +1,6 @@
 """What a sweep file holds, as values."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -52,6 +52,12 @@ def tiers_of(problems: Collection[Problem]) -> tuple[Tier, ...]:
     return TIERS if any(problem.has_base for problem in problems) else ("plus",)
 
 
+def tags_of(by_problem: Sequence[Mapping[str, str]]) -> dict[str, tuple[str, ...]]:
+    """A cell's `tags`, from those of its problems in order."""
+    names = sorted({name for tags in by_problem for name in tags})
+    return {name: tuple(tags.get(name, "") for tags in by_problem) for name in names}
+
+
 def tier_notes(problems: Collection[Problem]) -> tuple[str, ...]:
     """What a column of base tests would otherwise hide."""
     lacking = sum(problem.has_plus and not problem.has_base for problem in problems)
@@ -100,7 +106,8 @@ class Cell:
     harness names. `grading` is None where it is the sweep's. With one of the `tiers` only, every
     grade's base equals its plus. `sent` has the fields of its model's requests, but for the prompt.
     `row` and `column` are the parts of its label that name its model and its benchmark, each in
-    full; 0.1 stored neither. A cell that has `stops` was ended early by them.
+    full; 0.1 stored neither. A cell that has `stops` was ended early by them. Each of `tags`
+    has a value for each of `problems`, or "": a report reads no problem, and a file may lack them.
     """
 
     id: int
@@ -126,6 +133,7 @@ class Cell:
     column: str = ""
     step: int | None = None
     stops: tuple[Stop, ...] = ()
+    tags: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def cell_key(info: SweepInfo, cell: Cell) -> str:

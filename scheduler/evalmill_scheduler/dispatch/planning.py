@@ -11,7 +11,15 @@ from pathlib import Path
 from evalmill.errors import InputError
 from evalmill.model.requests import request_fields
 from evalmill.sweepfile import rows, write_sweep
-from evalmill.sweepfile.records import Cell, Server, SweepInfo, SweepSetup, tier_notes, tiers_of
+from evalmill.sweepfile.records import (
+    Cell,
+    Server,
+    SweepInfo,
+    SweepSetup,
+    tags_of,
+    tier_notes,
+    tiers_of,
+)
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.wording import cut, quote
 from evalmill_scheduler.dispatch.servers import Servers, other_weights, server_notes
@@ -117,6 +125,7 @@ def _describe(sweep: Sweep, cell: PlannedCell, servers: Mapping[str, Server]) ->
         row=cell.row,
         column=cell.column,
         step=cell.model.step,
+        tags=tags_of([problem.tags for problem in cell.problems]),
     )
 
 
