@@ -11,9 +11,11 @@ from evalmill.errors import EvalmillError, InputError
 from evalmill.wording import plain
 from evalmill_cli.commands import (
     benchmarks,
+    compare,
     doctor,
     grade,
     library,
+    report,
     results,
     run,
     serve,
@@ -26,7 +28,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Evaluate": [run.run, grade.grade, serve.serve, doctor.doctor],
     "Benchmarks": [benchmarks.benchmarks, benchmarks.check],
     "Results": [
-        *(results.report, results.compare, results.show, results.share),
+        *(report.report, compare.compare, results.show, results.share),
         *(results.export, results.import_),
     ],
     "Cluster": [

@@ -34,6 +34,11 @@ SweepRules = Annotated[
     Rules | None, typer.Option("--rules", help=RULES_HELP, show_default="the sweep's")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+AnySweep = Annotated[
+    str,
+    typer.Argument(help="A sweep file, or a cluster's sweep by id or name.", show_default=False),
+]
+AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown.")]
 SweepId = Annotated[
     str,
     typer.Argument(
