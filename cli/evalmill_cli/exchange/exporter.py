@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from evalmill.analysis.attempt_rows import rows_of
 from evalmill.analysis.conclusion import missing_runs, why_not_comparable
 from evalmill.analysis.doubts import RULES, rules_of
 from evalmill.analysis.lookup import choose_cell, listed
@@ -44,7 +45,7 @@ def export(path: Path, out: Path | None, form: str | None, wanted: str | None, s
             raise InputError(f"{form} holds one cell. Choose with --cell: {listed(cells)}.")
         with destination(out, "--out") as file:
             if form in _ROW_WRITERS:
-                _ROW_WRITERS[form](attempt_rows.attempt_rows(reader, cells), file)
+                _ROW_WRITERS[form](rows_of(reader, cells), file)
             else:
                 _ANSWER_WRITERS[form](reader, cells[0], side, file)
         for cell in cells:
