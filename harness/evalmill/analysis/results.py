@@ -30,7 +30,10 @@ def outcome(attempt: AttemptRecord) -> str:
 
 @dataclass(frozen=True)
 class Coverage:
-    """A cell's counts of runs and problems. `fewest` and `most` count a problem's samples."""
+    """A cell's counts of runs and problems. `fewest` and `most` count a problem's samples.
+
+    The runs that a stop made needless are `skipped`, and not missing.
+    """
 
     planned: int
     done: int
@@ -41,10 +44,11 @@ class Coverage:
     fewest: int
     most: int
     failure_causes: Mapping[str, int]
+    skipped: int = 0
 
     @property
     def missing(self) -> int:
-        return self.planned - self.done
+        return self.planned - self.done - self.skipped
 
     @property
     def unfinished(self) -> int:
@@ -116,6 +120,7 @@ class CellResults:
     def coverage(self) -> Coverage:
         counts = [len(runs) for runs in self.runs.values()]
         planned = self.planned()
+        left = sum(planned.values()) - sum(counts) - len(self.failures)
         return Coverage(
             planned=sum(planned.values()),
             done=sum(counts),
@@ -126,4 +131,5 @@ class CellResults:
             fewest=min(counts, default=0),
             most=max(counts, default=0),
             failure_causes=dict(Counter(each.cause for each in self.failures).most_common()),
+            skipped=max(left, 0) if self.cell.stops else 0,
         )

@@ -42,7 +42,8 @@ def score(results: CellResults, side: Side, tier: Tier, k: int) -> Figure[Estima
         complete &= len(runs) >= samples
     if not values:
         return None
-    return _figure(results, estimate_rate(values), extremes, complete, lowest=0.0)
+    estimate = estimate_rate(values, anytime=bool(results.cell.stops))
+    return _figure(results, estimate, extremes, complete, lowest=0.0)
 
 
 def gain(results: CellResults, tier: Tier, comparisons: int) -> Figure[Gain] | None:
@@ -62,7 +63,7 @@ def gain(results: CellResults, tier: Tier, comparisons: int) -> Figure[Gain] | N
         complete &= not unseen
     if not differences:
         return None
-    estimate = estimate_gain(differences, comparisons=comparisons)
+    estimate = estimate_gain(differences, comparisons=comparisons, anytime=bool(results.cell.stops))
     if not swing:
         return Figure(estimate)
     return _figure(results, estimate, extremes, complete, lowest=-1.0)

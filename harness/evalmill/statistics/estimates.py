@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from evalmill.statistics.mean_test import MeanTest
+from evalmill.statistics.sequence import SequenceTest
 
 ALPHA = 0.05
 DEFAULT_KS = (1, 2, 5, 10, 20, 100)
@@ -53,26 +54,34 @@ class Gain(Estimate):
         return (self.corrected.low > 0) - (self.corrected.high < 0)
 
 
-def estimate_rate(values: Sequence[float]) -> Estimate:
-    """The mean of one value from 0 to 1 for each problem."""
+def estimate_rate(values: Sequence[float], *, anytime: bool = False) -> Estimate:
+    """The mean of one value from 0 to 1 for each problem.
+
+    With `anytime` the interval holds even if the values decided how many there are. No standard
+    error does then.
+    """
     mean, se = _mean_and_se(values, 0.0)
+    if anytime:
+        return Estimate(mean, None, *SequenceTest(values, 0.0).interval(ALPHA), len(values))
     low, high = MeanTest(values, 0.0, scaled=False).interval(ALPHA)
     return Estimate(mean, se, low, high, len(values))
 
 
-def estimate_gain(differences: Sequence[float], *, comparisons: int = 1) -> Gain:
+def estimate_gain(
+    differences: Sequence[float], *, comparisons: int = 1, anytime: bool = False
+) -> Gain:
     """The mean of one difference from -1 to 1 for each problem, as one of `comparisons`."""
     if comparisons < 1:
         raise ValueError(f"comparisons must be at least 1, not {comparisons}.")
     values = [0.0 if abs(value) < _ROUNDING else value for value in differences]
     mean, se = _mean_and_se(values, -1.0)
-    test = MeanTest(values, -1.0, scaled=True)
+    test = SequenceTest(values, -1.0) if anytime else MeanTest(values, -1.0, scaled=True)
     low, high = test.interval(ALPHA)
     wide = (low, high) if comparisons == 1 else test.interval(ALPHA / comparisons)
     p_value = test.p_value(0.0)
     return Gain(
         mean=0.0 if abs(mean) < _ROUNDING else mean,
-        se=se,
+        se=None if anytime else se,
         low=low,
         high=high,
         problems=len(values),

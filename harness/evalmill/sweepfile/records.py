@@ -1,7 +1,7 @@
 """What a sweep file holds, as values."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
@@ -84,7 +84,8 @@ class Stop:
     """What a confidence sequence made sure of: a cell's pass@1 less that of another cell.
 
     `against` is the other's label on a leaderboard, and `against_key` its `cell_key`. The figures
-    rest on the first `problems` of the shuffled order.
+    rest on the first `problems` of the order that `seed` gives. `alpha` is shared by all of the
+    sweep's `comparisons`. It is `regraded` in a copy whose verdicts were made anew.
     """
 
     verdict: Literal["better", "worse", "within"]
@@ -95,6 +96,28 @@ class Stop:
     high: float
     problems: int
     margin: float | None = None
+    alpha: float = 0.05
+    comparisons: int = 1
+    seed: int = 0
+    regraded: bool = False
+
+    def mirrored(self, against: str, against_key: str) -> "Stop":
+        """As the other cell sees it."""
+        opposite: Literal["better", "worse"] = "worse" if self.verdict == "better" else "better"
+        return replace(
+            self,
+            verdict="within" if self.verdict == "within" else opposite,
+            against=against,
+            against_key=against_key,
+            mean=0.0 - self.mean,
+            low=-self.high,
+            high=-self.low,
+        )
+
+
+def shuffled(seed: int, benchmark: str, problems: Iterable[str]) -> list[str]:
+    """The order in which a sweep takes a benchmark's problems."""
+    return sorted(problems, key=lambda problem: content_hash(seed, benchmark, problem))
 
 
 @dataclass(frozen=True)

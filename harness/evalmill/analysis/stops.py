@@ -1,0 +1,107 @@
+"""Cells that a [stop] table ended early: what was decided, and which of their runs are a sample.
+
+Their results chose where they ended, so an interval of fixed size does not hold for them. Take
+`on_prefix` or `common_prefix`, and estimate with `anytime=True`.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import takewhile
+
+from evalmill.analysis import formatting
+from evalmill.analysis.labels import row_of
+from evalmill.analysis.results import CellResults, Side, solved_share
+from evalmill.statistics import Gain, estimate_gain
+from evalmill.sweepfile.records import Cell, Stop, SweepInfo, Tier, cell_key, shuffled
+from evalmill.wording import counted
+
+
+def is_stopped(cell: Cell) -> bool:
+    """A cell that ran to the end has no stops, whatever was decided on the way."""
+    return bool(cell.stops)
+
+
+def stop_between(a_info: SweepInfo, a: Cell, b_info: SweepInfo, b: Cell) -> Stop | None:
+    """B less A, if either was stopped against the other. It is of the harness's pass@1 (plus)."""
+    a_key, b_key = cell_key(a_info, a), cell_key(b_info, b)
+    for stop in b.stops:
+        if stop.against_key == a_key and not stop.regraded:
+            return stop
+    for stop in a.stops:
+        if stop.against_key == b_key and not stop.regraded:
+            return stop.mirrored(row_of(a), a_key)
+    return None
+
+
+def finished_prefix(results: CellResults) -> list[str]:
+    """A stopped cell's problems in shuffled order, up to the first with a run that did not end."""
+    cell, ended = results.cell, _ended(results)
+    order = shuffled(cell.stops[0].seed, cell.benchmark, cell.problems)
+    return list(takewhile(ended.__contains__, order))
+
+
+def on_prefix(results: CellResults) -> CellResults:
+    """Without the runs that ended out of turn: quick answers are not a fair sample."""
+    if not is_stopped(results.cell):
+        return results
+    rest = results.without(set(results.cell.problems).difference(finished_prefix(results)))
+    return replace(rest, cell=replace(rest.cell, benchmark_size=results.cell.benchmark_size))
+
+
+def common_prefix(a: CellResults, b: CellResults) -> list[str]:
+    """The problems on which to compare two cells, of which at least one was stopped."""
+    stopped, other = (b, a) if is_stopped(b.cell) else (a, b)
+    planned, ended = other.planned(), _ended(other)
+    shared = (problem for problem in finished_prefix(stopped) if problem in planned)
+    return [p for p in takewhile(ended.__contains__, shared) if p in a.runs and p in b.runs]
+
+
+def sequence_between(
+    a: CellResults,
+    b: CellResults,
+    side: Side = "harness",
+    tier: Tier = "plus",
+    *,
+    comparisons: int = 1,
+    set_aside: Collection[str] = (),
+) -> Gain | None:
+    """B less A on their common prefix, with the sequence's interval. None if that is empty."""
+    differences = [
+        solved_share(b.runs[problem], side, tier) - solved_share(a.runs[problem], side, tier)
+        for problem in common_prefix(a, b)
+        if problem not in set_aside
+    ]
+    if not differences:
+        return None
+    return estimate_gain(differences, comparisons=comparisons, anytime=True)
+
+
+def _ended(results: CellResults) -> set[str]:
+    left = results.planned()
+    for problem, runs in results.runs.items():
+        left[problem] -= len(runs)
+    for failure in results.failures:
+        left[failure.problem] -= 1
+    return {problem for problem, runs in left.items() if runs <= 0}
+
+
+def stop_verdict(stop: Stop) -> str:
+    """Such as "surely better than shipped"."""
+    if stop.verdict == "within":
+        return f"surely within {stop.margin:g} of {stop.against}"
+    return f"surely {stop.verdict} than {stop.against}"
+
+
+def stop_evidence(stop: Stop) -> str:
+    low, high = formatting.interval(stop.low, stop.high, sign=True)
+    text = f"pass@1 differs by {formatting.signed(stop.mean)}, "
+    text += f"{100 * (1 - stop.alpha):g}% confidence sequence {low} to {high}"
+    if stop.comparisons > 1:
+        text += f", corrected for {stop.comparisons} comparisons"
+    return text
+
+
+def stop_sentence(stop: Stop) -> str:
+    then = " That was before its replies were graded again." * stop.regraded
+    after = counted(stop.problems, "problem")
+    return f"Stopped early: {stop_verdict(stop)} after {after} ({stop_evidence(stop)}).{then}"
