@@ -40,6 +40,7 @@ class CellStatus(_Answer):
     baseline_pass_rate: float | None
     harness_pass_rate: float | None
     warnings: list[CellWarning] = []
+    max_attempts: int = 1
 
 
 class ShardStatus(_Answer):

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from evalmill.wording import counted, plain
 from evalmill_scheduler.status import (
+    CellStatus,
     Idleness,
     Receipt,
     RunCounts,
@@ -41,7 +42,7 @@ def headline(status: SweepStatus) -> str:
     if warnings := sum(len(each.warnings) for each in status.cells):
         parts.append(counted(warnings, "warning"))
     if len(status.cells) == 1 and (cell := status.cells[0]).harness_pass_rate is not None:
-        parts.append(f"pass@1 {_rate(cell.baseline_pass_rate)} → {_rate(cell.harness_pass_rate)}")
+        parts.append(f"pass@1 {' → '.join(_rates(cell))}")
     if status.tokens_per_second is not None:
         parts.append(f"{status.tokens_per_second:,.0f} tokens/s")
     if status.seconds_left is not None:
@@ -52,11 +53,9 @@ def headline(status: SweepStatus) -> str:
 
 
 def cell_table(status: SweepStatus) -> Table:
-    rows = (
-        (c.label, *_runs(c.runs), _rate(c.baseline_pass_rate), _rate(c.harness_pass_rate))
-        for c in status.cells
-    )
-    return _table(("Cell", ">Done", ">Failed", ">Running", ">Baseline", ">Harness"), rows)
+    scores = (">Baseline", ">Harness") if any(map(_retries, status.cells)) else (">pass@1",)
+    rows = ((cell.label, *_runs(cell.runs), *_rates(cell)) for cell in status.cells)
+    return _table(("Cell", ">Done", ">Failed", ">Running", *scores), rows)
 
 
 def idle_text(idle: Idleness) -> str:
@@ -165,9 +164,10 @@ def _spend(status: SweepStatus) -> str:
         "unknown" if tokens is None else f"{tokens:,}"
         for tokens in (spend.prompt_tokens, spend.completion_tokens)
     )
+    unit = "attempt" if any(map(_retries, status.cells)) else "answer"
     cost = "" if not spend.dollars else f", ${spend.dollars:,.4f}"
     return (
-        f"Spent: {counted(spend.attempts, 'attempt')}, {prompt} prompt and {completion} "
+        f"Spent: {counted(spend.attempts, unit)}, {prompt} prompt and {completion} "
         f"completion tokens{cost}, {duration(spend.seconds)}."
     )
 
@@ -176,8 +176,14 @@ def _runs(runs: RunCounts) -> tuple[str, str, str]:
     return f"{runs.done:,}/{runs.total:,}", f"{runs.failed:,}", f"{runs.running:,}"
 
 
-def _rate(rate: float | None) -> str:
-    return "" if rate is None else f"{rate:.3f}"
+def _retries(cell: CellStatus) -> bool:
+    # A scheduler of 0.1 does not send max_attempts.
+    return cell.max_attempts > 1 or cell.baseline_pass_rate != cell.harness_pass_rate
+
+
+def _rates(cell: CellStatus) -> list[str]:
+    rates = [cell.baseline_pass_rate, *[cell.harness_pass_rate] * _retries(cell)]
+    return ["" if rate is None else f"{rate:.3f}" for rate in rates]
 
 
 def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:

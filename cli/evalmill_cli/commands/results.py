@@ -22,14 +22,14 @@ def show(
         list[int] | None,
         typer.Option(
             help="Trace this sample. May be repeated.",
-            show_default="one that was repaired, else one that is wrong",
+            show_default="the most telling one",
         ),
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Trace every sample.")] = False,
     thinking: Annotated[bool, typer.Option("--thinking", help="Print the thinking too.")] = False,
     url: Url = None,
 ) -> None:
-    """Trace a problem's runs: each attempt's prompt, reply, verdict and diff."""
+    """Trace a problem's runs: their prompts, replies and verdicts."""
     from evalmill_cli.cluster.named_sweeps import named_sweeps
     from evalmill_cli.output import traces
 

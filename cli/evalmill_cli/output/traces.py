@@ -55,7 +55,7 @@ def _show(
     for each, runs, failures in found:
         if samples and _ended(runs, failures).isdisjoint(samples):
             continue
-        overview = _overview(runs, failures, samples, tiers.headline(each.tiers))
+        overview = _overview(runs, failures, samples, each)
         print_document([Heading(f"{problem} · {each.label}", 1), overview])
         attempts = max((len(run.attempts) for run in runs), default=1)
         if strategy.checks_hidden_tests(each) and (reason := why_not_comparable(each, attempts)):
@@ -63,7 +63,7 @@ def _show(
         if every or samples:
             traced = [run for run in runs if every or run.sample in samples]
         else:
-            traced = sorted(runs, key=lambda run: _MOST_TELLING.index(trace.fate(run)))[:1]
+            traced = sorted(runs, key=lambda run: _MOST_TELLING.index(_fate(run, each)))[:1]
         for run in traced:
             (with_texts,) = reader.runs(each, problem=problem, sample=run.sample)
             _print_run(with_texts, each, thinking)
@@ -76,37 +76,56 @@ def _ended(runs: Sequence[RunRecord], failures: Sequence[FailedRun]) -> set[int]
     return {run.sample for run in runs} | {failure.sample for failure in failures}
 
 
+def _fate(run: RunRecord, cell: Cell) -> trace.Fate:
+    return trace.fate(run, repairs=strategy.may_retry(cell))
+
+
+def _fate_text(run: RunRecord, cell: Cell) -> str:
+    return (trace.FATES if strategy.may_retry(cell) else trace.PLAIN_FATES)[_fate(run, cell)]
+
+
 def _overview(
-    runs: Sequence[RunRecord], failures: Sequence[FailedRun], samples: Sequence[int], tests: str
+    runs: Sequence[RunRecord], failures: Sequence[FailedRun], samples: Sequence[int], cell: Cell
 ) -> Table:
     rows = {
-        run.sample: [trace.FATES[trace.fate(run)], " → ".join(map(outcome, run.attempts))]
-        for run in runs
+        run.sample: [_fate_text(run, cell), " → ".join(map(outcome, run.attempts))] for run in runs
     }
     rows |= {f.sample: [trace.FATES["failed"], f"{f.cause}: {f.detail}"] for f in failures}
     shown = [Row([str(n), *rows[n]]) for n in sorted(rows) if n in samples or not samples]
     nothing = [Row(["", trace.FATES["unfinished"], ""])]
-    return Table(["sample", tests, "attempts"], shown or nothing)
+    last = "attempts" if strategy.may_retry(cell) else "outcome"
+    return Table(["sample", tiers.headline(cell.tiers), last], shown or nothing)
 
 
 def _print_run(run: RunRecord, cell: Cell, thinking: bool) -> None:
-    title = f"\nSample {run.sample}: {trace.FATES[trace.fate(run)]}. {one_line(trace.ending(run))}"
-    stdout.print(Text(title.rstrip(), "bold cyan"))
+    title = f"\nSample {run.sample}: {_fate_text(run, cell)}."
+    if not strategy.may_retry(cell):
+        facts = Text(f"  {trace.attempt_facts(run.attempts[0])}".rstrip(), "not bold dim")
+        stdout.print(Text.assemble((title, "bold cyan"), facts))
+        _print_attempt(run.attempts[0], None, cell, thinking)
+        return
+    stdout.print(Text(f"{title} {one_line(trace.ending(run))}".rstrip(), "bold cyan"))
     for number, steps in groupby(run.path, lambda step: step.attempt):
         visits = " → ".join(f"{step.node} ({trace.step_facts(step)})" for step in steps)
         _print_indented(Text(one_line(f"{number}: {visits}"), "dim"), 2)
     for before, attempt in zip((None, *run.attempts), run.attempts, strict=False):
         heading = Text(f"\nAttempt {attempt.number}  ", "bold")
         stdout.print(heading + Text(trace.attempt_facts(attempt), "not bold dim"))
-        _print_part("prompt", Text(trace.visible(attempt.prompt)))
-        _print_thinking(attempt, cell, unfolded=thinking)
-        _print_part("reply", Text(trace.visible(attempt.reply.text or "(empty)")))
-        if before:
-            _print_part(f"diff to attempt {before.number}", _diff(before, attempt))
-        for check in trace.checks(attempt, cell.tiers):
-            style = "green" if check.passed else "red"
-            _print_indented(Text(one_line(f"{check.title}: {check.result}"), style), 2)
-            _print_indented(Text(trace.visible(check.reason)), 4)
+        _print_attempt(attempt, before, cell, thinking)
+
+
+def _print_attempt(
+    attempt: AttemptRecord, before: AttemptRecord | None, cell: Cell, thinking: bool
+) -> None:
+    _print_part("prompt", Text(trace.visible(attempt.prompt)))
+    _print_thinking(attempt, cell, unfolded=thinking)
+    _print_part("reply", Text(trace.visible(attempt.reply.text or "(empty)")))
+    if before:
+        _print_part(f"diff to attempt {before.number}", _diff(before, attempt))
+    for check in trace.checks(attempt, cell.tiers):
+        style = "green" if check.passed else "red"
+        _print_indented(Text(one_line(f"{check.title}: {check.result}"), style), 2)
+        _print_indented(Text(trace.visible(check.reason)), 4)
 
 
 def _print_thinking(attempt: AttemptRecord, cell: Cell, *, unfolded: bool) -> None:

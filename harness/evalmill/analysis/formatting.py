@@ -42,7 +42,9 @@ def with_se(estimate: Estimate) -> str:
 
 
 def with_interval(estimate: Estimate, *, se: bool = True) -> str:
-    low, high = interval(estimate.low, estimate.high, sign=isinstance(estimate, Gain))
+    """A difference has one interval: the corrected one, which its conclusion rests on."""
+    ends = estimate.corrected if isinstance(estimate, Gain) else estimate
+    low, high = interval(ends.low, ends.high, sign=isinstance(estimate, Gain))
     return f"{with_se(estimate) if se else _mean(estimate)} [{low}, {high}]"
 
 

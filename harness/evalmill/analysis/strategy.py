@@ -6,6 +6,11 @@ from evalmill.sweepfile.records import Cell
 MARK, STEERED_MARK = "†", "‡"
 
 
+def may_retry(cell: Cell) -> bool:
+    """If not, the cell is a plain evaluation, and nothing said of it speaks of repair."""
+    return cell.harness is not None and cell.harness.max_attempts > 1
+
+
 def only_asks_again(cell: Cell) -> bool:
     repair = cell.harness.repair if cell.harness else None
     return (repair.get("name") if isinstance(repair, dict) else repair) == "resample"

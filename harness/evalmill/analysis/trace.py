@@ -23,6 +23,11 @@ FATES: dict[Fate, str] = {
     "failed": "run failed",
     "unfinished": "not finished",
 }
+PLAIN_FATES: dict[Fate, str] = {
+    "passed": "passed",
+    "accepted": "passed only the base tests",
+    **{each: FATES[each] for each in ("wrong", "failed", "unfinished")},
+}
 
 
 @dataclass(frozen=True)
@@ -38,14 +43,15 @@ def visible(text: str) -> str:
     return plain(text.replace("\r\n", "\n"))
 
 
-def fate(run: RunRecord) -> Fate:
-    """On the plus tests."""
+def fate(run: RunRecord, *, repairs: bool = True) -> Fate:
+    """On the plus tests. Where nothing `repairs`, it is one of `PLAIN_FATES`."""
     first, last = answer(run, "baseline"), answer(run, "harness")
     if last.grade.plus:
         return "passed" if first.grade.plus else "repaired"
     if first.grade.plus:
         return "broken"
-    return "accepted" if is_accepted(last) else "wrong"
+    accepted = is_accepted(last) if repairs else last.grade.base
+    return "accepted" if accepted else "wrong"
 
 
 def error_kinds(run: RunRecord) -> tuple[str, ...]:
@@ -55,7 +61,9 @@ def error_kinds(run: RunRecord) -> tuple[str, ...]:
     return tuple(sorted(kinds - {"passed"}))
 
 
-def ending(run: RunRecord) -> str:
+def ending(run: RunRecord, *, repairs: bool = True) -> str:
+    if not repairs:
+        return ""
     if run.degraded:
         return f"Degraded ({run.stop_reason}): attempt {run.chosen} was the best."
     return f"Attempt {run.chosen} is the answer." if len(run.attempts) > 1 else ""

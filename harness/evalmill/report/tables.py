@@ -57,20 +57,21 @@ def score_table(summary: CellSummary, findings: CellFigures, *, brief: bool = Fa
     add("vs one attempt", findings.gain)
     if isinstance(control, Control):
         add("vs asking again", control.gain, tone="strong")
+    rows += correction_rows([findings.gain[tier].estimate for tier in titles])
     return Table(["pass@1", *titles.values(), *["tokens"] * brief], rows)
 
 
 def shows_accepted(summary: CellSummary) -> bool:
-    """With one tier and no harness, nothing accepts an answer but the tests that score it."""
-    return len(summary.cell.tiers) > 1 or summary.cell.harness is not None
+    """Only where a check decides on a retry does it accept an answer."""
+    return summary.repairs
 
 
 def detail_blocks(summary: CellSummary) -> Iterator[Block]:
     if (findings := summary.findings) is None:
         return
-    sides = {ONE: findings.baseline}
+    sides = {"": findings.baseline}
     if summary.repairs:
-        sides[harness_title(summary.cell)] = findings.harness
+        sides = {ONE: findings.baseline, harness_title(summary.cell): findings.harness}
         if len(findings.baseline.pass_at["plus"]) > 1:
             yield from (_pass_at_k_table(summary, findings, tier) for tier in summary.cell.tiers)
         yield _by_attempt_table(summary, findings)
@@ -122,11 +123,19 @@ def extremes_text(extremes: Extremes | None, sign: bool) -> str:
 
 
 def evidence_rows(gains: Sequence[Gain]) -> list[Row]:
-    tests = [f"{formatting.p_value(g.p_value)}, won {g.won:,}, lost {g.lost:,}" for g in gains]
+    tests = [
+        f"{formatting.p_value(g.corrected.p_value)}, won {g.won:,}, lost {g.lost:,}" for g in gains
+    ]
     return [
         Row(["paired", *tests], "quiet"),
         Row(["can detect", *map(formatting.detectable, gains)], "quiet"),
     ]
+
+
+def correction_rows(gains: Sequence[Gain]) -> list[Row]:
+    if (count := gains[0].corrected.comparisons) == 1:
+        return []
+    return [Row(["corrected for", *[f"{count:,} comparisons"] * len(gains)], "quiet")]
 
 
 def _pass_at_k_table(summary: CellSummary, findings: CellFigures, tier: Tier) -> Table:
@@ -181,14 +190,15 @@ def _answers_table(summary: CellSummary, sides: Mapping[str, Scores]) -> Table:
     if shows_accepted(summary):
         rows.append(row(ACCEPTED_BUT_WRONG.replace("_", " "), wrong))
     rows.append(row("replies truncated", truncated))
-    return Table([f"answers{tiers.of_tests(summary.cell.tiers)}", *sides], rows)
+    titles = [title or "count" for title in sides]
+    return Table([f"answers{tiers.of_tests(summary.cell.tiers)}", *titles], rows)
 
 
 def _spend_table(sides: Mapping[str, Scores], shown: tiers.Tiers) -> Table:
     rows = []
     for title, scores in sides.items():
         spend = scores.spend
-        rows.append(Row([f"a run, {title}", *_amounts(spend)]))
+        rows.append(Row([f"a run, {title}" if title else "a run", *_amounts(spend)]))
         if scores.reasoning:
             thinking = formatting.reasoning_tokens(scores.reasoning)
             rows.append(Row(["of which reasoning", thinking, "", ""], "quiet"))

@@ -24,8 +24,9 @@ def token_limit_blocks(summary: CellSummary) -> Iterator[Block]:
         for each in limits
     ]
     yield Table(["max_tokens", "replies longer", ENDED, CODE_COMPLETE], rows)
+    score = "pass@1 of one attempt" if summary.repairs else "pass@1"
     yield Paragraph(
-        f"pass@1 of one attempt{tiers.on_tests(summary.cell.tiers)} at each limit. The first "
+        f"{score}{tiers.on_tests(summary.cell.tiers)} at each limit. The first "
         "figure counts only replies that ended within it, so the score would be no lower. The "
         "second adds those whose code seems to end before the cut.",
         "quiet",

@@ -146,6 +146,7 @@ class Progress:
                 baseline_pass_rate=self._rate(cell.id, "baseline"),
                 harness_pass_rate=self._rate(cell.id, "harness"),
                 warnings=[CellWarning(**asdict(w)) for w in warnings_of(self._signs[cell.id])],
+                max_attempts=cell.harness.max_attempts if cell.harness else 1,
             )
             for cell in self._cells
         ]
