@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalmill.benchmarks.store import TestStore
+from evalmill.child_process import child_process
 from evalmill.errors import EvalmillError
 from evalmill.hashing import content_hash
 from evalmill_cli.cluster.live_progress import live_progress
-from evalmill_cli.processes.child_process import child_process
 from evalmill_cli.processes.private_redis import private_redis
 from evalmill_cli.signals import on_stop
 from evalmill_cli.terminal import warn

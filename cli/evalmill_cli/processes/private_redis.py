@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from evalmill.child_process import child_process
 from evalmill.errors import EvalmillError
-from evalmill_cli.processes.child_process import child_process
 
 OLDEST_REDIS = (6, 2)
 

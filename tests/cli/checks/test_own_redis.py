@@ -13,11 +13,11 @@ from urllib.parse import urlencode
 import pytest
 import redis
 
+from evalmill.child_process import child_process
 from evalmill.errors import InputError
 from evalmill_cli.checks import redis_check
 from evalmill_cli.checks.redis_check import inspect_redis, wait_for_redis
 from evalmill_cli.checks.redis_rights import COMMANDS, MONITORING
-from evalmill_cli.processes.child_process import child_process
 from evalmill_scheduler.client import SchedulerUnreachable
 from evalmill_scheduler.protocol.broker import Broker
 from evalmill_scheduler.protocol.celery_adapter import TaskSender

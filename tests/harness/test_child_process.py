@@ -8,8 +8,8 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
+from evalmill.child_process import child_process
 from evalmill.errors import EvalmillError
-from evalmill_cli.processes.child_process import child_process
 from tests.support.cluster import until
 from tests.support.processes import wait_until_gone
 
@@ -18,7 +18,7 @@ POLITE = "trap 'echo drained; exit 0' TERM; sleep 60 & echo $!; wait"
 PARENT = """
 import sys, time
 from pathlib import Path
-from evalmill_cli.processes.child_process import child_process
+from evalmill.child_process import child_process
 
 script, grace, log, scratch = sys.argv[1:]
 with child_process(["sh", "-c", script], log=Path(log), grace=float(grace), scratch=Path(scratch)):
