@@ -2,12 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
+from evalmill.analysis.leaderboard import distinct_files
 from evalmill.analysis.pairing import ComparedCell, Pair, pair_up
 from evalmill.errors import EvalmillError, InputError
 from evalmill_cli.signals import interruptible
@@ -25,6 +26,10 @@ class NamedSweeps:
 
     def file(self, named: str) -> Path:
         return Path(named) if _is_local([named]) else self._download([named])[0]
+
+    def files(self, names: Iterable[str]) -> dict[Path, str]:
+        """Each once, with what to call it."""
+        return {path: self.by_ids(str(path)) for path in distinct_files(map(self.file, names))}
 
     def pair_up(self, a: str, b: str | None) -> tuple[list[Pair], list[ComparedCell]]:
         """Each side is FILE or FILE:CELL. The cells go by their sweep's id."""

@@ -1,17 +1,23 @@
 """The command that says what sweeps found."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evalmill.errors import InputError
-from evalmill_cli.commands.options import AnySweep, AsJson, AsMarkdown, Url
+from evalmill_cli.commands.options import AsJson, AsMarkdown, Url
 from evalmill_cli.terminal import print_json, say
+
+if TYPE_CHECKING:
+    from evalmill_cli.output.sweeps_report import SweepsReport
 
 
 def report(
-    file: AnySweep,
+    file: Annotated[
+        list[str],
+        typer.Argument(help="Sweep files, or a cluster's ids or names.", show_default=False),
+    ],
     as_json: AsJson = False,
     as_markdown: AsMarkdown = False,
     html: Annotated[
@@ -27,39 +33,41 @@ def report(
             show_default="1,2,5,10,20,100 where they fit",
         ),
     ] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="TAG", help="Slice the scores by a tag, such as difficulty or month."),
+    ] = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="After the table, give every figure of every cell.")
+    ] = False,
     url: Url = None,
 ) -> None:
-    """Say what a sweep found, and whether repair beat asking again."""
-    from evalmill.analysis.as_json import summary_json
-    from evalmill.analysis.summary import summarise_file
-    from evalmill.report.layout import report_document
+    """Rank the models of any number of sweeps, and say which to choose."""
     from evalmill_cli.cluster.named_sweeps import named_sweeps
     from evalmill_cli.output.documents import choose_printer
+    from evalmill_cli.output.sweeps_report import SweepsReport
 
     ks = _whole_numbers(k or [])
     print_blocks = choose_printer(as_json=as_json, as_markdown=as_markdown)
-    if html:
-        from evalmill.report.page import write_page
-        from evalmill.sweepfile import SweepReader
-        from evalmill_cli.output.destination import destination
+    with named_sweeps(url) as sweeps:
+        found = SweepsReport(sweeps.files(file), ks, by, details=details or bool(ks))
+        if html:
+            _write_page(found, html)
+        if as_json:
+            print_json(found.as_json())
+        elif as_markdown or not html:
+            print_blocks(found.document())
 
-        with (
-            named_sweeps(url) as sweeps,
-            SweepReader(sweeps.file(file)) as reader,
-            destination(html, "--html") as page,
-        ):
-            summary = write_page(reader, page, ks)
-        if html.is_file():
-            say(f"Wrote {html} ({html.stat().st_size / 1e6:.1f} MB).")
-        if not (as_json or as_markdown):
-            return
-    else:
-        with named_sweeps(url) as sweeps:
-            summary = summarise_file(sweeps.file(file), ks)
-    if as_json:
-        print_json(summary_json(summary))
-    else:
-        print_blocks(report_document(summary))
+
+def _write_page(found: "SweepsReport", html: Path) -> None:
+    from evalmill.report.page import write_page
+    from evalmill.sweepfile import SweepReader
+    from evalmill_cli.output.destination import destination
+
+    with SweepReader(next(iter(found.files))) as reader, destination(html, "--html") as page:
+        write_page(reader, page, found.ks)
+    if html.is_file():
+        say(f"Wrote {html} ({html.stat().st_size / 1e6:.1f} MB).")
 
 
 def _whole_numbers(given: list[str]) -> list[int]:

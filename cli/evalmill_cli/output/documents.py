@@ -1,9 +1,12 @@
 """A document in the terminal, or as Markdown. In both, a name is only ever text."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
 
+from rich.cells import cell_len
 from rich.table import Table as RichTable
 from rich.text import Text
 
@@ -19,6 +22,8 @@ _MARKUP = re.compile(
     r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|(?<!pass)@"
     r"|^[-+=](?![\d.])|(?<=\d)[.)](?= )"
 )
+# Where a table is too wide, an interval goes under its figure, rather than break in the middle.
+_INTERVAL = re.compile(r"(?<=\d) (?=\[[-+]?\d)")
 
 
 def one_line(text: str) -> str:
@@ -42,7 +47,7 @@ def print_document(blocks: Iterable[Block]) -> None:
         elif isinstance(block, Paragraph):
             stdout.print(Text(one_line(block.text), _STYLES[block.tone]))
         else:
-            stdout.print(_rich_table(block))
+            stdout.print(_rich_table(block), crop=False)
         previous = block
 
 
@@ -54,10 +59,19 @@ def _stands_apart(paragraph: Paragraph, previous: Block) -> bool:
 
 def _rich_table(table: Table) -> RichTable:
     shown = RichTable(box=None, pad_edge=False, header_style="bold")
-    for title in table.header:
-        shown.add_column(Text(one_line(title)), overflow="fold")
-    for row in table.rows:
-        first, *rest = map(one_line, row.cells)
+    header = [*map(one_line, table.header)]
+    for title in header:
+        shown.add_column(Text(title), overflow="fold")
+    lines = [[*map(one_line, row.cells)] for row in table.rows]
+    columns = zip_longest(header, *lines, fillvalue="")
+    width = sum(max(map(cell_len, column)) + 2 for column in columns) - 2
+    if width > stdout.width and any(_INTERVAL.search(cell) for line in lines for cell in line):
+        if stdout.is_terminal or "COLUMNS" in os.environ:
+            lines = [[_INTERVAL.sub("\n", cell) for cell in line] for line in lines]
+        else:
+            # A log has no width, and a row on one line can be searched for.
+            shown.width = width
+    for row, (first, *rest) in zip(table.rows, lines, strict=True):
         indent = " " if row.tone == "quiet" else ""
         shown.add_row(Text(indent + first), *map(Text, rest), style=_STYLES[row.tone])
     return shown

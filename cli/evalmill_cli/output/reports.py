@@ -17,8 +17,10 @@ _RUNS_MISSING, _WORSE = 3, 5
 
 
 def print_report(path: Path, *, as_json: bool = False) -> None:
-    more = Paragraph(f"Every figure: evalmill report {shlex.quote(str(path))}", "quiet")
-    print_summary(summarise_file(path), more, as_json=as_json)
+    summary = summarise_file(path)
+    command = ["evalmill", "report", str(path), *["--details"] * (len(summary.cells) > 1)]
+    more = Paragraph(f"Every figure: {shlex.join(command)}", "quiet")
+    print_summary(summary, more, as_json=as_json)
 
 
 def print_summary(summary: Summary, *more: Paragraph, as_json: bool) -> None:

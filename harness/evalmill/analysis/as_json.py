@@ -1,6 +1,6 @@
 """A report as JSON. Keys are only ever added; `format` changes if a meaning has to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -8,6 +8,8 @@ from evalmill.analysis.comparison import Comparison, Contrast
 from evalmill.analysis.conclusion import caveats, conclusion, why_no_findings, why_not_comparable
 from evalmill.analysis.control import Control, Unavailable
 from evalmill.analysis.doubts import Doubts, PassAt1
+from evalmill.analysis.leaderboard import Leaderboard
+from evalmill.analysis.leaderboard.as_json import leaderboard_json
 from evalmill.analysis.pairing import ComparedCell
 from evalmill.analysis.results import Coverage
 from evalmill.analysis.scores import Figure
@@ -32,8 +34,15 @@ def summary_json(summary: Summary) -> Json:
         "seed": info.seed,
         "versions": info.versions,
         "grading": info.grading.model_dump(mode="json"),
+        **leaderboard_json(summary.leaderboard),
         "cells": [_cell(cell, info) for cell in summary.cells],
     }
+
+
+def sweeps_json(board: Leaderboard, summaries: Iterable[Summary] | None = None) -> Json:
+    """A report of several files."""
+    sweeps = None if summaries is None else [summary_json(each) for each in summaries]
+    return {"format": FORMAT, **leaderboard_json(board), "sweeps": sweeps}
 
 
 def coverage_json(cell: Cell, coverage: Coverage) -> Json:

@@ -9,6 +9,7 @@ from evalmill.analysis import repairs
 from evalmill.analysis.control import Control, Unavailable, resampling_control
 from evalmill.analysis.costs import ReasoningCost, RunCost, cost_of_a_run, reasoning_of_a_run
 from evalmill.analysis.doubts import Doubts, doubts_of, rules_of
+from evalmill.analysis.leaderboard import CellScores, Leaderboard, leaderboard_of
 from evalmill.analysis.results import CellResults, Coverage, Side, answer, outcome
 from evalmill.analysis.scores import Figure, gain, score
 from evalmill.analysis.token_limit import AtLimit, by_token_limit
@@ -84,18 +85,29 @@ class CellSummary:
 class Summary:
     info: SweepInfo
     cells: Sequence[CellSummary]
+    leaderboard: Leaderboard
 
 
-def summarise_file(path: Path, ks: Sequence[int] = ()) -> Summary:
+def summarise_file(
+    path: Path, ks: Sequence[int] = (), *, source: str | None = None, by: str | None = None
+) -> Summary:
+    """`source` is what to call the file, if not by its path."""
     with SweepReader(path) as reader:
-        return summarise(reader.info, read_cells(reader), ks)
+        return summarise(reader.info, read_cells(reader), ks, source=source or str(path), by=by)
 
 
 def read_cells(reader: SweepReader) -> list[CellResults]:
     return [CellResults.read(reader, cell) for cell in reader.cells()]
 
 
-def summarise(info: SweepInfo, cells: Sequence[CellResults], ks: Sequence[int] = ()) -> Summary:
+def summarise(
+    info: SweepInfo,
+    cells: Sequence[CellResults],
+    ks: Sequence[int] = (),
+    *,
+    source: str = "",
+    by: str | None = None,
+) -> Summary:
     """Each cell with repair is one more chance of a false gain, so all are corrected together."""
     most = max((count for cell in cells for count in cell.planned().values()), default=0)
     for k in ks:
@@ -104,7 +116,12 @@ def summarise(info: SweepInfo, cells: Sequence[CellResults], ks: Sequence[int] =
                 f"pass@{k} cannot be estimated: k goes from 1 to the number of samples, {most}."
             )
     comparisons = max(sum(cell.max_attempts > 1 for cell in cells), 1)
-    return Summary(info, [_summarise_cell(cell, info, ks, comparisons) for cell in cells])
+    summaries = [_summarise_cell(cell, info, ks, comparisons) for cell in cells]
+    scores = [
+        CellScores.of(source, info, results, summary.warnings)
+        for results, summary in zip(cells, summaries, strict=True)
+    ]
+    return Summary(info, summaries, leaderboard_of(scores, by))
 
 
 def _summarise_cell(

@@ -16,35 +16,50 @@ from evalmill.analysis.summary import CellSummary, Summary
 from evalmill.report.brief import glossary, whole_benchmark
 from evalmill.report.document import Block, Heading, Paragraph, Row, Table
 from evalmill.report.doubts import doubt_blocks
+from evalmill.report.overview import leaderboard_blocks, slice_blocks
 from evalmill.report.tables import detail_blocks, score_table
-from evalmill.report.warnings import cell_warnings, grid_warnings
+from evalmill.report.warnings import cell_warnings
 from evalmill.wording import counted
 
 LEGEND = "Figures are mean ±standard error [95% interval], over problems."
 SIDES = "The baseline is the first attempts. Asking again is estimated from them."
 # These are known by their authors' rules, so saying so would be noise.
 _FIRST_BENCHMARKS = ("humaneval+", "mbpp+", "starter")
+_MOST_CONCLUSIONS = 6
 
 
 def report_document(summary: Summary, *, brief: bool = False) -> list[Block]:
-    alone = len(summary.cells) == 1
-    warnings = cell_warnings(summary.cells[0]) if alone else grid_warnings(summary)
-    blocks: list[Block] = [Heading(summary.info.name, 1), *warnings, *sweep_notes(summary)]
-    if not brief:
-        blocks += legend(summary)
+    """Of several cells, the brief form is the leaderboard."""
+    board, title = summary.leaderboard, Heading(summary.info.name, 1)
+    if len(summary.cells) < 2:
+        warnings = [block for cell in summary.cells for block in cell_warnings(cell)]
+        notes = [*sweep_notes(summary), *(() if brief else legend(summary))]
+        ending = glossary(summary) if brief else slice_blocks(board)
+        return [title, *warnings, *notes, *cell_blocks(summary, brief=brief), *ending]
+    blocks = [title, *leaderboard_blocks(board), *sweep_notes(summary)]
+    if any(cell.repairs for cell in summary.cells):
+        blocks += _repair_blocks(summary, conclusions=brief)
+    return blocks if brief else [*blocks, *legend(summary), *cell_blocks(summary)]
+
+
+def cell_blocks(summary: Summary, *, brief: bool = False) -> Iterator[Block]:
     for cell in summary.cells:
-        blocks += [Heading(cell.cell.label), Paragraph(cell_facts(cell, summary), "quiet")]
-        if not alone:
-            blocks += cell_warnings(cell)
-        blocks += [Paragraph(conclusion(cell), "strong"), *_score_blocks(cell, brief)]
+        yield from (Heading(cell.cell.label), Paragraph(cell_facts(cell, summary), "quiet"))
+        if len(summary.cells) > 1:
+            yield from cell_warnings(cell)
+        yield Paragraph(conclusion(cell), "strong")
+        yield from _score_blocks(cell, brief)
         if not brief:
-            blocks += detail_blocks(cell)
-    if len(summary.cells) > 1:
-        on = tiers.on_tests(tiers.shared([each.cell.tiers for each in summary.cells]))
-        blocks += [Heading(f"All cells: pass@1{on}"), *overview(summary)]
-    if brief:
-        blocks += glossary(summary)
-    return blocks
+            yield from detail_blocks(cell)
+
+
+def _repair_blocks(summary: Summary, *, conclusions: bool) -> Iterator[Block]:
+    on = tiers.on_tests(tiers.shared([each.cell.tiers for each in summary.cells]))
+    yield Heading(f"Repair: pass@1{on}")
+    yield from overview(summary)
+    repairing = [each for each in summary.cells if each.repairs]
+    if conclusions and len(repairing) <= _MOST_CONCLUSIONS:
+        yield from (Paragraph(f"{each.cell.label}: {conclusion(each)}") for each in repairing)
 
 
 def sweep_notes(summary: Summary) -> Iterator[Block]:

@@ -1,5 +1,6 @@
 """Reading a sweep file, with nothing running or in the middle of a sweep."""
 
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from evalmill.sweepfile import rows
 from evalmill.sweepfile.connection import connect_to_read
 from evalmill.sweepfile.faults import naming, unreadable
 from evalmill.sweepfile.records import Cell, FailedRun, RunRecord
+from evalmill.sweepfile.schema import format_of
 from evalmill.sweepfile.sign_rows import get_signs
 from evalmill.sweepfile.signs import RunSigns
 
@@ -30,6 +32,7 @@ class SweepReader:
         self.path = Path(path)
         before = _stamp(self.path)
         self._db, unlocked = connect_to_read(self.path)
+        self._version = (os.path.realpath(self.path), before)
         self._stamp = before if unlocked else None
         try:
             with self._reading():
@@ -67,10 +70,33 @@ class SweepReader:
                         self._db, cell.id, task_id, samples, texts=texts, stale=stale
                     )
 
+    def solved(self, cell: Cell) -> dict[str, tuple[int, int]]:
+        """For each problem that has any: the finished runs whose answer passes, and all of them."""
+        with self._reading():
+            found = self._db.execute(
+                "SELECT problem, sum(harness_plus), count(*) FROM runs"
+                " WHERE cell = ? AND state = 'done' AND sample < ? GROUP BY problem",
+                (cell.id, cell.samples or rows.EVERY_SAMPLE),
+            )
+            counts = {problem: (passed, runs) for problem, passed, runs in found}
+        return {problem: counts[problem] for problem in cell.problems if problem in counts}
+
+    def in_doubt(self, cell: Cell) -> set[str]:
+        """The problems with a doubt on a finished run."""
+        with self._reading():
+            if format_of(self._db) == 1:
+                return set()
+            found = self._db.execute(
+                "SELECT problem FROM doubts CROSS JOIN runs USING (cell, problem, sample)"
+                " WHERE cell = ? AND state = 'done' AND sample < ?",
+                (cell.id, cell.samples or rows.EVERY_SAMPLE),
+            )
+            return {problem for (problem,) in found}.intersection(cell.problems)
+
     def signs(self, cell: Cell) -> list[RunSigns]:
         """What warnings rest on, for each finished run."""
         with self._reading():
-            return list(get_signs(self._db, cell))
+            return list(get_signs(self._db, cell, self._version))
 
     def failures(self, cell: Cell, *, stale: bool = False) -> list[FailedRun]:
         """With `stale`, a run that failed only in being graded again is none."""

@@ -3,18 +3,25 @@
 import functools
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
+from importlib.metadata import version
 
+from evalmill.files.cache_folder import cache_folder
+from evalmill.grading.disk import Disk
+from evalmill.hashing import content_hash
 from evalmill.languages.thinking import set_apart
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.records import Cell, RunRecord
 from evalmill.sweepfile.schema import format_of
 from evalmill.sweepfile.signs import RunSigns, Sign, signs_of
 
+_CACHE_BYTES = 256 << 20
 
-def get_signs(db: sqlite3.Connection, cell: Cell) -> Iterator[RunSigns]:
-    """Of the finished runs that the cell asks for."""
+
+def get_signs(db: sqlite3.Connection, cell: Cell, file: object = None) -> Iterator[RunSigns]:
+    """Of the finished runs that the cell asks for. What is worked out is cached for that `file`."""
     columns = "replies, digest, characters, after_code, found"
     join = "LEFT JOIN signs USING (cell, problem, sample)"
     if format_of(db) == 1:
@@ -25,18 +32,40 @@ def get_signs(db: sqlite3.Connection, cell: Cell) -> Iterator[RunSigns]:
         " WHERE cell = ? AND state = 'done' AND sample < ?",
         (cell.id, samples.stop),
     )
-    older: dict[str, set[int]] = {}
+    older: dict[str, list[int]] = {}
     for row in stored:
         if row[0] not in covered:
             continue
         if row[2] is None:
-            older.setdefault(row[0], set()).add(row[1])
+            older.setdefault(row[0], []).append(row[1])
         else:
             yield RunSigns._make((*row[:-1], _found(row[-1])))
-    for problem, lacking in older.items():
+    if older and file:
+        key = content_hash(version("evalmill"), file, cell.id, older)
+        yield from _cached(key, _worked_out(db, cell, older))
+    else:
+        yield from _worked_out(db, cell, older)
+
+
+def _worked_out(
+    db: sqlite3.Connection, cell: Cell, older: Mapping[str, Sequence[int]]
+) -> Iterator[RunSigns]:
+    for problem, some in older.items():
+        samples, lacking = range(max(some) + 1), set(some)
         for run in rows.get_runs(db, cell.id, problem, samples, texts="for signs", stale=False):
             if run.sample in lacking:
                 yield signs_of(_with_thinking_apart(run))
+
+
+def _cached(key: str, signs: Iterable[RunSigns]) -> list[RunSigns]:
+    """A report must not write to the file, which 0.1 could then no longer open."""
+    with closing(Disk(cache_folder() / "signs.db", _CACHE_BYTES)) as disk:
+        if known := disk.get(key):
+            found = json.loads(known)
+            return [RunSigns._make((*row[:-1], tuple(map(Sign._make, row[-1])))) for row in found]
+        signs = list(signs)
+        disk.put(key, json.dumps(signs).encode())
+        return signs
 
 
 @functools.lru_cache(maxsize=256)

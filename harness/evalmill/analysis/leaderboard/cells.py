@@ -1,0 +1,114 @@
+"""The little of a cell that a leaderboard needs, which a file gives without its attempts."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from evalmill.analysis.doubts import causes_of, rules_of, sets_aside
+from evalmill.analysis.results import CellResults, answer
+from evalmill.analysis.strategy import mark
+from evalmill.analysis.warnings.rules import CellWarning, warnings_of
+from evalmill.analysis.warnings.tally import Tally
+from evalmill.statistics import Estimate, estimate_rate
+from evalmill.sweepfile import SweepReader
+from evalmill.sweepfile.records import Cell, SweepInfo
+
+
+class Solved(NamedTuple):
+    """Of a problem's finished `runs`, those whose answer passes every test."""
+
+    passed: int
+    runs: int
+
+
+@dataclass(frozen=True, eq=False)
+class CellScores:
+    """`solved` has the problems with a finished run. `failed` has a problem for each failed run."""
+
+    source: str
+    info: SweepInfo
+    cell: Cell
+    solved: Mapping[str, Solved]
+    failed: Sequence[str]
+    in_doubt: Collection[str]
+    warnings: Sequence[CellWarning]
+
+    @classmethod
+    def of(
+        cls, source: str, info: SweepInfo, results: CellResults, warnings: Sequence[CellWarning]
+    ) -> "CellScores":
+        solved = {
+            problem: Solved(sum(answer(run, "harness").grade.plus for run in runs), len(runs))
+            for problem, runs in results.runs.items()
+        }
+        failed = [each.problem for each in results.failures]
+        return cls(source, info, results.cell, solved, failed, set(causes_of(results)), warnings)
+
+    @classmethod
+    def read(cls, source: str, reader: SweepReader, cell: Cell) -> "CellScores":
+        solved = {problem: Solved(*counts) for problem, counts in reader.solved(cell).items()}
+        failed = [each.problem for each in reader.failures(cell)]
+        warnings = warnings_of(Tally(cell, reader.signs(cell)))
+        return cls(source, reader.info, cell, solved, failed, reader.in_doubt(cell), warnings)
+
+    @property
+    def rules(self) -> str:
+        return rules_of(self.cell, self.info)
+
+    @property
+    def set_aside(self) -> Collection[str]:
+        return self.in_doubt if sets_aside(self.rules) else ()
+
+    @cached_property
+    def rates(self) -> dict[str, float]:
+        """pass@1 for each problem that counts."""
+        aside = self.set_aside
+        return {p: each.passed / each.runs for p, each in self.solved.items() if p not in aside}
+
+    @cached_property
+    def score(self) -> Estimate | None:
+        """None for a cell that was stopped: when it ended depended on what it had scored."""
+        if self.cell.stops or not self.rates:
+            return None
+        return estimate_rate(list(self.rates.values()))
+
+    @cached_property
+    def planned(self) -> dict[str, int]:
+        """The runs that each problem should have. A file of samples plans just what it holds."""
+        if self.cell.samples is not None:
+            return dict.fromkeys(self.cell.problems, self.cell.samples)
+        planned = {problem: each.runs for problem, each in self.solved.items()}
+        for problem in self.failed:
+            planned[problem] = planned.get(problem, 0) + 1
+        return planned
+
+    @cached_property
+    def runs(self) -> int:
+        return sum(each.runs for each in self.solved.values())
+
+    @cached_property
+    def planned_runs(self) -> int:
+        return sum(self.planned.values())
+
+    @property
+    def mark(self) -> str:
+        """The sign of a score that took more than one attempt, or nothing."""
+        harness = self.cell.harness
+        return mark(self.cell) if harness and harness.max_attempts > 1 else ""
+
+
+def distinct_files(paths: Iterable[Path]) -> list[Path]:
+    """Patterns that overlap name a file twice."""
+    first: dict[str, Path] = {}
+    for path in paths:
+        first.setdefault(os.path.realpath(path), path)
+    return list(first.values())
+
+
+def read_scores(path: Path, source: str | None = None) -> list[CellScores]:
+    """`source` is what to call the file, if not by its path."""
+    with SweepReader(path) as reader:
+        return [CellScores.read(source or str(path), reader, cell) for cell in reader.cells()]

@@ -1,0 +1,138 @@
+"""What a report of several cells opens with: the leaderboard, and its slices by a tag."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from evalmill.analysis import formatting
+from evalmill.analysis.leaderboard import CellScores, Column, Entry, Leaderboard, Slice
+from evalmill.analysis.leaderboard.naming import some_of
+from evalmill.analysis.strategy import MARK, STEERED_MARK
+from evalmill.analysis.warnings.rules import CODES
+from evalmill.report.document import Block, Heading, Paragraph, Row, Table
+from evalmill.statistics import Estimate
+from evalmill.wording import counted
+
+BEST, TIED = "best", "tied"
+_ACROSS = 3
+_MARKS = {
+    MARK: "Not comparable with leaderboards: reached with more than one attempt.",
+    STEERED_MARK: "Not comparable with any other score: the hidden tests steered its retries.",
+}
+
+
+def leaderboard_blocks(board: Leaderboard) -> Iterator[Block]:
+    yield leaderboard_table(board)
+    if board.choice:
+        yield Paragraph(board.choice, "strong")
+    yield from warning_blocks(board)
+    yield from key(board)
+    yield from slice_blocks(board)
+
+
+def leaderboard_table(board: Leaderboard) -> Table:
+    entries, columns = board.entries, board.columns
+    steps = any(e.step is not None and str(e.step) not in e.label for e in entries)
+    average, marks = sum(column.in_average for column in columns) > 1, len(entries) > 1
+    header = ["model", *["step"] * steps, *(c.title for c in columns), *["average"] * average]
+    rows = [
+        Row(
+            [
+                entry.label,
+                *["" if entry.step is None else str(entry.step)] * steps,
+                *(score_text(column, entry.cells.get(column.name)) for column in columns),
+                *[_figure(entry.average)] * average,
+                *[standing(entry)] * marks,
+            ],
+            "strong" if marks and entry.best else "plain",
+        )
+        for entry in entries
+    ]
+    return Table([*header, *[""] * marks], rows)
+
+
+def standing(entry: Entry) -> str:
+    return BEST if entry.best else TIED if entry.tied_with_best else ""
+
+
+def score_text(column: Column, scores: CellScores | None) -> str:
+    if scores is None:
+        return "-"
+    done = f"{int(column.finished(scores) * 100 + 1e-9)}%"
+    if scores.cell.stops:
+        return f"stopped at {done}"
+    if scores.score is None:
+        return "set aside" if scores.runs else "no runs"
+    words = [_figure(scores.score), scores.mark, f"({done} done)" * (done != "100%")]
+    return " ".join(filter(None, words))
+
+
+def _figure(estimate: Estimate | None) -> str:
+    return formatting.with_interval(estimate, se=False) if estimate else "-"
+
+
+def warning_blocks(board: Leaderboard) -> Iterator[Block]:
+    """Each kind of warning once, with the first cell's counts and fix."""
+    cells = [
+        (" on ".join([entry.label, name][: len(board.columns)]), scores)
+        for entry in board.entries
+        for name, scores in entry.cells.items()
+    ]
+    for code in CODES:
+        if found := [(name, w) for name, each in cells for w in each.warnings if w.code == code]:
+            name, first = found[0]
+            where = name
+            if len(found) > 1:
+                where = f"{len(found):,} of {counted(len(cells), 'cell')}"
+                where += f" ({some_of([name for name, _ in found], 3)}). In the first"
+            yield Paragraph(f"Warning, {code}, in {where}: {first.message} {first.fix}", "warning")
+    yield from (Paragraph(each, "warning") for each in board.cautions)
+
+
+def key(board: Leaderboard) -> Iterator[Block]:
+    cells = [scores for column in board.columns for scores in column.cells]
+    tests = ", on base and plus tests," if any(len(e.cell.tiers) > 1 for e in cells) else ""
+    text = f"Figures are pass@1{tests} with its 95% interval."
+    if sum(column.in_average for column in board.columns) > 1:
+        text += " Each benchmark counts the same in the average."
+    if any(standing(entry) == TIED for entry in board.entries):
+        text += (
+            f" A {TIED} model cannot be told from the best by a paired test,"
+        text += " corrected for having picked the best."
+        )
+    yield Paragraph(text, "quiet")
+    for mark, meaning in _MARKS.items():
+        if any(each.mark == mark for each in cells):
+            yield Paragraph(f"{mark} {meaning}", "quiet")
+
+
+def slice_blocks(board: Leaderboard) -> Iterator[Block]:
+    by_column: defaultdict[str, list[Slice]] = defaultdict(list)
+    for each in board.slices:
+        by_column[each.column].append(each)
+    for column in board.columns if board.by else ():
+        if not (slices := by_column[column.name]):
+            yield Paragraph(f"The problems of {column.name} have no such tag.", "quiet")
+            continue
+        yield Heading(f"{column.name} by {board.by}")
+        labels = [e.label for e in board.entries if any(e.label in s.scores for s in slices)]
+        marks = {e.label: e.cells[column.name].mark for e in board.entries if e.label in labels}
+        yield from _slice_tables(board.by or "", slices, marks)
+
+
+def _slice_tables(tag: str, slices: Sequence[Slice], marks: dict[str, str]) -> Iterator[Table]:
+    """Whichever are fewer go across, a few at a time, so that a table fits a terminal."""
+    titles = {label: f"{label} {mark}".strip() for label, mark in marks.items()}
+    if len(slices) <= len(titles):
+        for start in range(0, len(slices), _ACROSS):
+            some = slices[start : start + _ACROSS]
+            header = ["model", *(f"{s.value} ({counted(s.problems, 'problem')})" for s in some)]
+            rows = [[t, *(_figure(s.scores.get(e)) for s in some)] for e, t in titles.items()]
+            yield Table(header, [Row(each) for each in rows])
+        return
+    for start in range(0, len(titles), _ACROSS):
+        labels = list(titles)[start : start + _ACROSS]
+        rows = [
+            [s.value, f"{s.problems:,}", *(_figure(s.scores.get(label)) for label in labels)]
+            for s in slices
+        ]
+        yield Table([tag, "problems", *map(titles.__getitem__, labels)], [Row(e) for e in rows])
