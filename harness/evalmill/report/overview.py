@@ -97,7 +97,7 @@ def key(board: Leaderboard) -> Iterator[Block]:
     if any(standing(entry) == TIED for entry in board.entries):
         text += (
             f" A {TIED} model cannot be told from the best by a paired test,"
-        text += " corrected for having picked the best."
+            " corrected for having picked the best."
         )
     yield Paragraph(text, "quiet")
     for mark, meaning in _MARKS.items():
