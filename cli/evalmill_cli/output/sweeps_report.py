@@ -44,13 +44,12 @@ class SweepsReport:
         return [*leaderboard_blocks(self.leaderboard), *(self._each() if self.details else [_MORE])]
 
     def _only(self) -> Summary:
-        ((path, name),) = self.files.items()
-        return summarise_file(path, self.ks, source=name, by=self.by)
+        return summarise_file(next(iter(self.files)), self.ks, by=self.by)
 
     def _summaries(self) -> Iterator[Summary]:
         for path, name in self.files.items():
             try:
-                yield summarise_file(path, self.ks, source=name)
+                yield summarise_file(path, self.ks)
             except InputError as error:
                 raise InputError(f"{name}: {error}") from None
 

@@ -13,6 +13,6 @@ def row_of(cell: Cell) -> str:
         return cell.row
     words = f"{cell.label} ".removeprefix(f"{cell.benchmark} ").strip()
     if cell.model is None:
-        return words or cell.label
+        return words.removesuffix(f" {cell.benchmark}") or cell.label
     only_axes = all("=" in word for word in words.split())
     return f"{cell.model.name} {words}".strip() if only_axes else words

@@ -88,12 +88,9 @@ class Summary:
     leaderboard: Leaderboard
 
 
-def summarise_file(
-    path: Path, ks: Sequence[int] = (), *, source: str | None = None, by: str | None = None
-) -> Summary:
-    """`source` is what to call the file, if not by its path."""
+def summarise_file(path: Path, ks: Sequence[int] = (), *, by: str | None = None) -> Summary:
     with SweepReader(path) as reader:
-        return summarise(reader.info, read_cells(reader), ks, source=source or str(path), by=by)
+        return summarise(reader.info, read_cells(reader), ks, by=by)
 
 
 def read_cells(reader: SweepReader) -> list[CellResults]:
@@ -101,12 +98,7 @@ def read_cells(reader: SweepReader) -> list[CellResults]:
 
 
 def summarise(
-    info: SweepInfo,
-    cells: Sequence[CellResults],
-    ks: Sequence[int] = (),
-    *,
-    source: str = "",
-    by: str | None = None,
+    info: SweepInfo, cells: Sequence[CellResults], ks: Sequence[int] = (), *, by: str | None = None
 ) -> Summary:
     """Each cell with repair is one more chance of a false gain, so all are corrected together."""
     most = max((count for cell in cells for count in cell.planned().values()), default=0)
@@ -118,7 +110,7 @@ def summarise(
     comparisons = max(sum(cell.max_attempts > 1 for cell in cells), 1)
     summaries = [_summarise_cell(cell, info, ks, comparisons) for cell in cells]
     scores = [
-        CellScores.of(source, info, results, summary.warnings)
+        CellScores.of("", info, results, summary.warnings)
         for results, summary in zip(cells, summaries, strict=True)
     ]
     return Summary(info, summaries, leaderboard_of(scores, by))

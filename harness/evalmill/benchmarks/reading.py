@@ -2,12 +2,13 @@
 
 import io
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalmill.benchmarks.problem import Benchmark, Problem
 from evalmill.benchmarks.shapes import shape_of
 from evalmill.benchmarks.shapes.fields import Reading, Shape, texts_of
+from evalmill.benchmarks.tags import own_tags
 from evalmill.errors import InputError
 from evalmill.files.json_records import Record, brief, read_records
 from evalmill.files.parquet_records import is_parquet, read_parquet
@@ -54,6 +55,8 @@ def read_rows(name: str, rows: Rows, reading: Reading) -> Benchmark:
         shapes[shape.name] = shape
         _add_requirements(record, reading)
         problem = shape.read(record, reading)
+        if problem and (tags := own_tags(record)):
+            problem = replace(problem, tags={**tags, **problem.tags})
         if len({each.environment for each in shapes.values()} | _wanted(reading)) > 1:
             raise record.error(
                 "BigCodeBench's problems have an environment of their own, so a file with them "

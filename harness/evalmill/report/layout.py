@@ -29,7 +29,7 @@ _MOST_CONCLUSIONS = 6
 
 
 def report_document(summary: Summary, *, brief: bool = False) -> list[Block]:
-    """Of several cells, the brief form is the leaderboard."""
+    """Of several models, the brief form is the leaderboard."""
     board, title = summary.leaderboard, Heading(summary.info.name, 1)
     if len(summary.cells) < 2:
         warnings = [block for cell in summary.cells for block in cell_warnings(cell)]
@@ -37,9 +37,14 @@ def report_document(summary: Summary, *, brief: bool = False) -> list[Block]:
         ending = glossary(summary) if brief else slice_blocks(board)
         return [title, *warnings, *notes, *cell_blocks(summary, brief=brief), *ending]
     blocks = [title, *leaderboard_blocks(board), *sweep_notes(summary)]
+    if brief and len(board.entries) == 1:
+        return [*blocks, *cell_blocks(summary, brief=True), *glossary(summary)]
     if any(cell.repairs for cell in summary.cells):
         blocks += _repair_blocks(summary, conclusions=brief)
-    return blocks if brief else [*blocks, *legend(summary), *cell_blocks(summary)]
+    if not brief:
+        return [*blocks, *legend(summary), *cell_blocks(summary)]
+    decided = ((cell.cell.label, what_the_rules_decide(cell)) for cell in summary.cells)
+    return [*blocks, *(Paragraph(f"{label}: {words}") for label, words in decided if words)]
 
 
 def cell_blocks(summary: Summary, *, brief: bool = False) -> Iterator[Block]:

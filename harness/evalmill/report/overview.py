@@ -21,10 +21,11 @@ _MARKS = {
 
 
 def leaderboard_blocks(board: Leaderboard) -> Iterator[Block]:
+    yield from warning_blocks(board)
     yield leaderboard_table(board)
     if board.choice:
         yield Paragraph(board.choice, "strong")
-    yield from warning_blocks(board)
+    yield from (Paragraph(each, "warning") for each in board.cautions)
     yield from key(board)
     yield from slice_blocks(board)
 
@@ -63,7 +64,7 @@ def score_text(column: Column, scores: CellScores | None) -> str:
     if scores.score is None:
         return "set aside" if scores.runs else "no runs"
     words = [_figure(scores.score), scores.mark, f"({done} done)" * (done != "100%")]
-    return " ".join(filter(None, words))
+    return " ".join(filter(None, [*words, "(warning)" * bool(scores.warnings)]))
 
 
 def _figure(estimate: Estimate | None) -> str:
@@ -85,7 +86,6 @@ def warning_blocks(board: Leaderboard) -> Iterator[Block]:
                 where = f"{len(found):,} of {counted(len(cells), 'cell')}"
                 where += f" ({some_of([name for name, _ in found], 3)}). In the first"
             yield Paragraph(f"Warning, {code}, in {where}: {first.message} {first.fix}", "warning")
-    yield from (Paragraph(each, "warning") for each in board.cautions)
 
 
 def key(board: Leaderboard) -> Iterator[Block]:
@@ -94,6 +94,8 @@ def key(board: Leaderboard) -> Iterator[Block]:
     text = f"Figures are pass@1{tests} with its 95% interval."
     if sum(column.in_average for column in board.columns) > 1:
         text += " Each benchmark counts the same in the average."
+    if any(len(column.problems) < column.size for column in board.columns):
+        text += " A score on some of a benchmark's problems is not a score on the whole benchmark."
     if any(standing(entry) == TIED for entry in board.entries):
         text += (
             f" A {TIED} model cannot be told from the best by a paired test,"

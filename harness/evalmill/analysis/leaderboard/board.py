@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from evalmill.analysis.doubts import RULES
 from evalmill.analysis.leaderboard.cells import CellScores
 from evalmill.statistics import Estimate
 
@@ -25,8 +26,10 @@ class Column:
 
     @property
     def title(self) -> str:
-        count = len(self.problems)
-        return self.name if count >= self.size else f"{self.name} ({count:,} of {self.size:,})"
+        count, fair = len(self.problems), RULES["fair"]
+        facts = [f"{count:,} of {self.size:,}"] * (count < self.size)
+        facts += [fair] * (self.cells[0].rules == "fair" and fair not in self.name)
+        return f"{self.name} ({', '.join(facts)})" if facts else self.name
 
     def finished(self, scores: CellScores) -> float:
         """The share of the column that the cell has, each problem counting the same."""

@@ -16,7 +16,9 @@ _UNKNOWN = "unknown"
 
 def cautions(entries: Sequence[Entry], columns: Sequence[Column]) -> list[str]:
     labels = {scores: entry.label for entry in entries for scores in entry.cells.values()}
-    found = [*_kept_apart(columns), *_unranked(entries), *_left_out(columns)]
+    found = list(_kept_apart(columns))
+    if any(column.in_average for column in columns):
+        found += [*_unranked(entries), *_left_out(columns)]
     for column in columns:
         found += [*_stops(column, labels), *_missing(column, labels), *_doubts(column)]
         found += _differences(column, labels)

@@ -32,9 +32,9 @@ def choice(entries: Sequence[Entry], columns: Sequence[Column]) -> str:
         f"{formatting.rate(best.average.mean)}"
     )
     if rest := [each.label for each in tied[1:]]:
-        return f"{lead}, but {some_of(rest)} cannot be told from it{_despite(best)}."
+        return f"{lead}, but {some_of(rest)} cannot be told from it{_despite(entries)}."
     rivals = others[0].label if len(others) == 1 else "each of the others"
-    return f"{lead}, and is detectably better than {rivals}{_despite(best)}."
+    return f"{lead}, and is detectably better than {rivals}{_despite(entries)}."
 
 
 def _without_a_ranking(best: Entry, entries: Sequence[Entry]) -> str:
@@ -44,12 +44,14 @@ def _without_a_ranking(best: Entry, entries: Sequence[Entry]) -> str:
     among = " that it was compared with" if any(each.unranked for each in unjudged) else ""
     return (
         f"Choose {best.label}: the sweep stopped once each other model{among} was surely worse "
-        f"than it or than another{_despite(best)}."
+        f"than it or than another{_despite(entries)}."
     )
 
 
-def _despite(best: Entry) -> str:
-    cells = best.cells.values()
+def _despite(entries: Sequence[Entry]) -> str:
+    cells = entries[0].cells.values()
     if any(each.runs < each.planned_runs and not each.cell.stops for each in cells):
         return "; some of its runs are missing, which may flatter it"
+    if any(each.warnings for entry in entries for each in entry.cells.values()):
+        return "; what the warnings name may change that"
     return ""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from evalmill.analysis.leaderboard.board import Column, Entry, Slice
+from evalmill.benchmarks.tags import month_of
 from evalmill.errors import InputError
 from evalmill.statistics import estimate_rate
 from evalmill.wording import did_you_mean, natural_order, quote
@@ -41,7 +42,7 @@ def _of_column(tag: str, entries: Sequence[Entry], column: Column) -> Iterator[S
     problems: defaultdict[str, list[str]] = defaultdict(list)
     for problem in column.problems if values else ():
         value = values.get(problem, UNTAGGED)
-        problems[value[: len("2025-01")] if tag == _DATE else value].append(problem)
+        problems[month_of(value) if tag == _DATE else value].append(problem)
     if len(problems) > MOST_VALUES:
         raise InputError(
             f"The tag {quote(tag)} has {len(problems):,} values in {column.name}, and --by takes "
