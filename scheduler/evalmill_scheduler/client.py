@@ -212,7 +212,10 @@ class Client:
         return (InputError if status < 500 and status != 409 else EvalmillError)(detail)
 
     def _not_a_scheduler(self) -> InputError:
-        return InputError(f"{self.url} is no evalmill scheduler. Check --url or EVALMILL_URL.")
+        return InputError(
+            f"{self.url} is no evalmill scheduler. Check --url or EVALMILL_URL. A model server's "
+            "address goes in --model-url."
+        )
 
 
 def _path(sweep_id: str) -> str:

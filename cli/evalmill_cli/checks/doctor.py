@@ -16,7 +16,7 @@ from evalmill.wording import counted
 from evalmill_cli.checks.datasets import named_benchmark
 from evalmill_cli.checks.finding import Finding
 from evalmill_cli.checks.redis_check import inspect_redis
-from evalmill_cli.checks.servers import inspect_servers
+from evalmill_cli.checks.servers import inspect_servers, name_at_its_url
 from evalmill_cli.processes.private_redis import private_redis, redis_program
 from evalmill_cli.terminal import say
 from evalmill_sandbox import Sandbox, open_sandbox
@@ -143,6 +143,11 @@ def _inspect_sweep(
     submission: Submission, limits: Callable[[Sweep], list[Finding]]
 ) -> Iterator[Finding]:
     unchecked = Finding("model", "skipped", "not checked until the fault above is fixed")
+    try:
+        submission = submission.named(name_at_its_url)
+    except EvalmillError as error:
+        yield Finding("model", "failed", str(error))
+        return
     tables = parse_tables(submission.sweep).benchmarks
     named = [(name, table.options) for table in tables if (name := installed_name(table.name))]
     datasets = [_inspect_dataset(*each) for each in named]

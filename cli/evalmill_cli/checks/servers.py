@@ -8,13 +8,15 @@ from evalmill.errors import EvalmillError, InputError
 from evalmill.model.adapting import notes_on
 from evalmill.model.asking import prompt_for
 from evalmill.model.listing import Listing
-from evalmill.model.negotiation import agree, look_up, not_served
+from evalmill.model.negotiation import agree, look_up, not_served, only_model
 from evalmill.model.server import ModelServer
 from evalmill.settings import ModelSettings, ServerRef
 from evalmill.wording import quote
 from evalmill_cli.checks.finding import Finding
-from evalmill_scheduler.protocol.served import with_fix
+from evalmill_scheduler.protocol.endpoints import Endpoint
+from evalmill_scheduler.protocol.served import probe, with_fix
 from evalmill_scheduler.spec import Sweep
+from evalmill_scheduler.spec.tables import GridModel
 
 _LISTING_SECONDS = 10
 # On the low side for code, so that the warning comes too early rather than too late.
@@ -46,6 +48,14 @@ def inspect_servers(sweep: Sweep, *, generate: bool = False) -> list[Finding]:
 def check_servers(sweep: Sweep) -> None:
     for finding in inspect_servers(sweep):
         finding.enforce()
+
+
+def name_at_its_url(model: GridModel) -> str:
+    """An endpoint's model keeps its stand-in for a name: only a cluster can ask it."""
+    if (ref := model.server).url is None:
+        return model.settings.name
+    endpoint = Endpoint(ref.url, (ref.url,), ref.read_key(), dialect=ref.dialect)
+    return only_model(probe(endpoint), ref.url)
 
 
 def _uses(sweep: Sweep) -> dict[ServerRef, list[_Use]]:

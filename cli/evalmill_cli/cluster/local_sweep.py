@@ -4,7 +4,7 @@ import asyncio
 import os
 import shlex
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count
@@ -34,25 +34,26 @@ from evalmill_sandbox.opening import Sandboxes
 from evalmill_scheduler.dispatch.file_faults import HOW_TO_RESTORE
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.planning import write_plan
-from evalmill_scheduler.dispatch.servers import check_weights, find_servers
+from evalmill_scheduler.dispatch.servers import check_weights, find_servers, served_name
 from evalmill_scheduler.dispatch.statuses import status_of
 from evalmill_scheduler.http.data_folder import receipt_for, sweep_id
 from evalmill_scheduler.protocol.endpoints import Endpoint, Endpoints, read_endpoints
 from evalmill_scheduler.protocol.served import probe
-from evalmill_scheduler.spec import PlannedCell, read_submission, resolve
+from evalmill_scheduler.spec import Override, PlannedCell, read_submission, resolve
+from evalmill_scheduler.spec.unnamed import file_stem
 
 # They have few slots, and a request queued past them would only wait.
 _CONCURRENCY = {"llama.cpp": 8, "ollama": 8}
 # A new account's rate limit is low, and refused requests count against it.
 _HOSTED_CONCURRENCY = 32
 _GRADED_AGAIN = "The sandbox or the rules have changed, so its stored replies are graded again."
-_FOR_NEW = "This is its stored result. For new weights, set revision in [model] or use `run --new`."
+_FOR_NEW = "This is its stored result. New weights need another --step or --revision, or --new."
 _AFTER_DAMAGE = "With the file or a backup in its place, the same command goes on from there."
 _KEPT = "What is done is kept, and the same command goes on from here."
 
 
 def run(
-    toml: Path,
+    toml: Path | None,
     rules: str | None,
     options: Mapping[str, object],
     out: Path | None,
@@ -61,13 +62,16 @@ def run(
     dry_run: bool,
     as_json: bool,
     new: bool,
+    overrides: Sequence[Override] = (),
 ) -> None:
     with interruptible(_KEPT.replace("command", "command without --new") if new else _KEPT):
-        submission = read_submission(toml, rules, options)
+        submission = read_submission(toml, rules, options, overrides).named(
+            lambda model: served_name(model.server, _endpoints([model.server], machine))
+        )
         try:
             sweep = resolve(submission, notify=say)
         except InputError as error:
-            raise InputError(f"{toml}: {error}") from None
+            raise InputError(f"{toml}: {error}" if toml and not overrides else error) from None
         for warning in sweep.warnings:
             warn(warning)
         if dry_run:
@@ -77,7 +81,7 @@ def run(
             else:
                 stdout.print(receipt_page(receipt))
             return
-        file = out or Path(toml.with_suffix(".db").name)
+        file = out or Path(f"{toml.stem if toml else file_stem(submission.sweep)}.db")
         with _only_writer(file):
             if machine.endpoints is None:
                 check_servers(sweep)

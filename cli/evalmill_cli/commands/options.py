@@ -45,7 +45,10 @@ SweepId = Annotated[
         metavar="ID", help="A sweep's id, the start of it, or its name.", show_default=False
     ),
 ]
-SweepToml = Annotated[Path, typer.Argument(help="A sweep's TOML file.", show_default=False)]
+SweepToml = Annotated[
+    Path | None,
+    typer.Argument(help="A sweep's TOML file, which the flags override.", show_default=False),
+]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show the cells, runs and most tokens, and start nothing.")
 ]

@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
+from evalmill.errors import InputError
 from evalmill.wording import counted
 from evalmill_cli.commands import options
+from evalmill_cli.commands.sweep_flags import SweepFlags, with_sweep_flags
 from evalmill_cli.terminal import print_json, say
 
 Redis = Annotated[
@@ -33,11 +35,16 @@ MetricsPort = Annotated[
 ]
 
 
+@with_sweep_flags
 def run(
-    sweep: options.SweepToml,
+    flags: SweepFlags,
+    sweep: options.SweepToml = None,
     out: Annotated[
         Path | None,
-        typer.Option(help="The sweep file to write, or to resume.", show_default="SWEEP.db"),
+        typer.Option(
+            help="The sweep file to write, or to resume.",
+            show_default="SWEEP.db, or MODEL-step-N.db",
+        ),
     ] = None,
     as_json: options.AsJson = False,
     dry_run: options.DryRun = False,
@@ -55,17 +62,32 @@ def run(
     new: Annotated[
         bool, typer.Option("--new", help="Start afresh. An earlier file is kept as SWEEP.1.db.")
     ] = False,
+    url: Annotated[str | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run a sweep on this machine, and print the result. The same command again resumes."""
     from evalmill_cli.cluster import local_sweep
     from evalmill_cli.cluster.one_machine import LocalOptions
 
+    if url is not None:
+        raise InputError(
+            "--url is a cluster's scheduler, and `run` needs none. Give the model server's "
+            "address in --model-url."
+        )
     kind = options.sandbox_kind(sandbox, unsafe_no_sandbox)
     machine = LocalOptions(
         redis, endpoints, concurrency, kind, runtime, jobs, metrics_port, lease_seconds
     )
     changes = (rules and rules.value, options.benchmark_options(option))
-    local_sweep.run(sweep, *changes, out, machine, dry_run=dry_run, as_json=as_json, new=new)
+    local_sweep.run(
+        sweep,
+        *changes,
+        out,
+        machine,
+        dry_run=dry_run,
+        as_json=as_json,
+        new=new,
+        overrides=flags.overrides(),
+    )
 
 
 def rerun(

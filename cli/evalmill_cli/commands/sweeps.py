@@ -9,6 +9,7 @@ from evalmill.errors import InputError
 from evalmill.wording import counted, plain
 from evalmill_cli.commands import options
 from evalmill_cli.commands.options import AsJson, DryRun, SweepId, SweepToml, Url
+from evalmill_cli.commands.sweep_flags import SweepFlags, with_sweep_flags
 from evalmill_cli.terminal import print_json, say, stdout, warn
 
 if TYPE_CHECKING:
@@ -24,8 +25,10 @@ def _client(url: str | None) -> "Client":
     return Client(url)
 
 
+@with_sweep_flags
 def submit(
-    sweep: SweepToml,
+    flags: SweepFlags,
+    sweep: SweepToml = None,
     watch: Annotated[bool, typer.Option("--watch", help="Follow it to the end.")] = False,
     dry_run: DryRun = False,
     rules: options.SweepRules = None,
@@ -43,12 +46,13 @@ def submit(
     from evalmill_scheduler.spec import read_submission
 
     client = _client(url)
-    submission = read_submission(sweep, rules and rules.value, options.benchmark_options(option))
+    changes = (rules and rules.value, options.benchmark_options(option), flags.overrides())
+    submission = read_submission(sweep, *changes)
     receipt = client._submit(submission, dry_run, say, new, priority)
     if not receipt.new:
         say(
-            f"Nothing new was started: this is the sweep {receipt.id} again. For new weights, set "
-            "revision in [model] or pass --new."
+            f"Nothing new was started: this is the sweep {receipt.id} again. For new weights, "
+            "give another --step or --revision, or pass --new."
         )
     for warning in receipt.warnings:
         warn(warning)

@@ -35,11 +35,24 @@ async def look_up(server: ModelServer) -> Listing:
     return Listing(dialect=server.dialect)
 
 
+def _listed(served: Sequence[str]) -> str:
+    names = ", ".join(map(quote, served[:_MODELS_SHOWN])) or "no model"
+    more = len(served) - _MODELS_SHOWN
+    return f"{names} and {more:,} more" if more > 0 else names
+
+
+def only_model(listing: Listing, server: str) -> str:
+    if len(served := list(dict.fromkeys(model.name for model in listing.models))) != 1:
+        raise InputError(
+            f"the model has no name, and the server {server} lists {_listed(served)}. "
+            "Name the model with --model, or with name in [model]."
+        )
+    return served[0]
+
+
 def not_served(name: str, listing: Listing, url: str) -> InputError:
     served = [model.name for model in listing.models]
-    names = ", ".join(map(quote, served[:_MODELS_SHOWN])) or "no model"
-    if len(served) > _MODELS_SHOWN:
-        names += f" and {len(served) - _MODELS_SHOWN:,} more"
+    names = _listed(served)
     aliases = [model.name for model in listing.models if model.root == name]
     guess = f" It calls that one {quote(aliases[0])}." if aliases else did_you_mean(name, served)
     return InputError(

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from evalmill.errors import EvalmillError, InputError
 from evalmill.model.adapting import notes_on
 from evalmill.model.faults import RequestRefused, TransportFault
+from evalmill.model.negotiation import only_model
 from evalmill.settings import ModelSettings, ServerRef
 from evalmill.sweepfile.records import Cell, Server, SweepSetup
 from evalmill.wording import quote
 from evalmill_scheduler.protocol.endpoints import Endpoints
-from evalmill_scheduler.protocol.served import meet, with_fix
+from evalmill_scheduler.protocol.served import meet, probe, with_fix
 from evalmill_scheduler.spec import PlannedCell, Sweep
 
 # The servers of each of a sweep's cells, in its order.
@@ -29,6 +30,11 @@ class Met:
     @property
     def warnings(self) -> tuple[str, ...]:
         return self.notes + self.doubts
+
+
+def served_name(ref: ServerRef, endpoints: Endpoints) -> str:
+    """For a model whose name was left out."""
+    return only_model(probe(endpoints.find(ref)), ref.url or ref.endpoint or "")
 
 
 def find_servers(

@@ -22,7 +22,7 @@ from evalmill_scheduler.dispatch.file_faults import SHARED_CAUSES, FileLost, Sha
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep, WrongState
 from evalmill_scheduler.dispatch.planning import write_plan
 from evalmill_scheduler.dispatch.scheduler import Scheduler
-from evalmill_scheduler.dispatch.servers import Servers, find_servers, other_weights
+from evalmill_scheduler.dispatch.servers import Servers, find_servers, other_weights, served_name
 from evalmill_scheduler.dispatch.statuses import status_by_id, status_of, summaries_of, summary_of
 from evalmill_scheduler.http.naming import meant
 from evalmill_scheduler.http.uploads import Uploads
@@ -124,6 +124,7 @@ class DataFolder:
         return receipt
 
     def _submit(self, submission: Submission, dry_run: bool, new: str, priority: int) -> Receipt:
+        submission = submission.named(lambda m: served_name(m.server, self._scheduler.endpoints))
         paths = {name: self.uploads.find(digest) for name, digest in submission.files.items()}
         sweep = resolve(submission.with_paths(paths), self.tests, log.info)
         request = sweep_id(sweep.name, submission.as_json())

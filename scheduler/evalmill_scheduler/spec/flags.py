@@ -6,11 +6,28 @@ from typing import Any
 from evalmill.errors import InputError
 from evalmill_scheduler.spec.schema import BenchmarkTable
 from evalmill_scheduler.spec.tables import parse_tables
+from evalmill_scheduler.spec.unnamed import with_stand_ins
+
+
+def check_complete(sweep: dict[str, Any]) -> None:
+    """For a user of flags, who would not be helped by advice on a TOML."""
+    model = sweep.get("model", {})
+    if isinstance(model, dict) and not model.keys() & {"url", "endpoint"}:
+        raise InputError(
+            "The model's server is missing. Give --model-url http://localhost:8000/v1, or "
+            "--endpoint NAME for a registered one, or a sweep's TOML. (--url is the scheduler.)"
+        )
+    if "benchmark" not in sweep:
+        raise InputError(
+            "The benchmark is missing. Give one, as in --benchmark humaneval+. "
+            "`evalmill benchmarks` lists them."
+        )
 
 
 def with_rules(sweep: dict[str, Any], rules: str) -> dict[str, Any]:
     """A sweep that has them already stays as it is, and so keeps its id."""
-    if all(table.grading.rules == rules for table in parse_tables(sweep).benchmarks):
+    tables = parse_tables(with_stand_ins(sweep)).benchmarks
+    if all(table.grading.rules == rules for table in tables):
         return sweep
     benchmarks = [_without_rules(each) for each in _benchmark_tables(sweep)]
     if benchmarks != _benchmark_tables(sweep):

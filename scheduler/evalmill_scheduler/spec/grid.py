@@ -24,6 +24,7 @@ def expand(
 ) -> tuple[PlannedCell, ...]:
     """`helpers` has the models that each harness names, under the harness's label."""
     servers = {entry.label: entry.server for entry in tables.models}
+    rows = {entry.label: entry.row for entry in tables.models}
     cells: dict[str, PlannedCell] = {}
     for (table, benchmark, problems), model_point, harness_point in itertools.product(
         selections, _points(tables.models), _points(tables.harnesses)
@@ -32,14 +33,14 @@ def expand(
         harness_label, harness_words, harness = harness_point
         column = table.label or benchmark.name
         benchmark_words = [column] if len(selections) > 1 else []
-        unsaid = [model_label] if len(tables.models) == 1 else []
+        axis_words = model_words[1:] if len(tables.models) > 1 else model_words
         label = " ".join(benchmark_words + model_words + harness_words) or model_label
         if label in cells:
             raise InputError(f"two cells would both be called {quote(label)}. Change a label.")
         named = helpers[harness_label]
         cells[label] = PlannedCell(
             label=label,
-            row=" ".join(unsaid + model_words + harness_words),
+            row=" ".join([rows[model_label], *axis_words, *harness_words]),
             column=column,
             benchmark=benchmark,
             benchmark_options=table.options,
@@ -64,7 +65,8 @@ def _points(entries: Sequence[GridTable[Point]]) -> Iterator[tuple[str, list[str
                 raise InputError(
                     f"{places[identity]} and {entry.place} make the same cell"
                     f"{' at ' + ' '.join(words) if words else ''}: a label, a server or a price "
-                    "does not tell cells apart. Remove one, or change its settings."
+                    "does not tell cells apart. Remove one, or change its settings. Other weights "
+                    "under one name need a step or a revision."
                 )
             places[identity] = entry.place
             yield entry.label, [entry.label, *words] if len(entries) > 1 else words, settings

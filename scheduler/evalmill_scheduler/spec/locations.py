@@ -6,6 +6,8 @@ from evalmill.wording import cut
 Location = tuple[str | int, ...]
 
 REPEATABLE = ("model", "helper", "harness")
+# Each may be one, or a list of several.
+LISTED = (*REPEATABLE, "benchmark")
 _TABLES = (*REPEATABLE, "grading", "budget")
 
 

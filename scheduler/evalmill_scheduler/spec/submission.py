@@ -5,20 +5,24 @@ import os
 import re
 import tomllib
 import zlib
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
-from pydantic import BaseModel, ConfigDict, PrivateAttr
+from pydantic import BaseModel, ConfigDict, JsonValue, PrivateAttr
 
 from evalmill.errors import InputError
 from evalmill.files.text import read_text
+from evalmill.settings import mentions
 from evalmill_scheduler.spec import limits
-from evalmill_scheduler.spec.flags import with_options, with_rules
+from evalmill_scheduler.spec.assignments import Override
+from evalmill_scheduler.spec.flags import check_complete, with_options, with_rules
+from evalmill_scheduler.spec.overrides import Changed, blame, with_overrides
 from evalmill_scheduler.spec.selection import is_reserved
 from evalmill_scheduler.spec.shape import TOO_DEEP, check_shape
-from evalmill_scheduler.spec.tables import parse_tables
+from evalmill_scheduler.spec.tables import GridModel, parse_tables
+from evalmill_scheduler.spec.unnamed import with_names, with_stand_ins
 
 _LIKE_A_PATH = re.compile(r"[/\\]|\.(jsonl?|gz|parquet)$")
 # tomllib takes time and memory quadratic in the parts of a dotted key.
@@ -62,27 +66,40 @@ class Submission(BaseModel):
         copy._paths = dict(paths)
         return copy
 
+    def named(self, name_of: Callable[[GridModel], str]) -> Self:
+        """With the names that were left out. `name_of` finds a model's."""
+        return self.model_copy(update={"sweep": with_names(self.sweep, name_of)})
+
     def as_json(self) -> dict[str, Any]:
         """Without `files` if there are none, so that the ids of earlier sweeps stay."""
         return self.model_dump(mode="json", exclude=None if self.files else {"files"})
 
 
 def read_submission(
-    path: Path, rules: str | None = None, options: Mapping[str, object] | None = None
+    path: Path | None,
+    rules: str | None = None,
+    options: Mapping[str, object] | None = None,
+    overrides: Sequence[Override] = (),
 ) -> Submission:
-    """Read a sweep TOML. Its tables are checked here too, so that no secret is ever sent."""
-    text = read_text(path, what="sweep TOML", max_bytes=limits.MAX_SWEEP_BYTES)
-    try:
-        sweep = {"name": _default_name(path), **_parse_toml(text)}
-        names = dict.fromkeys(table.name for table in parse_tables(sweep).benchmarks)
+    """A sweep TOML, flags, or both. Its tables are checked here too, so no secret is ever sent."""
+    text = read_text(path, what="sweep TOML", max_bytes=limits.MAX_SWEEP_BYTES) if path else ""
+    changed: Changed = {}
+    with _naming_its_source(path, changed):
+        sweep = {"name": path and _default_name(path), **_parse_toml(text)}
+    if overrides:
+        sweep, changed = with_overrides(sweep, overrides)
+    if overrides or path is None:
+        check_complete(sweep)
+    with _naming_its_source(path, changed):
+        names = dict.fromkeys(t.name for t in parse_tables(with_stand_ins(sweep)).benchmarks)
         sweep = with_options(sweep, options) if options else sweep
         sweep = with_rules(sweep, rules) if rules else sweep
         check_shape(sweep)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     texts, paths, room = {}, {}, limits.MAX_UPLOAD_BYTES
+    typed = [override.value for override in overrides if override.key[0] == "benchmark"]
     for name in names:
-        if (file := _benchmark_file(name, path.parent)) is None:
+        folder = Path() if path is None or mentions(cast(JsonValue, typed), [name]) else path.parent
+        if (file := _benchmark_file(name, folder)) is None:
             continue
         if _travels_apart(file, room):
             paths[name] = file
@@ -90,6 +107,15 @@ def read_submission(
             texts[name] = read_text(file, what="benchmark file", max_bytes=room)
             room -= len(texts[name].encode())
     return Submission(sweep=sweep, benchmarks=texts).with_paths(paths)
+
+
+@contextmanager
+def _naming_its_source(path: Path | None, changed: Changed) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        said = blame(str(error), changed) or (f"{path}: {error}" if path else str(error))
+        raise InputError(said) from None
 
 
 def _default_name(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
@@ -47,7 +48,10 @@ class GridTable(Generic[Point]):
 
 @dataclass(frozen=True)
 class GridModel(GridTable[ModelSettings]):
+    """`row` is its label on a leaderboard, among the models of other sweeps."""
+
     server: ServerRef
+    row: str
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,8 @@ def parse_tables(sweep: dict[str, Any]) -> Tables:
     check_shape(sweep)
     top = _top(sweep)
     models = tuple(_model(table, at) for at, table in _repeated(sweep, "model"))
+    labels = Counter(model.label for model in models)
+    models = tuple(replace(m, label=m.row) if labels[m.label] > 1 else m for m in models)
     if not models:
         raise InputError(f'the sweep has no model. Add [model], with name = "..." and {EXAMPLE}.')
     helpers = tuple(_model(table, at) for at, table in _repeated(sweep, "helper"))
@@ -138,7 +144,12 @@ def _model(table: dict[str, Any], at: Location) -> GridModel:
         server, dialect=parse_dialect(place(at), parsed.dialect), aliases=parsed.aliases
     )
     settings = _narrow(parsed, ModelSettings)
-    return GridModel(place(at), parsed.label or parsed.name, settings, axes, server)
+    marks = {"revision": parsed.revision, "step": parsed.step}
+    words = [f"{key}={value}" for key, value in marks.items() if value is not None]
+    row = parsed.label or " ".join([parsed.name, *words])
+    # 0.1 had revisions, and its labels did not show them.
+    label = (parsed.label or parsed.name) if parsed.step is None else row
+    return GridModel(place(at), label, settings, axes, server, row)
 
 
 def _harness(table: dict[str, Any], at: Location) -> GridTable[HarnessSettings]:
