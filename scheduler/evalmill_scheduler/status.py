@@ -13,13 +13,17 @@ class _Answer(BaseModel):
 
 
 class RunCounts(_Answer):
-    """Runs by state. `running` includes the queue. A `failed` run is missing, not wrong."""
+    """Runs by state. `running` includes the queue. A `failed` run is missing, not wrong.
+
+    A `skipped` one is not needed, as its cell was stopped early.
+    """
 
     total: int
     done: int
     failed: int
     running: int
     waiting: int
+    skipped: int = 0
 
 
 class CellWarning(_Answer):
@@ -32,7 +36,10 @@ class CellWarning(_Answer):
 
 
 class CellStatus(_Answer):
-    """A cell's progress. The rates are pass@1 on the plus tests so far: a mean over problems."""
+    """A cell's progress. The rates are pass@1 on the plus tests so far: a mean over problems.
+
+    If it was ended early, `stopped` has a sentence for each comparison that is decided.
+    """
 
     label: str
     model: str
@@ -41,6 +48,7 @@ class CellStatus(_Answer):
     harness_pass_rate: float | None
     warnings: list[CellWarning] = []
     max_attempts: int = 1
+    stopped: list[str] = []
 
 
 class ShardStatus(_Answer):

@@ -119,6 +119,11 @@ class SweepReader:
             ).fetchone()
             return rows.unpack_problem(row[0]) if row else None
 
+    def problem_digests(self, cell: Cell) -> dict[str, str]:
+        with self._reading():
+            query = "SELECT problem, digest FROM cell_problems WHERE cell = ?"
+            return dict(self._db.execute(query, (cell.id,)))
+
     def copy_to(self, path: Path) -> None:
         """Write this view as one self-contained file."""
         with naming(path), closing(sqlite3.connect(path)) as copy:

@@ -209,6 +209,14 @@ class SweepWriter(WriterConnection):
             (cell, samples),
         ).fetchall()
 
+    def problems_in_doubt(self, cell: int, samples: int) -> set[str]:
+        found = self.db.execute(
+            "SELECT problem FROM doubts JOIN runs USING (cell, problem, sample)"
+            " WHERE cell = ? AND state = 'done' AND sample < ?",
+            (cell, samples),
+        )
+        return {problem for (problem,) in found}
+
     def failed_by_problem(self, samples: int) -> list[tuple[int, str, str, int, str]]:
         """For each cell, problem and cause: how many runs failed, and one's detail."""
         return self.db.execute(

@@ -66,12 +66,16 @@ def _card(sweep_id: str, writer: SweepWriter) -> Card:
     failures = Counter[tuple[int, str]]()
     for its, problem, _, runs, _ in writer.failed_by_problem(samples):
         failures[its, problem] += runs
-    left, done, failed = Counter[ServerRef](), 0, 0
+    left, done, failed, skipped = Counter[ServerRef](), 0, 0, 0
     for cell in cells:
         finished = {problem: runs for problem, runs, *_ in writer.done_by_problem(cell.id, samples)}
         its_done = sum(finished.get(problem, 0) for problem in cell.problems)
         its_failed = sum(failures[cell.id, problem] for problem in cell.problems)
-        left[setup.servers[cell.id][""].ref] += samples * len(cell.problems) - its_done - its_failed
+        rest = samples * len(cell.problems) - its_done - its_failed
+        if cell.stops:
+            skipped += rest
+        else:
+            left[setup.servers[cell.id][""].ref] += rest
         done, failed = done + its_done, failed + its_failed
     waiting = left.total()
     summary = SweepSummary(
@@ -80,7 +84,12 @@ def _card(sweep_id: str, writer: SweepWriter) -> Card:
         created=info.created,
         state=info.state,
         runs=RunCounts(
-            total=done + failed + waiting, done=done, failed=failed, running=0, waiting=waiting
+            total=done + failed + waiting + skipped,
+            done=done,
+            failed=failed,
+            running=0,
+            waiting=waiting,
+            skipped=skipped,
         ),
         seconds_left=None,
         priority=int(rows.get_meta(writer.db, "priority", "0")),

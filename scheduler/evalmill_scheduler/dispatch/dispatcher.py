@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from evalmill_scheduler.dispatch.environments import ClusterEnvironments
 from evalmill_scheduler.dispatch.lanes import Lane
-from evalmill_scheduler.dispatch.leases import Leases
+from evalmill_scheduler.dispatch.leases import Dispatch, Leases
 from evalmill_scheduler.dispatch.link import Link, RedisFull
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.protocol.endpoints import Endpoints
@@ -130,11 +130,17 @@ class Dispatcher:
         for sweep in self._sweeps.values():
             if not sweep.active:
                 self._recall(sweep)
+            elif stops := sweep.progress.stops:
+                self._call_back(sweep, [d for d in sweep.dispatches if d.run.cell in stops])
 
     def _recall(self, sweep: LiveSweep, lane: Lane | None = None, keep: int = 0) -> None:
-        """All but the oldest `keep`. Those still queued end here; workers hand back the rest."""
+        """All but the oldest `keep`."""
         out = (each for each in sweep.dispatches if lane in (None, each.lane) and not each.recalled)
-        if not (dispatches := sorted(out, key=lambda each: each.token)[keep:]):
+        self._call_back(sweep, sorted(out, key=lambda each: each.token)[keep:])
+
+    def _call_back(self, sweep: LiveSweep, out: Sequence[Dispatch]) -> None:
+        """Those still queued end here; workers hand back the rest."""
+        if not (dispatches := [each for each in out if not each.recalled]):
             return
         for dispatch in dispatches:
             dispatch.recalled = True

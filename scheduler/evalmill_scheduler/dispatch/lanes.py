@@ -5,18 +5,27 @@ each environment, whose runs only some workers may be able to take.
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from evalmill.hashing import content_hash
 from evalmill.sweepfile.records import Cell, RunId, SweepInfo
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.dispatch.progress import Progress
+from evalmill_scheduler.dispatch.stopping import Stopper
 from evalmill_scheduler.protocol.messages import Charge, PutOff, Released
+
+# In place of a run: the next one must wait for as long as this is true.
+Hold = Callable[[], bool]
 
 
 def runs_in_order(
-    writer: SweepWriter, progress: Progress, cells: Sequence[Cell], info: SweepInfo
-) -> Iterator[RunId]:
+    writer: SweepWriter,
+    progress: Progress,
+    stopper: Stopper,
+    cells: Sequence[Cell],
+    info: SweepInfo,
+) -> Iterator[RunId | Hold]:
     """The runs not yet taken, made one at a time: a million cost no more than a hundred.
 
     Problems are shuffled, so a partial score is a fair sample. A problem's samples go side by
@@ -34,6 +43,9 @@ def runs_in_order(
             yield from (RunId(its, place[1], each) for each in samples if each < progress.samples)
     for place in order:
         problem = place[1]
+        for its in covering[place] if stopper.rule else ():
+            if progress.has_runs_left(its, problem):
+                yield partial(stopper.holds, its, problem)
         taken = {
             cell: writer.taken_samples(cell, problem)
             for cell in covering[place]
@@ -57,14 +69,15 @@ class Lane:
         # Without these, a request that fails everywhere could go from worker to worker for ever.
         self.charges: dict[RunId, tuple[Charge, ...]] = {}
         self._last: deque[RunId] = deque()
-        self._fresh: Iterator[RunId] | None = None
+        self._fresh: Iterator[RunId | Hold] | None = None
+        self._hold: Hold | None = None
 
-    def restart(self, runs: Iterator[RunId]) -> None:
+    def restart(self, runs: Iterator[RunId | Hold]) -> None:
         self.again.clear()
         self.put_off.clear()
         self.charges.clear()
         self._last.clear()
-        self._fresh = runs
+        self._fresh, self._hold = runs, None
 
     def give_back(self, run: RunId, released: Released) -> None:
         if released.charges:
@@ -81,13 +94,21 @@ class Lane:
 
     @property
     def has_more(self) -> bool:
-        return bool(self.again or self._last) or self._fresh is not None
+        return bool(self.again or self._last) or self._has_fresh
+
+    @property
+    def _has_fresh(self) -> bool:
+        return self._fresh is not None and not (self._hold and self._hold())
 
     def take(self) -> RunId | None:
         if self.again:
             return self.again.popleft()
-        run = next(self._fresh, None) if self._fresh else None
-        if run is None:
-            self._fresh = None
-            return self._last.popleft() if self._last else None
-        return run
+        while self._fresh and self._has_fresh:
+            step, self._hold = next(self._fresh, None), None
+            if step is None:
+                self._fresh = None
+            elif callable(step):
+                self._hold = step
+            else:
+                return step
+        return self._last.popleft() if self._last else None

@@ -1,5 +1,6 @@
 """One sweep in the scheduler's hands. Its file changes first, and memory only once that held."""
 
+import json
 import logging
 import math
 import sqlite3
@@ -14,7 +15,7 @@ from pathlib import Path
 from evalmill.errors import EvalmillError, InputError
 from evalmill.grading.grader import RULES
 from evalmill.loop.journal import FIRST_GENERATION
-from evalmill.settings import ServerRef, SweepBudget, Terms
+from evalmill.settings import ServerRef, SweepBudget
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.records import Cell, SweepState, sandbox_key
 from evalmill_scheduler.dispatch import recording
@@ -30,10 +31,13 @@ from evalmill_scheduler.dispatch.lanes import Lane, runs_in_order
 from evalmill_scheduler.dispatch.leases import Dispatch, Leases
 from evalmill_scheduler.dispatch.progress import Pace, Progress
 from evalmill_scheduler.dispatch.recording import DispatchEvent, Totals
+from evalmill_scheduler.dispatch.routes import Routes, routes_of
+from evalmill_scheduler.dispatch.stopping import Stopper, put_rule
 from evalmill_scheduler.dispatch.tickets import TicketIssuer
 from evalmill_scheduler.dispatch.watched_writer import WatchedWriter
 from evalmill_scheduler.protocol import messages
 from evalmill_scheduler.protocol.endpoints import Endpoints
+from evalmill_scheduler.spec.sweep import StopRule
 from evalmill_scheduler.status import SweepSummary
 
 log = logging.getLogger(__name__)
@@ -42,8 +46,6 @@ log = logging.getLogger(__name__)
 LOCK_SECONDS = 0.05
 # A sweep that has ended stays in the metrics for this long, so that its last figures are scraped.
 LINGER_SECONDS = 300.0
-# A sweep of the first release goes on with the requests that its server has taken so far.
-_TERMS_OF_0_1 = Terms("vllm", left_out=("stream",))
 _HOW_TO_GO_ON = (
     "`evalmill resume` goes on with the sandbox that the workers have by then. If that is a new "
     "one, the stored replies are graded again."
@@ -85,7 +87,8 @@ class LiveSweep:
         self.queued = False
         self.environments = list(dict.fromkeys(cell.environment for cell in self.cells))
         self.progress = Progress(self.writer, self.cells)
-        self._routed: dict[int, dict[str, messages.Route]] = {}
+        self.stopper = Stopper(self.writer, self.cells, self.info)
+        self._routed: Routes = {}
         self.route(endpoints)
         lanes = {cell.id: lane for lane in self.lanes for cell in lane.cells}
         dispatched = self.writer.dispatched()
@@ -94,9 +97,7 @@ class LiveSweep:
 
     def route(self, endpoints: Endpoints) -> None:
         """If its servers go by other names now, it is `rerouting` until its runs are back."""
-        # Why its models cannot be reached, if the operator has removed an endpoint since.
-        self.unroutable = ""
-        routes = {cell.id: self._routes(cell, endpoints) for cell in self.cells}
+        routes, self.unroutable = routes_of(self.cells, self.setup, endpoints)
         self.rerouting = routes != self._routed and bool(self.dispatches or self.locked)
         if self.rerouting or routes == self._routed:
             return
@@ -108,18 +109,6 @@ class LiveSweep:
         self._issuer, self._routed = TicketIssuer(self.writer, self.cells, routes), routes
         for lane in self.lanes:
             self._restart(lane)
-
-    def _routes(self, cell: Cell, endpoints: Endpoints) -> dict[str, messages.Route]:
-        assert cell.model is not None
-        routes = {}
-        for label, server in self.setup.servers[cell.id].items():
-            try:
-                name = endpoints.find(server.ref).name
-            except InputError as error:
-                name, self.unroutable = "", str(error)
-            model, terms = cell.helpers.get(label, cell.model), server.terms or _TERMS_OF_0_1
-            routes[label] = messages.Route(model, name, server.served, terms)
-        return routes
 
     @property
     def running(self) -> bool:
@@ -148,7 +137,8 @@ class LiveSweep:
         return self.info.state == "paused" or self.changed > time.monotonic() - LINGER_SECONDS
 
     def summary(self) -> SweepSummary:
-        runs = self.progress.counts(self.progress.shards, len(self.dispatches))
+        running = Counter(dispatch.run.cell for dispatch in self.dispatches)
+        runs = self.progress.counts(self.progress.shards, running)
         pace = self.run_pace.per_second if self.has_turn else None
         return SweepSummary(
             id=self.id,
@@ -163,9 +153,9 @@ class LiveSweep:
     def runs_left(self) -> dict[ServerRef, int]:
         """Those that have not ended, by their model's server."""
         left = Counter[ServerRef]()
-        for shard in self.progress.shards:
-            runs = self.progress.samples * len(shard.problems) - shard.done - shard.failed
-            left[self.setup.servers[shard.cell.id][""].ref] += runs
+        for cell in self.cells:
+            if not cell.stops:
+                left[self.setup.servers[cell.id][""].ref] += self.progress.not_ended(cell.id)
         return dict(+left)
 
     @contextmanager
@@ -208,6 +198,8 @@ class LiveSweep:
         try:
             with self.writer.transaction():
                 while len(issued) < count and (run := lane.take()):
+                    if run.cell in self.progress.stops:
+                        continue
                     if pair := self._issuer.issue(lane, run, self.info, budgeted=budgeted):
                         issued.append(pair)
                 self.writer.save_token()
@@ -264,9 +256,11 @@ class LiveSweep:
                     self._issuer.generated(dispatch)
             case messages.Finished():
                 self.progress.add_run(run.cell, event.run)
+                self.stopper.add(run, event.run)
                 self._end(dispatch)
             case messages.Failed():
                 self.progress.add_failed(run.cell, run.problem, event.cause, 1, event.detail)
+                self.stopper.add(run, None)
                 about = {"sweep": self.id, "run": str(run), "cause": event.cause}
                 log.warning("a run failed: %s", event.detail, extra=about)
                 self._end(dispatch)
@@ -283,11 +277,38 @@ class LiveSweep:
         progress, pause, self._pause = self.progress, self._pause, ""
         if pause and self.running:
             self.set_state("paused", pause)
-        if progress.done + progress.failed == progress.total:
-            if self.info.state in ("running", "paused") and not self.damaged:
+        self._store_stops()
+        if not progress.needed:
+            # The replies to a stopped cell's last requests are paid for, and so are awaited.
+            if self._is_open and not (progress.stops and self.dispatches):
                 self._finish()
         elif self.running and (reached := self.totals.over(self.setup.budget)):
             self.set_state("paused", f"budget: {reached}")
+
+    @property
+    def _is_open(self) -> bool:
+        return self.info.state in ("running", "paused") and not self.damaged
+
+    def _store_stops(self) -> None:
+        decided = self.stopper.decided()
+        stops = {cell: its for cell, its in decided.items() if self.progress.not_ended(cell)}
+        if self._is_open and stops != self.progress.stops:
+            cells = [replace(cell, stops=stops.get(cell.id, ())) for cell in self.cells]
+            with self.writer.transaction():
+                rows.put_cells(self.writer.db, cells)
+            self.cells, self.progress.stops = cells, stops
+
+    def stop_by(self, rule: StopRule | None, spec: Mapping[str, object]) -> None:
+        """Take another [stop] table, or none. Cells that it does not end go on."""
+        self._refuse_if("cancelled")
+        info = replace(self.info, state="running") if self.info.state == "finished" else self.info
+        with self.writer.transaction():
+            put_rule(self.writer, rule)
+            rows.put_meta(self.writer.db, "spec", json.dumps(spec))
+            rows.put_info(self.writer.db, info)
+        self.info = info
+        self._recount()
+        self.settle()
 
     def _finish(self) -> None:
         counts = (self.writer.done_by_problem(c.id, self.progress.samples) for c in self.cells)
@@ -407,11 +428,13 @@ class LiveSweep:
 
     def _recount(self) -> None:
         self.progress = Progress(self.writer, self.cells)
+        self.stopper = Stopper(self.writer, self.cells, self.info)
         for lane in self.lanes:
             self._restart(lane)
+        self._store_stops()
 
     def _restart(self, lane: Lane) -> None:
-        lane.restart(runs_in_order(self.writer, self.progress, lane.cells, self.info))
+        lane.restart(runs_in_order(self.writer, self.progress, self.stopper, lane.cells, self.info))
 
     def _begin(self, dispatch: Dispatch) -> None:
         self.dispatches.add(dispatch)

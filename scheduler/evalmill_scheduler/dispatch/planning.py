@@ -23,6 +23,7 @@ from evalmill.sweepfile.records import (
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.wording import cut, quote
 from evalmill_scheduler.dispatch.servers import Servers, other_weights, server_notes
+from evalmill_scheduler.dispatch.stopping import put_rule
 from evalmill_scheduler.spec import PlannedCell, Submission, Sweep
 
 
@@ -40,6 +41,7 @@ def write_plan(
         with writer.transaction():
             writer.release_all()
             _replan(writer, sweep, servers)
+            put_rule(writer, sweep.stop)
             rows.put_meta(writer.db, "spec", json.dumps(submission.sweep, default=str))
             for key, value in meta.items():
                 rows.put_meta(writer.db, key, value)

@@ -2,15 +2,16 @@
 
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 from evalmill.analysis.results import Side, answer
+from evalmill.analysis.stops import stop_sentence
 from evalmill.analysis.warnings.rules import warnings_of
 from evalmill.analysis.warnings.tally import Tally
 from evalmill.statistics import pass_at_k
 from evalmill.statistics.estimates import mean_over_problems
-from evalmill.sweepfile.records import Cell, RunId, RunRecord
+from evalmill.sweepfile.records import Cell, RunId, RunRecord, Stop
 from evalmill.sweepfile.sign_rows import get_signs
 from evalmill.sweepfile.signs import signs_of
 from evalmill.sweepfile.writer import SweepWriter
@@ -49,6 +50,8 @@ class Progress:
         self.total = self.samples * sum(len(cell.problems) for cell in cells)
         self.done = self.failed = 0
         self._cells = cells
+        # The cells that were ended early, as the file has them.
+        self.stops: Mapping[int, tuple[Stop, ...]] = {c.id: c.stops for c in cells if c.stops}
         self.shards: list[Shard] = []
         self._shards_of: dict[int, list[Shard]] = {}
         # Each problem's place in its cell. The cells of one benchmark share a table.
@@ -128,13 +131,30 @@ class Progress:
         return shards[place // len(shards[0].problems)]
 
     def has_runs_left(self, cell: int, problem: str) -> bool:
-        return not self._ended[cell][self._places[cell][problem]]
+        return not (cell in self.stops or self._ended[cell][self._places[cell][problem]])
 
-    def counts(self, shards: Sequence[Shard], running: int) -> RunCounts:
+    def not_ended(self, cell: int) -> int:
+        return sum(map(self._not_ended, self._shards_of[cell]))
+
+    def _not_ended(self, shard: Shard) -> int:
+        return self.samples * len(shard.problems) - shard.done - shard.failed
+
+    @property
+    def needed(self) -> int:
+        """The runs that have yet to end."""
+        return self.total - self.done - self.failed - sum(map(self.not_ended, self.stops))
+
+    def counts(self, shards: Sequence[Shard], running: Mapping[int, int]) -> RunCounts:
+        """`running` has those of the shards' runs, by cell."""
         total = self.samples * sum(len(shard.problems) for shard in shards)
         done, failed = sum(s.done for s in shards), sum(s.failed for s in shards)
-        waiting = total - done - failed - running
-        return RunCounts(total=total, done=done, failed=failed, running=running, waiting=waiting)
+        skipped = sum(self._not_ended(shard) for shard in shards if shard.cell.id in self.stops)
+        skipped -= sum(runs for cell, runs in running.items() if cell in self.stops)
+        out = sum(running.values())
+        waiting = total - done - failed - out - skipped
+        return RunCounts(
+            total=total, done=done, failed=failed, running=out, waiting=waiting, skipped=skipped
+        )
 
     def cell_statuses(self, running: Iterable[RunId]) -> list[CellStatus]:
         busy = Counter(run.cell for run in running)
@@ -142,11 +162,12 @@ class Progress:
             CellStatus(
                 label=cell.label,
                 model=cell.model.name if cell.model else "",
-                runs=self.counts(self._shards_of[cell.id], busy[cell.id]),
+                runs=self.counts(self._shards_of[cell.id], {cell.id: busy[cell.id]}),
                 baseline_pass_rate=self._rate(cell.id, "baseline"),
                 harness_pass_rate=self._rate(cell.id, "harness"),
                 warnings=[CellWarning(**asdict(w)) for w in warnings_of(self._signs[cell.id])],
                 max_attempts=cell.harness.max_attempts if cell.harness else 1,
+                stopped=[stop_sentence(stop) for stop in self.stops.get(cell.id, ())],
             )
             for cell in self._cells
         ]
@@ -160,7 +181,7 @@ class Progress:
                 cell=shard.cell.label,
                 first_problem=shard.problems[0],
                 last_problem=shard.problems[-1],
-                runs=self.counts([shard], busy[shard.number]),
+                runs=self.counts([shard], {shard.cell.id: busy[shard.number]}),
             )
             for shard in self.shards
         ]

@@ -83,6 +83,16 @@ def _is_same(old: LiveSweep, sweep: Sweep, servers: Servers) -> bool:
     )
 
 
+def _follow_stop(old: LiveSweep, submission: Submission, sweep: Sweep, dry_run: bool) -> list[str]:
+    """A sweep goes by the [stop] table that it was last sent with."""
+    if sweep.stop == old.stopper.rule or old.info.state == "cancelled":
+        return []
+    if not dry_run:
+        old.stop_by(sweep.stop, submission.sweep)
+    how = "by this [stop] table" if sweep.stop else "without its [stop] table"
+    return [f"{old.id} {'would go' if dry_run else 'goes'} on {how}, and repeats no run."]
+
+
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
     """SQLite's errors name neither the file nor a lack of open files."""
@@ -127,7 +137,7 @@ class DataFolder:
         submission = submission.named(lambda m: served_name(m.server, self._scheduler.endpoints))
         paths = {name: self.uploads.find(digest) for name, digest in submission.files.items()}
         sweep = resolve(submission.with_paths(paths), self.tests, log.info)
-        request = sweep_id(sweep.name, submission.as_json())
+        request = sweep_id(sweep.name, submission.without_stop().as_json())
         with self._scheduler.lock:
             earlier = [card for card in self._catalogue.cards.values() if card.request == request]
         earlier.sort(key=lambda each: -each.repeat)
@@ -150,7 +160,8 @@ class DataFolder:
         for card in earlier if latest else ():
             with suppress(WrongState, HTTPException), self.locked(card.summary.id) as old:
                 if _is_same(old, sweep, met.servers):
-                    return receipt_for(sweep, old.id, *met.doubts, new=False, dry_run=dry_run)
+                    told = [*met.doubts, *_follow_stop(old, submission, sweep, dry_run)]
+                    return receipt_for(sweep, old.id, *told, new=False, dry_run=dry_run)
         repeat = earlier[0].repeat + 1 if earlier else 0
         if latest:
             its_id = sweep_id(sweep.name, request, repeat)

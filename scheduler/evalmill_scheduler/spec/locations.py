@@ -8,7 +8,7 @@ Location = tuple[str | int, ...]
 REPEATABLE = ("model", "helper", "harness")
 # Each may be one, or a list of several.
 LISTED = (*REPEATABLE, "benchmark")
-_TABLES = (*REPEATABLE, "grading", "budget")
+_TABLES = (*REPEATABLE, "grading", "budget", "stop")
 
 
 def place(location: Location) -> str:

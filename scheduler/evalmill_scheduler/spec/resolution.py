@@ -17,6 +17,7 @@ from evalmill_scheduler.spec.fitness import check_validators
 from evalmill_scheduler.spec.grid import expand
 from evalmill_scheduler.spec.limits import MAX_RUNS
 from evalmill_scheduler.spec.selection import load_benchmarks, select_problems
+from evalmill_scheduler.spec.stop_rule import with_stop
 from evalmill_scheduler.spec.submission import Submission
 from evalmill_scheduler.spec.sweep import Sweep
 from evalmill_scheduler.spec.tables import GridModel, GridTable, Tables, parse_tables
@@ -55,7 +56,8 @@ def resolve(
             f"{MAX_RUNS:,}. Lower samples, set limit, or split the sweep."
         )
     check_validators(sweep.cells)
-    return replace(sweep, warnings=tuple(dict.fromkeys(cautions(tables, sweep.cells))))
+    sweep = replace(sweep, warnings=tuple(dict.fromkeys(cautions(tables, sweep.cells))))
+    return with_stop(sweep, top.stop, submission.earlier)
 
 
 @contextmanager

@@ -26,6 +26,13 @@ def _one_line(text: str) -> str:
 Name = Annotated[str, AfterValidator(_one_line)]
 
 
+class StopTable(settings.Settings):
+    against: str | None = Field(default=None, min_length=1)
+    margin: float | None = Field(default=None, ge=0.0001, le=0.5)
+    alpha: float = Field(default=0.05, ge=1e-9, le=0.5)
+    ahead: int | None = Field(default=None, ge=1)
+
+
 class TopTable(settings.Settings):
     name: Name = "sweep"
     benchmark: tuple[settings.Part, ...] = Field(min_length=1, max_length=MAX_BENCHMARKS)
@@ -36,6 +43,7 @@ class TopTable(settings.Settings):
     rules: Literal["authors", "fair"] = "authors"
     grading: settings.GradingSettings = settings.GradingSettings()
     budget: settings.SweepBudget = settings.SweepBudget()
+    stop: StopTable | None = None
     # One table or several, each checked by itself.
     model: JsonValue = None
     helper: JsonValue = None
@@ -79,6 +87,7 @@ TABLES: dict[tuple[str, ...], type[BaseModel]] = {
     ("harness",): HarnessTable,
     ("grading",): settings.GradingSettings,
     ("budget",): settings.SweepBudget,
+    ("stop",): StopTable,
     ("harness", "budget"): settings.RunBudget,
     ("model", "prices"): settings.Prices,
     ("helper",): ModelTable,

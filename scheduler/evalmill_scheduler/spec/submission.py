@@ -17,6 +17,7 @@ from evalmill.files.text import read_text
 from evalmill.settings import mentions
 from evalmill_scheduler.spec import limits
 from evalmill_scheduler.spec.assignments import Override
+from evalmill_scheduler.spec.earlier import EarlierCell, read_earlier
 from evalmill_scheduler.spec.flags import check_complete, with_options, with_rules
 from evalmill_scheduler.spec.overrides import Changed, blame, with_overrides
 from evalmill_scheduler.spec.selection import is_reserved
@@ -46,6 +47,7 @@ class Submission(BaseModel):
     """A parsed sweep TOML, and its benchmark files under the names that it uses.
 
     `benchmarks` has the text of the small ones, and `files` the SHA-256 of those sent apart.
+    `earlier` has the results in the file that [stop] names.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
@@ -53,6 +55,7 @@ class Submission(BaseModel):
     sweep: dict[str, Any]
     benchmarks: dict[str, str] = {}
     files: dict[str, str] = {}
+    earlier: list[EarlierCell] = []
     # Private, so that no request can name a path.
     _paths: dict[str, Path] = PrivateAttr(default_factory=dict)
 
@@ -71,8 +74,14 @@ class Submission(BaseModel):
         return self.model_copy(update={"sweep": with_names(self.sweep, name_of)})
 
     def as_json(self) -> dict[str, Any]:
-        """Without `files` if there are none, so that the ids of earlier sweeps stay."""
-        return self.model_dump(mode="json", exclude=None if self.files else {"files"})
+        """Without what is empty and 0.1 did not know, so that the ids of its sweeps stay."""
+        empty = {name for name in ("files", "earlier") if not getattr(self, name)}
+        return self.model_dump(mode="json", exclude=empty)
+
+    def without_stop(self) -> Self:
+        """[stop] changes no run, so it makes no other sweep."""
+        sweep = {key: value for key, value in self.sweep.items() if key != "stop"}
+        return self.model_copy(update={"sweep": sweep, "earlier": []})
 
 
 def read_submission(
@@ -95,6 +104,10 @@ def read_submission(
         sweep = with_options(sweep, options) if options else sweep
         sweep = with_rules(sweep, rules) if rules else sweep
         check_shape(sweep)
+        # Like a benchmark's, a path that was typed starts from the current folder.
+        by_flag = any(o.key in (("stop",), ("stop", "against")) for o in overrides)
+        start = path.parent if path and not by_flag else Path()
+        earlier = read_earlier(parse_tables(with_stand_ins(sweep)), start)
     texts, paths, room = {}, {}, limits.MAX_UPLOAD_BYTES
     typed = [override.value for override in overrides if override.key[0] == "benchmark"]
     for name in names:
@@ -106,7 +119,7 @@ def read_submission(
         else:
             texts[name] = read_text(file, what="benchmark file", max_bytes=room)
             room -= len(texts[name].encode())
-    return Submission(sweep=sweep, benchmarks=texts).with_paths(paths)
+    return Submission(sweep=sweep, benchmarks=texts, earlier=earlier).with_paths(paths)
 
 
 @contextmanager

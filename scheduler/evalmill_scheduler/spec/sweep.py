@@ -6,6 +6,7 @@ from pydantic import JsonValue
 
 from evalmill import settings
 from evalmill.benchmarks.problem import Benchmark, Problem
+from evalmill_scheduler.spec.earlier import EarlierCell
 from evalmill_scheduler.spec.parts import tokens_after_first_generation
 
 
@@ -33,6 +34,17 @@ class PlannedCell:
 
 
 @dataclass(frozen=True)
+class StopRule:
+    """Each pair has a cell's place, and that of its reference: in `earlier` if there are any."""
+
+    pairs: tuple[tuple[int, int], ...]
+    earlier: tuple[EarlierCell, ...]
+    margin: float | None
+    alpha: float
+    ahead: int | None
+
+
+@dataclass(frozen=True)
 class Sweep:
     """A checked sweep, with its grid expanded into cells."""
 
@@ -43,6 +55,7 @@ class Sweep:
     budget: settings.SweepBudget
     cells: tuple[PlannedCell, ...]
     warnings: tuple[str, ...] = ()
+    stop: StopRule | None = None
 
     @property
     def runs(self) -> int:

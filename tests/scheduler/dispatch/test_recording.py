@@ -76,7 +76,14 @@ def test_the_status_has_the_reports_pass_rates(cluster):
     reported = [cell[side]["plus"]["pass@1"]["mean"] for side in ("baseline", "harness")]
     assert [live.baseline_pass_rate, live.harness_pass_rate] == reported
     assert reported == pytest.approx([(2 / 4 + 0 + 1 / 2) / 3, (3 / 4 + 1 + 1 / 2) / 3])
-    assert dict(live.runs) == {"total": 16, "done": 7, "failed": 3, "running": 6, "waiting": 0}
+    assert dict(live.runs) == {
+        "total": 16,
+        "done": 7,
+        "failed": 3,
+        "running": 6,
+        "waiting": 0,
+        "skipped": 0,
+    }
     cluster.restart()
     assert cluster.status("a").cells == [live]
 
