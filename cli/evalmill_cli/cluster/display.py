@@ -37,6 +37,8 @@ def duration(seconds: float) -> str:
 def headline(status: SweepStatus) -> str:
     runs = status.runs
     parts = [f"{runs.done:,}/{runs.total:,} runs"]
+    if runs.skipped:
+        parts.append(f"{runs.skipped:,} skipped")
     if runs.failed:
         parts.append(f"{runs.failed:,} failed")
     if warnings := sum(len(each.warnings) for each in status.cells):
@@ -103,6 +105,7 @@ def status_page(status: SweepStatus, rerun: str, *, every_shard: bool) -> Render
         for s in shards
     )
     notes = [Text(plain(note), "dim") for note in status.notes]
+    notes += [Text(plain(f"{c.label}: {told}")) for c in status.cells for told in c.stopped]
     warnings = [Text(plain(f"warning: {t}"), "yellow") for t in warning_texts(status).values()]
     parts: list[RenderableType] = [title, *warnings, *notes, *obstacle_lines(status)]
     parts += ["", cell_table(status)] if status.cells else []
@@ -173,7 +176,8 @@ def _spend(status: SweepStatus) -> str:
 
 
 def _runs(runs: RunCounts) -> tuple[str, str, str]:
-    return f"{runs.done:,}/{runs.total:,}", f"{runs.failed:,}", f"{runs.running:,}"
+    done = f"{runs.done:,}/{runs.total:,}" + " stopped" * bool(runs.skipped)
+    return done, f"{runs.failed:,}", f"{runs.running:,}"
 
 
 def _retries(cell: CellStatus) -> bool:

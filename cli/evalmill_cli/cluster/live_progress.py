@@ -50,7 +50,7 @@ def _display() -> Iterator[Show]:
 
 def _picture(status: SweepStatus) -> RenderableType:
     runs = status.runs
-    bar = ProgressBar(runs.total, runs.done + runs.failed, width=60)
+    bar = ProgressBar(runs.total, runs.done + runs.failed + runs.skipped, width=60)
     cells = [cell_table(status)] if len(status.cells) > 1 else []
     return Group(Text(headline(status)), *obstacle_lines(status), *cells, bar)
 

@@ -133,7 +133,9 @@ def _work(
     with local_scheduler(file, endpoints, machine) as local:
         live = local.scheduler.add(sweep_id(file.stem), file)
         begin(live)
-        if live.info.state == "finished" and not live.progress.failed:
+        if live.info.state == "finished" and live.progress.stops and not live.progress.failed:
+            say(f"Nothing to do: [stop] has ended {file}. Remove [stop] to complete it.")
+        elif live.info.state == "finished" and not live.progress.failed:
             say(f"Nothing to do: {file} has all {counted(live.progress.total, 'run')}. {_FOR_NEW}")
         elif live.running and live.progress.done:
             say(f"{file} has {live.progress.done:,} of the {live.progress.total:,} runs already.")

@@ -7,6 +7,7 @@ from evalmill.analysis.conclusion import missing_runs, why_not_comparable
 from evalmill.analysis.doubts import RULES, rules_of
 from evalmill.analysis.lookup import choose_cell, listed
 from evalmill.analysis.results import CellResults, Side
+from evalmill.analysis.stops import skipped_runs
 from evalmill.analysis.strategy import checks_hidden_tests
 from evalmill.errors import InputError
 from evalmill.sweepfile import SweepReader
@@ -69,6 +70,8 @@ def _caution(reader: SweepReader, cell: Cell, side: Side, form: str) -> None:
     results = CellResults.read(reader, cell)
     if missing := missing_runs(results.coverage):
         warn(f"{cell.label}: {missing}")
+    if cell.stops:
+        warn(f"{cell.label}: {skipped_runs(cell, results.coverage)}")
     reason = why_not_comparable(cell, results.max_attempts)
     if form in _ROW_WRITERS:
         if reason and checks_hidden_tests(cell):

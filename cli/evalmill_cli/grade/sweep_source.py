@@ -48,6 +48,7 @@ class SweepSource:
         cell, problems = source.choose(cell, stored)
         source.check_tests(cell, problems.values())
         cell = replace(cell, grading=cell.grading and self._request.grading(cell.grading))
+        cell = replace(cell, stops=tuple(replace(stop, regraded=True) for stop in cell.stops))
         self._problems[cell.id] = problems
         settings = cell.grading or self.info.grading
         grader = (cell.environment, settings)

@@ -13,6 +13,7 @@ from evalmill.analysis.leaderboard.as_json import leaderboard_json
 from evalmill.analysis.pairing import ComparedCell
 from evalmill.analysis.results import Coverage
 from evalmill.analysis.scores import Figure
+from evalmill.analysis.stops import stop_json
 from evalmill.analysis.summary import CellFigures, CellSummary, Scores, Summary
 from evalmill.statistics import Estimate, Gain
 from evalmill.sweepfile.records import TIERS, Cell, SweepInfo, Tier
@@ -46,7 +47,7 @@ def sweeps_json(board: Leaderboard, summaries: Iterable[Summary] | None = None) 
 
 
 def coverage_json(cell: Cell, coverage: Coverage) -> Json:
-    counts = ("planned", "done", "failed", "unfinished", "degraded", "failure_causes")
+    counts = ("planned", "done", "failed", "unfinished", "skipped", "degraded", "failure_causes")
     return {
         "runs": {name: getattr(coverage, name) for name in counts},
         "problems": {
@@ -82,6 +83,7 @@ def _cell(summary: CellSummary, info: SweepInfo) -> Json:
         "warnings": [asdict(each) for each in summary.warnings],
         "conclusion": conclusion(summary),
         "caveats": caveats(summary),
+        "stopped": [stop_json(stop) for stop in cell.stops],
         "not_comparable": why_not_comparable(cell, summary.max_attempts),
         "doubts": summary.doubts and _doubts(summary.doubts),
         "rule_change": cell.rule_change and asdict(cell.rule_change),

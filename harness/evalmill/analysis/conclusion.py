@@ -1,9 +1,10 @@
-"""One sentence for a cell, and what a reader must know before trusting it."""
+"""The conclusion for a cell, and what a reader must know before trusting it."""
 
 from evalmill.analysis import formatting, strategy, tiers
 from evalmill.analysis.control import Unavailable
 from evalmill.analysis.doubts import RULES
 from evalmill.analysis.results import Coverage
+from evalmill.analysis.stops import skipped_runs, stop_sentence
 from evalmill.analysis.summary import CellFigures, CellSummary
 from evalmill.statistics import Gain
 from evalmill.sweepfile.records import Cell
@@ -11,15 +12,20 @@ from evalmill.wording import counted
 
 
 def conclusion(summary: CellSummary) -> str:
+    return " ".join([*map(stop_sentence, summary.cell.stops), _of_own_runs(summary)])
+
+
+def _of_own_runs(summary: CellSummary) -> str:
     findings, on = summary.findings, tiers.on_tests(summary.cell.tiers)
     if findings is None:
         return f"{why_no_findings(summary).capitalize()}, so there is nothing to conclude."
     if not summary.repairs:
         score = findings.baseline.pass_at["plus"][1].estimate
         low, high = formatting.interval(score.low, score.high)
+        kind = "confidence sequence" if summary.cell.stops else "interval"
         sentence = (
-            f"pass@1{on} is {formatting.rate(score.mean)} "
-            f"(95% interval {low} to {high}) over {counted(score.problems, 'problem')}"
+            f"{'Its ' * bool(summary.cell.stops)}pass@1{on} is {formatting.rate(score.mean)} "
+            f"(95% {kind} {low} to {high}) over {counted(score.problems, 'problem')}"
         )
     elif strategy.only_asks_again(summary.cell):
         sentence = f"This harness only asks again, with no feedback{_of_resampling(findings, on)}"
@@ -30,6 +36,9 @@ def conclusion(summary: CellSummary) -> str:
         sentence = f"{summary.lost_repairs}, so this may understate the harness: {rest}"
     if summary.repairs and strategy.checks_hidden_tests(summary.cell):
         sentence += "; those tests steered it, so its score is not comparable"
+    if summary.cell.stops:
+        over = f", over {counted(summary.scored_problems, 'problem')}" * summary.repairs
+        sentence += f"{over} of {summary.whole_size:,}"
     if missing := summary.coverage.missing:
         sentence += f", with {missing:,} of {summary.coverage.planned:,} runs missing"
     return sentence + "."
@@ -86,6 +95,11 @@ def why_not_comparable(cell: Cell, max_attempts: int) -> str | None:
 
 def caveats(summary: CellSummary) -> list[str]:
     notes = [*summary.cell.benchmark_notes, *coverage_caveats(summary.cell, summary.coverage)]
+    if summary.out_of_turn:
+        notes.append(
+            f"The figures leave out {counted(summary.out_of_turn, 'problem')} that ran ahead of "
+            "the shuffled order, since quick answers are not a fair sample."
+        )
     if doubts := summary.doubts:
         one = len(doubts.causes) == 1
         notes.append(
@@ -145,6 +159,8 @@ def missing_runs(coverage: Coverage) -> str | None:
 
 def coverage_caveats(cell: Cell, coverage: Coverage) -> list[str]:
     notes = [missing] if (missing := missing_runs(coverage)) else []
+    if cell.stops:
+        return [*notes, skipped_runs(cell, coverage)]
     if coverage.problems and coverage.problems < cell.benchmark_size:
         notes.append(
             f"Covers {coverage.problems:,} of the {cell.benchmark_size:,} problems of "

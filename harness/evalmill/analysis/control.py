@@ -49,14 +49,15 @@ def resampling_control(results: CellResults, comparisons: int) -> Control | Unav
     chances = {
         problem: resampling_chances(_verdicts(runs), attempts) for problem, runs in usable.items()
     }
-    scores, gains = {}, {}
+    scores, gains, anytime = {}, {}, bool(results.cell.stops)
     for tier in TIERS:
         expected = [_kept_solves(runs, chances[problem], tier) for problem, runs in usable.items()]
         repaired = [solved_share(runs, "harness", tier) for runs in usable.values()]
         differences = [repair - again for repair, again in zip(repaired, expected, strict=True)]
         score_extremes, gain_extremes = _extremes(results, tier, attempts)
-        scores[tier] = bounded(results, estimate_rate(expected), score_extremes, 0.0)
-        estimate = estimate_gain(differences, comparisons=comparisons)
+        rate = estimate_rate(expected, anytime=anytime)
+        scores[tier] = bounded(results, rate, score_extremes, 0.0)
+        estimate = estimate_gain(differences, comparisons=comparisons, anytime=anytime)
         gains[tier] = bounded(results, estimate, gain_extremes, -1.0)
     return Control(
         scores,

@@ -29,7 +29,8 @@ def accepted_but_wrong(results: CellResults, side: Side, tier: Tier) -> Accepted
         count = sum(not solves(each, tier) for each in answers)
         wrong, accepted = wrong + count, accepted + len(answers)
         shares.append(count / len(runs))
-    return AcceptedButWrong(wrong, accepted, estimate_rate(shares))
+    rate = estimate_rate(shares, anytime=bool(results.cell.stops))
+    return AcceptedButWrong(wrong, accepted, rate)
 
 
 def pass_rate_by_attempt(results: CellResults, tier: Tier) -> tuple[Estimate, ...]:
@@ -39,7 +40,8 @@ def pass_rate_by_attempt(results: CellResults, tier: Tier) -> tuple[Estimate, ..
         return sum(solves(_answer_after(run, attempts), tier) for run in runs) / len(runs)
 
     problems, counts = results.runs.values(), range(1, results.max_attempts + 1)
-    return tuple(estimate_rate([share(runs, count) for runs in problems]) for count in counts)
+    shares = ([share(runs, count) for runs in problems] for count in counts)
+    return tuple(estimate_rate(each, anytime=bool(results.cell.stops)) for each in shares)
 
 
 def repairs_by_kind(results: CellResults) -> dict[str, dict[str, int]]:

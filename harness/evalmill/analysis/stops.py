@@ -5,12 +5,12 @@ Their results chose where they ended, so an interval of fixed size does not hold
 """
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import takewhile
 
 from evalmill.analysis import formatting
 from evalmill.analysis.labels import row_of
-from evalmill.analysis.results import CellResults, Side, solved_share
+from evalmill.analysis.results import CellResults, Coverage, Side, solved_share
 from evalmill.statistics import Gain, estimate_gain
 from evalmill.sweepfile.records import Cell, Stop, SweepInfo, Tier, cell_key, shuffled
 from evalmill.wording import counted
@@ -105,3 +105,15 @@ def stop_sentence(stop: Stop) -> str:
     then = " That was before its replies were graded again." * stop.regraded
     after = counted(stop.problems, "problem")
     return f"Stopped early: {stop_verdict(stop)} after {after} ({stop_evidence(stop)}).{then}"
+
+
+def stop_json(stop: Stop) -> dict[str, object]:
+    inner = ("against_key", "seed")
+    return {key: value for key, value in asdict(stop).items() if key not in inner}
+
+
+def skipped_runs(cell: Cell, coverage: Coverage) -> str:
+    return (
+        f"The stop skipped {coverage.skipped:,} of {counted(coverage.planned, 'run')}, so this is "
+        f"not a score on the whole of {cell.benchmark}. To get one, remove [stop] and run it again."
+    )

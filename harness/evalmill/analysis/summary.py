@@ -12,6 +12,7 @@ from evalmill.analysis.doubts import Doubts, doubts_of, rules_of
 from evalmill.analysis.leaderboard import CellScores, Leaderboard, leaderboard_of
 from evalmill.analysis.results import CellResults, Coverage, Side, answer, outcome
 from evalmill.analysis.scores import Figure, gain, score
+from evalmill.analysis.stops import on_prefix
 from evalmill.analysis.token_limit import AtLimit, by_token_limit
 from evalmill.analysis.warnings.rules import CellWarning, lost_repairs, warnings_of
 from evalmill.analysis.warnings.tally import Tally
@@ -50,7 +51,8 @@ class CellFigures:
 class CellSummary:
     """A cell's part of a report. `findings` is None until a run that counts has finished.
 
-    `coverage` has all its runs, and `findings` lacks those of the problems that are set aside.
+    `coverage` has all its runs, and `findings` lacks those of the problems that are set aside,
+    or that a stopped cell finished `out_of_turn`.
     `lost_repairs` is a clause on the repairs that the context had no room for, or empty.
     """
 
@@ -62,6 +64,7 @@ class CellSummary:
     doubts: Doubts | None
     warnings: Sequence[CellWarning]
     lost_repairs: str
+    out_of_turn: int = 0
 
     @property
     def set_aside(self) -> int:
@@ -69,7 +72,7 @@ class CellSummary:
 
     @property
     def scored_problems(self) -> int:
-        return self.coverage.problems - self.set_aside
+        return self.coverage.problems - self.set_aside - self.out_of_turn
 
     @property
     def whole_size(self) -> int:
@@ -120,8 +123,9 @@ def _summarise_cell(
     results: CellResults, info: SweepInfo, ks: Sequence[int], comparisons: int
 ) -> CellSummary:
     rules = rules_of(results.cell, info)
-    doubts = doubts_of(results, rules)
-    scored = results.without(doubts.causes) if doubts and doubts.set_aside else results
+    in_turn = on_prefix(results)
+    doubts = doubts_of(in_turn, rules)
+    scored = in_turn.without(doubts.causes) if doubts and doubts.set_aside else in_turn
     found = _figures(scored, ks, comparisons) if scored.runs else None
     tally = Tally(results.cell, results.signs)
     return CellSummary(
@@ -133,6 +137,7 @@ def _summarise_cell(
         doubts=doubts,
         warnings=warnings_of(tally),
         lost_repairs=lost_repairs(tally),
+        out_of_turn=len(results.runs) - len(in_turn.runs),
     )
 
 

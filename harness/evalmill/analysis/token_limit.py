@@ -55,8 +55,9 @@ def by_token_limit(results: CellResults) -> list[AtLimit] | None:
     if not lengths[-1]:
         return None
     limits = _limits(lengths, limit)
-    ended = _rates(problems, lambda first: first.tokens, limits)
-    complete = _rates(problems, lambda first: first.to_end_of_code, limits)
+    anytime = bool(results.cell.stops)
+    ended = _rates(problems, lambda first: first.tokens, limits, anytime)
+    complete = _rates(problems, lambda first: first.to_end_of_code, limits, anytime)
     longer = [len(lengths) - bisect_right(lengths, each) for each in limits]
     return list(map(AtLimit, limits, longer, ended, complete))
 
@@ -67,7 +68,10 @@ def _answer_tokens(reply: Reply) -> int:
 
 
 def _rates(
-    problems: Sequence[Sequence[_First]], needs: Callable[[_First], float], limits: Sequence[int]
+    problems: Sequence[Sequence[_First]],
+    needs: Callable[[_First], float],
+    limits: Sequence[int],
+    anytime: bool,
 ) -> list[dict[Tier, Estimate]]:
     """For each limit. `needs` gives the tokens that a right answer takes to pass."""
     rates: list[dict[Tier, Estimate]] = [{} for _ in limits]
@@ -77,7 +81,8 @@ def _rates(
             for firsts in problems
         ]
         for rate, limit in zip(rates, limits, strict=True):
-            rate[tier] = estimate_rate([bisect_right(some, limit) / runs for some, runs in right])
+            shares = [bisect_right(some, limit) / runs for some, runs in right]
+            rate[tier] = estimate_rate(shares, anytime=anytime)
     return rates
 
 

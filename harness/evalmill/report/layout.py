@@ -109,6 +109,8 @@ def cell_facts(summary: CellSummary, sweep: Summary) -> str:
         size += f" × {counted(samples, 'sample')}"
     options = "".join(f" {name}={value}" for name, value in cell.benchmark_options.items())
     facts = [cell.benchmark + options, size, f"{counted(coverage.done, 'run')} done"]
+    if cell.stops:
+        facts.append("stopped early, so each interval is a confidence sequence")
     if summary.repairs:
         facts.append(f"up to {summary.max_attempts} attempts")
     if _rules_matter(summary, sweep):
@@ -147,7 +149,9 @@ def overview(summary: Summary) -> Iterator[Block]:
 
 def _overview_row(summary: CellSummary, name_rules: bool) -> list[str]:
     coverage, findings = summary.coverage, summary.findings
-    runs = f"{coverage.done:,}" + (f"/{coverage.planned:,}" if coverage.missing else "")
+    runs = f"{coverage.done:,}" + (
+        f"/{coverage.planned:,}" if coverage.done < coverage.planned else ""
+    )
     row = [summary.cell.label + f" ({RULES[summary.rules]})" * name_rules, runs]
     if findings:
         row.append(formatting.with_se(findings.baseline.pass_at["plus"][1].estimate))

@@ -160,9 +160,14 @@ class Cell:
 
 
 def cell_key(info: SweepInfo, cell: Cell) -> str:
-    """The same in a copy of the file, and after the sweep was relabelled or extended."""
-    model = (cell.model.name, cell.model.revision, cell.model.step) if cell.model else cell.label
-    return content_hash(info.created, cell.id, cell.benchmark, model)[:16]
+    """The same in a copy of the file, and after the sweep was relabelled or extended.
+
+    A copy that was graded again has other results, and so other keys.
+    """
+    parts = (cell.model, cell.harness, cell.grading or info.grading)
+    chosen = [each and each.model_dump(mode="json", exclude_defaults=True) for each in parts]
+    name = cell.benchmark if cell.model else cell.label
+    return content_hash(info.created, info.origin, info.seed, cell.id, name, chosen)[:16]
 
 
 @dataclass(frozen=True)

@@ -126,8 +126,9 @@ const stateView = ({ state }) => h("span", { class: `state ${state}` }, state);
 
 function progressView({ runs, seconds_left: left, priority }) {
   return h("span", {},
-    h("progress", { max: runs.total || 1, value: runs.done, "aria-label": "Runs done" }),
+    h("progress", { max: runs.total || 1, value: runs.done + runs.skipped, "aria-label": "Runs done" }),
     `${count(runs.done)} of ${count(runs.total)} done`,
+    runs.skipped > 0 && h("span", { class: "quiet" }, ` · ${count(runs.skipped)} skipped`),
     runs.failed > 0 && h("span", { class: "worse" }, ` · ${count(runs.failed)} failed`),
     left > 0 && h("span", { class: "quiet" }, ` · about ${timeText(left)} left`),
     priority !== 0 && h("span", { class: "quiet" }, ` · priority ${priority}`));
