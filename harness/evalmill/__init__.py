@@ -1,4 +1,4 @@
-"""Make an unreliable agent dependable: generate, validate, repair."""
+"""Evaluate code models, and make an unreliable agent dependable: generate, validate, repair."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from evalmill.loop.result import Attempt, Decision, Result, Step
     from evalmill.loop.review import Review, ReviewNeeded, pending_reviews
     from evalmill.model import ModelAgent
+    from evalmill.notebook import Sweeps, load, run, run_async
     from evalmill.plugins.toolbox import Toolbox
     from evalmill.reply import Reasoning, Reply, Usage
     from evalmill.verdict import Issue, Verdict
@@ -35,13 +36,17 @@ __all__ = [
     "Review",
     "ReviewNeeded",
     "Step",
+    "Sweeps",
     "Toolbox",
     "Usage",
     "Validator",
     "Verdict",
     "ask",
     "ask_sync",
+    "load",
     "pending_reviews",
+    "run",
+    "run_async",
 ]
 
 # Loaded on first use, lightest first, so that no command pays for the graph without needing it.
@@ -55,6 +60,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name in ("pipeline", "repair", "validators"):
             return importlib.import_module(f"evalmill.{name}")
+        if name in ("Sweeps", "load", "run", "run_async"):
+            return getattr(importlib.import_module("evalmill.notebook"), name)
         for module in _MODULES if name in __all__ else ():
             if name in (found := vars(importlib.import_module(f"evalmill.{module}"))):
                 return found[name]

@@ -36,8 +36,9 @@ def child_process(
     log: Path,
     grace: float,
     scratch: Path | None = None,
+    out: Path | None = None,
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Run `argv` in its own session, appending its output to `log`.
+    """Run `argv` in its own session, appending its output to `log`, or its stdout to `out`.
 
     On exit, or when this process dies, the child gets SIGTERM, and after `grace` seconds its whole
     process group gets SIGKILL. `scratch` is a folder to remove after that if this process died.
@@ -56,12 +57,12 @@ def child_process(
         )
         stack.enter_context(guard)
         stack.callback(guard.kill)
-        with log.open("ab") as output:
+        with log.open("ab") as messages, (out or log).open("ab") as output:
             child = subprocess.Popen(
                 ["/bin/sh", "-c", _ANNOUNCE, "sh", program, *argv[1:]],
                 stdin=guard.stdin,
                 stdout=output,
-                stderr=subprocess.STDOUT,
+                stderr=messages,
                 env=env,
                 start_new_session=True,
             )

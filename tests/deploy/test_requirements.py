@@ -26,6 +26,9 @@ def import_all(*names):
         # Its functions run in a box, among an environment's packages.
         if name.startswith("evalmill_sandbox.runner."):
             continue
+        # No service makes a DataFrame.
+        if name.startswith("evalmill.notebook."):
+            continue
         for node in ast.walk(ast.parse(pathlib.Path(module.__file__).read_text("utf-8"))):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 exec(ast.unparse(node), {"__package__": module.__package__})

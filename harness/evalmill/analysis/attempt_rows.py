@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import get_args
 
+from evalmill.analysis.labels import row_of
 from evalmill.analysis.trace import thinking_of
 from evalmill.reply import as_written
 from evalmill.sweepfile import SweepReader
@@ -45,6 +46,8 @@ class AttemptRow:
     doubt: str
     reasoning: str | None
     reasoning_tokens: int | None
+    label: str
+    step: int | None
 
 
 def column_types() -> dict[str, type]:
@@ -90,4 +93,6 @@ def _row(cell: Cell, run: RunRecord, attempt: AttemptRecord) -> AttemptRow:
         doubt=grade.doubt,
         reasoning=thinking_of(reply, cell) if reply.reasoning else None,
         reasoning_tokens=reply.reasoning.tokens if reply.reasoning else None,
+        label=row_of(cell),
+        step=cell.step,
     )

@@ -1,0 +1,171 @@
+"""A leaderboard, and the attempts behind it, as tidy DataFrames."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalmill.analysis.attempt_rows import LONG_COLUMNS, AttemptRow, rows_of
+from evalmill.analysis.leaderboard import CellScores, Column, Entry, Leaderboard
+from evalmill.analysis.leaderboard.notes import notes_on
+from evalmill.errors import EvalmillError
+from evalmill.notebook.columns import Columns, frame
+from evalmill.statistics import Estimate
+from evalmill.sweepfile import SweepReader
+from evalmill.sweepfile.records import Cell, cell_key
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Row = dict[str, object]
+
+_WHERE: Columns = {"label": str, "step": int | None, "benchmark": str}
+_ESTIMATE: Columns = dict.fromkeys(("score", "low", "high", "se"), float)
+_LEADERBOARD: Columns = {
+    "label": str,
+    "step": int | None,
+    **dict.fromkeys(("average", "low", "high"), float),
+    **dict.fromkeys(("best", "tied_with_best"), bool),
+    **dict.fromkeys(("behind", "behind_low", "behind_high"), float),
+    "unranked": str,
+}
+_SCORES: Columns = {
+    **_WHERE,
+    **_ESTIMATE,
+    **dict.fromkeys(("problems", "benchmark_size", "runs", "planned_runs", "failed_runs"), int),
+    "stopped": bool,
+    **dict.fromkeys(("rules", "warnings", "note", "file"), str),
+}
+_SLICES: Columns = {**_WHERE, "value": str, **_ESTIMATE, "problems": int}
+_PROBLEMS: Columns = {
+    **_WHERE,
+    "task_id": str,
+    **dict.fromkeys(("runs", "passed"), int),
+    "score": float,
+    **dict.fromkeys(("in_doubt", "stopped"), bool),
+}
+
+
+def leaderboard(board: Leaderboard) -> "DataFrame":
+    def row(entry: Entry) -> Row:
+        average, behind = _estimate(entry.average), _estimate(entry.behind)
+        return {
+            **vars(entry),
+            **average,
+            "average": average.get("score"),
+            "behind": behind.get("score"),
+            "behind_low": behind.get("low"),
+            "behind_high": behind.get("high"),
+        }
+
+    return frame(_LEADERBOARD, map(row, board.entries))
+
+
+def scores(board: Leaderboard) -> "DataFrame":
+    rows = (
+        {
+            **where,
+            **_estimate(each.score),
+            "problems": len(each.rates),
+            "benchmark_size": each.cell.benchmark_size,
+            "runs": each.runs,
+            "planned_runs": each.planned_runs,
+            "failed_runs": len(each.failed),
+            "stopped": bool(each.cell.stops),
+            "rules": each.rules,
+            "warnings": " ".join(warning.code for warning in each.warnings),
+            "note": " ".join(notes_on(each)),
+            "file": each.source,
+        }
+        for where, _, each in _cells(board)
+    )
+    return frame(_SCORES, rows)
+
+
+def slices(board: Leaderboard) -> "DataFrame":
+    rows = (
+        {**_where(entry, each.column), "value": each.value, **_estimate(score)}
+        for entry in in_order(board)
+        for each in board.slices
+        if (score := each.scores.get(entry.label))
+    )
+    return frame(_SLICES, rows)
+
+
+def problems(board: Leaderboard) -> "DataFrame":
+    tags = {column.name: _tags(column) for column in board.columns}
+    names = sorted({name for column in board.columns for e in column.cells for name in e.cell.tags})
+    titles = {name: _free_title(name, names) for name in names}
+
+    def rows() -> Iterator[Row]:
+        for where, column, each in _cells(board):
+            for problem in each.planned:
+                passed, runs = each.solved.get(problem, (0, 0))
+                yield {
+                    **{titles[name]: value for name, value in tags[column][problem].items()},
+                    **where,
+                    "task_id": problem,
+                    "runs": runs,
+                    "passed": passed,
+                    "score": each.rates.get(problem),
+                    "in_doubt": problem in each.in_doubt,
+                    "stopped": bool(each.cell.stops),
+                }
+
+    return frame({**_PROBLEMS, **dict.fromkeys(titles.values(), str)}, rows())
+
+
+def attempts(board: Leaderboard, files: Mapping[str, Path], texts: bool) -> "DataFrame":
+    def rows() -> Iterator[Row]:
+        for where, _, each in _cells(board):
+            with SweepReader(files[each.source]) as reader:
+                yield from (vars(row) | where for row in rows_of(reader, [cell_in(reader, each)]))
+
+    columns = {f.name: f.type for f in fields(AttemptRow) if texts or f.name not in LONG_COLUMNS}
+    return frame(columns, rows())
+
+
+def cell_in(reader: SweepReader, loaded: CellScores) -> Cell:
+    """`run --new` may have put another sweep at the path, whose cell has the same number."""
+    for cell in reader.cells():
+        if cell_key(reader.info, cell) == cell_key(loaded.info, loaded.cell):
+            return cell
+    raise EvalmillError(f"{loaded.source} holds another sweep by now. Load it again.")
+
+
+def in_order(board: Leaderboard) -> list[Entry]:
+    """By step, so that a plot of the rows is a curve. Those without one follow, best first."""
+    return sorted(board.entries, key=lambda each: (each.step is None, each.step or 0))
+
+
+def _cells(board: Leaderboard) -> Iterator[tuple[Row, str, CellScores]]:
+    for entry in in_order(board):
+        for name in (column.name for column in board.columns if column.name in entry.cells):
+            yield _where(entry, name), name, entry.cells[name]
+
+
+def _where(entry: Entry, column: str) -> Row:
+    return {"label": entry.label, "step": entry.step, "benchmark": column}
+
+
+def _estimate(estimate: Estimate | None) -> Row:
+    return {"score": estimate.mean, **vars(estimate)} if estimate else {}
+
+
+def _tags(column: Column) -> Mapping[str, Mapping[str, str]]:
+    """By problem. One file with a tag is enough, since a column's problems are the same in all."""
+    tags: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for cell in (each.cell for each in column.cells):
+        for name, values in cell.tags.items():
+            for problem, value in zip(cell.problems, values, strict=True):
+                if value:
+                    tags[problem][name] = value
+    return tags
+
+
+def _free_title(tag: str, tags: list[str]) -> str:
+    title = tag
+    while title in _PROBLEMS or (title != tag and title in tags):
+        title = f"tag_{title}"
+    return title
