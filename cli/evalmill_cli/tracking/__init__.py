@@ -1,0 +1,1 @@
+"""`--track`: scores against the training step, in MLflow or in Weights & Biases."""
