@@ -26,6 +26,12 @@ def _own_cache(tmp_path_factory):
     environments = (run.parent if "PYTEST_XDIST_WORKER" in os.environ else run) / "environments"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EVALMILL_ENVIRONMENTS", str(environments))
+        # No test may report to a tracker's makers, or log to the user's own tracker.
+        for name in [each for each in os.environ if each.startswith(("MLFLOW_", "WANDB_"))]:
+            patch.delenv(name)
+        patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+        patch.setenv("WANDB_ERROR_REPORTING", "false")
+        patch.setenv("WANDB_MODE", "offline")
         patch.setenv("EVALMILL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
 

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import typer
 
+from evalmill.analysis.leaderboard import read_scores
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
 from evalmill.settings import ServerRef
@@ -29,6 +30,7 @@ from evalmill_cli.cluster.one_machine import LocalOptions, local_scheduler
 from evalmill_cli.output.reports import print_report
 from evalmill_cli.signals import interruptible
 from evalmill_cli.terminal import print_json, say, stderr, stdout, warn
+from evalmill_cli.tracking.sending import track
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 from evalmill_sandbox.opening import Sandboxes
 from evalmill_scheduler.dispatch.file_faults import HOW_TO_RESTORE
@@ -63,6 +65,7 @@ def run(
     as_json: bool,
     new: bool,
     overrides: Sequence[Override] = (),
+    trackers: Sequence[str] = (),
 ) -> None:
     with interruptible(_KEPT.replace("command", "command without --new") if new else _KEPT):
         submission = read_submission(toml, rules, options, overrides).named(
@@ -95,7 +98,7 @@ def run(
             if new and file.exists():
                 say(f"The earlier sweep is kept as {_set_aside(file)}.")
             write_plan(file, submission, sweep, met.servers)
-            _work(file, endpoints, machine, sandbox, as_json, lambda live: None)
+            _work(file, endpoints, machine, sandbox, as_json, lambda live: None, trackers)
 
 
 def rerun(file: Path, shards: Collection[int], machine: LocalOptions, *, as_json: bool) -> None:
@@ -128,6 +131,7 @@ def _work(
     sandbox: tuple[str, dict[str, str]],
     as_json: bool,
     begin: Callable[[LiveSweep], None],
+    trackers: Sequence[str] = (),
 ) -> None:
     kind, fingerprints = sandbox
     with local_scheduler(file, endpoints, machine) as local:
@@ -155,6 +159,7 @@ def _work(
     again = shlex.join(["evalmill", "rerun", str(file)])
     for line in (*failure_lines(status, again), *obstacle_lines(status)):
         stderr.print(line, soft_wrap=True)
+    track(trackers, lambda: read_scores(file), [str(file)])
     raise typer.Exit(exit_status(status))
 
 

@@ -25,7 +25,10 @@ class NamedSweeps:
         self._folder: Path | None = None
 
     def file(self, named: str) -> Path:
-        return Path(named) if _is_local([named]) else self._download([named])[0]
+        return Path(named) if _is_local([named]) else self.fetched(named)
+
+    def fetched(self, named: str) -> Path:
+        return self._download([named])[0]
 
     def files(self, names: Iterable[str]) -> dict[Path, str]:
         """Each once, with what to call it."""

@@ -2,7 +2,8 @@
 
 import shlex
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import typer
 from pydantic import ValidationError
@@ -13,8 +14,12 @@ from evalmill.wording import counted
 from evalmill_cli.cluster.display import exit_status, headline, status_page
 from evalmill_cli.cluster.live_progress import live_progress
 from evalmill_cli.terminal import print_json, say, stdout, warn
+from evalmill_cli.tracking.sending import track
 from evalmill_scheduler.client import Client, SchedulerUnreachable, default_url
 from evalmill_scheduler.status import Reload, SweepStatus
+
+if TYPE_CHECKING:
+    from evalmill.analysis.leaderboard import CellScores
 
 _MOST_NAMED = 5
 _POLL_SECONDS = 0.5
@@ -27,8 +32,7 @@ def print_status(
     if as_json:
         print_json(status.model_dump(mode="json"))
         return
-    elsewhere = [] if client.url == default_url().rstrip("/") else ["--url", client.url]
-    rerun = shlex.join(["evalmill", "rerun", status.id, *elsewhere])
+    rerun = shlex.join(["evalmill", "rerun", status.id, *_elsewhere(client)])
     stdout.print(status_page(status, rerun, every_shard=every_shard))
 
 
@@ -65,7 +69,7 @@ def parse_budget(limits: Iterable[str]) -> SweepBudget:
         ) from None
 
 
-def follow(client: Client, sweep_id: str, *, as_json: bool) -> None:
+def follow(client: Client, sweep_id: str, *, as_json: bool, trackers: Sequence[str] = ()) -> None:
     """Show progress until the sweep stops, and exit with its status. A restart is waited out."""
     status, heard, missed = client.status(sweep_id), time.monotonic(), False
     try:
@@ -85,4 +89,17 @@ def follow(client: Client, sweep_id: str, *, as_json: bool) -> None:
         say(f"The sweep goes on. `evalmill watch {status.id}` shows it again.")
         raise typer.Exit(130) from None
     print_status(client, status, as_json=as_json)
+    track(trackers, lambda: _scores(client, status.id), [status.id, *_elsewhere(client)])
     raise typer.Exit(exit_status(status))
+
+
+def _scores(client: Client, sweep_id: str) -> list["CellScores"]:
+    from evalmill.analysis.leaderboard import read_scores
+    from evalmill_cli.cluster.named_sweeps import named_sweeps
+
+    with named_sweeps(client.url) as sweeps:
+        return read_scores(sweeps.fetched(sweep_id), sweep_id)
+
+
+def _elsewhere(client: Client) -> list[str]:
+    return [] if client.url == default_url().rstrip("/") else ["--url", client.url]

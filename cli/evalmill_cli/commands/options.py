@@ -49,6 +49,10 @@ SweepToml = Annotated[
     Path | None,
     typer.Argument(help="A sweep's TOML file, which the flags override.", show_default=False),
 ]
+Track = Annotated[
+    list[str] | None,
+    typer.Option(metavar="mlflow|wandb", help="Log the scores against the step. May be repeated."),
+]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show the cells, runs and most tokens, and start nothing.")
 ]

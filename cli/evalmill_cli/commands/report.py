@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evalmill.errors import InputError
-from evalmill_cli.commands.options import AsJson, AsMarkdown, Url
+from evalmill_cli.commands.options import AsJson, AsMarkdown, Track, Url
 from evalmill_cli.terminal import print_json, say
 
 if TYPE_CHECKING:
@@ -40,13 +40,16 @@ def report(
     details: Annotated[
         bool, typer.Option("--details", help="After the table, give every figure of every cell.")
     ] = False,
+    track: Track = None,
     url: Url = None,
 ) -> None:
     """Rank the models of any number of sweeps, and say which to choose."""
     from evalmill_cli.cluster.named_sweeps import named_sweeps
     from evalmill_cli.output.documents import choose_printer
     from evalmill_cli.output.sweeps_report import SweepsReport
+    from evalmill_cli.tracking import sending
 
+    trackers = sending.checked(track)
     ks = _whole_numbers(k or [])
     print_blocks = choose_printer(as_json=as_json, as_markdown=as_markdown)
     with named_sweeps(url) as sweeps:
@@ -57,6 +60,7 @@ def report(
             print_json(found.as_json())
         elif as_markdown or not html:
             print_blocks(found.document())
+        sending.track(trackers, found.cells, [*file, *(["--url", url] if url else [])])
 
 
 def _write_page(found: "SweepsReport", html: Path) -> None:

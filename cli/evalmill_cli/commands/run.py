@@ -62,11 +62,13 @@ def run(
     new: Annotated[
         bool, typer.Option("--new", help="Start afresh. An earlier file is kept as SWEEP.1.db.")
     ] = False,
+    track: options.Track = None,
     url: Annotated[str | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run a sweep on this machine, and print the result. The same command again resumes."""
     from evalmill_cli.cluster import local_sweep
     from evalmill_cli.cluster.one_machine import LocalOptions
+    from evalmill_cli.tracking.sending import checked
 
     if url is not None:
         raise InputError(
@@ -87,6 +89,7 @@ def run(
         as_json=as_json,
         new=new,
         overrides=flags.overrides(),
+        trackers=checked(track),
     )
 
 

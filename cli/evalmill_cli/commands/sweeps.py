@@ -39,12 +39,16 @@ def submit(
         bool, typer.Option("--new", help="Make another sweep, even if it was sent before.")
     ] = False,
     priority: Annotated[int | None, typer.Option(help=_PRIORITY, show_default="0")] = None,
+    track: options.Track = None,
 ) -> None:
     """Send a sweep to the cluster, and print its id."""
     from evalmill_cli.cluster.display import receipt_page
     from evalmill_cli.cluster.remote import follow
+    from evalmill_cli.tracking.sending import checked
     from evalmill_scheduler.spec import read_submission
 
+    if (trackers := checked(track)) and not watch:
+        raise InputError("--track logs when the sweep ends, so it needs --watch.")
     client = _client(url)
     changes = (rules and rules.value, options.benchmark_options(option), flags.overrides())
     submission = read_submission(sweep, *changes)
@@ -62,7 +66,7 @@ def submit(
     elif not watching:
         print_json(receipt.model_dump(mode="json"))
     if watching:
-        follow(client, receipt.id, as_json=as_json)
+        follow(client, receipt.id, as_json=as_json, trackers=trackers)
 
 
 def list_(
@@ -105,11 +109,14 @@ def status(
     raise typer.Exit(exit_status(found))
 
 
-def watch(sweep: SweepId, as_json: AsJson = False, url: Url = None) -> None:
+def watch(
+    sweep: SweepId, as_json: AsJson = False, url: Url = None, track: options.Track = None
+) -> None:
     """Follow a sweep until it stops, then do as `status` does."""
     from evalmill_cli.cluster.remote import follow
+    from evalmill_cli.tracking.sending import checked
 
-    follow(_client(url), sweep, as_json=as_json)
+    follow(_client(url), sweep, as_json=as_json, trackers=checked(track))
 
 
 def pause(sweep: SweepId, as_json: AsJson = False, url: Url = None) -> None:

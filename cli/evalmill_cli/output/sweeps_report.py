@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from evalmill.analysis.as_json import Json, summary_json, sweeps_json
-from evalmill.analysis.leaderboard import Leaderboard, leaderboard_of, read_scores
+from evalmill.analysis.leaderboard import CellScores, Leaderboard, leaderboard_of, read_scores
 from evalmill.analysis.summary import Summary, summarise_file
 from evalmill.errors import InputError
 from evalmill.report.document import Block, Heading, Paragraph
@@ -28,8 +28,10 @@ class SweepsReport:
 
     @cached_property
     def leaderboard(self) -> Leaderboard:
-        cells = [each for path, name in self.files.items() for each in read_scores(path, name)]
-        return leaderboard_of(cells, self.by)
+        return leaderboard_of(self.cells(), self.by)
+
+    def cells(self) -> list[CellScores]:
+        return [each for path, name in self.files.items() for each in read_scores(path, name)]
 
     def as_json(self) -> Json:
         if len(self.files) == 1:

@@ -61,7 +61,9 @@ def _points(cells: Sequence[CellScores]) -> Iterator[Point]:
     for (*_, step), some in together.items():
         for each in some:
             metrics = _metrics(each) if is_whole(each) else {}
-            yield Point(name=names.benchmark_slug(each), step=step, metrics=metrics, note=_note(each))
+            yield Point(
+                name=names.benchmark_slug(each), step=step, metrics=metrics, note=_note(each)
+            )
         if len(some) > 1 and all(map(is_whole, some)):
             average = _with_interval("pass_at_1", average_rate([each.rates for each in some]))
             yield Point(name=_average_name(some), step=step, metrics=average, note="")

@@ -20,7 +20,9 @@ def flags_of(keywords: Mapping[str, object]) -> Iterator[str]:
         if given is None or given is False:
             continue
         if name in _NO_RESULTS:
-            raise InputError(f"evalmill.run returns results, so it has no {name}. Use {flag} in a shell.")
+            raise InputError(
+                f"evalmill.run returns results, so it has no {name}. Use {flag} in a shell."
+            )
         if given is True:
             yield flag
         elif isinstance(given, Mapping) and name in _ASSIGNING:

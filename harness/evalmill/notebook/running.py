@@ -2,7 +2,6 @@
 signal of this one's, and ends with it."""
 
 import asyncio
-import json
 import os
 import re
 import sys
@@ -67,34 +66,46 @@ def _warned(sweeps: Sweeps, status: int) -> Sweeps:
 def _run(
     sweep: Sweep, flags: Mapping[str, object], quiet: bool, stop: threading.Event
 ) -> tuple[Sweeps, int]:
-    here, words = Path.cwd(), list(flags_of(flags))
+    file = _results_file(sweep, flags.get("out"))
+    words, here = list(flags_of({**flags, "out": file})), Path.cwd()
     with (
-        _as_file(sweep, flags.get("out")) as toml,
+        _as_file(sweep, file.stem) as toml,
         tempfile.TemporaryDirectory(prefix="evalmill-") as folder,
     ):
-        log, report = Path(folder, "log"), Path(folder, "report")
-        status = _follow([*words, *(["--", toml] if toml else [])], log, report, quiet, stop)
+        log = Path(folder, "log")
+        status = _follow([*words, *(["--", toml] if toml else [])], log, quiet, stop)
         if status and status not in _UNFINISHED:
             message = _cause(log.read_text("utf-8", "replace"), status)
             if isinstance(sweep, Mapping):
                 message = message.removeprefix(f"{toml}: ").replace(toml, "the sweep")
             raise (InputError if status == _BAD_INPUT else EvalmillError)(message)
-        (entry, *_) = json.loads(report.read_bytes())["leaderboard"]
-    path = Path(next(iter(entry["scores"].values()))["file"])
-    return Sweeps([path if Path.cwd() == here else here / path]), status
+    return Sweeps([file if Path.cwd() == here else here / file]), status
 
 
-def _follow(
-    words: Sequence[str], log: Path, report: Path, quiet: bool, stop: threading.Event
-) -> int:
-    argv = [sys.executable, "-P", "-m", "evalmill_cli", "run", "--json", *words]
+def _results_file(sweep: Sweep, out: object) -> Path:
+    if not isinstance(sweep, str | os.PathLike | Mapping | None):
+        raise InputError(f"A sweep is a TOML file or a dict, not a {type(sweep).__name__}.")
+    if isinstance(out, str | os.PathLike):
+        return Path(out).expanduser()
+    if out is None and isinstance(sweep, str | os.PathLike):
+        return Path(f"{Path(sweep).stem}.db")
+    raise InputError('Name the file for the results, as in out="step-4000.db".')
+
+
+def _follow(words: Sequence[str], log: Path, quiet: bool, stop: threading.Event) -> int:
+    argv = [sys.executable, "-P", "-m", "evalmill_cli", "run", *words]
     env = {name: value for name, value in os.environ.items() if name not in _AS_IN_A_TERMINAL}
     env |= {"PYTHONIOENCODING": "utf-8:backslashreplace", "TYPER_USE_RICH": "0"}
     with log.open("w+", encoding="utf-8", errors="replace") as lines:
         echo = _Echo(lines, quiet)
         try:
             with child_process(
-                argv, env=env, log=log, out=report, grace=_STOP_SECONDS, scratch=log.parent
+                argv,
+                env=env,
+                log=log,
+                out=Path(os.devnull),
+                grace=_STOP_SECONDS,
+                scratch=log.parent,
             ) as child:
                 while child.poll() is None and not stop.wait(_POLL_SECONDS):
                     echo()
@@ -125,18 +136,14 @@ def _cause(log: str, status: int) -> str:
 
 
 @contextmanager
-def _as_file(sweep: Sweep, out: object) -> Iterator[str]:
+def _as_file(sweep: Sweep, name: str) -> Iterator[str]:
     if not isinstance(sweep, Mapping):
-        if not isinstance(sweep, str | os.PathLike | None):
-            raise InputError(f"A sweep is a TOML file or a dict, not a {type(sweep).__name__}.")
-        yield "" if sweep is None else os.fspath(sweep)
+        yield "" if sweep is None else str(Path(sweep).expanduser())
         return
-    if not isinstance(out, str | os.PathLike):
-        raise InputError('A sweep given as a dict needs a file for its results: out="sweep.db".')
-    text = toml_of({"name": Path(out).stem, **sweep}).encode("utf-8", "surrogatepass")
+    text = toml_of({"name": name, **sweep}).encode("utf-8", "surrogatepass")
     # In the current folder, since the paths in a TOML start from its own.
     try:
-        handle, name = tempfile.mkstemp(".toml", ".evalmill-", ".")
+        handle, path = tempfile.mkstemp(".toml", ".evalmill-", ".")
     except OSError as error:
         raise InputError(
             f"Cannot write the sweep in {Path.cwd()}: {error.strerror}. Change the current folder."
@@ -144,6 +151,6 @@ def _as_file(sweep: Sweep, out: object) -> Iterator[str]:
     try:
         with os.fdopen(handle, "wb") as file:
             file.write(text)
-        yield name
+        yield path
     finally:
-        Path(name).unlink(missing_ok=True)
+        Path(path).unlink(missing_ok=True)
