@@ -29,11 +29,9 @@ def benchmark_slug(scores: CellScores) -> str:
     """Other rules, options or problems make another metric, and never a bend in this one."""
     cell = scores.cell
     subset = sorted(cell.problems) if len(cell.problems) < cell.benchmark_size else []
-    words = [slug(column_of(cell), cell.benchmark_options, subset)]
-    words += [f"{len(subset)}_of_{cell.benchmark_size}"] * bool(subset)
-    words += [scores.rules] * (scores.rules != "authors")
-    # No slug has a space, so these cannot make another benchmark's.
-    return " ".join(words)
+    rules = "" if scores.rules == "authors" else scores.rules
+    words = [column_of(cell), f"{len(subset)}_of_{cell.benchmark_size}" * bool(subset), rules]
+    return slug("-".join(filter(None, words)), cell.benchmark_options, subset, rules)
 
 
 def curve_name(cell: Cell) -> str:

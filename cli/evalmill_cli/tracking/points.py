@@ -73,7 +73,7 @@ def _average_name(cells: Sequence[CellScores]) -> str:
     """It names its benchmarks, since an average of others would be another curve."""
     slugs = "/".join(sorted(map(names.benchmark_slug, cells)))
     if len(slugs) > _LONGEST_AVERAGE:
-        slugs = f"{len(cells)} benchmarks {content_hash(slugs)[:8]}"
+        slugs = f"{len(cells)}_benchmarks-{content_hash(slugs)[:8]}"
     return f"average/{slugs}"
 
 

@@ -21,7 +21,7 @@ def flags_of(keywords: Mapping[str, object]) -> Iterator[str]:
             continue
         if name in _NO_RESULTS:
             raise InputError(
-                f"evalmill.run returns results, so it has no {name}. Use {flag} in a shell."
+                f"evalmill.run has no {name}: it returns results. Use {flag} in a shell."
             )
         if given is True:
             yield flag
