@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
+from evalmill.analysis.compared import ComparedCell, compared_cells
 from evalmill.analysis.leaderboard import distinct_files
-from evalmill.analysis.pairing import ComparedCell, Pair, pair_up
 from evalmill.errors import EvalmillError, InputError
 from evalmill_cli.signals import interruptible
 from evalmill_cli.terminal import say
@@ -34,11 +34,9 @@ class NamedSweeps:
         """Each once, with what to call it."""
         return {path: self.by_ids(str(path)) for path in distinct_files(map(self.file, names))}
 
-    def pair_up(self, a: str, b: str | None) -> tuple[list[Pair], list[ComparedCell]]:
-        """Each side is FILE or FILE:CELL. The cells go by their sweep's id."""
-        pairs, unpaired = pair_up(self._side(a), None if b is None else self._side(b))
-        named = [(self._by_id(one), self._by_id(other)) for one, other in pairs]
-        return named, [self._by_id(each) for each in unpaired]
+    def cells(self, side: str) -> list[ComparedCell]:
+        """Of FILE or FILE:CELL. Those of a cluster go by their sweep's id."""
+        return [self._by_id(each) for each in compared_cells(self._side(side))]
 
     def by_ids(self, message: str) -> str:
         """The message with each sweep's id in place of the path of its copy."""

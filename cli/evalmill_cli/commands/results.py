@@ -17,7 +17,9 @@ def show(
     problem: Annotated[
         str, typer.Argument(help="Such as HumanEval/53, or just 53.", show_default=False)
     ],
-    cell: OneCell = None,
+    cell: Annotated[
+        str | None, typer.Option(help="Only this model or cell: its label, or a cell's number.")
+    ] = None,
     sample: Annotated[
         list[int] | None,
         typer.Option(

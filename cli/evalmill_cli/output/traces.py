@@ -10,7 +10,7 @@ from rich.text import Text
 
 from evalmill.analysis import strategy, tiers, trace
 from evalmill.analysis.conclusion import why_not_comparable
-from evalmill.analysis.lookup import choose_cell, choose_problem
+from evalmill.analysis.lookup import choose_cells, choose_problem
 from evalmill.analysis.results import outcome
 from evalmill.errors import InputError
 from evalmill.report.document import Heading, Row, Table
@@ -27,7 +27,7 @@ def show(
     path: Path, wanted: str, cell: str | None, samples: Sequence[int], every: bool, thinking: bool
 ) -> None:
     with SweepReader(path) as reader:
-        cells = reader.cells() if cell is None else [choose_cell(reader.cells(), cell, path)]
+        cells = reader.cells() if cell is None else choose_cells(reader.cells(), cell, path)
         _show(reader, cells, choose_problem(cells, wanted, path), samples, every, thinking)
 
 

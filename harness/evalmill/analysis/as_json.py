@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
+from evalmill.analysis.compared import ComparedCell
 from evalmill.analysis.comparison import Comparison, Contrast
 from evalmill.analysis.conclusion import caveats, conclusion, why_no_findings, why_not_comparable
 from evalmill.analysis.control import Control, Unavailable
 from evalmill.analysis.doubts import Doubts, PassAt1
+from evalmill.analysis.gate import Gate
 from evalmill.analysis.leaderboard import Leaderboard
 from evalmill.analysis.leaderboard.as_json import leaderboard_json
-from evalmill.analysis.pairing import ComparedCell
 from evalmill.analysis.results import Coverage
 from evalmill.analysis.scores import Figure
 from evalmill.analysis.stops import stop_json
@@ -190,7 +191,9 @@ def _spend(scores: Scores) -> Json:
     }
 
 
-def comparisons_json(comparisons: Sequence[Comparison], unpaired: Sequence[ComparedCell]) -> Json:
+def comparisons_json(
+    comparisons: Sequence[Comparison], unpaired: Sequence[ComparedCell], gate: Gate | None = None
+) -> Json:
     return {
         "format": FORMAT,
         "worse": any(each.gain.direction < 0 for each in comparisons),
@@ -203,18 +206,32 @@ def comparisons_json(comparisons: Sequence[Comparison], unpaired: Sequence[Compa
                 "verdict": each.verdict,
                 "conclusion": each.conclusion,
                 "warnings": each.warnings,
+                "coverage": each.coverage,
+                "stopped": each.stopped,
                 **{tier: _contrast(contrast) for tier, contrast in each.contrasts.items()},
             }
             for each in comparisons
         ],
         "unpaired": [_compared(each) for each in unpaired],
+        "gate": gate and _gate(gate),
+    }
+
+
+def _gate(gate: Gate) -> Json:
+    return {
+        "outcome": gate.outcome,
+        "status": gate.status,
+        "reason": " ".join(gate.sentences),
+        "objections": [asdict(each) for each in gate.objections],
+        **asdict(gate.demands),
     }
 
 
 def _compared(compared: ComparedCell) -> Json:
     coverage = coverage_json(compared.results.cell, compared.results.coverage)
     rules = {"rules": compared.rules, "set_aside": list(compared.set_aside)}
-    return {"file": str(compared.path), "label": compared.label, **coverage, **rules}
+    names = {"label": compared.label, "model": compared.row, "benchmark": compared.column}
+    return {"file": str(compared.path), **names, **coverage, **rules}
 
 
 def _contrast(contrast: Contrast) -> Json:

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from evalmill.analysis import formatting, strategy, tiers
+from evalmill.analysis import formatting, stops, strategy, tiers
+from evalmill.analysis.compared import ComparedCell
+from evalmill.analysis.conclusion import why_not_comparable
 from evalmill.analysis.differences import differences
-from evalmill.analysis.pairing import ComparedCell, Pair, common_problems
+from evalmill.analysis.pairing import Pair, common_problems
 from evalmill.analysis.results import Side, answer, solves
 from evalmill.analysis.scores import Extremes, Figure
 from evalmill.statistics import Estimate, Gain, estimate_gain, estimate_rate
-from evalmill.sweepfile.records import TIERS, Tier
+from evalmill.sweepfile.records import TIERS, Stop, Tier
 from evalmill.wording import counted
 
 
@@ -39,26 +42,87 @@ class Flip:
 
 @dataclass(frozen=True)
 class Contrast:
-    """Two cells' pass@1 on one tier. `flips` start with the largest."""
+    """Two cells' pass@1 on one tier. `flips` start with the largest.
+
+    `at_worst` has each problem's difference, had every missing run gone against B.
+    """
 
     a: Estimate
     b: Estimate
     difference: Figure[Gain]
     flips: Sequence[Flip]
+    at_worst: Sequence[float]
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """`stop` is B less A, where one of the two was stopped against the other."""
+
     a: ComparedCell
     b: ComparedCell
     side: Side
     contrasts: Mapping[Tier, Contrast]
     warnings: Sequence[str]
+    stop: Stop | None = None
 
     @property
     def gain(self) -> Gain:
         """What the conclusion and the gate rest on."""
         return self.contrasts["plus"].difference.estimate
+
+    @property
+    def stopped(self) -> bool:
+        """Its results chose how many problems it has, so only a sequence's interval holds."""
+        return self.a.stopped or self.b.stopped
+
+    @cached_property
+    def low_at_worst(self) -> float:
+        """The interval's lower end, had every missing run gone against B. A stop's already is."""
+        contrast, corrected = self.contrasts["plus"], self.gain.corrected
+        if self.stop or not contrast.difference.with_missing_runs:
+            return corrected.low
+        count = corrected.comparisons
+        return estimate_gain(
+            contrast.at_worst, comparisons=count, anytime=self.stopped
+        ).corrected.low
+
+    @cached_property
+    def coverage(self) -> float:
+        """The mean, over A's problems, of the share of its runs that the less complete side has.
+
+        A stopped pair lacks nothing of the problems that both planned: its sequence allows for it.
+        """
+
+        def share(problem: str) -> float:
+            if problem not in self.b.planned:
+                return 0.0
+            if self.stopped:
+                return 1.0
+            return min(len(e.results.runs.get(problem, ())) / e.planned[problem] for e in sides)
+
+        sides, aside = (self.a, self.b), {*self.a.set_aside, *self.b.set_aside}
+        shares = [share(problem) for problem in self.a.planned if problem not in aside]
+        return math.fsum(shares) / len(shares)
+
+    def why_not_comparable(self, compared: ComparedCell) -> str | None:
+        attempts = compared.results.max_attempts if self.side == "harness" else 1
+        return why_not_comparable(compared.results.cell, attempts)
+
+    @property
+    def notes_on_marks(self) -> list[str]:
+        notes = (
+            f"{strategy.mark(each.results.cell)} {reason}"
+            for each in (self.a, self.b)
+            if (reason := self.why_not_comparable(each))
+        )
+        return list(dict.fromkeys(notes))
+
+    @property
+    def change(self) -> str:
+        if self.stop:
+            return stops.stop_evidence(self.stop)
+        text = formatting.change(self.gain)
+        return text.replace("interval", "confidence sequence") if self.stopped else text
 
     @property
     def tiers(self) -> tiers.Tiers:
@@ -70,11 +134,15 @@ class Comparison:
 
     @property
     def conclusion(self) -> str:
-        gain, size = self.gain, formatting.change(self.gain)
+        gain, size = self.gain, self.change
         tests = f"the {tiers.headline(self.tiers)} of " if "plus" in self.tiers else ""
         over = f"on {tests}{counted(gain.problems, 'common problem')}"
         if gain.direction:
             sentence = f"B is {self.verdict} than A {over} ({size})."
+        elif self.stop:
+            sentence = f"B is surely within {self.stop.margin:g} of A {over} ({size})."
+        elif self.stopped:
+            sentence = f"There is no detectable difference between A and B {over} ({size})."
         else:
             missed = formatting.could_be_missed(gain, "one")
             sentence = (
@@ -90,23 +158,69 @@ class Comparison:
 
 
 def compare_pairs(pairs: Sequence[Pair], side: Side) -> list[Comparison]:
-    def contrasts(a: ComparedCell, b: ComparedCell) -> dict[Tier, Contrast]:
-        return {tier: _contrast(a, b, side, tier, len(pairs)) for tier in TIERS}
+    return [_compare(a, b, side, len(pairs)) for a, b in pairs]
 
-    return [Comparison(a, b, side, contrasts(a, b), differences(a, b, side)) for a, b in pairs]
+
+def _compare(a: ComparedCell, b: ComparedCell, side: Side, comparisons: int) -> Comparison:
+    aside = {*a.set_aside, *b.set_aside}
+    planned = [problem for problem in _planned_by_both(a, b) if problem not in aside]
+    common = common_problems(a, b)
+    stop = _stop_of(a, b, side)
+    if stop:
+        # The runs that were under way at the stop came after its decision.
+        planned, comparisons = planned[: stop.problems], stop.comparisons
+        common = [p for p in planned if p in a.results.runs and p in b.results.runs] or common
+    contrasts = {t: _contrast(a, b, side, t, common, planned, comparisons) for t in TIERS}
+    if stop:
+        contrasts["plus"] = _as_decided(contrasts["plus"], stop)
+    return Comparison(a, b, side, contrasts, differences(a, b, side), stop)
+
+
+def _planned_by_both(a: ComparedCell, b: ComparedCell) -> list[str]:
+    """Of a stopped cell, only those that it came to."""
+    ours, theirs = (stops.finished_prefix(e.results) if e.stopped else e.planned for e in (a, b))
+    ordered, others = (theirs, set(ours)) if b.stopped else (ours, set(theirs))
+    return [problem for problem in ordered if problem in others]
+
+
+def _stop_of(a: ComparedCell, b: ComparedCell, side: Side) -> Stop | None:
+    """A stop says nothing of first attempts that were then repaired."""
+    if side == "baseline" and max(a.results.max_attempts, b.results.max_attempts) > 1:
+        return None
+    return stops.stop_between(a.info, a.results.cell, b.info, b.results.cell)
+
+
+def _as_decided(contrast: Contrast, stop: Stop) -> Contrast:
+    gain = contrast.difference.estimate
+    corrected = replace(gain.corrected, low=stop.low, high=stop.high)
+    decided = replace(gain, mean=stop.mean, low=stop.low, high=stop.high, corrected=corrected)
+    return replace(contrast, difference=replace(contrast.difference, estimate=decided))
 
 
 def _contrast(
-    a: ComparedCell, b: ComparedCell, side: Side, tier: Tier, comparisons: int
+    a: ComparedCell,
+    b: ComparedCell,
+    side: Side,
+    tier: Tier,
+    common: Sequence[str],
+    planned: Sequence[str],
+    comparisons: int,
 ) -> Contrast:
     of_a, of_b = _tallies(a, side, tier), _tallies(b, side, tier)
-    paired = [Flip(problem, of_a[problem], of_b[problem]) for problem in common_problems(a, b)]
-    gain = estimate_gain([each.change for each in paired], comparisons=comparisons)
+    paired = [Flip(problem, of_a[problem], of_b[problem]) for problem in common]
+    anytime = a.stopped or b.stopped
+    gain = estimate_gain([e.change for e in paired], comparisons=comparisons, anytime=anytime)
+    bounds = [(_bounds(a, of_a, problem), _bounds(b, of_b, problem)) for problem in planned]
+    worst = [other.worst - one.best for one, other in bounds]
+    best = [other.best - one.worst for one, other in bounds]
+    size = len(planned)
+    missing = None if worst == best else Extremes(math.fsum(worst) / size, math.fsum(best) / size)
     return Contrast(
-        estimate_rate([each.a.share for each in paired]),
-        estimate_rate([each.b.share for each in paired]),
-        Figure(gain, _with_missing_runs(a, b, of_a, of_b)),
+        estimate_rate([each.a.share for each in paired], anytime=anytime),
+        estimate_rate([each.b.share for each in paired], anytime=anytime),
+        Figure(gain, missing),
         sorted((each for each in paired if each.change), key=lambda each: -abs(each.change)),
+        worst,
     )
 
 
@@ -117,21 +231,7 @@ def _tallies(compared: ComparedCell, side: Side, tier: Tier) -> dict[str, Tally]
     }
 
 
-def _with_missing_runs(
-    a: ComparedCell, b: ComparedCell, of_a: Mapping[str, Tally], of_b: Mapping[str, Tally]
-) -> Extremes | None:
-    """The difference over the problems that both planned, had the missing runs all gone one way."""
-    planned_a, planned_b = a.results.planned(), b.results.planned()
-    aside = {*a.set_aside, *b.set_aside}
-    problems = [problem for problem in planned_a if problem in planned_b and problem not in aside]
-
-    def bounds(tallies: Mapping[str, Tally], planned: Mapping[str, int]) -> Extremes:
-        seen = [(tallies.get(problem, Tally(0, 0)), planned[problem]) for problem in problems]
-        worst = math.fsum(tally.solved / runs for tally, runs in seen) / len(seen)
-        unseen = math.fsum(1 - tally.runs / runs for tally, runs in seen) / len(seen)
-        return Extremes(worst, worst + unseen)
-
-    one, other = bounds(of_a, planned_a), bounds(of_b, planned_b)
-    if one.worst == one.best and other.worst == other.best:
-        return None
-    return Extremes(other.worst - one.best, other.best - one.worst)
+def _bounds(compared: ComparedCell, tallies: Mapping[str, Tally], problem: str) -> Extremes:
+    """A problem's pass rate, had its missing runs all gone one way."""
+    tally, runs = tallies.get(problem, Tally(0, 0)), compared.planned[problem]
+    return Extremes(tally.solved / runs, (tally.solved + runs - tally.runs) / runs)

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
+from evalmill.analysis.compared import ComparedCell
 from evalmill.analysis.conclusion import missing_runs
 from evalmill.analysis.doubts import RULES
-from evalmill.analysis.pairing import ComparedCell, common_problems
+from evalmill.analysis.pairing import common_problems
 from evalmill.analysis.results import Side
+from evalmill.analysis.stops import stop_verdict
 from evalmill.analysis.warnings.rules import warnings_of
 from evalmill.analysis.warnings.tally import Tally
 from evalmill.settings import GradingSettings
@@ -39,13 +41,19 @@ def _rules(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
         )
 
 
+def datasets_differ(a: ComparedCell, b: ComparedCell) -> bool | None:
+    """None if that is unknown."""
+    ours, theirs = (each.results.cell.benchmark_digest for each in (a, b))
+    # EvalPlus's hash of a dataset is another kind than ours, and has another length.
+    return ours != theirs if ours and len(ours) == len(theirs) else None
+
+
 def _dataset(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
     one, other = a.results.cell, b.results.cell
     digests = one.benchmark_digest, other.benchmark_digest
-    # EvalPlus's hash of a dataset is another kind than ours, and has another length.
-    if not all(digests) or len(digests[0]) != len(digests[1]):
+    if (differ := datasets_differ(a, b)) is None:
         yield "Whether the dataset is the same is unknown: the two do not record the same hash."
-    elif digests[0] != digests[1]:
+    elif differ:
         yield (
             f"The dataset differs: A has {one.benchmark} ({digests[0][:8]}) and B has "
             f"{other.benchmark} ({digests[1][:8]}). The same id may not be the same problem."
@@ -102,17 +110,21 @@ def _limits(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
 
 
 def _coverage(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
-    common = len(a.results.runs.keys() & b.results.runs.keys())
-    for letter, compared in (("A", a), ("B", b)):
+    ours, theirs = (e.planned if a.stopped or b.stopped else e.results.runs for e in (a, b))
+    common = len(ours.keys() & theirs.keys())
+    for letter, compared, problems in (("A", a, ours), ("B", b, theirs)):
+        if compared.stopped:
+            why = " and ".join(map(stop_verdict, compared.results.cell.stops))
+            yield f"{letter} was stopped early, as {why}. These are not scores on all its problems."
         if missing := missing_runs(compared.results.coverage):
             yield f"{letter}: {missing}"
-        if alone := len(compared.results.runs) - common:
+        if alone := len(problems) - common:
             yield f"Left out: {counted(alone, 'problem')} that only {letter} has."
 
 
 def _doubts(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
     common = common_problems(a, b)
-    if aside := len(a.results.runs.keys() & b.results.runs.keys()) - len(common):
+    if aside := len(a.results.runs.keys() & b.results.runs.keys() & {*a.set_aside, *b.set_aside}):
         yield f"Set aside under fair rules: {counted(aside, 'problem')} in doubt."
     if kept := sum(problem in a.in_doubt or problem in b.in_doubt for problem in common):
         yield f"Counted under the authors' rules: {counted(kept, 'problem')} in doubt."

@@ -4,24 +4,52 @@ import difflib
 from collections.abc import Sequence
 from pathlib import Path
 
+from evalmill.analysis.labels import column_of, row_of
 from evalmill.errors import InputError
 from evalmill.sweepfile.records import Cell
+from evalmill.wording import did_you_mean
 
 _MOST_LISTED = 20
 
 
 def choose_cell(cells: Sequence[Cell], wanted: str, path: Path) -> Cell:
-    """By its label, its place in the file from 1, or words that only its label has."""
+    """As `choose_cells`, where there has to be just one."""
+    first, *more = choose_cells(cells, wanted, path)
+    if more:
+        raise _refusal(cells, wanted, path, several=True)
+    return first
+
+
+def choose_cells(cells: Sequence[Cell], wanted: str, path: Path) -> list[Cell]:
+    """One cell by its label, its place in the file from 1, or words that only its label has.
+
+    Failing that, a model's cells on every benchmark, or every model's on one benchmark.
+    """
     words = set(wanted.split())
+    by_words = [cell for cell in cells if words and words <= set(cell.label.split())]
     for found in (
         [cell for cell in cells if cell.label == wanted],
         [cell for place, cell in enumerate(cells, 1) if str(place) == wanted],
-        [cell for cell in cells if words and words <= set(cell.label.split())],
+        by_words,
     ):
         if len(found) == 1:
-            return found[0]
-    fault = "has several cells that match" if found else "has no cell"
-    raise InputError(f"{path} {fault} {wanted!r}. Give a label or a number: {listed(cells)}.")
+            return found
+    one_each = len(set(map(column_of, by_words))) == len(by_words)
+    if found := (
+        [cell for cell in cells if row_of(cell) == wanted]
+        or [cell for cell in cells if column_of(cell) == wanted]
+        or by_words * one_each
+    ):
+        return found
+    raise _refusal(cells, wanted, path, several=bool(by_words))
+
+
+def _refusal(cells: Sequence[Cell], wanted: str, path: Path, *, several: bool) -> InputError:
+    fault = "has several cells that match" if several else "has no cell"
+    near = "" if several else did_you_mean(wanted, map(row_of, cells), repr)
+    return InputError(
+        f"{path} {fault} {wanted!r}.{near} Give a label or a number: {listed(cells)}."
+    )
 
 
 def listed(cells: Sequence[Cell]) -> str:

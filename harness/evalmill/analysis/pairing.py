@@ -1,108 +1,164 @@
-"""From `FILE` and `FILE:CELL` to the pairs of cells that are compared."""
+"""Which cells meet in a comparison, and what of the reference is left without a partner."""
 
-import os
-from collections.abc import Collection
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 
-from evalmill.analysis.doubts import causes_of, rules_of, sets_aside
-from evalmill.analysis.lookup import choose_cell, listed
-from evalmill.analysis.results import CellResults
+from evalmill.analysis.compared import ComparedCell, compared_cells
+from evalmill.analysis.lookup import listed
+from evalmill.analysis.stops import common_prefix
 from evalmill.errors import InputError
-from evalmill.sweepfile import SweepReader
-from evalmill.sweepfile.records import SweepInfo
+
+Pair = tuple[ComparedCell, ComparedCell]
+_Cells = Sequence[ComparedCell]
 
 
 @dataclass(frozen=True)
-class ComparedCell:
-    path: Path
-    info: SweepInfo
-    results: CellResults
+class Pairing:
+    """`gaps` has a sentence for each comparison that the reference calls for and cannot have.
 
-    @property
-    def label(self) -> str:
-        return self.results.cell.label
+    `why_none` is for when there are no `pairs`.
+    """
 
-    @property
-    def name(self) -> str:
-        return f"{self.path}:{self.label}"
+    pairs: list[Pair]
+    unpaired: list[ComparedCell]
+    gaps: list[str]
+    why_none: str = ""
 
-    @property
-    def rules(self) -> str:
-        return rules_of(self.results.cell, self.info)
-
-    @cached_property
-    def in_doubt(self) -> Collection[str]:
-        return causes_of(self.results).keys()
-
-    @property
-    def set_aside(self) -> Collection[str]:
-        return self.in_doubt if sets_aside(self.rules) else ()
-
-
-Pair = tuple[ComparedCell, ComparedCell]
+    def require_pairs(self) -> None:
+        if not self.pairs:
+            raise InputError(self.why_none)
 
 
 def pair_up(a: str, b: str | None) -> tuple[list[Pair], list[ComparedCell]]:
-    """The pairs, and the cells left without a partner.
+    """The pairs, and the cells left without a partner. Each side is FILE or FILE:CELL."""
+    pairing = pair_cells(compared_cells(a), None if b is None else compared_cells(b))
+    pairing.require_pairs()
+    return pairing.pairs, pairing.unpaired
 
-    Several cells on both sides pair by label. A single cell meets each on the other side, and with
-    no B, a file's first cell of each benchmark meets the rest.
+
+def pair_cells(left: _Cells, right: _Cells | None) -> Pairing:
+    """Cells pair by benchmark. Several models on both sides pair by label too.
+
+    A single model meets each on the other side, and with no B, a file's first meets the rest.
     """
-    left = _compared_cells(a)
-    right = left if b is None else _compared_cells(b)
-    if b is None:
-        firsts = {each.results.cell.benchmark: each for each in reversed(left)}
-        pairs = [(firsts[each.results.cell.benchmark], each) for each in left]
-    elif 1 in (len(left), len(right)):
-        pairs = [(one, other) for one in left for other in right]
-    else:
-        pairs = [(one, other) for one in left for other in right if one.label == other.label]
-    if len(pairs) > 1 or b is None:
-        pairs = [pair for pair in pairs if not _same_cell(*pair)]
-    if not pairs:
-        cells = [each.results.cell for each in left]
-        raise InputError(
-            f"No two cells pair up: {left[0].path} has {listed(cells)}. "
-            "Name a cell on each side, as in `evalmill compare a.db:1 b.db:2`."
-        )
-    usable = [pair for pair in pairs if common_problems(*pair)]
-    if not usable:
-        one, other = pairs[0]
-        raise InputError(
-            f"{one.name} and {other.name} have no problem with a finished run in common. "
-            "Compare sweeps of the same benchmark."
-        )
-    paired = {each.name for pair in usable for each in pair}
-    return usable, list({e.name: e for e in left + right if e.name not in paired}.values())
+    cells = [each.results.cell for each in left]
+    mismatch = InputError(
+        f"No two cells pair up: {left[0].path} has {listed(cells)}. "
+        "Name a cell on each side, as in `evalmill compare a.db:1 b.db:2`."
+    )
+    every = [*left, *(right or ())]
+    if right is None:
+        left, right = _firsts_and_rest(left)
+    elif len(left) > 1 or len(right) > 1:
+        left, right = _apart(left, right)
+    if not (left and right):
+        raise mismatch
+    by_label = not _meet_freely(left, right)
+    near = {one: _on_its_benchmark(one, left, right) for one in left}
+    meant = [
+        (one, other)
+        for one in left
+        for other in (_namesakes(one, near[one], right) if by_label else near[one])
+    ]
+    if not meant and any(near.values()):
+        raise mismatch
+
+    pairs = [pair for pair in meant if common_problems(*pair)]
+    paired = {each.name for pair in pairs for each in pair}
+    unpaired = list({each.name: each for each in every if each.name not in paired}.values())
+    one, other = meant[0] if meant else (left[0], right[0])
+    why_none = (
+        f"{one.name} and {other.name} have no problem with a finished run in common. "
+        "Compare sweeps of the same benchmark."
+    )
+    gaps = [*_lacking(meant, near, right), *(_why_empty(*p) for p in meant if p not in pairs)]
+    return Pairing(pairs, unpaired, list(dict.fromkeys(gaps)), "" if pairs else why_none)
 
 
 def common_problems(a: ComparedCell, b: ComparedCell) -> list[str]:
-    """Those with a finished run on both sides, which neither side sets aside."""
+    """Those with a finished run on both sides, which neither side sets aside.
+
+    Of a stopped cell they are only its fair sample, in the order in which it took them.
+    """
     aside = {*a.set_aside, *b.set_aside}
-    return [each for each in a.results.runs if each in b.results.runs and each not in aside]
+    ours = common_prefix(a.results, b.results) if a.stopped or b.stopped else a.results.runs
+    return [each for each in ours if each in b.results.runs and each not in aside]
 
 
-def _same_cell(a: ComparedCell, b: ComparedCell) -> bool:
-    return a.label == b.label and a.path.samefile(b.path)
+def _firsts_and_rest(cells: _Cells) -> tuple[_Cells, _Cells]:
+    """One model on a benchmark that is listed twice is compared with itself."""
+    firsts = {each.column: each for each in reversed(cells)}
+    if len(firsts) == len(cells):
+        firsts = {each.results.cell.benchmark: each for each in reversed(cells)}
+    chosen = set(firsts.values())
+    return [c for c in cells if c in chosen], [c for c in cells if c not in chosen]
 
 
-def _compared_cells(argument: str) -> list[ComparedCell]:
-    path, wanted = _split(argument)
-    with SweepReader(path) as reader:
-        cells = reader.cells()
-        if wanted is not None:
-            cells = [choose_cell(cells, wanted, path)]
-        if not cells:
-            raise InputError(f"{path} has no cells. Run the sweep first.")
-        return [ComparedCell(path, reader.info, CellResults.read(reader, cell)) for cell in cells]
+def _apart(left: _Cells, right: _Cells) -> tuple[_Cells, _Cells]:
+    """A cell that is on both sides stays on the one that names it alone."""
+    if len(left) <= len(right):
+        return left, [other for other in right if not any(map(other.is_same, left))]
+    return [one for one in left if not any(map(one.is_same, right))], right
 
 
-def _split(argument: str) -> tuple[Path, str | None]:
-    """Both a path and a label may hold colons, so the longest part that is a file wins."""
-    name = argument
-    # Unlike pathlib's, this does not raise on an overlong name.
-    while not os.path.exists(name) and ":" in name:  # noqa: PTH110
-        name = name.rpartition(":")[0]
-    return Path(name), argument[len(name) + 1 :] or None
+def _meet_freely(left: _Cells, right: _Cells) -> bool:
+    if any(len({each.row for each in side}) == 1 and _one_each(side) for side in (left, right)):
+        return True
+    # Imported cells have their files' names, which differ from benchmark to benchmark.
+    return _one_each(left) and (_one_each(right) or left[0].file == right[0].file)
+
+
+def _one_each(cells: _Cells) -> bool:
+    return len({each.column for each in cells}) == len(cells)
+
+
+def _on_its_benchmark(one: ComparedCell, left: _Cells, right: _Cells) -> _Cells:
+    """Two files may call one benchmark by different names, so at last its ids decide."""
+    taken = {each.column for each in left}
+    free = [other for other in right if other.column not in taken]
+    return (
+        [other for other in right if other.column == one.column]
+        or [other for other in free if other.results.cell.benchmark == one.results.cell.benchmark]
+        or [other for other in free if _share_ids(one, other)]
+    )
+
+
+def _share_ids(one: ComparedCell, other: ComparedCell) -> bool:
+    return not one.planned.keys().isdisjoint(other.planned)
+
+
+def _namesakes(one: ComparedCell, near: _Cells, right: _Cells) -> _Cells:
+    """A label begins with its benchmark only in a file that has several."""
+
+    def rest(each: ComparedCell) -> str:
+        return f"{each.label} ".removeprefix(f"{each.column} ").strip()
+
+    def alike(key: Callable[[ComparedCell], str]) -> _Cells:
+        return [other for other in near if key(other) == key(one)]
+
+    same = [other for other in right if other.label == one.label and _share_ids(one, other)]
+    return same or alike(rest) or alike(lambda each: each.row)
+
+
+def _lacking(meant: list[Pair], near: dict[ComparedCell, _Cells], right: _Cells) -> Iterator[str]:
+    """A candidate that meets a model on one benchmark must meet it on every other."""
+    rivals: dict[str, dict[str, None]] = {}
+    for one, other in meant:
+        rivals.setdefault(one.row, {})[other.row] = None
+    for one, others in near.items():
+        met = {other.row for each, other in meant if each is one}
+        if not others:
+            yield f"The candidate lacks {one.column}, which {one.path} has."
+        elif not met:
+            yield f"The candidate has no cell for {one.name}."
+        elif not _one_each(right):
+            for row in rivals[one.row]:
+                if row not in met:
+                    yield f"{right[0].path}:{row} lacks {one.column}, which {one.path} has."
+
+
+def _why_empty(a: ComparedCell, b: ComparedCell) -> str:
+    for each in (b, a):
+        if not each.results.runs:
+            return f"All runs are missing from {each.name}, so it was not compared."
+    return f"{a.name} and {b.name} have no problem with a finished run in common."

@@ -50,25 +50,6 @@ def test_every_flip_is_named_however_many(sweep):
     assert {f"T/{n}" for n in range(30)} <= {word.rstrip(",.") for word in words.split()}
 
 
-def test_the_gate_fails_only_on_a_detectable_loss(sweep):
-    good, bad = sweep("good.db", GOOD), sweep("bad.db", BAD)
-    noise = sweep("noise.db", ["P w", *GOOD[1:]])
-    assert "B is worse than A" in evalmill("compare", good, bad, "--fail-if-worse", status=5).words
-    assert "B is worse than A" in evalmill("compare", good, bad).words
-    assert "B is better than A" in evalmill("compare", bad, good, "--fail-if-worse").words
-    assert "no detectable difference" in evalmill("compare", good, noise, "--fail-if-worse").words
-
-
-@pytest.mark.parametrize(
-    ("second", "status"), [([""] * 40, 3), (["P P"] + [""] * 39, 3), (["w"] * 40, 5), (GOOD, 0)]
-)
-def test_the_gate_does_not_pass_a_cell_whose_runs_are_missing(sweep, second, status):
-    a, b = sweep("a.db", GOOD, GOOD), sweep("b.db", GOOD, second, samples=2)
-    shown = evalmill("compare", a, b, "--fail-if-worse", status=status)
-    assert ("runs are missing from b.db:y," in shown.stderr) == (status == 3)
-    evalmill("compare", a, b)
-
-
 def test_a_cell_is_named_by_label_number_or_word_even_with_colons(sweep):
     file = sweep("a:b.db", GOOD, BAD, labels=["qwen:7b t=0.2", "qwen:7b t=0.8"])
     for a, b in [("qwen:7b t=0.2", "qwen:7b t=0.8"), ("1", "2"), ("t=0.2", "t=0.8")]:

@@ -45,7 +45,7 @@ def read_every_way(file, problem):
     commands += [
         (*command, *form)
         for command in (("report", file), ("compare", file, other))
-        for form in ((), ("--markdown",))
+        for form in ((), ("--details",), ("--details", "--markdown"))
     ]
     return [evalmill(*command) for command in commands]
 
