@@ -7,7 +7,7 @@ import typer
 from evalmill_cli.commands.options import AsJson, AsMarkdown, Url
 from evalmill_cli.terminal import print_json, say, warn
 
-_GATE = "The gate: exit with 0 if B passes, 5 if it is worse, and 3 if that is undecided"
+_GATE = "The gate: status 0 if B passes, 5 if it fails, 3 if undecided"
 
 
 def compare(

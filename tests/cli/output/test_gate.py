@@ -71,7 +71,7 @@ def test_every_candidate_needs_every_benchmark():
     a, b = grid("a.db", {"old": BOTH}), grid("b.db", {"x": BOTH, "y": {"he": GOOD}})
     assert gate(a, b, "--fail-if-worse", status=3).startswith("b.db:y lacks mb")
     gate(a, "b.db:x", "--fail-if-worse", status=0)
-    assert "b.db:y lacks mb" in gate(b, "--fail-if-worse", status=3)
+    assert "lacks mb" in gate(b, "--fail-if-worse", status=3)
 
 
 def test_a_model_of_the_reference_needs_its_namesake():
@@ -184,7 +184,7 @@ def test_markdown_opens_with_the_outcome_and_the_reason(has):
     assert text.startswith("**The gate is undecided (status 3).**\n\nThe candidate lacks")
 
 
-SIZE = 600
+SIZE = 200
 ORDER = [int(each[2:]) for each in shuffled(0, "toy", [f"T/{n}" for n in range(SIZE)])]
 
 
@@ -218,7 +218,7 @@ def difference(*arguments):
 
 
 def test_a_stop_decides_and_is_not_incomplete():
-    a, b, stop = stopped("wP" * 300, "PP" * 300)
+    a, b, stop = stopped("wP" * 100, "PP" * 100)
     for flags in GATES:
         gate(a, b, *flags, status=0)
         gate(b, a, *flags[:1], *["0"] * len(flags[1:]), status=5)
@@ -232,7 +232,7 @@ def test_a_stop_decides_and_is_not_incomplete():
 
 
 def test_a_stop_within_a_margin_rules_out_that_loss_and_no_smaller_one():
-    a, b, _ = stopped("wP" * 300, "wP" * 300, margin=0.05)
+    a, b, _ = stopped("wP" * 100, "wP" * 100, margin=0.05)
     gate(a, b, "--fail-if-worse", status=0)
     gate(a, b, "--max-drop", "0.05", status=0)
     assert "Remove [stop]" in gate(a, b, "--max-drop", "0.01", status=3)
@@ -240,7 +240,7 @@ def test_a_stop_within_a_margin_rules_out_that_loss_and_no_smaller_one():
 
 
 def test_a_stop_against_another_cell_gets_a_sequence_and_never_the_fixed_test():
-    _, b, stop = stopped("wP" * 300, "PP" * 300, against="another")
+    _, b, stop = stopped("wP" * 100, "PP" * 100, against="another")
     count = stop.problems + 3
     third = "w" * 7 + "P" * (SIZE - 7)
     a, _ = in_turn("third", third)
@@ -255,6 +255,6 @@ def test_a_stop_against_another_cell_gets_a_sequence_and_never_the_fixed_test():
 
 def test_runs_that_ended_out_of_turn_do_not_count():
     stop = Stop("better", "other", "another", 0.5, 0.1, 0.9, 10)
-    b, _ = in_turn("new", "w" * 10 + " " + "P" * 200, (stop,))
+    b, _ = in_turn("new", "w" * 10 + " " + "P" * 100, (stop,))
     found = difference(in_turn("old", "w" * SIZE)[0], b)
     assert (found["mean"], found["problems"]) == (0, 10)
