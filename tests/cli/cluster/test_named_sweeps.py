@@ -53,7 +53,7 @@ def test_the_output_is_that_of_the_sweeps_file(command):
 
 def test_compare_takes_files_and_sweeps_mixed_and_calls_a_sweep_by_its_id():
     Client().download(BAD, "bad.db")
-    files = evalmill("compare", "good.db", "bad.db", "--json").stdout
+    files = evalmill("compare", "good.db", "bad.db", "--json", "--fail-if-worse", status=5).stdout
     for a, b, names in (
         (GOOD, f"{BAD}:1", (GOOD, BAD)),
         ("good.db:1", BAD, ("good.db", BAD)),
