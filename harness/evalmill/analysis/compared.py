@@ -17,12 +17,12 @@ from evalmill.sweepfile.records import SweepInfo
 
 @dataclass(frozen=True, eq=False)
 class ComparedCell:
-    """`path` is what its file is called in the output, and `file` what tells that from others."""
+    """`path` is what the output calls its file. Pairing knows the same `file` by its inode."""
 
     path: Path
-    file: tuple[int, int]
     info: SweepInfo
     results: CellResults
+    file: tuple[int, int] | None = None
 
     @property
     def label(self) -> str:
@@ -74,7 +74,7 @@ def compared_cells(argument: str) -> list[ComparedCell]:
             raise InputError(f"{path} has no cells. Run the sweep first.")
         stat = path.stat()
         file = stat.st_dev, stat.st_ino
-        return [ComparedCell(path, file, reader.info, CellResults.read(reader, c)) for c in cells]
+        return [ComparedCell(path, reader.info, CellResults.read(reader, c), file) for c in cells]
 
 
 def _split(argument: str) -> tuple[Path, str | None]:
