@@ -70,7 +70,8 @@ def test_missing_runs_stand_beside_the_figure(tmp_path):
 
 def test_markdown_has_tables_and_keeps_names_as_text(tmp_path):
     cells = [make_results(TABLE, id=n, label=f"{HOSTILE} *{n}*", benchmark=HOSTILE) for n in (1, 2)]
-    text = evalmill("report", save(tmp_path / "a.db", *cells, name=HOSTILE), "--markdown").stdout
+    path = save(tmp_path / "a.db", *cells, name=HOSTILE)
+    text = evalmill("report", path, "--markdown", "--details").stdout
     page = MarkdownIt("commonmark").enable("table").render(text)
     ours = {"h1", "h2", "p", "em", "strong", "table", "thead", "tbody", "tr", "th", "td"}
     assert set(re.findall(r"<(\w+)", page)) == ours | {"blockquote"}

@@ -21,7 +21,8 @@ def _wide(monkeypatch):
 
 
 def everything_said(path):
-    commands = [("report",), ("report", "--markdown"), ("show", "T/1", "--all"), ("compare",)]
+    commands = [("report",), ("report", "--details"), ("report", "--markdown", "--details")]
+    commands += [("show", "T/1", "--all"), ("compare",)]
     return " ".join(evalmill(first, path, *rest).words for first, *rest in commands)
 
 
@@ -41,7 +42,8 @@ def test_a_lone_tier_has_one_column_and_the_other_is_never_named(tmp_path, tier,
     assert said in words
     assert not re.findall(unsaid, words.replace(str(tmp_path), ""))
     rows = re.findall(
-        r"(?m)^\| (?:one attempt|pass@1) \| 0.*", evalmill("report", path, "--markdown").stdout
+        r"(?m)^\| (?:one attempt|pass@1) \| 0.*",
+        evalmill("report", path, "--markdown", "--details").stdout,
     )
     assert [row.count("|") for row in rows] == [3, 4, 3]
     assert report_json(path)["cells"][0]["tiers"] == [tier]
@@ -102,8 +104,8 @@ def test_cells_under_different_rules_are_never_compared_in_silence(tmp_path):
     path = save(tmp_path / "a.db", doubted(), doubted(id=2, label="other", grading=FAIR))
     words = evalmill("report", path).words
     assert "graded under different rules" in words
-    assert "made-up (the authors' rules) 5 0.600" in words
-    assert "other (fair rules) 5 0.750" in words
+    assert "model toy (the authors' rules) toy (fair rules) made-up 0.600" in words
+    assert "other - 0.750" in words
     (pair,) = json.loads(evalmill("compare", path, "--json").stdout)["comparisons"]
     assert "under different rules" in pair["conclusion"]
     assert (pair["plus"]["a"]["mean"], pair["plus"]["b"]["mean"]) == (0.75, 0.75)
@@ -134,13 +136,13 @@ def test_the_verdicts_that_the_rules_decide_are_given_in_each_direction(tmp_path
 def test_a_score_that_hidden_tests_steered_is_marked_wherever_it_is_shown(tmp_path):
     steered = make_results(REPAIRED, harness=STEERED, benchmark_size=9)
     path = save(tmp_path / "a.db", steered, make_results(REPAIRED, attempts=2, id=2, label="usual"))
-    own, usual = evalmill("report", path, "--markdown").stdout.split("## usual")
+    text = evalmill("report", path, "--markdown", "--details").stdout
+    overview, own, usual = re.split("(?m)^## (?:made-up|usual)$", text)
     assert "with repair ‡" in own
     assert not re.findall("with repair(?! ‡)|attempt 2(?! ‡)", own)
     assert "its score is not comparable" in own
-    usual, overview = usual.split("## All cells")
     assert "‡" not in usual
-    assert re.findall(r"(?m)^\| (\S+) .*‡", overview) == ["made-up"]
+    assert re.findall(r"(?m)^\| (\S+) .*‡", overview) == ["made-up"] * 2
     assert "steered A, so its score is not comparable" in evalmill("compare", path).words
     assert "steered" not in evalmill("compare", path, "--baseline").words
     assert "steered" in evalmill("show", path, "1", "--cell", "1").words

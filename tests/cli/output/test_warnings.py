@@ -25,10 +25,10 @@ def test_a_grid_says_first_which_cells_have_them(tmp_path):
         results_of([[attempt] * 2], id=number, label=label)
         for number, (label, attempt) in enumerate({"good": answered(), "bad": cut_off()}.items())
     ]
-    words = evalmill("report", save(tmp_path / "a.db", *cells)).words
-    assert words.startswith("made-up Warning, truncated, in 1 of 2 cells: bad.")
+    words = evalmill("report", save(tmp_path / "a.db", *cells), "--details").words
+    assert words.startswith("made-up Warning, truncated, in bad: 2 of 2 replies were cut off")
     assert f"2 runs done Warning, {CUT}, which is 768. pass@1 on" in words
-    assert words.endswith("bad 2 0.000 warning: truncated")
+    assert "bad 0.000 [0.000, 1.000] (warning)" in words
 
 
 def test_a_stop_string_stays_text(tmp_path):

@@ -1,0 +1,174 @@
+from dataclasses import replace
+
+import pytest
+
+from evalmill.analysis.leaderboard import read_leaderboard
+from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings
+from evalmill.statistics import estimate_gain
+from evalmill.sweepfile.records import FailedRun, Stop, cell_key
+from perf.best_model import measure
+from tests.support.made_checkpoints import cell, checkpoint, solving
+from tests.support.made_sweeps import in_doubt, make_info, save
+
+
+@pytest.fixture
+def board(tmp_path):
+    """Each argument is a file's cell, or its cells."""
+
+    def read(*files, by=None):
+        cells = (each if isinstance(each, list) else [each] for each in files)
+        paths = [save(tmp_path / f"{n}.db", *each) for n, each in enumerate(cells)]
+        return read_leaderboard(paths, by)
+
+    return read
+
+
+def marks(board):
+    return [(each.label, each.tied_with_best) for each in board.entries]
+
+
+def test_benchmarks_count_the_same_whatever_their_size(tmp_path):
+    small = checkpoint(tmp_path / "a.db", "small", a=solving(90), b=solving(100, 400))
+    large = checkpoint(tmp_path / "b.db", "large", a=solving(40), b=solving(200, 400))
+    board = read_leaderboard([large, small])
+    assert [(e.label, e.average.mean) for e in board.entries] == [("small", 0.575), ("large", 0.45)]
+    assert board.choice == (
+        "Choose small: it has the highest average, 0.575, and is detectably better than large."
+    )
+
+
+def test_ties_come_from_a_paired_test_and_not_from_overlapping_intervals(board):
+    found = board(*(cell("a", solving(n), f"m{n}") for n in (50, 62, 61)))
+    assert marks(found) == [("m62", True), ("m61", True), ("m50", False)]
+    assert found.entries[2].average.high > found.entries[0].average.low
+    assert found.choice.endswith("pass@1 on a, 0.620, but m61 cannot be told from it.")
+
+
+def test_a_gap_that_tells_two_apart_may_not_among_many(board, tmp_path):
+    assert estimate_gain([1] * 6 + [0] * 94).direction == 1
+    many = board(
+        cell("a", solving(56), "top"), *(cell("a", solving(50), f"m{n}") for n in range(9))
+    )
+    assert all(each.tied_with_best for each in many.entries)
+    two = read_leaderboard([tmp_path / "0.db", tmp_path / "1.db"])
+    assert marks(two) == [("top", True), ("m0", False)]
+
+
+def test_equal_models_share_the_top(board):
+    found = board(cell("a", solving(50), "one"), cell("a", solving(50), "two"))
+    assert marks(found) == [("one", True), ("two", True)]
+    assert "shares the highest" in found.choice
+
+
+@pytest.mark.parametrize("truth", ["2 level, the same problems thrice", "5 level, 30 problems"])
+def test_the_truly_best_is_marked_and_its_interval_holds(truth):
+    marked, holds, _ = measure(truth, 150)
+    assert marked >= 0.95 and holds >= 0.92
+
+
+def test_one_that_lacks_a_benchmark_is_not_ranked_and_costs_the_others_none(tmp_path):
+    files = [checkpoint(tmp_path / f"{n}.db", f"m{n}", a=solving(n), b=solving(n)) for n in (9, 50)]
+    board = read_leaderboard([checkpoint(tmp_path / "c.db", "half", a=solving(99)), *files])
+    assert marks(board) == [("m50", True), ("m9", False), ("half", False)]
+    assert board.entries[2].average is None
+    assert board.cautions == ["Not ranked, as it lacks b: half."]
+    assert "of those that are ranked" in board.choice
+
+
+def test_a_benchmark_that_only_one_has_is_left_out_of_the_average(tmp_path):
+    wide = checkpoint(tmp_path / "a.db", "wide", a=solving(20), b=solving(100))
+    board = read_leaderboard([wide, checkpoint(tmp_path / "b.db", "narrow", a=solving(50))])
+    assert [(e.label, e.average.mean) for e in board.entries] == [("narrow", 0.5), ("wide", 0.2)]
+    assert board.cautions == ["The ranking leaves out b, which not every model has."]
+
+
+@pytest.mark.parametrize(
+    ("other", "said"),
+    [
+        (cell("a", solving(99), "odd", grading=GradingSettings(rules="fair")), "different rules"),
+        (cell("a", solving(20, 20), "odd", benchmark_size=100), "different problems"),
+        (cell("a", solving(99), "odd", benchmark_digest="f" * 64), "different problems"),
+    ],
+)
+def test_other_rules_or_problems_get_a_column_of_their_own(board, tmp_path, other, said):
+    found = board(cell("a", solving(50), "one"), cell("a", solving(10), "two"), other)
+    assert marks(found) == [("one", True), ("two", False), ("odd", False)]
+    assert len({column.name for column in found.columns}) == 2
+    assert said in found.cautions[0]
+    alone = read_leaderboard([tmp_path / "0.db", tmp_path / "2.db"])
+    assert alone.choice.startswith("No choice can be made")
+    assert not any(each.average or each.tied_with_best for each in alone.entries)
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"grading": GradingSettings(task_seconds=1)}, "limits or sandbox of odd differ from"),
+        ({"model": ModelSettings(name="policy", system="Hi")}, "prompts of odd differ from"),
+        ({"model": ModelSettings(name="policy", max_tokens=9)}, "sampling settings of odd differ"),
+        ({"model": None}, "prompts of odd may differ"),
+        ({"benchmark_digest": "0" * 32}, "Whether every file has the same a is unknown"),
+    ],
+)
+def test_other_settings_are_ranked_together_but_never_silently(board, fields, said):
+    found = board(cell("a", solving(50), "usual"), cell("a", solving(90), "odd", **fields))
+    assert marks(found) == [("odd", True), ("usual", False)]
+    assert any(said in each for each in found.cautions)
+
+
+def test_a_lucky_start_is_not_ranked_and_a_few_failed_runs_are_told(board):
+    begun = cell("a", ["P"] * 10 + [""] * 90, "begun")
+    failed = cell("a", [*solving(80, 99), ""], "failed", failures=[FailedRun("a/99", 0, "x", "")])
+    found = board(begun, failed, cell("a", solving(50), "whole"))
+    assert marks(found) == [("failed", True), ("whole", False), ("begun", False)]
+    assert found.choice.endswith("some of its runs are missing, which may flatter it.")
+    assert found.cautions[0] == "Not ranked, as it has 10% of the runs of a: begun."
+    assert "failed (1 of 100, 1 failed)" in found.cautions[1]
+
+
+def test_a_score_that_hidden_tests_steered_never_wins(board):
+    steered = HarnessSettings(max_attempts=2, validators=("hidden-tests",))
+    found = board(cell("a", ["wP"] * 100, "steered", harness=steered), cell("a", solving(9), "m"))
+    assert marks(found) == [("m", True), ("steered", False)]
+    assert found.choice == "No choice can be made yet: only m can be ranked."
+
+
+def test_problems_in_doubt_are_set_aside_under_fair_rules_only(board):
+    def doubted(row, **fields):
+        return in_doubt(cell("a", solving(50), row, **fields), {"a/99": "its reference fails"})
+
+    found = board(doubted("x"), doubted("y", grading=GradingSettings(rules="fair")))
+    assert [column.cells[0].score.mean for column in found.columns] == [50 / 100, 50 / 99]
+
+
+def stopped(verdict, against, row="new"):
+    key = cell_key(make_info(), against.cell)
+    stop = Stop(verdict, against.cell.row, key, 0.2, 0.1, 0.3, 20, 0.3)
+    results = cell("a", solving(15, 20) + [""] * 80, row, 9)
+    return replace(results, cell=replace(results.cell, stops=(stop,)))
+
+
+@pytest.mark.parametrize(
+    ("verdict", "expected", "choice"),
+    [
+        ("better", [("new", True), ("shipped", False)], "Choose new: the sweep stopped"),
+        ("worse", [("shipped", True), ("new", False)], "Choose shipped: the sweep stopped"),
+        ("within", [("shipped", True), ("new", True)], "Choose among shipped and new"),
+    ],
+)
+def test_a_stopped_cell_has_no_score_and_its_sequence_decides(board, verdict, expected, choice):
+    shipped = cell("a", solving(50), "shipped", 1)
+    found = board(shipped, stopped(verdict, shipped))
+    assert marks(found) == expected
+    assert found.choice.startswith(choice)
+    (new,) = (each for each in found.entries if each.label == "new")
+    assert new.average is None and new.cells["a"].score is None
+    assert any("20 of 100 runs" in each and "+0.100 to +0.300" in each for each in found.cautions)
+    assert not any("missing" in each for each in found.cautions)
+
+
+def test_beating_the_shipped_model_does_not_rule_out_a_third(board):
+    shipped = cell("a", solving(50), "shipped", 1)
+    found = board(shipped, stopped("better", shipped), cell("a", solving(90), "third", 5))
+    assert marks(found) == [("third", True), ("new", True), ("shipped", False)]
+    assert not any(each.best for each in found.entries)
