@@ -6,26 +6,21 @@ import shlex
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import typer
 
 from evalmill.analysis.leaderboard import read_scores
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
-from evalmill.settings import ServerRef
-from evalmill.sweepfile import rows
 from evalmill.sweepfile.faults import SweepDiskFull
-from evalmill.sweepfile.records import Cell, SweepSetup
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.testkinds.room import require_room, starts_processes
 from evalmill.wording import counted
 from evalmill_cli.checks.redis_check import inspect_redis
-from evalmill_cli.checks.servers import check_servers
 from evalmill_cli.cluster.display import exit_status, failure_lines, obstacle_lines, receipt_page
+from evalmill_cli.cluster.local_servers import meet_for_rerun, meet_for_run, name_of
 from evalmill_cli.cluster.one_machine import LocalOptions, local_scheduler
 from evalmill_cli.output.reports import print_report
 from evalmill_cli.signals import interruptible
@@ -35,19 +30,15 @@ from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 from evalmill_sandbox.opening import Sandboxes
 from evalmill_scheduler.dispatch.file_faults import HOW_TO_RESTORE
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
-from evalmill_scheduler.dispatch.planning import write_plan
-from evalmill_scheduler.dispatch.servers import check_weights, find_servers, served_name
+from evalmill_scheduler.dispatch.planning import standing_of, write_plan
+from evalmill_scheduler.dispatch.progress import Progress
+from evalmill_scheduler.dispatch.standing import StoredCell, stored_cells
 from evalmill_scheduler.dispatch.statuses import status_of
 from evalmill_scheduler.http.data_folder import receipt_for, sweep_id
-from evalmill_scheduler.protocol.endpoints import Endpoint, Endpoints, read_endpoints
-from evalmill_scheduler.protocol.served import probe
+from evalmill_scheduler.protocol.endpoints import Endpoints
 from evalmill_scheduler.spec import Override, PlannedCell, read_submission, resolve
 from evalmill_scheduler.spec.unnamed import file_stem
 
-# They have few slots, and a request queued past them would only wait.
-_CONCURRENCY = {"llama.cpp": 8, "ollama": 8}
-# A new account's rate limit is low, and refused requests count against it.
-_HOSTED_CONCURRENCY = 32
 _GRADED_AGAIN = "The sandbox or the rules have changed, so its stored replies are graded again."
 _FOR_NEW = "This is its stored result. New weights need another --step or --revision, or --new."
 _AFTER_DAMAGE = "With the file or a backup in its place, the same command goes on from there."
@@ -68,8 +59,9 @@ def run(
     trackers: Sequence[str] = (),
 ) -> None:
     with interruptible(_KEPT.replace("command", "command without --new") if new else _KEPT):
+        file = out or (toml and Path(f"{toml.stem}.db"))
         submission = read_submission(toml, rules, options, overrides).named(
-            lambda model: served_name(model.server, _endpoints([model.server], machine))
+            lambda model: name_of(model, lambda: _stored(None if new else file), machine), out
         )
         try:
             sweep = resolve(submission, notify=say)
@@ -84,21 +76,23 @@ def run(
             else:
                 stdout.print(receipt_page(receipt))
             return
-        file = out or Path(f"{toml.stem if toml else file_stem(submission.sweep)}.db")
+        file = file or Path(f"{file_stem(submission.sweep)}.db")
+        grows = any(override.picks_cells for override in overrides)
         with _only_writer(file):
-            if machine.endpoints is None:
-                check_servers(sweep)
-            refs = (ref for cell in sweep.cells for ref in cell.servers.values())
-            endpoints = _endpoints(refs, machine)
-            met = find_servers(sweep, endpoints, *(() if new else _stored(file)))
-            for warning in met.warnings:
-                warn(warning)
+            stored = [] if new else standing_of(file, sweep, grows=grows)
+            met = meet_for_run(file, sweep, stored, machine)
+            carried = [each.cell for each in stored if each.is_carried]
             environments = {cell.benchmark.environment for cell in sweep.cells}
+            environments |= {cell.environment for cell in carried}
             sandbox = _check_machine(machine, environments, sweep.cells)
             if new and file.exists():
                 say(f"The earlier sweep is kept as {_set_aside(file)}.")
-            write_plan(file, submission, sweep, met.servers)
-            _work(file, endpoints, machine, sandbox, as_json, lambda live: None, trackers)
+            write_plan(file, submission, sweep, met.servers, grows=grows, idle=met.idle)
+            if carried:
+                say(f"{file} keeps {counted(len(carried), 'other cell')}.")
+            elif not (out or toml):
+                say(f"The sweep file is {file}.")
+            _work(file, met.endpoints, machine, sandbox, as_json, lambda live: None, trackers)
 
 
 def rerun(file: Path, shards: Collection[int], machine: LocalOptions, *, as_json: bool) -> None:
@@ -110,17 +104,20 @@ def rerun(file: Path, shards: Collection[int], machine: LocalOptions, *, as_json
     with interruptible(_KEPT), _only_writer(file):
         writer = SweepWriter(file)
         try:
-            if (setup := writer.setup()) is None:
+            if writer.setup() is None:
                 raise InputError(f"{file} holds graded samples, and has no runs to make again.")
             with writer.transaction():
                 writer.release_all()
-            cells = rows.get_cells(writer.db)
+            stored = stored_cells(writer)
+            asked = Progress(writer, [each.cell for each in stored]).shards if shards else []
         finally:
             writer.rest()
-        refs = [server.ref for its in setup.servers.values() for server in its.values()]
-        endpoints = _endpoints(refs, machine)
-        check_weights(cells, setup, endpoints)
-        environments = {cell.environment for cell in cells}
+        picked = {shard.cell.id for shard in asked if shard.number in shards}
+        busy = {each.cell.id for each in stored if each.left == "runs"}
+        failed = {each.cell.id for each in stored if each.left == "failed"}
+        busy |= failed & picked if shards else failed
+        endpoints = meet_for_rerun(file, stored, busy, machine)
+        environments = {each.cell.environment for each in stored}
         _work(file, endpoints, machine, _check_machine(machine, environments), as_json, begin)
 
 
@@ -148,6 +145,8 @@ def _work(
             live.grade_with(fingerprints)
             if len(live.info.notes) > told:
                 say(_GRADED_AGAIN)
+        if live.running and live.unroutable:
+            raise InputError(f"A cell with runs left has no server: {live.unroutable}")
         if not local.drive(live, kind):
             raise KeyboardInterrupt
         status = status_of(local.scheduler, live)
@@ -163,19 +162,24 @@ def _work(
     raise typer.Exit(exit_status(status))
 
 
-def _stored(file: Path) -> tuple[list[Cell], SweepSetup | None]:
-    if not file.exists():
-        return [], None
-    writer = SweepWriter(file)
-    try:
-        return rows.get_cells(writer.db), writer.setup()
-    finally:
-        writer.rest()
+def _stored(file: Path | None) -> list[StoredCell]:
+    if file is None or not file.is_file():
+        return []
+    with _only_writer(file):
+        writer = SweepWriter(file)
+        try:
+            return stored_cells(writer)
+        finally:
+            writer.rest()
 
 
 def _set_aside(file: Path) -> Path:
     """The new sweep takes the name, so that the same command without --new goes on with it."""
-    _stored(file)
+    writer = SweepWriter(file)
+    try:
+        writer.setup()
+    finally:
+        writer.rest()
     file = file.resolve() if file.is_symlink() else file
     names = (file.with_name(f"{file.stem}.{number}{file.suffix}") for number in count(1))
     aside = next(name for name in names if not os.path.lexists(name))
@@ -183,27 +187,6 @@ def _set_aside(file: Path) -> Path:
         with suppress(FileNotFoundError):
             Path(f"{file}{ending}").rename(f"{aside}{ending}")
     return aside
-
-
-def _endpoints(refs: Iterable[ServerRef], machine: LocalOptions) -> Endpoints:
-    if machine.endpoints is not None:
-        if machine.concurrency is not None:
-            raise InputError("With --endpoints, set max_concurrent there instead of --concurrency.")
-        return read_endpoints(machine.endpoints)
-    own: dict[ServerRef, Endpoint] = {}
-    for ref in dict.fromkeys(refs):
-        if ref.url is None:
-            raise InputError(f"The sweep names the endpoint {ref.endpoint}. Give --endpoints FILE.")
-        name = f"{urlsplit(ref.url).netloc}{f'-{len(own) + 1}' if own else ''}"
-        endpoint = Endpoint(name, (ref.url,), ref.read_key(), dialect=ref.dialect)
-        if machine.concurrency:
-            endpoint = replace(endpoint, max_concurrent=machine.concurrency)
-        elif few := _CONCURRENCY.get((listing := probe(endpoint)).dialect.name):
-            endpoint = replace(endpoint, max_concurrent=few)
-        elif listing.dialect.hosted:
-            endpoint = replace(endpoint, max_concurrent=_HOSTED_CONCURRENCY)
-        own[ref] = endpoint
-    return Endpoints((), own)
 
 
 def _check_machine(

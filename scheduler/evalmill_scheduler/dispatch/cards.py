@@ -1,5 +1,6 @@
 """The little that the scheduler remembers of a sweep that is not loaded."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from evalmill.sweepfile import rows
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.dispatch.recording import Totals
 from evalmill_scheduler.dispatch.watched_writer import identity_of
+from evalmill_scheduler.spec.relabelling import unlabelled
 from evalmill_scheduler.status import Obstacle, RunCounts, Spend, SweepSummary
 
 
@@ -18,7 +20,8 @@ class Card:
     """A sweep as its file last showed it.
 
     `request` is the id that its request alone would give, and `repeat` how many sweeps that had
-    made before. `left` counts the runs that have not ended. `obstacle` is why it could not be
+    made before. Sweeps that differ only in their labels have the same `unlabelled`.
+    `left` counts the runs that have not ended. `obstacle` is why it could not be
     loaded, when that was last tried.
     """
 
@@ -29,6 +32,7 @@ class Card:
     budget: SweepBudget
     request: str
     repeat: int
+    unlabelled: str
     servers: frozenset[ServerRef]
     environments: frozenset[str]
     left: dict[ServerRef, int]
@@ -103,6 +107,7 @@ def _card(sweep_id: str, writer: SweepWriter) -> Card:
         budget=setup.budget,
         request=rows.get_meta(writer.db, "request", sweep_id),
         repeat=int(rows.get_meta(writer.db, "repeat", "0")),
+        unlabelled=unlabelled(json.loads(rows.get_meta(writer.db, "spec", "{}"))),
         servers=frozenset(replace(server.ref, aliases=()) for server in servers),
         environments=frozenset(cell.environment for cell in cells),
         left=dict(+left),

@@ -95,7 +95,8 @@ class Dispatcher:
     def _demands(self, down: Container[str], capacity: int) -> dict[Lane, int]:
         sweeps = [each for each in self._sweeps.values() if each.active]
         ready = [each for each in sweeps if not self._environments.lacking(each.environments)]
-        lanes = [lane for sweep in ready for lane in sweep.lanes]
+        # Only finished cells can be without an endpoint in an active sweep.
+        lanes = [lane for sweep in ready for lane in sweep.lanes if lane.endpoint]
         takers = {name: self._environments.takers(name) for name in {e.environment for e in lanes}}
         demands = {}
         for lane in lanes:

@@ -17,7 +17,7 @@ from evalmill.grading.grader import RULES
 from evalmill.loop.journal import FIRST_GENERATION
 from evalmill.settings import ServerRef, SweepBudget
 from evalmill.sweepfile import rows
-from evalmill.sweepfile.records import Cell, SweepState, sandbox_key
+from evalmill.sweepfile.records import Cell, SweepSetup, SweepState, sandbox_key
 from evalmill_scheduler.dispatch import recording
 from evalmill_scheduler.dispatch.file_faults import (
     FILE_ERRORS,
@@ -97,7 +97,7 @@ class LiveSweep:
 
     def route(self, endpoints: Endpoints) -> None:
         """If its servers go by other names now, it is `rerouting` until its runs are back."""
-        routes, self.unroutable = routes_of(self.cells, self.setup, endpoints)
+        routes, self._unroutable = routes_of(self.cells, self.setup, endpoints)
         self.rerouting = routes != self._routed and bool(self.dispatches or self.locked)
         if self.rerouting or routes == self._routed:
             return
@@ -109,6 +109,12 @@ class LiveSweep:
         self._issuer, self._routed = TicketIssuer(self.writer, self.cells, routes), routes
         for lane in self.lanes:
             self._restart(lane)
+
+    @property
+    def unroutable(self) -> str:
+        """Why a cell with runs left cannot reach its model, if an endpoint was removed since."""
+        left = (c for c in self._unroutable if c not in self.progress.stops)
+        return next((self._unroutable[c] for c in left if self.progress.not_ended(c)), "")
 
     @property
     def running(self) -> bool:
@@ -371,6 +377,16 @@ class LiveSweep:
         with self.writer.transaction():
             rows.put_meta(self.writer.db, "priority", str(priority))
         self.priority = priority
+
+    def relabel(self, cells: list[Cell], setup: SweepSetup, spec: str) -> None:
+        """The same cells under other names. Tickets keep the helpers' old ones until a reload."""
+        self._refuse_if()
+        with self.writer.transaction():
+            rows.put_cells(self.writer.db, cells)
+            rows.put_meta(self.writer.db, "spec", spec)
+            self.writer.put_setup(setup)
+        self.cells, self.setup = cells, setup
+        self._recount()
 
     def resume(self, budget: SweepBudget) -> None:
         self._refuse_if("cancelled", "finished")

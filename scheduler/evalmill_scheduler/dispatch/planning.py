@@ -1,7 +1,8 @@
 """From a checked sweep to its file: a new one, or more work in one that exists."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from importlib.metadata import version
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from evalmill.errors import InputError
 from evalmill.model.requests import request_fields
+from evalmill.settings import Terms
 from evalmill.sweepfile import rows, write_sweep
 from evalmill.sweepfile.records import (
     Cell,
@@ -21,16 +23,45 @@ from evalmill.sweepfile.records import (
     tiers_of,
 )
 from evalmill.sweepfile.writer import SweepWriter
-from evalmill.wording import cut, quote
+from evalmill.wording import quote
+from evalmill_scheduler.dispatch.sameness import checkpoint_of, other_weights_error, servers_for
 from evalmill_scheduler.dispatch.servers import Servers, other_weights, server_notes
+from evalmill_scheduler.dispatch.standing import StoredCell, match_cells, with_carried
 from evalmill_scheduler.dispatch.stopping import put_rule
 from evalmill_scheduler.spec import PlannedCell, Submission, Sweep
+from evalmill_scheduler.spec.sweep import StopRule
+from evalmill_scheduler.spec.tables import checkpoint_words
+
+
+def standing_of(path: Path, sweep: Sweep, *, grows: bool) -> list[StoredCell]:
+    """What the file has of this sweep, before any server is asked."""
+    if not path.exists():
+        return []
+    writer = SweepWriter(path)
+    try:
+        wanted = [_describe(sweep, cell, None) for cell in sweep.cells]
+        stored = match_cells(writer, sweep, wanted, grows=grows)
+        with_carried(wanted, stored, rows.get_info(writer.db), sweep)
+        return stored
+    finally:
+        writer.rest()
 
 
 def write_plan(
-    path: Path, submission: Submission, sweep: Sweep, servers: Servers, **meta: str
+    path: Path,
+    submission: Submission,
+    sweep: Sweep,
+    servers: Servers,
+    *,
+    grows: bool = False,
+    idle: Collection[int] = (),
+    meta: Mapping[str, str] | None = None,
 ) -> None:
-    """Make the file ask for this sweep, or change nothing and say what stands in the way."""
+    """Make the file ask for this sweep, or change nothing and say what stands in the way.
+
+    A file that `grows` keeps its other benchmarks and checkpoints. The cells at the `idle`
+    positions keep their failed runs.
+    """
     if not path.exists():
         created = datetime.now(UTC).isoformat(timespec="seconds")
         write_sweep(path, SweepInfo(sweep.name, "sweep", created, sweep.grading), [], [])
@@ -40,58 +71,67 @@ def write_plan(
             raise InputError(f"{path} holds graded samples, not a sweep. Choose another --out.")
         with writer.transaction():
             writer.release_all()
-            _replan(writer, sweep, servers)
-            put_rule(writer, sweep.stop)
+            _replan(writer, sweep, servers, grows, idle)
             rows.put_meta(writer.db, "spec", json.dumps(submission.sweep, default=str))
-            for key, value in meta.items():
+            for key, value in (meta or {}).items():
                 rows.put_meta(writer.db, key, value)
     finally:
         writer.rest()
 
 
-def _replan(writer: SweepWriter, sweep: Sweep, servers: Servers) -> None:
-    info, before, setup = rows.get_info(writer.db), rows.get_cells(writer.db), writer.setup()
+def relabelled(cells: Sequence[Cell], planned: Sequence[PlannedCell]) -> list[Cell]:
+    """Harnesses name their helpers by label, and stops the cells that decided them."""
+    pairs = list(zip(cells, planned, strict=True))
+    names = {old.row: now.row for old, now in pairs}
+    return [
+        replace(
+            old,
+            label=now.label,
+            row=now.row,
+            column=now.column,
+            harness=now.harness,
+            helpers=now.helpers,
+            stops=tuple(replace(s, against=names.get(s.against, s.against)) for s in old.stops),
+        )
+        for old, now in pairs
+    ]
+
+
+def _replan(
+    writer: SweepWriter, sweep: Sweep, servers: Servers, grows: bool, idle: Collection[int]
+) -> None:
+    info, finished = rows.get_info(writer.db), writer.finished_problems()
     # Not reused, so that a dropped cell's spend is never shown as a new one's.
     ids = count(int(rows.get_meta(writer.db, "last_cell", "0")) + 1)
-    wanted = [_describe(sweep, *each) for each in zip(sweep.cells, servers, strict=True)]
+    pairs = zip(sweep.cells, servers, strict=True)
+    wanted = [_describe(sweep, cell, its[""].terms) for cell, its in pairs]
     notes = [*info.notes, *server_notes(sweep, servers)]
-    settings = [_settings(sweep, cell) for cell in wanted]
-    finished = writer.finished_problems()
-    positions = {_identity(each): position for position, each in enumerate(settings)}
+    stored = match_cells(writer, sweep, wanted, grows=grows)
     kept: dict[int, int] = {}
-    for old in before:
-        had = _settings(info, old)
-        position = positions.get(_identity(had))
-        has_results = any(cell == old.id for cell, _ in finished)
-        if position is not None and setup:
-            for label, server in servers[position].items():
-                if changed := other_weights(setup.servers[old.id][label], server):
-                    if has_results:
-                        raise _other_weights(writer.path, old, *changed)
-                    position = None
-                    break
-        if position is not None:
-            kept[position] = old.id
-            if has_results and (note := _asked_otherwise(old, wanted[position])):
+    for old in stored:
+        if (at := old.position) is not None and _same_weights(writer, old, wanted[at], servers[at]):
+            kept[at] = old.cell.id
+            if old.has_results and (note := _asked_otherwise(old.cell, wanted[at])):
                 notes.append(note)
-            _check_problems(writer, old, sweep.cells[position], finished)
-        elif has_results:
-            raise _other_settings(writer.path, old, had, settings)
-        else:
-            writer.discard_unfinished(old.id, writer.problem_digests(old.id))
+            _check_problems(writer, old.cell, sweep.cells[at], finished)
+        elif not old.is_carried:
+            writer.discard_unfinished(old.cell.id, writer.problem_digests(old.cell.id))
+    for at in range(len(wanted)):
+        if at not in kept:
+            _check_checkpoint(writer, stored, wanted[at], servers[at][""])
 
     cells = [replace(cell, id=kept.get(at) or next(ids)) for at, cell in enumerate(wanted)]
     rows.put_meta(writer.db, "last_cell", str(next(ids) - 1))
-    rows.put_cells(writer.db, cells)
-    pins = {key: pin for key, pin in info.versions.items() if key.startswith(("sandbox", "rules"))}
-    versions = {"evalmill": version("evalmill")} | pins
-    for cell, planned, its in zip(cells, sweep.cells, servers, strict=True):
+    rows.put_cells(writer.db, every := with_carried(cells, stored, info, sweep))
+    for at, (cell, planned) in enumerate(zip(cells, sweep.cells, strict=True)):
         rows.put_problems(writer.db, cell.id, planned.problems)
-        writer.retry(cell.id, cell.problems)
-        for label, server in its.items():
-            versions[f"model {planned.helpers.get(label, planned.model).name}"] = server.served
+        writer.retry(cell.id, () if at in idle else cell.problems)
     by_cell = {cell.id: its for cell, its in zip(cells, servers, strict=True)}
+    by_cell |= {old.cell.id: old.servers for old in stored if old.is_carried}
+    pins = {key: pin for key, pin in info.versions.items() if key.startswith(("sandbox", "rules"))}
+    versions = {"evalmill": version("evalmill")} | pins | _served_versions(every, by_cell)
     writer.put_setup(SweepSetup(by_cell, sweep.budget))
+    put_rule(writer, sweep.stop and _among(sweep.stop, cells, every))
     info = replace(info, name=sweep.name, grading=sweep.grading, seed=sweep.seed, versions=versions)
     rows.put_info(
         writer.db,
@@ -99,9 +139,9 @@ def _replan(writer: SweepWriter, sweep: Sweep, servers: Servers) -> None:
     )
 
 
-def _describe(sweep: Sweep, cell: PlannedCell, servers: Mapping[str, Server]) -> Cell:
+def _describe(sweep: Sweep, cell: PlannedCell, terms: Terms | None) -> Cell:
     sent = None
-    if terms := servers[""].terms:
+    if terms:
         sent = request_fields(cell.model, terms, "", 0)
         # These two vary from one request to the next.
         sent |= dict.fromkeys(sent.keys() & {"seed", *(() if cell.model.stop else ("stop",))})
@@ -131,21 +171,50 @@ def _describe(sweep: Sweep, cell: PlannedCell, servers: Mapping[str, Server]) ->
     )
 
 
-def _settings(sweep: Sweep | SweepInfo, cell: Cell) -> dict[str, object]:
-    """All that decides a cell's results, but for its problems and weights, in a user's words."""
-    grading = cell.grading or sweep.grading
-    tables = {"grading": grading, "model": cell.model, "harness": cell.harness}
-    tables |= {f"helper {label}": model for label, model in cell.helpers.items()}
-    found: dict[str, object] = {"seed": sweep.seed, "benchmark": cell.benchmark}
-    found |= {"environment": cell.environment, "the benchmark's options": cell.benchmark_options}
-    for table, values in tables.items():
-        fields = values.model_dump(mode="json") if values else {}
-        found |= {f"{table}.{key}": value for key, value in fields.items()}
-    return found
+def _among(rule: StopRule, cells: Sequence[Cell], every: Sequence[Cell]) -> StopRule:
+    """A rule knows its cells by their places, which those that the file keeps can shift."""
+    places = {cell.id: place for place, cell in enumerate(every)}
+    now = [places[cell.id] for cell in cells]
+    pairs = ((now[own], other if rule.earlier else now[other]) for own, other in rule.pairs)
+    return replace(rule, pairs=tuple(pairs))
 
 
-def _identity(settings: Mapping[str, object]) -> str:
-    return json.dumps(settings, sort_keys=True)
+def _same_weights(
+    writer: SweepWriter, old: StoredCell, cell: Cell, servers: Mapping[str, Server]
+) -> bool:
+    for label, then in servers_for(cell, old.cell, old.servers).items():
+        if changed := other_weights(then, servers[label]):
+            if old.has_results:
+                raise other_weights_error(writer.path, old.cell, *changed)
+            return False
+    return True
+
+
+def _check_checkpoint(
+    writer: SweepWriter, stored: Sequence[StoredCell], new: Cell, server: Server
+) -> None:
+    """A new cell of a checkpoint must get the weights that its finished cells had."""
+    for old in stored:
+        then, model = old.servers[""], old.cell.model
+        alike = model == new.model or then.ref == server.ref
+        same = old.has_results and alike and checkpoint_of(model) == checkpoint_of(new.model)
+        if same and (changed := other_weights(then, server)):
+            raise other_weights_error(writer.path, old.cell, *changed)
+
+
+def _served_versions(
+    cells: Sequence[Cell], servers: Mapping[int, Mapping[str, Server]]
+) -> dict[str, str]:
+    served = {
+        checkpoint_of(cell.helpers.get(label, cell.model)): server.served
+        for cell in cells
+        for label, server in servers[cell.id].items()
+    }
+    names, versions = Counter(name for name, _, _ in served), {}
+    for (name, revision, step), weights in served.items():
+        words = checkpoint_words(revision, step) if names[name] > 1 else []
+        versions[" ".join(["model", name, *words])] = weights
+    return versions
 
 
 def _check_problems(
@@ -170,32 +239,3 @@ def _asked_otherwise(then: Cell, now: Cell) -> str:
     else:
         return ""
     return f"From {date.today()} the replies of {quote(now.label)} {change}."
-
-
-def _other_weights(path: Path, old: Cell, was: str, now: str) -> InputError:
-    return InputError(
-        f"{path} has finished runs of other weights, in the cell {quote(old.label)}: the server "
-        f"had {quote(was)} and now has {quote(now)}. Choose another --out, or pass --new."
-    )
-
-
-def _other_settings(
-    path: Path, old: Cell, had: dict[str, object], wanted: list[dict[str, object]]
-) -> InputError:
-    def differences(now: dict[str, object]) -> Iterator[str]:
-        for key in {**had, **now}:
-            if had.get(key) != now.get(key):
-                was, is_now = (cut(json.dumps(each.get(key))) for each in (had, now))
-                yield f"{key} was {was} and is now {is_now}"
-
-    nearest = min((list(differences(now)) for now in wanted), key=len)
-    if [each.partition(" ")[0] for each in nearest] == ["grading.rules"]:
-        return InputError(
-            f"{path} has finished runs under other rules: {nearest[0]}. To grade its replies under "
-            "these, with no model, use `evalmill grade` with --rules. Or choose another --out."
-        )
-    return InputError(
-        f"{path} has finished runs with other settings, in the cell {quote(old.label)}: "
-        f"{'; '.join(nearest[:3])}. Choose another --out, pass --new, or keep the old cell in the "
-        "sweep beside the new one."
-    )

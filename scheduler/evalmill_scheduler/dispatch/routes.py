@@ -15,17 +15,19 @@ Routes = dict[int, dict[str, Route]]
 _TERMS_OF_0_1 = Terms("vllm", left_out=("stream",))
 
 
-def routes_of(cells: Sequence[Cell], setup: SweepSetup, endpoints: Endpoints) -> tuple[Routes, str]:
-    """With them, why some model cannot be reached, if the operator has removed an endpoint."""
+def routes_of(
+    cells: Sequence[Cell], setup: SweepSetup, endpoints: Endpoints
+) -> tuple[Routes, dict[int, str]]:
+    """With them, why a cell cannot reach a model, if the operator has removed an endpoint."""
     routes: Routes = {cell.id: {} for cell in cells}
-    fault = ""
+    faults: dict[int, str] = {}
     for cell in cells:
         assert cell.model is not None
         for label, server in setup.servers[cell.id].items():
             try:
                 name = endpoints.find(server.ref).name
             except InputError as error:
-                name, fault = "", str(error)
+                name, faults[cell.id] = "", str(error)
             model, terms = cell.helpers.get(label, cell.model), server.terms or _TERMS_OF_0_1
             routes[cell.id][label] = Route(model, name, server.served, terms)
-    return routes, fault
+    return routes, faults

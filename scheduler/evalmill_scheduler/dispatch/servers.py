@@ -1,6 +1,6 @@
 """The servers of a sweep's cells: what they serve now, and whether a stored sweep had the same."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evalmill.errors import EvalmillError, InputError
@@ -8,14 +8,16 @@ from evalmill.model.adapting import notes_on
 from evalmill.model.faults import RequestRefused, TransportFault
 from evalmill.model.negotiation import only_model
 from evalmill.settings import ModelSettings, ServerRef
-from evalmill.sweepfile.records import Cell, Server, SweepSetup
+from evalmill.sweepfile.records import Cell, Server
 from evalmill.wording import quote
+from evalmill_scheduler.dispatch.sameness import checkpoint_of
 from evalmill_scheduler.protocol.endpoints import Endpoints
 from evalmill_scheduler.protocol.served import meet, probe, with_fix
 from evalmill_scheduler.spec import PlannedCell, Sweep
 
 # The servers of each of a sweep's cells, in its order.
 Servers = list[dict[str, Server]]
+Stored = Sequence[tuple[Cell, Mapping[str, Server]]]
 _Use = tuple[ServerRef, str]
 
 
@@ -37,38 +39,54 @@ def served_name(ref: ServerRef, endpoints: Endpoints) -> str:
     return only_model(probe(endpoints.find(ref)), ref.url or ref.endpoint or "")
 
 
-def find_servers(
-    sweep: Sweep, endpoints: Endpoints, cells: Sequence[Cell] = (), setup: SweepSetup | None = None
-) -> Met:
-    """Ask each server once about each model. A stored sweep's `cells` keep their terms."""
+def find_servers(sweep: Sweep, endpoints: Endpoints, stored: Stored = ()) -> Met:
+    """Ask each server once about each model. `stored` cells keep their terms."""
     uses = [
         (ref, _model(cell, label)) for cell in sweep.cells for label, ref in cell.servers.items()
     ]
-    found, doubts = _meet_all(uses, endpoints, _stored(cells, setup))
+    found, doubts = _meet_all(uses, endpoints, _by_use(stored))
     servers = [
         {label: found[_use(ref, _model(cell, label))] for label, ref in cell.servers.items()}
         for cell in sweep.cells
     ]
-    return Met(servers, tuple(dict.fromkeys(server_notes(sweep, servers))), doubts)
+    notes = dict.fromkeys((*server_notes(sweep, servers), *_shared_names(sweep)))
+    return Met(servers, tuple(notes), doubts)
 
 
-def check_weights(cells: Sequence[Cell], setup: SweepSetup, endpoints: Endpoints) -> None:
-    """For a stored sweep that goes on as it is."""
-    stored = _stored(cells, setup)
-    uses = [(s.ref, _model(c, label)) for c in cells for label, s in setup.servers[c.id].items()]
-    for use, now in _meet_all(uses, endpoints, stored)[0].items():
-        if changed := other_weights(stored[use], now):
-            raise InputError(
-                f"The sweep began on {quote(changed[0])}, and the server now has "
-                f"{quote(changed[1])}. Serve the first model again."
+def _shared_names(sweep: Sweep) -> Iterator[str]:
+    first: dict[tuple[str | None, str], PlannedCell] = {}
+    for cell in sweep.cells:
+        ref = cell.servers[""]
+        other = first.setdefault((ref.url or ref.endpoint, cell.model.name), cell)
+        if checkpoint_of(other.model) != checkpoint_of(cell.model):
+            yield (
+                f"{quote(other.model_label)} and {quote(cell.model_label)} ask one server for one "
+                "name, so both get the weights that it has now. Run each when it is served."
             )
 
 
-def _stored(cells: Sequence[Cell], setup: SweepSetup | None) -> dict[_Use, Server]:
+def changed_weights(stored: Stored, endpoints: Endpoints) -> tuple[str, str] | None:
+    """What a server had and what it has, for the first that shows other weights."""
+    then = _by_use(stored)
+    uses = [(s.ref, _model(cell, label)) for cell, its in stored for label, s in its.items()]
+    found = _meet_all(uses, endpoints, then)[0]
+    return next(filter(None, (other_weights(then[use], now) for use, now in found.items())), None)
+
+
+def check_weights(stored: Stored, endpoints: Endpoints) -> None:
+    """For stored cells that go on as they are."""
+    if changed := changed_weights(stored, endpoints):
+        raise InputError(
+            f"The sweep began on {quote(changed[0])}, and the server now has "
+            f"{quote(changed[1])}. Serve the first model again."
+        )
+
+
+def _by_use(stored: Stored) -> dict[_Use, Server]:
     return {
         _use(server.ref, _model(cell, label)): server
-        for cell in cells
-        for label, server in (setup.servers[cell.id] if setup else {}).items()
+        for cell, its in stored
+        for label, server in its.items()
     }
 
 

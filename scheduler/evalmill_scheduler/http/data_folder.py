@@ -1,12 +1,14 @@
 """The scheduler's data folder: a file for each sweep, named by its id, and their large tests."""
 
+import json
 import logging
 import re
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from fastapi import HTTPException
@@ -18,16 +20,26 @@ from evalmill.files.room import needing_room
 from evalmill.files.writing import draft_in, whole_file
 from evalmill.hashing import content_hash
 from evalmill.sweepfile import SweepReader
+from evalmill.wording import quote
+from evalmill_scheduler.dispatch.cards import Card
 from evalmill_scheduler.dispatch.file_faults import SHARED_CAUSES, FileLost, SharedFault, diagnose
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep, WrongState
-from evalmill_scheduler.dispatch.planning import write_plan
+from evalmill_scheduler.dispatch.planning import relabelled, write_plan
+from evalmill_scheduler.dispatch.sameness import names_its_weights, servers_for
 from evalmill_scheduler.dispatch.scheduler import Scheduler
-from evalmill_scheduler.dispatch.servers import Servers, find_servers, other_weights, served_name
+from evalmill_scheduler.dispatch.servers import (
+    Servers,
+    Stored,
+    find_servers,
+    other_weights,
+    served_name,
+)
 from evalmill_scheduler.dispatch.statuses import status_by_id, status_of, summaries_of, summary_of
 from evalmill_scheduler.http.naming import meant
 from evalmill_scheduler.http.uploads import Uploads
 from evalmill_scheduler.protocol.allowance import Allowance
 from evalmill_scheduler.spec import Submission, Sweep, resolve
+from evalmill_scheduler.spec.relabelling import unlabelled
 from evalmill_scheduler.status import CellSize, Receipt, SweepStatus, SweepSummary
 
 log = logging.getLogger(__name__)
@@ -74,13 +86,34 @@ def receipt_for(sweep: Sweep, its_id: str, *warnings: str, new: bool, dry_run: b
     )
 
 
-def _is_same(old: LiveSweep, sweep: Sweep, servers: Servers) -> bool:
-    """Both come from one request, so their cells and servers pair up."""
-    return all(
-        cell.benchmark_digest == planned.benchmark.digest
-        and not any(other_weights(old.setup.servers[cell.id][k], now) for k, now in its.items())
-        for cell, planned, its in zip(old.cells, sweep.cells, servers, strict=False)
-    )
+def _has_same_data(old: LiveSweep, sweep: Sweep) -> bool:
+    """Both come from one request, but for its labels, so their cells pair up."""
+    return [c.benchmark_digest for c in old.cells] == [c.benchmark.digest for c in sweep.cells]
+
+
+def _other_weights(old: LiveSweep, sweep: Sweep, servers: Servers) -> dict[bool, tuple[str, str]]:
+    """What the servers had and have, under whether a step or a revision names those weights."""
+    return {
+        names_its_weights(planned.helpers.get(label, planned.model)): changed
+        for cell, planned, its in zip(old.cells, sweep.cells, servers, strict=True)
+        for label, then in servers_for(planned, cell, old.setup.servers[cell.id]).items()
+        if (changed := other_weights(then, its[label]))
+    }
+
+
+def _relabel(old: LiveSweep, sweep: Sweep, submission: Submission) -> list[str]:
+    """Says so, if any label was another."""
+    pairs = list(zip(old.cells, sweep.cells, strict=True))
+    if all(
+        (cell.label, cell.helpers) == (now.label, now.helpers)
+        and (not cell.row or (cell.row, cell.column) == (now.row, now.column))
+        for cell, now in pairs
+    ):
+        return []
+    servers = {c.id: servers_for(now, c, old.setup.servers[c.id]) for c, now in pairs}
+    cells = relabelled(old.cells, sweep.cells)
+    old.relabel(cells, replace(old.setup, servers=servers), json.dumps(submission.sweep))
+    return [f"only labels differ from {old.id}, so it has the new ones now."]
 
 
 def _follow_stop(old: LiveSweep, submission: Submission, sweep: Sweep, dry_run: bool) -> list[str]:
@@ -139,7 +172,11 @@ class DataFolder:
         sweep = resolve(submission.with_paths(paths), self.tests, log.info)
         request = sweep_id(sweep.name, submission.without_stop().as_json())
         with self._scheduler.lock:
-            earlier = [card for card in self._catalogue.cards.values() if card.request == request]
+            cards, bare = list(self._catalogue.cards.values()), unlabelled(submission.sweep)
+        earlier = [card for card in cards if card.request == request]
+        twins = [
+            card for card in cards[::-1] if card.unlabelled == bare and card.request != request
+        ]
         earlier.sort(key=lambda each: -each.repeat)
         its_id = sweep_id(sweep.name, request, new) if new else request
         if new and its_id in self._catalogue.cards:
@@ -148,20 +185,30 @@ class DataFolder:
         if earlier and not new:
             with self.locked(earlier[0].summary.id) as latest:
                 latest.refuse_if_damaged()
+        known = [] if new else [*earlier, *twins]
+        stored = self._with_same_data(known, sweep)
+
+        def again(old: LiveSweep, *warnings: str) -> Receipt:
+            renamed = [] if dry_run else _relabel(old, sweep, submission)
+            return receipt_for(sweep, old.id, *renamed, *warnings, new=False, dry_run=dry_run)
+
         try:
             self._check_environments(sweep)
-            stored = (latest.cells, latest.setup) if latest else ((), None)
-            met = find_servers(sweep, self._scheduler.endpoints, *stored)
+            met = find_servers(sweep, self._scheduler.endpoints, next(iter(stored.values()), ()))
         except EvalmillError as error:
-            if latest is None:
+            if not stored:
                 raise
-            unsure = f"whether the weights are still the same could not be checked: {error}"
-            return receipt_for(sweep, latest.id, unsure, new=False, dry_run=dry_run)
-        for card in earlier if latest else ():
-            with suppress(WrongState, HTTPException), self.locked(card.summary.id) as old:
-                if _is_same(old, sweep, met.servers):
-                    told = [*met.doubts, *_follow_stop(old, submission, sweep, dry_run)]
-                    return receipt_for(sweep, old.id, *told, new=False, dry_run=dry_run)
+            with self.locked(next(iter(stored))) as old:
+                return again(
+                    old, f"whether the weights are still the same could not be checked: {error}"
+                )
+        for same_data in stored:
+            with self.locked(same_data) as old:
+                if not (other := _other_weights(old, sweep, met.servers)):
+                    return again(old, *met.doubts, *_follow_stop(old, submission, sweep, dry_run))
+                if False not in other:
+                    was, now = map(quote, other[True])
+                    return again(old, f"it was run on {was}, and the server now has {now}.")
         repeat = earlier[0].repeat + 1 if earlier else 0
         if latest:
             its_id = sweep_id(sweep.name, request, repeat)
@@ -169,11 +216,20 @@ class DataFolder:
             with _naming(path := self._free_path(its_id)):
                 with whole_file(path) as draft:
                     meta = {"request": request, "repeat": str(repeat), "priority": str(priority)}
-                    write_plan(draft, submission, sweep, met.servers, **meta)
+                    write_plan(draft, submission, sweep, met.servers, meta=meta)
                 self._scheduler.add(its_id, path)
             log.info("a sweep of %d runs was submitted", sweep.runs, extra={"sweep": its_id})
         changed = [f"the weights or the data have changed since {latest.id}."] if latest else []
         return receipt_for(sweep, its_id, *changed, *met.warnings, new=True, dry_run=dry_run)
+
+    def _with_same_data(self, cards: Sequence[Card], sweep: Sweep) -> dict[str, Stored]:
+        """By id. A sweep that cannot be read is left out."""
+        found: dict[str, Stored] = {}
+        for card in cards:
+            with suppress(WrongState, HTTPException), self.locked(card.summary.id) as old:
+                if not old.damaged and _has_same_data(old, sweep):
+                    found[old.id] = [(cell, old.setup.servers[cell.id]) for cell in old.cells]
+        return found
 
     def summaries(self) -> list[SweepSummary]:
         """The oldest first."""

@@ -26,6 +26,12 @@ class Override:
     key: tuple[str, ...]
     value: object
 
+    @property
+    def picks_cells(self) -> bool:
+        """It says which benchmark or which weights, rather than how they are run."""
+        of_weights = self.key[0] == "model" and self.key[-1] in ("name", "step", "revision")
+        return of_weights or self.key == ("benchmark",)
+
 
 def parse_assignment(text: str) -> Override:
     if (found := _ASSIGNMENT.fullmatch(text)) is None:

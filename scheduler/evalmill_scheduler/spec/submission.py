@@ -69,9 +69,12 @@ class Submission(BaseModel):
         copy._paths = dict(paths)
         return copy
 
-    def named(self, name_of: Callable[[GridModel], str]) -> Self:
-        """With the names that were left out. `name_of` finds a model's."""
-        return self.model_copy(update={"sweep": with_names(self.sweep, name_of)})
+    def named(self, name_of: Callable[[GridModel], str], file: Path | None = None) -> Self:
+        """With the names that were left out: each model's, and the sweep's after its `file`."""
+        sweep = self.sweep
+        if file and sweep.get("name", "") is None:
+            sweep = {**sweep, "name": _default_name(file)}
+        return self.model_copy(update={"sweep": with_names(sweep, name_of)})
 
     def as_json(self) -> dict[str, Any]:
         """Without what is empty and 0.1 did not know, so that the ids of its sweeps stay."""

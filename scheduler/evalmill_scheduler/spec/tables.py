@@ -144,12 +144,15 @@ def _model(table: dict[str, Any], at: Location) -> GridModel:
         server, dialect=parse_dialect(place(at), parsed.dialect), aliases=parsed.aliases
     )
     settings = _narrow(parsed, ModelSettings)
-    marks = {"revision": parsed.revision, "step": parsed.step}
-    words = [f"{key}={value}" for key, value in marks.items() if value is not None]
-    row = parsed.label or " ".join([parsed.name, *words])
+    row = parsed.label or " ".join([parsed.name, *checkpoint_words(parsed.revision, parsed.step)])
     # 0.1 had revisions, and its labels did not show them.
     label = (parsed.label or parsed.name) if parsed.step is None else row
     return GridModel(place(at), label, settings, axes, server, row)
+
+
+def checkpoint_words(revision: str | None, step: int | None) -> list[str]:
+    marks = {"revision": revision, "step": step}
+    return [f"{key}={value}" for key, value in marks.items() if value is not None]
 
 
 def _harness(table: dict[str, Any], at: Location) -> GridTable[HarnessSettings]:

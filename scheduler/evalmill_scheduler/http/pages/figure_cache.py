@@ -93,8 +93,8 @@ def _key(sweep: SweepStatus) -> tuple[str, str]:
 
 
 def _progress(sweep: SweepStatus) -> object:
-    stopped = [cell.stopped for cell in sweep.cells]
-    return sweep.state, sweep.runs.done, sweep.runs.failed, stopped, sweep.failures, sweep.notes
+    cells = [(cell.label, cell.stopped) for cell in sweep.cells]
+    return sweep.state, sweep.runs.done, sweep.runs.failed, cells, sweep.failures, sweep.notes
 
 
 def _size(figures: Figures) -> int:
