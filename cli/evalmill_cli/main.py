@@ -14,6 +14,7 @@ from evalmill_cli.commands import (
     compare,
     doctor,
     grade,
+    init,
     library,
     report,
     results,
@@ -25,7 +26,7 @@ from evalmill_cli.commands import (
 from evalmill_cli.terminal import flushed, stderr
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Evaluate": [run.run, grade.grade, serve.serve, doctor.doctor],
+    "Evaluate": [run.run, init.init, grade.grade, serve.serve, doctor.doctor],
     "Benchmarks": [benchmarks.benchmarks, benchmarks.check],
     "Results": [
         *(report.report, compare.compare, results.show, results.share),

@@ -58,7 +58,9 @@ def name_of(
     if len(names) == 1 and names_its_weights(model.settings):
         return names.pop()
     try:
-        return servers.served_name(model.server, _endpoints([model.server], (), machine))
+        return servers.served_name(
+            model.server, _endpoints([model.server], (), machine, sized=False)
+        )
     except EvalmillError:
         if len(names) != 1:
             raise
@@ -134,7 +136,7 @@ def _check_finished(file: Path, finished: Sequence[StoredCell], machine: LocalOp
 
 
 def _change_of_weights(old: StoredCell, machine: LocalOptions) -> tuple[str, str] | None:
-    endpoints = _endpoints(_refs([old]), (), machine)
+    endpoints = _endpoints(_refs([old]), (), machine, sized=False)
     return servers.changed_weights([(old.cell, old.servers)], endpoints)
 
 
@@ -188,8 +190,12 @@ def _refs(cells: Iterable[StoredCell]) -> list[ServerRef]:
 
 
 def _endpoints(
-    needed: Iterable[ServerRef], idle: Iterable[ServerRef], machine: LocalOptions
+    needed: Iterable[ServerRef],
+    idle: Iterable[ServerRef],
+    machine: LocalOptions,
+    sized: bool = True,
 ) -> Endpoints:
+    """To be `sized`, the servers that are `needed` are asked what kind they are."""
     if machine.endpoints is not None:
         if machine.concurrency is not None:
             raise InputError("With --endpoints, set max_concurrent there instead of --concurrency.")
@@ -204,8 +210,8 @@ def _endpoints(
 
     for ref in dict.fromkeys(needed):
         endpoint = endpoint_of(ref)
-        if machine.concurrency:
-            endpoint = replace(endpoint, max_concurrent=machine.concurrency)
+        if machine.concurrency or not sized:
+            endpoint = replace(endpoint, max_concurrent=machine.concurrency or _IDLE_CONCURRENCY)
         elif few := _CONCURRENCY.get((listing := probe(endpoint)).dialect.name):
             endpoint = replace(endpoint, max_concurrent=few)
         elif listing.dialect.hosted:

@@ -36,7 +36,13 @@ class Met:
 
 def served_name(ref: ServerRef, endpoints: Endpoints) -> str:
     """For a model whose name was left out."""
-    return only_model(probe(endpoints.find(ref)), ref.url or ref.endpoint or "")
+    endpoint = endpoints.find(ref)
+    try:
+        listing = probe(endpoint)
+    except EvalmillError as error:
+        kind = InputError if endpoints.is_own(ref) else EvalmillError
+        raise kind(f"{error} Without --model, the server is asked for the model's name.") from None
+    return only_model(listing, ref.url or endpoint.name)
 
 
 def find_servers(sweep: Sweep, endpoints: Endpoints, stored: Stored = ()) -> Met:

@@ -27,10 +27,15 @@ class Override:
     value: object
 
     @property
+    def names_benchmarks(self) -> bool:
+        whole = len(self.key) == 1 or self.key[-1] == "name" or self.key[-1].isdecimal()
+        return self.key[0] == "benchmark" and whole
+
+    @property
     def picks_cells(self) -> bool:
         """It says which benchmark or which weights, rather than how they are run."""
         of_weights = self.key[0] == "model" and self.key[-1] in ("name", "step", "revision")
-        return of_weights or self.key == ("benchmark",)
+        return of_weights or self.names_benchmarks
 
 
 def parse_assignment(text: str) -> Override:

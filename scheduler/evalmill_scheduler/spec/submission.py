@@ -112,7 +112,7 @@ def read_submission(
         start = path.parent if path and not by_flag else Path()
         earlier = read_earlier(parse_tables(with_stand_ins(sweep)), start)
     texts, paths, room = {}, {}, limits.MAX_UPLOAD_BYTES
-    typed = [override.value for override in overrides if override.key[0] == "benchmark"]
+    typed = [override.value for override in overrides if override.names_benchmarks]
     for name in names:
         folder = Path() if path is None or mentions(cast(JsonValue, typed), [name]) else path.parent
         if (file := _benchmark_file(name, folder)) is None:
