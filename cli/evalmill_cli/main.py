@@ -3,9 +3,10 @@
 import io
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperCommand
 
 from evalmill.errors import EvalmillError, InputError
 from evalmill.wording import plain
@@ -57,6 +58,21 @@ def _root(
     """Evaluate code models, with error bars, with and without self-repair."""
 
 
+class _Command(TyperCommand):
+    """One that fails on a file which is another command's names that command."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            from evalmill_cli.formats.right_command import misplaced
+
+            given = [ctx.params[e.name] for e in self.params if isinstance(e, TyperArgument)]
+            lists = (each if isinstance(each, list | tuple) else [each] for each in given)
+            words = [str(word) for each in lists for word in each if word]
+            raise misplaced(str(self.name), words) or error from None
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
@@ -65,7 +81,8 @@ def build_app() -> typer.Typer:
             # A priority of -1 is no flag.
             settings = {"ignore_unknown_options": command is sweeps.priority}
             name = command.__name__.rstrip("_")
-            app.command(name, rich_help_panel=panel, context_settings=settings)(command)
+            add = app.command(name, cls=_Command, rich_help_panel=panel, context_settings=settings)
+            add(command)
     return app
 
 

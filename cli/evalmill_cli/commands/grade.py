@@ -17,7 +17,8 @@ def grade(
     samples: Annotated[
         Path,
         typer.Argument(
-            help="A JSONL file of samples, a folder in EvalPlus's layout, or a sweep file.",
+            help="A file of samples, a folder in EvalPlus's layout, a sweep file, or the replies "
+            "of lm-evaluation-harness, bigcode-evaluation-harness, Inspect or a batch API.",
             show_default=False,
         ),
     ],
@@ -34,6 +35,16 @@ def grade(
     ] = None,
     out: Annotated[
         Path | None, typer.Option(help="Write a new sweep file, which `report` reads.")
+    ] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(
+            help="The model's name in reports.",
+            show_default="the model that the file records, or the file's name",
+        ),
+    ] = None,
+    step: Annotated[
+        int | None, typer.Option(min=0, max=2**63 - 1, help="The model's training step.")
     ] = None,
     jobs: options.Jobs = None,
     as_json: options.AsJson = False,
@@ -83,6 +94,7 @@ def grade(
     ] = None,
 ) -> None:
     """Grade samples made anywhere, or a sweep's replies again, and print pass@k."""
+    from evalmill_cli.formats.naming import checked_label
     from evalmill_cli.grade.execute import run
     from evalmill_cli.grade.request import GradeRequest
 
@@ -99,5 +111,6 @@ def grade(
     given = {key: value for key, value in settings.items() if value is not None}
     kind = options.sandbox_kind(sandbox, unsafe)
     inputs = (samples, benchmark or (), options.benchmark_options(option), skip_unknown)
+    named = None if label is None else checked_label(label)
     outputs = (verdicts, out, as_json)
-    run(GradeRequest(*inputs, *outputs, jobs, kind, runtime, given, thinking))
+    run(GradeRequest(*inputs, *outputs, jobs, kind, runtime, given, thinking, named, step))

@@ -96,16 +96,30 @@ def import_(
     results: Annotated[
         list[Path],
         typer.Argument(
-            help="Results files of EvalPlus, LiveCodeBench or BigCodeBench. Each is a cell.",
+            help="Results of EvalPlus, LiveCodeBench or BigCodeBench, samples of "
+            "lm-evaluation-harness, or logs of Inspect. Each is a cell.",
             show_default=False,
         ),
     ],
     out: Annotated[Path, typer.Option(help="The sweep file to write.", show_default=False)],
     as_json: AsJson = False,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="The model's name in reports. Give one for all the files, or one for each.",
+            show_default="the model that a file records, or the file's name",
+        ),
+    ] = None,
+    step: Annotated[
+        list[int] | None,
+        typer.Option(
+            min=0, max=2**63 - 1, help="The training step. One for all the files, or one for each."
+        ),
+    ] = None,
 ) -> None:
     """Read another grader's verdicts into a sweep file, to report and compare them."""
     from evalmill_cli.exchange import importer
     from evalmill_cli.output.reports import print_report
 
-    importer.import_results(results, out)
+    importer.import_results(results, out, label or (), step or ())
     print_report(out, as_json=as_json)

@@ -15,8 +15,9 @@ from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import AttemptRecord, Cell, RunRecord
 from evalmill.verdict import Grade
 from evalmill.wording import clip
-from evalmill_cli.exchange.published import Published, checked_id, graded, printable
+from evalmill_cli.exchange.published import Published, checked_id, graded
 from evalmill_cli.exchange.to_evalplus import write_by_problem
+from evalmill_cli.formats.answers import printable
 
 _SIZES = {"full": 1140, "hard": 148}
 _KINDS = {"pass": "passed", "fail": "rejected", "timeout": "timeout"}

@@ -8,7 +8,8 @@ from evalmill.errors import InputError
 from evalmill.files.json_records import brief
 from evalmill.sweepfile.records import AttemptRecord
 from evalmill.verdict import Grade
-from evalmill_cli.exchange.published import Published, checked_id, graded, printable
+from evalmill_cli.exchange.published import Published, checked_id, graded
+from evalmill_cli.formats.answers import printable
 
 _LONGEST_INPUT = 300
 # A results file names no benchmark, but its ids do. The sizes are those of the current releases.

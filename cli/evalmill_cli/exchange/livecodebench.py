@@ -1,7 +1,7 @@
 """LiveCodeBench's eval_all files, in and out."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
 from typing import Any, BinaryIO
@@ -9,14 +9,16 @@ from typing import Any, BinaryIO
 from evalmill.analysis.results import Side, answer
 from evalmill.benchmarks import Problem
 from evalmill.benchmarks.samples import replies_and_code
+from evalmill.benchmarks.shapes.livecodebench import tags_in
 from evalmill.errors import InputError
-from evalmill.files.json_records import brief
+from evalmill.files.json_records import Record, brief
 from evalmill.reply import as_written
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import AttemptRecord, Cell
 from evalmill.verdict import Grade
 from evalmill.wording import clip
-from evalmill_cli.exchange.published import Published, checked_id, graded, not_results
+from evalmill_cli.exchange.published import Published, checked_id, graded
+from evalmill_cli.formats.documents import not_results
 
 _WRONG, _TIMEOUT, _RAISED = -2, -3, -4
 # Any other code is a fault of its runner, which says nothing of the program.
@@ -33,6 +35,7 @@ def read_results(rows: list[Any], source: str) -> Published:
     if "graded_list" not in rows[0]:
         raise not_results(source, 'has no "graded_list"')
     answers: dict[str, list[AttemptRecord]] = {}
+    tags: dict[str, Mapping[str, str]] = {}
     for number, row in enumerate(rows, 1):
         given = row.get("question_id") if isinstance(row, dict) else None
         if type(given) not in (str, int):
@@ -41,8 +44,11 @@ def read_results(rows: list[Any], source: str) -> Published:
         if task_id in answers:
             raise InputError(f"{source} has {task_id} twice. Put its samples in one row.")
         answers[task_id] = _attempts(row, f"{source}, {task_id}")
+        # Its verdicts stand, also where its tags cannot be read.
+        with suppress(InputError):
+            tags[task_id] = tags_in(Record(source, number, row))
     # A verdict there is of all the tests together, and the file does not name its release.
-    return Published("livecodebench", answers, tiers=("base",))
+    return Published("livecodebench", answers, tiers=("base",), tags=tags)
 
 
 def _attempts(row: dict[str, Any], place: str) -> list[AttemptRecord]:

@@ -32,6 +32,8 @@ class GradeRequest:
     runtime: str | None
     settings: Mapping[str, bool | float | str]
     thinking: bool | None = None
+    label: str | None = None
+    step: int | None = None
 
     def grading(self, defaults: GradingSettings) -> GradingSettings:
         try:

@@ -1,21 +1,21 @@
 """A samples file or folder, as a sweep with one cell for each benchmark."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from evalmill.benchmarks.catalogue import Catalogue
 from evalmill.benchmarks.matching import Matcher
 from evalmill.benchmarks.problem import Problem
-from evalmill.benchmarks.samples import needs_fences, read_samples
+from evalmill.benchmarks.samples import needs_fences
 from evalmill.errors import InputError
 from evalmill.grading.batch import BatchItem
 from evalmill.grading.spool import Spool
 from evalmill.languages.thinking import set_apart
-from evalmill.reply import UNKNOWN_USAGE
+from evalmill.reply import UNKNOWN_USAGE, Usage
 from evalmill.settings import GradingSettings
 from evalmill.sweepfile.encoding import storable
 from evalmill.sweepfile.records import (
@@ -24,10 +24,15 @@ from evalmill.sweepfile.records import (
     FailedRun,
     RunRecord,
     SweepInfo,
+    tags_of,
     tier_notes,
     tiers_of,
 )
+from evalmill_cli.formats.answers import Answer, Answers, Failure, no_replies
+from evalmill_cli.formats.naming import row_from_name
+from evalmill_cli.formats.reading import answers_to_grade
 from evalmill_cli.grade.catalogues import open_aloud
+from evalmill_cli.grade.fitting import benchmarks_for
 from evalmill_cli.grade.request import GradeRequest
 from evalmill_cli.grade.thinking import noted
 from evalmill_cli.terminal import warn
@@ -47,38 +52,67 @@ class SamplesSource:
             grading=request.grading(GradingSettings()),
         )
         self.info = noted(info, request.thinking)
-        self.failures: Mapping[int, Sequence[FailedRun]] = {}
         self.items: list[BatchItem] = []
         self._covered: dict[str, Problem] = {}
-        matcher = Matcher(request.benchmarks, partial(open_aloud, options=request.options))
-        self._read(request, matcher)
+        self._failed: list[tuple[str, Failure]] = []
+        # By the item's id. Most files count no tokens, and pay nothing for this.
+        self._usage: dict[int, Usage] = {}
+        open_benchmark = cache(partial(open_aloud, options=request.options))
+        answers = answers_to_grade(request.samples, request.benchmarks, open_benchmark)
+        self._label, self._step = request.label or answers.model or info.name, request.step
+        self._row = request.label or answers.model or row_from_name(info.name, request.samples)
+        matcher = Matcher(benchmarks_for(request, answers.task), open_benchmark)
+        self._read(request, answers, matcher)
         self.benchmark_files = [each.path for each in matcher.catalogues if each.path]
         self._catalogues = [
             each for each in matcher.catalogues if self._covered.keys() & each.problems.keys()
         ]
+        self.failures = {n: self._failures(each) for n, each in enumerate(self._catalogues)}
 
-    def _read(self, request: GradeRequest, matcher: Matcher) -> None:
+    def _read(self, request: GradeRequest, answers: Answers, matcher: Matcher) -> None:
         skipped: Counter[str] = Counter()
-        for sample in read_samples(request.samples):
-            if match := matcher.match(sample.task_id):
-                catalogue, task_id = match
-                if task_id not in self._covered:
-                    self._covered[task_id] = catalogue.problems[task_id]()
-                problem = self._covered[task_id]
-                reply = set_apart(sample.as_reply(), bool(request.thinking))
-                grader = (catalogue.environment, self.info.grading)
-                whole = sample.extracted and needs_fences(problem)
-                given = (problem, reply, self._spool, grader)
-                self.items.append(BatchItem.of(*given, continues=sample.continues, whole=whole))
-            elif request.skip_unknown:
-                skipped[sample.task_id] += 1
+        dropped = "" if request.benchmarks else answers.task.dropped
+        for answer in answers.each:
+            ids = (answer.task_id, *answer.other_ids)
+            if match := next(filter(None, map(matcher.match, ids)), None):
+                self._add(answer, *match, thinking=bool(request.thinking))
+            elif request.skip_unknown or dropped:
+                skipped[answer.task_id] += 1
             else:
-                raise matcher.unknown(sample)
+                unknown = matcher.unknown(answer.task_id, answer.place)
+                raise InputError(f"{unknown} {answers.task.ids}".strip())
+        if self._failed and not self.items:
+            raise no_replies(request.samples, [failure for _, failure in self._failed])
         examples = ", ".join(list(skipped)[:3]) + (", ..." if len(skipped) > 3 else "")
         if not self.items:
             raise InputError(f"No sample is of a known problem ({examples}). Check --benchmark.")
         if skipped:
-            warn(f"Samples of unknown problems left out: {skipped.total():,} ({examples}).")
+            left = f"Samples of unknown problems left out: {skipped.total():,} ({examples})."
+            warn(f"{left} {dropped}".strip())
+
+    def _add(self, answer: Answer, catalogue: Catalogue, task_id: str, *, thinking: bool) -> None:
+        if task_id not in self._covered:
+            self._covered[task_id] = catalogue.problems[task_id]()
+        if isinstance(answer.reply, Failure):
+            self._failed.append((task_id, answer.reply))
+            return
+        problem, grader = self._covered[task_id], (catalogue.environment, self.info.grading)
+        whole = answer.extracted and needs_fences(problem)
+        given = (problem, set_apart(answer.reply, thinking), self._spool, grader)
+        self.items.append(BatchItem.of(*given, continues=answer.continues, whole=whole))
+        if answer.reply.usage != UNKNOWN_USAGE:
+            self._usage[id(self.items[-1])] = answer.reply.usage
+
+    def _failures(self, catalogue: Catalogue) -> list[FailedRun]:
+        """They are numbered after their problem's replies."""
+        counts = Counter(item.problem.task_id for item in self.items if self._failed)
+        failures = []
+        for task_id, each in self._failed:
+            if task_id in catalogue.problems:
+                detail = storable(each.detail)
+                failures.append(FailedRun(task_id, counts[task_id], each.cause, detail))
+                counts[task_id] += 1
+        return failures
 
     def cells(self) -> list[Cell]:
         return [self._cell(number, each) for number, each in enumerate(self._catalogues)]
@@ -89,7 +123,7 @@ class SamplesSource:
         problems = [self._covered[each] for each in covered]
         return Cell(
             id=number,
-            label=f"{self.info.name} {catalogue.name}" if several else self.info.name,
+            label=f"{self._label} {catalogue.name}" if several else self._label,
             benchmark=catalogue.name,
             # It takes parsing every problem, and the printed report does not show it.
             benchmark_digest=catalogue.whole().digest if self._digests_wanted else "",
@@ -100,6 +134,10 @@ class SamplesSource:
             tiers=tiers_of(problems),
             benchmark_notes=catalogue.notes + tier_notes(problems),
             benchmark_origin=catalogue.origin,
+            row=self._row,
+            column=catalogue.name,
+            step=self._step,
+            tags=tags_of([problem.tags for problem in problems]),
         )
 
     def problems(self, cell: Cell) -> list[Problem]:
@@ -114,15 +152,19 @@ class SamplesSource:
                 counts[task_id] += 1
 
     def _attempt(self, item: BatchItem, texts: bool) -> AttemptRecord:
+        usage = self._usage.get(id(item), UNKNOWN_USAGE)
+        reply = item.stored_reply(self._spool, texts=texts)
         return AttemptRecord(
             number=1,
             # What a solution's model was asked is unknown. Regrading tells the two apart by this.
             prompt=item.problem.prompt if item.continues else "",
-            reply=item.stored_reply(self._spool, texts=texts),
+            reply=replace(
+                reply, prompt_tokens=usage.prompt_tokens, completion_tokens=usage.completion_tokens
+            ),
             code=self._spool.get(item.code) if texts else "",
             verdict=None,
             grade=item.result,
-            usage=UNKNOWN_USAGE,
+            usage=usage,
             seconds=0.0,
         )
 

@@ -103,6 +103,7 @@ class SweepProblems:
         cell = replace(
             cell,
             benchmark=catalogue.name,
+            column=cell.column if catalogue.name == cell.benchmark else catalogue.name,
             benchmark_digest=catalogue.whole().digest,
             benchmark_size=len(catalogue.problems),
             benchmark_options=self._options(name, cell),

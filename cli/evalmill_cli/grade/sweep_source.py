@@ -13,7 +13,8 @@ from evalmill.errors import InputError
 from evalmill.grading.batch import BatchItem
 from evalmill.grading.spool import Spool
 from evalmill.sweepfile import SweepReader
-from evalmill.sweepfile.records import AttemptRecord, Cell, RuleChange, RunRecord
+from evalmill.sweepfile.records import AttemptRecord, Cell, RuleChange, RunRecord, cell_key, tags_of
+from evalmill_cli.grade.renaming import renamed
 from evalmill_cli.grade.request import GradeRequest
 from evalmill_cli.grade.sweep_problems import SweepProblems
 from evalmill_cli.grade.thinking import noted, read_again, with_thinking
@@ -30,10 +31,11 @@ class SweepSource:
         self._problems: dict[int, dict[str, Problem]] = {}
         self._now: dict[int, list[BatchItem]] = {}
         self._under_old_rules: dict[int, list[BatchItem]] = {}
-        stored = reader.cells()
+        self._stored_grades: dict[int, list[tuple[bool, bool]]] = {}
+        stored = self._stored = reader.cells()
         problems = SweepProblems(request, reader)
         problems.check_benchmarks(stored)
-        self._cells = [self._read(cell, problems) for cell in stored]
+        self._cells = [self._read(cell, problems) for cell in renamed(stored, request)]
         problems.check_options_used()
         self.benchmark_files = problems.files
         self.failures = {cell.id: reader.failures(cell, stale=True) for cell in stored}
@@ -47,17 +49,20 @@ class SweepSource:
         stored = source.stored(cell)
         cell, problems = source.choose(cell, stored)
         source.check_tests(cell, problems.values())
-        cell = replace(cell, grading=cell.grading and self._request.grading(cell.grading))
-        cell = replace(cell, stops=tuple(replace(stop, regraded=True) for stop in cell.stops))
+        tags = cell.tags | tags_of([problems[task_id].tags for task_id in cell.problems])
+        grading = cell.grading and self._request.grading(cell.grading)
+        cell = replace(cell, grading=grading, tags=tags)
         self._problems[cell.id] = problems
         settings = cell.grading or self.info.grading
         grader = (cell.environment, settings)
         items = self._now[cell.id] = []
+        grades = self._stored_grades[cell.id] = []
         for run in self._reader.runs(cell, stale=True):
             problem = problems[run.problem]
             for attempt in run.attempts:
                 reply = read_again(cell, attempt, self._request.thinking)
-                continues = _continues(cell, attempt, stored.get(run.problem, problem))
+                grades.append((attempt.grade.base, attempt.grade.plus))
+                continues = self._continues(cell, attempt, stored.get(run.problem, problem))
                 whole = self._is_whole(cell, attempt, problem, continues)
                 given = (problem, reply, self._spool, grader)
                 items.append(BatchItem.of(*given, continues=continues, whole=whole))
@@ -67,6 +72,13 @@ class SweepSource:
             self._under_old_rules[cell.id] = [replace(item, grader=other) for item in items]
         return with_thinking(cell, self._request.thinking)
 
+    def _continues(self, cell: Cell, attempt: AttemptRecord, problem: Problem) -> bool:
+        if cell.model:
+            return cell.model.api == "completions"
+        # Another tool's copy of the prompt may differ from ours.
+        imported = self._reader.info.origin == "imported"
+        return bool(attempt.prompt) if imported else attempt.prompt == problem.prompt
+
     def _is_whole(
         self, cell: Cell, attempt: AttemptRecord, problem: Problem, continues: bool
     ) -> bool:
@@ -75,7 +87,27 @@ class SweepSource:
         return may_be and needs_fences(problem) and is_extracted(attempt.reply.text, attempt.code)
 
     def cells(self) -> list[Cell]:
-        return [replace(cell, rule_change=self._rule_change(cell)) for cell in self._cells]
+        """A stop rests on the grades of its cell, and on those of the one that it names."""
+        changed = {
+            cell_key(self._reader.info, stored)
+            for stored, cell in zip(self._stored, self._cells, strict=True)
+            if self._has_changed(stored, cell)
+        }
+        cells = []
+        for stored, cell in zip(self._stored, self._cells, strict=True):
+            rests_on = {cell_key(self._reader.info, stored), *(s.against_key for s in cell.stops)}
+            stops = cell.stops
+            if rests_on & changed:
+                stops = tuple(replace(stop, regraded=True) for stop in stops)
+            cells.append(replace(cell, rule_change=self._rule_change(cell), stops=stops))
+        return cells
+
+    def _has_changed(self, stored: Cell, cell: Cell) -> bool:
+        # Other rules set other problems aside.
+        if cell.id in self._under_old_rules or cell.benchmark != stored.benchmark:
+            return True
+        grades = [(item.result.base, item.result.plus) for item in self._now[cell.id]]
+        return grades != self._stored_grades[cell.id]
 
     def _rule_change(self, cell: Cell) -> RuleChange | None:
         if not (before := self._under_old_rules.get(cell.id)):
@@ -112,7 +144,3 @@ class SweepSource:
                     grade = asdict(attempt.grade)
                     doubt = {"doubt": grade.pop("doubt")}
                     yield {"task_id": run.problem, **grade, **place, **doubt}
-
-
-def _continues(cell: Cell, attempt: AttemptRecord, problem: Problem) -> bool:
-    return cell.model.api == "completions" if cell.model else attempt.prompt == problem.prompt

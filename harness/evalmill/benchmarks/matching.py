@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 
 from evalmill.benchmarks.catalogue import Catalogue, open_catalogue
 from evalmill.benchmarks.loading import installed_name
-from evalmill.benchmarks.samples import Sample
 from evalmill.errors import InputError
 
 _BY_PREFIX = {
@@ -40,23 +39,23 @@ class Matcher:
             self._add(self._open(benchmark))
         return self._exact.get(task_id) or self._loose.get(loose)
 
-    def unknown(self, sample: Sample) -> InputError:
-        start = f"The {sample.place}: "
+    def unknown(self, task_id: str, place: str) -> InputError:
+        start = f"The {place}: "
         if not self.catalogues:
             return InputError(
-                f"{start}the task_id {sample.task_id!r} does not tell its benchmark. "
+                f"{start}the task_id {task_id!r} does not tell its benchmark. "
                 "Name it with --benchmark; `evalmill benchmarks` lists them."
             )
         names = [catalogue.name for catalogue in self.catalogues]
-        home = _BY_PREFIX.get(_loosely(sample.task_id).partition("/")[0])
+        home = _BY_PREFIX.get(_loosely(task_id).partition("/")[0])
         if home and home not in names and home.removesuffix("+") not in names:
             hint = f"It looks like one of {home}: add --benchmark {home}"
         else:
-            near = difflib.get_close_matches(sample.task_id, self._exact, n=1, cutoff=0)
+            near = difflib.get_close_matches(task_id, self._exact, n=1, cutoff=0)
             hint = f"The nearest is {near[0]!r}: correct the id or the benchmark's options"
         return InputError(
             f"{start}{' and '.join(names)} {'has' if len(names) == 1 else 'have'} no problem "
-            f"{sample.task_id!r}. {hint}, or leave such samples out with --skip-unknown."
+            f"{task_id!r}. {hint}, or leave such samples out with --skip-unknown."
         )
 
     def _add(self, catalogue: Catalogue) -> None:

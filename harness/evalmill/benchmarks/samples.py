@@ -1,6 +1,7 @@
 """Samples in the layouts that the benchmarks' own tools write."""
 
 import json
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -20,10 +21,11 @@ MAX_FILE_BYTES = 8 << 30
 MAX_SAMPLE_BYTES = 16 << 20
 MAX_SAMPLES = 1_000_000
 
-# In each, the first that a row has is the one that counts.
+# In each, the first that a row has filled is the one that counts.
 _ID_FIELDS = ("task_id", "question_id", "problem_id", "id")
 _ONE_SAMPLE = ("solution", "completion", "raw_solution")
 _SEVERAL_SAMPLES = ("output_list", "code_list", "gen_solutions", "solutions")
+SAMPLE_FIELDS = (*_ONE_SAMPLE, *_SEVERAL_SAMPLES)
 _FENCE = "```"
 _LONGEST_FINISH_REASON = 100
 
@@ -54,14 +56,16 @@ class Sample:
         return Reply(self.reply, finish_reason=self.finish_reason, reasoning=thought)
 
 
-def read_samples(path: Path) -> Iterator[Sample]:
-    """The samples of a JSONL file or of EvalPlus's folder layout, one at a time, in order."""
+def read_samples(path: Path, lines: Iterator[str] | None = None) -> Iterator[Sample]:
+    """The samples of a JSONL file or of EvalPlus's folder layout, one at a time, in order.
+
+    `lines` are the file's, if it is open already.
+    """
     count = 0
-    for count, sample in enumerate(_in_folder(path) if path.is_dir() else _in_file(path), 1):
+    found = _in_folder(path) if path.is_dir() else _in_file(path, lines)
+    for count, sample in enumerate(found, 1):
         if count > MAX_SAMPLES:
-            raise InputError(
-                f"{path} has more than the limit of {MAX_SAMPLES:,} samples. Split it."
-            )
+            raise too_many(path)
         yield sample
     if not count and path.is_dir():
         raise InputError(
@@ -72,9 +76,13 @@ def read_samples(path: Path) -> Iterator[Sample]:
         raise InputError(f"The samples file {path} is empty. It needs one JSON object a line.")
 
 
-def _in_file(path: Path) -> Iterator[Sample]:
+def too_many(path: Path) -> InputError:
+    return InputError(f"{path} has more than the limit of {MAX_SAMPLES:,} samples. Split it.")
+
+
+def _in_file(path: Path, lines: Iterator[str] | None) -> Iterator[Sample]:
     # `json.dump` writes a whole array on one line.
-    lines = read_lines(
+    lines = lines or read_lines(
         path, what="samples file", max_bytes=MAX_FILE_BYTES, max_line_bytes=MAX_DOCUMENT_BYTES
     )
     for record in read_records(lines, f"samples file {path}"):
@@ -100,7 +108,8 @@ def _rows(record: Record) -> list[Record]:
 
 def _samples(row: Record) -> list[Sample]:
     task_id, place = _task_id(row), f"{row.source}, line {row.line}"
-    key = _first(row, *_ONE_SAMPLE, *_SEVERAL_SAMPLES)
+    # "solutions" are APPS's own, if a model's are beside them: they never stand in for those.
+    key = _first(row, *SAMPLE_FIELDS[:-1]) or _first(row, SAMPLE_FIELDS[-1])
     if key is None:
         raise row.error(
             'it needs a string under "solution" (a whole program or reply) or "completion" '
@@ -131,7 +140,8 @@ def replies_and_code(fields: Mapping[str, Any], error: _Error) -> list[tuple[str
     replies, codes = (_texts(fields, key, error) for key in ("output_list", "code_list"))
     if replies and codes and len(replies) != len(codes):
         raise error('"output_list" and "code_list" must be lists of one length.')
-    return list(zip(replies or codes, codes or [""] * len(replies), strict=True))
+    pairs = zip(replies or codes, codes or [""] * len(replies), strict=True)
+    return [(code if code.strip() and not reply.strip() else reply, code) for reply, code in pairs]
 
 
 def is_extracted(reply: str, code: str) -> bool:
@@ -169,8 +179,20 @@ def _task_id(row: Record) -> str:
 
 
 def _first(row: Record, *keys: str) -> str | None:
-    # A table of several kinds of row, saved as JSONL, has null under the other keys.
-    return next((key for key in keys if row.fields.get(key) is not None), None)
+    """A table of several kinds of row has null, NaN or a blank under the other keys."""
+    present = [key for key in keys if row.has(key) and not _is_nan(row.fields[key])]
+    filled = (key for key in present if not _is_blank(row.fields[key]))
+    return next(filled, present[0] if present else None)
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and math.isnan(value)
+
+
+def _is_blank(value: object) -> bool:
+    if isinstance(value, list):
+        return all(each is None or (isinstance(each, str) and not each.strip()) for each in value)
+    return isinstance(value, str) and not value.strip()
 
 
 def _string(row: Record, *keys: str) -> str | None:

@@ -66,13 +66,19 @@ def read_records(lines: Iterable[str], source: str, *, first_line: int = 1) -> I
         if position == len(line):
             continue
         if first and _DOCUMENT.match(line, position):
-            yield from _document_records(_rest(line, remaining, source), source, number)
+            yield from _document_records(
+                _rest(line, remaining, source, MAX_DOCUMENT_BYTES), source, number
+            )
             return
         first = False
         while line:
             record, position = _record_at(line, position, source, number, one_line=True)
             line = line if position < len(line) else ""
             yield record
+
+
+def joined(lines: Iterable[str], source: str, max_bytes: int) -> str:
+    return _rest("", _mostly_filled(lines, source, 1), source, max_bytes)
 
 
 def _mostly_filled(lines: Iterable[str], source: str, number: int) -> Iterator[str]:
@@ -92,16 +98,16 @@ def _mostly_filled(lines: Iterable[str], source: str, number: int) -> Iterator[s
         yield only.pop()
 
 
-def _rest(first: str, remaining: Iterator[str], source: str) -> str:
+def _rest(first: str, remaining: Iterator[str], source: str, max_bytes: int) -> str:
     # A list would take 60 bytes for each short line.
     text = io.StringIO()
     size = text.write(first)
     for line in remaining:
         size += text.write(line)
-        if size > MAX_DOCUMENT_BYTES:
+        if size > max_bytes:
             raise InputError(
                 f"The {source} is one JSON document of more than the limit of "
-                f"{size_text(MAX_DOCUMENT_BYTES)}. Save it as JSONL: one object a line."
+                f"{size_text(max_bytes)}. Save it as JSONL: one object a line."
             )
     return text.getvalue()
 

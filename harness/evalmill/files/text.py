@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import re
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -52,6 +53,12 @@ def read_text(path: Path | str, *, what: str, max_bytes: int) -> str:
             number += chunk.count("\n")
             chunks.append(chunk)
     return "".join(chunks)
+
+
+def read_head(path: Path | str, *, what: str, characters: int) -> str:
+    """The start of the file's text, however large it is. Bad bytes are left to its reader."""
+    with _reading(Path(path), f"{what} {path}", sys.maxsize) as text:
+        return text.read(characters)
 
 
 def read_lines(

@@ -5,7 +5,7 @@ import pytest
 
 from evalmill.benchmarks import samples
 from evalmill.benchmarks.matching import Matcher
-from evalmill.benchmarks.samples import Sample, read_samples
+from evalmill.benchmarks.samples import read_samples
 from evalmill.errors import InputError
 
 
@@ -122,6 +122,6 @@ def test_a_bare_number_must_fit_just_one_problem(datasets):
     ],
 )
 def test_an_unknown_id_gets_advice(benchmarks, task_id, advice):
-    message = str(Matcher(benchmarks).unknown(Sample(task_id, "", False, "file, line 7")))
+    message = str(Matcher(benchmarks).unknown(task_id, "file, line 7"))
     assert "line 7" in message
     assert advice in message

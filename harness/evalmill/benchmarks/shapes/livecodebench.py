@@ -94,7 +94,6 @@ def read(record: Record, reading: Reading) -> Problem:
         # The authors' grader counts such a problem, and passes every program.
         doubt = "It has no tests, so any program passes."
     options = _CALLS if name else _STDIO
-    tags = {key: optional_text(record, key) for key in ("difficulty", "platform")}
     return Problem(
         task_id,
         fields.prompt_of(record, "question_content"),
@@ -105,8 +104,13 @@ def read(record: Record, reading: Reading) -> Problem:
         kind="calls" if name else "stdio",
         options={**options, "doubt": doubt} if doubt else options,
         asking=_asking(optional_text(record, "starter_code")),
-        tags={key: value for key, value in {**tags, "date": _date(record)}.items() if value},
+        tags=tags_in(record),
     )
+
+
+def tags_in(record: Record) -> dict[str, str]:
+    tags = {key: optional_text(record, key) for key in ("difficulty", "platform")}
+    return {key: value for key, value in {**tags, "date": _date(record)}.items() if value}
 
 
 def _asking(starter: str) -> dict[str, Any]:

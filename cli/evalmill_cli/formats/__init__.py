@@ -1,0 +1,1 @@
+"""Telling what a file is, and reading the replies in the files of other tools."""

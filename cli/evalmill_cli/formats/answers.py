@@ -1,0 +1,102 @@
+"""What every tool's file comes to: a model's answers, and what is known of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalmill.benchmarks.samples import Sample
+from evalmill.errors import InputError
+from evalmill.reply import Reply
+from evalmill.sweepfile.records import Tier
+from evalmill.verdict import Grade
+from evalmill.wording import counted
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a request has no reply. `cause` is one of the words of a sweep's failed runs."""
+
+    cause: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A reply, or the failure in its place. `place` is its file and line.
+
+    It follows the `prompt`, if it `continues`. `grade` is the tool's own verdict on `code`.
+    `other_ids` are what its problem may be called, if no problem has the `task_id`.
+    """
+
+    task_id: str
+    place: str
+    reply: Reply | Failure
+    continues: bool = False
+    extracted: bool = False
+    prompt: str = ""
+    code: str = ""
+    grade: Grade | None = None
+    other_ids: tuple[str, ...] = ()
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Answer":
+        given = (sample.task_id, sample.place, sample.as_reply())
+        return cls(*given, sample.continues, sample.extracted)
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a tool ran: its tests as a `benchmark` of that `size`, and which of ours fits them.
+
+    `grade_with` is "" where the ids must tell. `dropped` says why that one may lack problems, and
+    `ungradable` why none will do. `prefix` turns the tool's numbers into the benchmark's ids,
+    and `ids` is advice for one that fits no problem.
+    """
+
+    benchmark: str = ""
+    size: int = 0
+    tier: Tier = "plus"
+    grade_with: str = ""
+    prefix: str = ""
+    note: str = ""
+    dropped: str = ""
+    ungradable: str = ""
+    ids: str = ""
+
+
+HUMANEVAL = Task("humaneval", 164, grade_with="humaneval+")
+MBPP = Task("mbpp", 500, "base", grade_with="mbpp")
+SANITIZED_MBPP = Task(
+    "sanitized-mbpp",
+    257,
+    "base",
+    grade_with="mbpp+",
+    dropped="It is of the sanitized MBPP, of which MBPP+ keeps most problems. To grade them all, "
+    "give --benchmark sanitized-mbpp.json, the file of MBPP's makers.",
+)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A file's answers, which can be read once. `model` and `date` are "" where it has none."""
+
+    each: Iterator[Answer]
+    task: Task = Task()
+    model: str = ""
+    date: str = ""
+
+
+def verdict(passed: bool, reason: str) -> Grade:
+    return Grade(True, True, "passed") if passed else Grade(False, False, "rejected", reason)
+
+
+def no_replies(path: Path, failures: Sequence[Failure]) -> InputError:
+    return InputError(
+        f"{path} has no reply, only {counted(len(failures), 'failed request')}. The first says: "
+        f"{failures[0].detail.rstrip('.')}. Make them again, or give a file that has replies."
+    )
+
+
+def printable(value: object) -> str:
+    return value if isinstance(value, str) and value.isprintable() else ""

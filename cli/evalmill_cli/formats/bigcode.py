@@ -1,0 +1,135 @@
+"""The generations of bigcode-evaluation-harness: a list for each problem, in order, with no ids."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from evalmill.benchmarks.catalogue import Catalogue
+from evalmill.errors import InputError
+from evalmill.files.json_records import brief
+from evalmill.model.bodies import table
+from evalmill.reply import Reply
+from evalmill_cli.formats.answers import Answer, Answers, Task, printable
+from evalmill_cli.formats.documents import read_beside, read_document
+from evalmill_cli.formats.opening import Opened
+
+Open = Callable[[str], Catalogue]
+
+# The tasks whose numbers follow from their name, if the file is whole.
+_NUMBERED = {
+    "mbpp": range(11, 511),
+    "apps-interview": range(3000),
+    "apps-competition": range(3000, 4000),
+    "apps-introductory": range(4000, 5000),
+}
+_TASK = re.compile(r"(?:^|[_.-])(mbpp(?:plus)?|apps-[a-z]+|humaneval)", re.I)
+_BY_TASK = {"mbppplus": "mbpp+", "mbpp": "mbpp", "humaneval": "humaneval+"}
+_MBPP_PROMPT = re.compile(r'"""\n.*\nassert ', re.S)
+_DEFINED = re.compile(r"^def (\w+)", re.M)
+_ASSERT = re.compile(r"^assert .*", re.M)
+_CALLED = re.compile(r"\b(\w+) ?\(")
+_GIVE_IDS = 'save it as JSONL, with a "task_id" and a "solution" on each line.'
+_FEW_GENERATIONS = 5
+_FEW_CHARACTERS = 20_000
+
+
+def read_answers(file: Opened, benchmarks: Sequence[str], open_benchmark: Open) -> Answers:
+    lists = _lists(file)
+    task = "".join(_TASK.findall(file.path.name)[-1:]).lower()
+    if len(lists) == len(numbers := _NUMBERED.get(task, ())):
+        benchmark, ids = task.partition("-")[0], list(map(str, numbers))
+    elif task.startswith("apps"):
+        raise InputError(
+            f"The {file.source} has no ids, and its {len(lists):,} problems are not the whole of "
+            f"{task}. To give them, {_GIVE_IDS}"
+        )
+    else:
+        names = benchmarks or [_BY_TASK.get(task) or _by_content(lists)]
+        benchmark, ids = _placed(file, lists, names, open_benchmark)
+    return Answers(_answers(file, ids, lists), Task(grade_with=benchmark), _model(file.path))
+
+
+def _lists(file: Opened) -> list[list[str]]:
+    """What was saved midway has nothing for the problems still to come."""
+    lists = [[] if each is None else each for each in read_document(file)]
+    for number, each in enumerate(lists, 1):
+        if not isinstance(each, list) or not all(isinstance(code, str) for code in each):
+            raise InputError(
+                f"The {file.source}, list {number}: expected a list of programs, not {brief(each)}."
+            )
+    return lists
+
+
+def _answers(file: Opened, ids: list[str], lists: list[list[str]]) -> Iterator[Answer]:
+    for number, (task_id, codes) in enumerate(zip(ids, lists, strict=True), 1):
+        place = f"{file.source}, list {number}"
+        yield from (Answer(task_id, place, Reply(code), extracted=True) for code in codes)
+
+
+def _by_content(lists: list[list[str]]) -> str:
+    """Only a first thought: `_placed` checks it."""
+    if not _MBPP_PROMPT.match(next(filter(None, lists))[0][:_FEW_CHARACTERS]):
+        return "humaneval+"
+    return "mbpp" if len(lists) == len(_NUMBERED["mbpp"]) else "mbpp+"
+
+
+def _placed(
+    file: Opened, lists: list[list[str]], benchmarks: Sequence[str], open_benchmark: Open
+) -> tuple[str, list[str]]:
+    names = [_names(codes) for codes in lists]
+    for benchmark in benchmarks:
+        problems = open_benchmark(benchmark).problems
+        start = _start(names, [problem().entry_point for problem in problems.values()])
+        if start is not None:
+            return benchmark, list(problems)[start : start + len(lists)]
+    raise InputError(
+        f"The {file.source} has no ids, and the functions that its programs name do not place it "
+        f"in the order of {' or '.join(benchmarks)}. Name the benchmark that it was made from with "
+        f"--benchmark, or {_GIVE_IDS}"
+    )
+
+
+def _names(codes: list[str]) -> set[str] | None:
+    """A generation begins with its prompt, which defines the function or asserts on it."""
+    text = "\n".join(code[:_FEW_CHARACTERS] for code in codes[:_FEW_GENERATIONS])
+    asserts = "\n".join(_ASSERT.findall(text))
+    return {*_DEFINED.findall(text), *_CALLED.findall(asserts)} if codes else None
+
+
+def _start(names: list[set[str] | None], entry_points: list[str]) -> int | None:
+    """The `--limit_start` that most lists bear out and none contradicts, if there is just one."""
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(entry_points):
+        places.setdefault(name, []).append(place)
+    votes: Counter[int] = Counter()
+    telling = 0
+    for number, some in enumerate(names):
+        found = [place - number for name in some or () for place in places.get(name, ())]
+        votes.update(found)
+        telling += bool(found)
+    last = len(entry_points) - len(names)
+    starts = [start for start, count in votes.items() if count == telling and 0 <= start <= last]
+    filled = sum(some is not None for some in names)
+    return starts[0] if len(starts) == 1 and telling * 2 > filled else None
+
+
+def _model(path: Path) -> str:
+    """The results beside it are overwritten by each run, so they must be of this file."""
+    results = read_beside(path.with_name("evaluation_results.json"))
+    return printable(table(results.get("config")).get("model")) if _is_of(path, results) else ""
+
+
+def _is_of(path: Path, results: dict[str, object]) -> bool:
+    config = table(results.get("config"))
+    # A run that only grades has the default model in its settings.
+    return not config.get("load_generations_path") and path.name in generations_of(results)
+
+
+def generations_of(results: dict[str, object]) -> list[str]:
+    """The names of the files that the run behind an evaluation_results.json saved or read."""
+    config = table(results.get("config"))
+    if loaded := printable(config.get("load_generations_path")):
+        return [Path(loaded).name]
+    stem = Path(printable(config.get("save_generations_path"))).stem
+    return [f"{stem}_{task}.json" for task in results if task != "config"]

@@ -1,0 +1,88 @@
+"""What a file is, told from its start alone."""
+
+import re
+from collections.abc import Set
+from enum import Enum
+
+from evalmill.benchmarks.samples import SAMPLE_FIELDS
+from evalmill.benchmarks.shapes import SHAPES
+
+
+class Kind(Enum):
+    """Each value completes "The file is ..."."""
+
+    sweep = "a sweep file"
+    toml = "a sweep's TOML file"
+    benchmark = "a benchmark"
+    solved = "a benchmark with its solutions, or samples with their tests"
+    samples = "a file of samples, with no verdicts"
+    results = "a results file of EvalPlus or BigCodeBench"
+    livecodebench = "a results file of LiveCodeBench"
+    lm_eval = "a samples file of lm-evaluation-harness"
+    lm_eval_scores = "a results file of lm-evaluation-harness, which has only totals"
+    bigcode = "a generations file of bigcode-evaluation-harness, with no verdicts"
+    bigcode_scores = "a results file of bigcode-evaluation-harness, which has only totals"
+    bigcode_references = "a references file of bigcode-evaluation-harness, which has only tests"
+    inspect = "a log of Inspect"
+    batch = "the output of a batch of requests, with no verdicts"
+    batch_input = "the input of a batch of requests, with no replies"
+    unknown = "of no known kind"
+
+
+_PADDING = r"[\s\ufeff]*"
+_OBJECTS = re.compile(rf"{_PADDING}(?:\[\s*)?\{{")
+_LISTS = re.compile(rf'{_PADDING}\[(?:\s*(?:\[\s*\]|null)\s*,)*+\s*\[\s*"')
+_REFERENCES = re.compile(rf'{_PADDING}\[\s*"(?:[^"\\]|\\.){{0,5000}}?assert')
+_TOML = re.compile(r"^[ \t\ufeff]*(?:benchmark[ \t]*=|\[\[?[ \t]*(?:model|benchmark)\b)", re.M)
+_TOKEN = re.compile(r'"((?:[^"\\]++|\\.)*+)(?:"|\\?\Z)(\s*:)?|[\[\]{}]', re.S)
+_MOST_TOKENS = 200_000
+
+# The first whose keys the file's first object all has.
+_MARKS = (
+    (Kind.lm_eval, {"doc", "resps"}),
+    (Kind.lm_eval_scores, {"results", "configs"}),
+    (Kind.inspect, {"eval", "plan"}),
+    (Kind.inspect, {"eval", "status", "version"}),
+    (Kind.batch, {"custom_id", "response"}),
+    (Kind.batch, {"custom_id", "error"}),
+    (Kind.batch_input, {"custom_id", "body"}),
+    (Kind.results, {"eval"}),
+)
+
+
+def kind_of_text(head: str) -> Kind:
+    if _LISTS.match(head):
+        return Kind.bigcode
+    if _REFERENCES.match(head):
+        return Kind.bigcode_references
+    if not (start := _OBJECTS.match(head)):
+        return Kind.toml if _TOML.search(head) else Kind.unknown
+    keys, inner = _first_keys(head, start.end())
+    if "config" in keys and {"save_generations_path", "n_samples"} <= inner:
+        return Kind.bigcode_scores
+    return kind_of_keys(keys)
+
+
+def kind_of_keys(keys: Set[str]) -> Kind:
+    if {"question_id", "graded_list"} <= keys:
+        return Kind.livecodebench
+    has_tests = any(set(shape.marks) <= keys for shape in SHAPES)
+    if not keys.isdisjoint(SAMPLE_FIELDS) or (keys and all(map(str.isdecimal, keys))):
+        return Kind.solved if has_tests else Kind.samples
+    if has_tests:
+        return Kind.benchmark
+    return next((kind for kind, marks in _MARKS if marks <= keys), Kind.unknown)
+
+
+def _first_keys(head: str, start: int) -> tuple[Set[str], Set[str]]:
+    """Those of the first object, and of the objects right inside it. It may be cut short."""
+    keys: dict[int, set[str]] = {1: set(), 2: set()}
+    depth = 1
+    for _, token in zip(range(_MOST_TOKENS), _TOKEN.finditer(head, start), strict=False):
+        if token.lastindex is None:
+            depth += 1 if token[0] in "[{" else -1
+        elif token[2] and depth in keys:
+            keys[depth].add(token[1])
+        if not depth:
+            break
+    return keys[1], keys[2]
