@@ -27,7 +27,8 @@ def read_results(file: Opened) -> Published:
     failures: dict[str, list[Failure]] = {}
     tags: dict[str, Mapping[str, str]] = {}
     for each in found.each:
-        tags[each.task_id] = each.tags
+        if each.tags:
+            tags[each.task_id] = each.tags
         if isinstance(each.reply, Failure):
             failures.setdefault(each.task_id, []).append(each.reply)
         elif each.grade is None:

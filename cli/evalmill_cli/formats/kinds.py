@@ -1,7 +1,9 @@
 """What a file is, told from its start alone."""
 
+import json
 import re
 from collections.abc import Set
+from contextlib import suppress
 from enum import Enum
 
 from evalmill.benchmarks.samples import SAMPLE_FIELDS
@@ -31,10 +33,12 @@ class Kind(Enum):
 
 _PADDING = r"[\s\ufeff]*"
 _OBJECTS = re.compile(rf"{_PADDING}(?:\[\s*)?\{{")
-_LISTS = re.compile(rf'{_PADDING}\[(?:\s*(?:\[\s*\]|null)\s*,)*+\s*\[\s*"')
+_LISTS = re.compile(rf'{_PADDING}\[(?:[\s,]|\[\]|null){{0,99999}}\[\s*"')
 _REFERENCES = re.compile(rf'{_PADDING}\[\s*"(?:[^"\\]|\\.){{0,5000}}?assert')
 _TOML = re.compile(r"^[ \t\ufeff]*(?:benchmark[ \t]*=|\[\[?[ \t]*(?:model|benchmark)\b)", re.M)
-_TOKEN = re.compile(r'"((?:[^"\\]++|\\.)*+)(?:"|\\?\Z)(\s*:)?|[\[\]{}]', re.S)
+_TOKEN = re.compile(r'["\[\]{}]')
+_COLON = re.compile(r"\s*:")
+_DECODER = json.JSONDecoder(strict=False)
 _MOST_TOKENS = 200_000
 
 # The first whose keys the file's first object all has.
@@ -74,15 +78,18 @@ def kind_of_keys(keys: Set[str]) -> Kind:
     return next((kind for kind, marks in _MARKS if marks <= keys), Kind.unknown)
 
 
-def _first_keys(head: str, start: int) -> tuple[Set[str], Set[str]]:
+def _first_keys(head: str, position: int) -> tuple[Set[str], Set[str]]:
     """Those of the first object, and of the objects right inside it. It may be cut short."""
     keys: dict[int, set[str]] = {1: set(), 2: set()}
     depth = 1
-    for _, token in zip(range(_MOST_TOKENS), _TOKEN.finditer(head, start), strict=False):
-        if token.lastindex is None:
-            depth += 1 if token[0] in "[{" else -1
-        elif token[2] and depth in keys:
-            keys[depth].add(token[1])
-        if not depth:
-            break
+    with suppress(ValueError):
+        for _ in range(_MOST_TOKENS):
+            if not (depth and (token := _TOKEN.search(head, position))):
+                break
+            if token[0] != '"':
+                depth, position = depth + (1 if token[0] in "[{" else -1), token.end()
+                continue
+            text, position = _DECODER.raw_decode(head, token.start())
+            if depth in keys and _COLON.match(head, position):
+                keys[depth].add(text)
     return keys[1], keys[2]

@@ -94,7 +94,7 @@ def test_several_files_become_cells_named_for_their_folders(tmp_path):
     [
         ("", "is empty"),
         (TEXT[:90], "If it was cut short"),
-        ('{"task_id": "T/0", "solution": ""}\n' * 2, "use `evalmill grade`"),
+        ('{"task_id": "T/0", "solution": ""}\n' * 2, "Grade it with `evalmill grade "),
         ("[]", 'has no "eval" object'),
         ('{"eval": {"T/0": []}}', "holds no results"),
         ('{"eval": {"T/0": 3}}', "T/0: expected a list of results"),

@@ -115,7 +115,7 @@ def test_bigcodebenchs_file_name_tells_the_split_and_subset(imported):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        ([{"question_id": "a", "code_list": ["x"]}], "use `evalmill grade`"),
+        ([{"question_id": "a", "code_list": ["x"]}], "Grade it with `evalmill grade "),
         ([ROW, ROW], "has abc1_a twice"),
         ([ROW, 3], "row 2: expected an object with a question_id"),
         ([ROW | {"graded_list": ["false"] * 3}], "abc1_a: graded_list must be a list of true"),

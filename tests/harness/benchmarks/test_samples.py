@@ -1,5 +1,6 @@
 import gzip
 import json
+import math
 
 import pytest
 
@@ -30,6 +31,23 @@ def test_a_solution_comes_before_a_completion_and_other_fields_are_ignored(tmp_p
     assert read(path) == expected
     path.write_bytes(gzip.compress(path.read_bytes()))
     assert read(path) == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        *(({"solution": empty, "completion": "c"}, ("c", True)) for empty in ("", " \n", math.nan)),
+        ({"solution": "", "completion": "", "raw_solution": "r"}, ("r", False)),
+        ({"completion": "", "output_list": ["o"]}, ("o", False)),
+        ({"output_list": [""], "code_list": ["c"]}, ("c", False)),
+        ({"code_list": [], "gen_solutions": ["g"]}, ("g", False)),
+        ({"question_id": "7", "task_id": "", "solution": "s"}, ("s", False)),
+        ({"solution": "", "completion": ""}, ("", False)),
+        ({"gen_solutions": [""], "solutions": ["the reference"]}, ("", False)),
+    ],
+)
+def test_an_empty_field_hides_no_answer_and_borrows_no_reference(tmp_path, fields, expected):
+    assert read(saved(tmp_path, {"task_id": "7", **fields})) == [("7", *expected)]
 
 
 FENCED = "Here:\n```python\nx\n```"
