@@ -21,8 +21,17 @@ from evalmill_scheduler.spec.earlier import EarlierCell
 from evalmill_scheduler.spec.sweep import StopRule
 
 _RULE = Codec[StopRule](StopRule)
-# A stop wastes the runs ahead of it: by default a twentieth of the problems, or this many.
-_LEAST_AHEAD, _PARTS = 32, 20
+
+
+def default_ahead(problems: int) -> int:
+    """A stop wastes the runs ahead of it, and too few would leave the server idle."""
+    return max(32, problems // 20)
+
+
+def problems_ahead(sequence: DifferenceSequence, least: int) -> int:
+    """More while no stop is in sight. As the forecast is rough, at most as many again as so far."""
+    expected = sequence.forecast - sequence.problems
+    return int(min(max(expected, least), sequence.problems + least))
 
 
 def put_rule(writer: SweepWriter, rule: StopRule | None) -> None:
@@ -70,7 +79,7 @@ class _Pair:
     def __init__(self, own: _Side, other: _Side, order: Sequence[str], rule: StopRule) -> None:
         self.own, self.other, self._order, self._rule = own, other, order, rule
         self._sequence = DifferenceSequence(rule.alpha / len(rule.pairs), rule.margin)
-        self._ahead = rule.ahead or max(_LEAST_AHEAD, len(order) // _PARTS)
+        self._ahead = rule.ahead or default_ahead(len(order))
         self._place, self._seen = 0, list[float]()
         # The place in the order before which runs may go out.
         self.reach = self._ahead
@@ -87,11 +96,7 @@ class _Pair:
             if other and not (own.set_aside or other.set_aside):
                 self._count(own, other, seed)
         if self._place > began:
-            # While no stop is in sight, more runs at once waste nothing. The forecast is rough.
-            expected = self._sequence.forecast - self._sequence.problems
-            self.reach = self._place + int(
-                min(max(expected, self._ahead), self._place + self._ahead)
-            )
+            self.reach = self._place + problems_ahead(self._sequence, self._ahead)
 
     def _count(self, own: _Runs, other: _Runs, seed: int) -> None:
         sequence, rule = self._sequence, self._rule
