@@ -40,7 +40,7 @@ def flips(differ: float, gap: float, margin: float | None = None, **more: int) -
 
 
 def sampled(samples: int, gap: float, margin: float | None = None) -> Case:
-    """Most problems are easy or hard, and the second model closes a share of each one's failures."""
+    """Most problems are easy or hard. The second model mends a share of each one's failures."""
 
     def draw(random: Random, problems: int) -> Values:
         first = random.beta(0.4, 0.4, problems)

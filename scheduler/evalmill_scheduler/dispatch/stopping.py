@@ -29,9 +29,9 @@ def default_ahead(problems: int) -> int:
 
 
 def problems_ahead(sequence: DifferenceSequence, least: int) -> int:
-    """More while no stop is in sight. As the forecast is rough, at most as many again as so far."""
-    expected = sequence.forecast - sequence.problems
-    return int(min(max(expected, least), sequence.problems + least))
+    """More while no stop is in sight: halfway to the forecast, but at most as many as so far."""
+    halfway = (sequence.forecast - sequence.problems) / 2
+    return int(min(max(halfway, least), sequence.problems + least))
 
 
 def put_rule(writer: SweepWriter, rule: StopRule | None) -> None:
