@@ -47,7 +47,7 @@ def test_a_sweep_stops_is_gated_completed_and_then_stops_another_on_a_cluster(tm
     assert [cell["stopped"][0]["verdict"] for cell in report["cells"]] == ["worse", "better"]
     assert asked == sum(cell["runs"]["done"] for cell in report["cells"]) <= SIZE
     assert evalmill("compare", both, "--fail-if-worse").returncode == 0
-    assert evalmill("compare", f"{both}:2", f"{both}:1", "--fail-if-worse").returncode == 1
+    assert evalmill("compare", f"{both}:2", f"{both}:1", "--fail-if-worse").returncode == 5
     graded = evalmill("grade", both, "--sandbox", "local", "--json")
     assert (
         "before its replies were graded again"

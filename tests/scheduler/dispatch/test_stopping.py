@@ -90,15 +90,15 @@ def worker(cluster):
 
 def drive(cluster, worker, end=None, name="a"):
     """`end` gives the event that ends a ticket's run, or None to leave it in the worker."""
-    ended = []
-    for _ in range(300):
-        if cluster.status(name).state == "finished":
-            break
+    ended, idle = [], 0
+    while idle < 4 and cluster.status(name).state != "finished":
+        idle += 1
         worker.take()
         for ticket in list(worker.held.values()):
             if event := end(ticket) if end else finished(ticket, letters(ticket)):
                 worker.send(event)
                 ended.append(ticket.run)
+                idle = 0
         cluster.run()
     return ended
 
