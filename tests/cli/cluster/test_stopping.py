@@ -60,7 +60,7 @@ def test_a_sweep_stops_is_gated_completed_and_then_stops_another_on_a_cluster(tm
     assert model.count == 2 * SIZE
 
     example = ONE_MODEL.replace("shipped.db", "both.db:shipped")
-    with Cluster(tmp_path / "cluster") as cluster:
+    with Cluster(tmp_path) as cluster:
         cluster.register(model.url)
         cluster.start()
         sent = cluster.command("submit", written(tmp_path / "next.toml", example, model), "--watch")
