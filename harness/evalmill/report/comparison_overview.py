@@ -9,7 +9,7 @@ from evalmill.analysis.comparison import Comparison
 from evalmill.analysis.leaderboard.naming import some_of
 from evalmill.analysis.strategy import mark
 from evalmill.report.document import Block, Paragraph, Row, Table
-from evalmill.wording import counted
+from evalmill.wording import counted, natural_order
 
 _Comparisons = Sequence[Comparison]
 _NUMBER = re.compile(r"\d[\d,.]*")
@@ -66,7 +66,7 @@ def _sentence(comparisons: _Comparisons, names: Sequence[str]) -> str:
     total = f"{len(comparisons):,} pairs"
     if len(by_direction[0]) == len(comparisons):
         return f"There is no detectable difference between A and B in any of the {total}."
-    parts = []
+    parts: list[str] = []
     for direction, some in by_direction.items():
         word = formatting.DIRECTIONS[direction] if direction else "not detectably different"
         if len(some) == len(comparisons):
@@ -82,15 +82,15 @@ def _sentence(comparisons: _Comparisons, names: Sequence[str]) -> str:
 
 
 def _warnings(comparisons: _Comparisons, names: Sequence[str]) -> Iterator[Block]:
-    """Those that differ only in their numbers are one warning."""
+    """Those that differ only in their numbers are one warning, told with the largest."""
     kinds: dict[str, dict[str, str]] = {}
     for name, each in zip(names, comparisons, strict=True):
         for warning in each.warnings:
             kinds.setdefault(_NUMBER.sub("", warning), {}).setdefault(name, warning)
     for texts in kinds.values():
-        (first, text), *_ = texts.items()
+        largest, text = max(texts.items(), key=lambda item: natural_order(item[1].replace(",", "")))
         where = "every pair" if len(texts) == len(names) else some_of(list(texts))
-        example = f", with the figures of {first}" * (len(set(texts.values())) > 1)
+        example = f", with the figures of {largest}" * (len(set(texts.values())) > 1)
         yield Paragraph(f"In {where}{example}: {text}", "warning")
 
 

@@ -100,7 +100,7 @@ def test_a_warning_is_said_once_for_all_its_pairs():
     words = evalmill("compare", a, grid("b.db", fewer, model=None)).words
     assert words.count("the prompt is the same is unknown") == words.count("Left out") == 1
     assert "In every pair: Whether the prompt" in words
-    assert "and 2 more, with the figures of step-1000 on mbpp+: Left out: 10 problems" in words
+    assert "and 2 more, with the figures of step-5000 on mbpp+: Left out: 14 problems" in words
 
 
 def test_labels_in_the_table_stay_text():
