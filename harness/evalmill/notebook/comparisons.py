@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evalmill.analysis.compared import ComparedCell
 from evalmill.analysis.comparison import Comparison, compare_pairs
 from evalmill.analysis.leaderboard import CellScores, Entry
-from evalmill.analysis.pairing import ComparedCell, Pair, common_problems
+from evalmill.analysis.pairing import Pair, common_problems
 from evalmill.analysis.results import CellResults
 from evalmill.notebook.columns import Columns, frame
 from evalmill.notebook.frames import Row, cell_in
