@@ -1,46 +1,46 @@
-"""The README's picture of a page: `python -m perf.screenshot FILE docs/report.png`."""
+"""A picture of a report's page: `python -m perf.screenshot [FILE...] docs/report.png`.
+
+With no sweep file it makes the README's. That is of scripted checkpoints, which are named so.
+"""
 
 import argparse
 import io
 import tempfile
 from pathlib import Path
-from urllib.parse import urlencode
 
 from PIL import Image
 
 from evalmill.report.page import write_page
-from evalmill.sweepfile import SweepReader
+from perf.scripted_checkpoints import evaluate_checkpoints
 from tests.support.browser import chromium
+
+WIDTH = 1280
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sweep", type=Path)
+    parser.add_argument("sweeps", type=Path, nargs="*")
     parser.add_argument("png", type=Path)
     parser.add_argument("--dark", action="store_true")
-    parser.add_argument("--cell", type=int, default=1)
-    parser.add_argument("--problem", default="", help="default: the first that was repaired")
-    parser.add_argument("--sample", type=int, default=0)
-    parser.add_argument("--runs-height", type=int, default=620, help="pixels of grid and trace")
+    parser.add_argument("--link", default="", help="what follows the # of the page's address")
+    parser.add_argument("--window", type=int, default=640, help="its height sizes the matrix")
     options = parser.parse_args()
-    link = urlencode({key: vars(options)[key] for key in ("cell", "problem", "sample")})
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+    with tempfile.TemporaryDirectory() as folder:
+        sweeps = options.sweeps or evaluate_checkpoints(Path(folder))
         path = Path(folder, "report.html")
-        with SweepReader(options.sweep) as reader, path.open("wb") as file:
-            write_page(reader, file)
-        page = browser.new_page(
-            viewport={"width": 1280, "height": options.runs_height + 24},
-            color_scheme="dark" if options.dark else "light",
-        )
-        page.goto(f"{path.as_uri()}#{link}")
-        page.wait_for_selector("#trace h2")
-        if page.locator("#trace .diff").count():
-            # Folded, so that the feedback and the diff are in the picture.
-            page.locator("#trace .reply summary").first.click()
-            page.locator("#summary").hover()
-        height = page.evaluate("runs.offsetTop + runs.offsetHeight + 12")
-        clip = {"x": 0, "y": 0, "width": 1280, "height": height}
-        shot = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip)))
+        with path.open("wb") as file:
+            write_page({sweep: sweep.name for sweep in sweeps}, file)
+        with chromium() as browser:
+            page = browser.new_page(
+                viewport={"width": WIDTH, "height": options.window},
+                color_scheme="dark" if options.dark else "light",
+            )
+            page.goto(f"{path.as_uri()}#{options.link}")
+            page.wait_for_selector("article:visible")
+            last = page.locator("#problems:visible, #runs:visible")
+            height = last.evaluate("last => last.offsetTop + last.offsetHeight + 14")
+            clip = {"x": 0, "y": 0, "width": WIDTH, "height": height}
+            shot = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip)))
     # Lossless: a palette would halve the size, but it changes colours that carry meaning.
     shot.convert("RGB").save(options.png, optimize=True)
     print(f"Wrote {options.png} ({options.png.stat().st_size // 1000} kB).")

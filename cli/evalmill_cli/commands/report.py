@@ -21,7 +21,7 @@ def report(
     as_json: AsJson = False,
     as_markdown: AsMarkdown = False,
     html: Annotated[
-        Path | None, typer.Option(help="Write one page with the charts and every run's trace.")
+        Path | None, typer.Option(help="Write one page with the table, curves and runs' traces.")
     ] = None,
     k: Annotated[
         list[str] | None,
@@ -65,13 +65,14 @@ def report(
 
 def _write_page(found: "SweepsReport", html: Path) -> None:
     from evalmill.report.page import write_page
-    from evalmill.sweepfile import SweepReader
     from evalmill_cli.output.destination import destination
 
-    with SweepReader(next(iter(found.files))) as reader, destination(html, "--html") as page:
-        write_page(reader, page, found.ks)
+    with destination(html, "--html") as page:
+        left_out = write_page(found.files, page, found.ks, found.by)
     if html.is_file():
         say(f"Wrote {html} ({html.stat().st_size / 1e6:.1f} MB).")
+    if left_out:
+        say(left_out)
 
 
 def _whole_numbers(given: list[str]) -> list[int]:

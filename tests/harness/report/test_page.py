@@ -8,35 +8,14 @@ from playwright.sync_api import expect
 from evalmill.reply import Reasoning, Usage
 from evalmill.settings import HarnessSettings
 from evalmill.sweepfile.records import FailedRun
-from tests.support.in_process import evalmill, report_json
+from tests.support.in_process import report_json
 from tests.support.made_replies import answered, results_of
-from tests.support.made_sweeps import HOSTILE, in_doubt, make_results, save
+from tests.support.made_sweeps import HOSTILE, in_doubt, make_results
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
 
 TABLE = ["P P P", "rP ww B", "sw tB wP"]
-
-
-@pytest.fixture
-def open_page(browser, tmp_path):
-    """Any error in the page, and any request but for the file itself, fails the test."""
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
-    context.set_default_timeout(120_000)
-    path, faults = tmp_path / "report.html", []
-
-    def open_page(*cells, link="", **info):
-        evalmill("report", save(tmp_path / "a.db", *cells, **info), "--html", path)
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("request", lambda sent: sent.is_navigation_request() or faults.append(sent.url))
-        page.goto(path.as_uri() + link)
-        return page
-
-    yield open_page
-    context.close()
-    assert faults == []
 
 
 def two_cells():
@@ -136,7 +115,7 @@ def test_it_works_by_keyboard_alone(open_page):
 
 def test_a_link_opens_a_run_and_another_cell_keeps_it(open_page):
     page = open_page(*two_cells(), link="#cell=2&problem=T%2F2&sample=1")
-    expect(page.locator("#trace .title").first).to_have_text("T/2, sample 1passed at once")
+    expect(page.locator("#trace .title").first).to_have_text("T/2, sample 1passed")
     page.get_by_role("button", name="made-up").click()
     expect(page.locator("#trace .title").first).to_have_text("T/2, sample 1accepted but wrong")
     assert page.url.endswith("#cell=1&problem=T%2F2&sample=1")
@@ -208,9 +187,10 @@ def test_a_lone_tier_has_no_switch_and_doubts_are_listed_as_text(open_page):
 
 
 def test_it_leads_with_the_warnings_of_the_grid_and_of_the_cell(open_page):
-    page = open_page(*two_cells())
-    expect(page.locator("main > :first-child")).to_contain_text("truncated, in 1 of 2 cells")
+    page = open_page(*two_cells(), link="")
+    expect(page.locator("main > :first-child")).to_contain_text("truncated, in made-up")
     expect(page.locator("#cells button")).to_have_text(["made-up ⚠", "other"])
+    page.get_by_role("button", name="made-up").click()
     expect(page.locator(".warning:has(+ #conclusion)")).to_contain_text("Raise max_tokens")
     page.get_by_role("button", name="other").click()
     expect(page.locator("#summary .warning")).to_have_count(0)

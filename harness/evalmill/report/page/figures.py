@@ -1,10 +1,9 @@
-"""What the page draws. Its words and numbers are formatted here, as for the terminal."""
+"""What the page draws of a cell. Its words and numbers are formatted here, as for the terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any
 
-from evalmill.analysis import formatting, tiers, trace
+from evalmill.analysis import formatting, tiers
 from evalmill.analysis.as_json import Json
 from evalmill.analysis.conclusion import (
     caveats,
@@ -15,49 +14,25 @@ from evalmill.analysis.conclusion import (
 from evalmill.analysis.control import Control, Unavailable
 from evalmill.analysis.results import CellResults
 from evalmill.analysis.scores import Figure
+from evalmill.analysis.stops import on_prefix
 from evalmill.analysis.strategy import harness_title, mark, marked_title
 from evalmill.analysis.summary import CellFigures, CellSummary, Summary
 from evalmill.report.document import Block
 from evalmill.report.doubts import doubt_blocks
-from evalmill.report.layout import cell_facts, legend, overview, sweep_notes
-from evalmill.report.page.traces import RUNS_IN_A_PACK
+from evalmill.report.layout import cell_facts
+from evalmill.report.page.grid import grid_data
+from evalmill.report.page.settings import settings_data
 from evalmill.report.tables import ONE, detail_blocks, extremes_text, score_table, shows_accepted
-from evalmill.report.warnings import cell_warnings, grid_warnings
+from evalmill.report.warnings import cell_warnings
 from evalmill.statistics import Estimate, Gain
 from evalmill.sweepfile.records import Tier
-from evalmill.wording import plain
 
 
-def page_data(summary: Summary, cells: Sequence[CellResults]) -> Any:
-    info = summary.info
-    return _plain(
-        {
-            "name": info.name,
-            "created": info.created[:10],
-            "versions": info.versions,
-            "notes": _blocks([*sweep_notes(summary), *legend(summary)]),
-            "warnings": _blocks(grid_warnings(summary) if len(cells) > 1 else []),
-            "overview": _blocks(overview(summary) if len(cells) > 1 else []),
-            "fates": trace.FATES,
-            "runsInAPack": RUNS_IN_A_PACK,
-            "cells": [_cell(*each, summary) for each in zip(summary.cells, cells, strict=True)],
-        }
-    )
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, dict):
-        return {plain(key): _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    return plain(value) if isinstance(value, str) else value
-
-
-def _blocks(blocks: Iterable[Block]) -> list[Json]:
+def blocks_data(blocks: Iterable[Block]) -> list[Json]:
     return [asdict(block) for block in blocks]
 
 
-def _cell(summary: CellSummary, results: CellResults, sweep: Summary) -> Json:
+def cell_data(summary: CellSummary, results: CellResults, sweep: Summary) -> Json:
     cell, findings = summary.cell, summary.findings
     reason = why_not_comparable(cell, summary.max_attempts)
     # A lone tier goes under "plus", so that the page finds every cell's headline there.
@@ -66,17 +41,28 @@ def _cell(summary: CellSummary, results: CellResults, sweep: Summary) -> Json:
     return {
         "label": cell.label,
         "facts": cell_facts(summary, sweep),
-        "warnings": _blocks(cell_warnings(summary)),
+        "warnings": blocks_data(cell_warnings(summary)),
         "conclusion": conclusion(summary),
         "caveats": caveats(summary),
         "notComparable": reason and f"{mark(cell)} {reason}",
         "decided": what_the_rules_decide(summary),
-        "doubts": _blocks(doubt_blocks(summary)),
+        "doubts": blocks_data(doubt_blocks(summary)),
         "tests": titles,
         "suites": findings and {tier: _tier(summary, findings, tier) for tier in titles},
-        "tables": _blocks(tables),
-        **_grid(results),
+        "tables": blocks_data(tables),
+        "settings": settings_data(summary, sweep.info),
+        "repairs": summary.repairs,
+        "stopped": bool(cell.stops),
+        "uncounted": _uncounted(summary, results),
+        **grid_data(results),
     }
+
+
+def _uncounted(summary: CellSummary, results: CellResults) -> list[str]:
+    """The problems whose runs are in no figure: those set aside, and those past a stop."""
+    aside = summary.doubts.causes if summary.doubts and summary.doubts.set_aside else ()
+    counted = on_prefix(results).runs
+    return [problem for problem in results.runs if problem in aside or problem not in counted]
 
 
 def _tier(summary: CellSummary, findings: CellFigures, tier: Tier) -> Json:
@@ -140,7 +126,11 @@ def _figure(figure: Figure[Estimate]) -> Json:
     if isinstance(estimate, Gain):
         # What is drawn must agree with the conclusion, which is corrected.
         low, high = estimate.corrected.low, estimate.corrected.high
-        found = {"direction": estimate.direction, "evidence": formatting.evidence(estimate)}
+        found = {
+            "direction": estimate.direction,
+            "evidence": formatting.evidence(estimate),
+            "comparisons": estimate.corrected.comparisons,
+        }
     return found | {
         "mean": estimate.mean,
         "low": low,
@@ -148,33 +138,4 @@ def _figure(figure: Figure[Estimate]) -> Json:
         "text": formatting.signed(estimate.mean) if sign else formatting.rate(estimate.mean),
         "interval": " to ".join(formatting.interval(low, high, sign=sign)),
         "notes": [f"{name}: {extremes_text(case, sign)}" for name, case in cases.items() if case],
-    }
-
-
-def _grid(results: CellResults) -> Json:
-    """A row holds, for each sample, the place of its fate and its kinds of error in `marks`."""
-    marks: dict[tuple[trace.Fate, tuple[str, ...]], int] = {}
-    failures = {(each.problem, each.sample): each for each in results.failures}
-    ends = dict.fromkeys(results.cell.problems, results.cell.samples or 0)
-    for problem, sample in failures:
-        ends[problem] = max(ends[problem], sample + 1)
-    rows = []
-    for problem, end in ends.items():
-        runs = {run.sample: run for run in results.runs.get(problem, ())}
-        row = []
-        for sample in range(max(end, max(runs, default=-1) + 1)):
-            fate: trace.Fate = "failed" if (problem, sample) in failures else "unfinished"
-            run = runs.get(sample)
-            mark = (trace.fate(run), trace.error_kinds(run)) if run else (fate, ())
-            row.append(marks.setdefault(mark, len(marks)))
-        rows.append(row)
-    places = {problem: place for place, problem in enumerate(ends)}
-    return {
-        "problems": list(ends),
-        "rows": rows,
-        "marks": list(marks),
-        "failures": {
-            f"{places[problem]}-{sample}": f"{each.cause}: {each.detail}"
-            for (problem, sample), each in failures.items()
-        },
     }

@@ -10,14 +10,12 @@ from evalmill.wording import plain
 
 # They draw a report. A script after them defines `loadRun`, and calls `showReport`.
 REPORT_SCRIPTS = (
-    "elements.js",
-    "theme.js",
-    "charts.js",
-    "diff.js",
-    "trace.js",
-    "grid.js",
+    *("elements.js", "theme.js", "plots.js", "diff.js", "trace.js"),
+    *("charts.js", "grid.js", "cell.js"),
+    *("curves.js", "changes.js", "matrix.js", "answers.js", "problems.js", "overview.js"),
     "page.js",
 )
+REPORT_STYLES = ("page.css", "overview.css")
 CLOSING = "</body>\n</html>\n"
 
 

@@ -1,42 +1,28 @@
-"""Every run's trace, packed in small groups that the page unpacks when one is opened."""
+"""A run's trace, as the page shows it."""
 
-import base64
-import json
-import zlib
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
 
 from evalmill.analysis import trace
 from evalmill.analysis.as_json import Json
-from evalmill.analysis.results import CellResults
-from evalmill.sweepfile import SweepReader
+from evalmill.analysis.strategy import may_retry
 from evalmill.sweepfile.records import AttemptRecord, Cell, RunRecord
 from evalmill.wording import plain
 
-# A problem's samples are much alike, so they pack well together.
-RUNS_IN_A_PACK = 50
 # Thinking can be a hundred times its answer. The attempts share this many characters of it.
 THINKING_IN_A_PAGE = 40_000_000
 _LEAST_THINKING, _MOST_THINKING = 600, 200_000
 
 
-def packed_traces(reader: SweepReader, cells: Sequence[CellResults]) -> Iterator[tuple[str, bytes]]:
-    """Each pack's key holds the places of its cell and its problem, and its own."""
-    attempts = sum(len(run.attempts) for results in cells for run in results.all_runs())
-    room = min(max(THINKING_IN_A_PAGE // max(attempts, 1), _LEAST_THINKING), _MOST_THINKING)
-    for place, results in enumerate(cells):
-        for row, problem in enumerate(results.cell.problems):
-            runs = reader.runs(results.cell, problem=problem)
-            shown = (run_trace(run, results.cell, room) for run in runs)
-            pack = 0
-            while traces := list(islice(shown, RUNS_IN_A_PACK)):
-                packed = zlib.compress(json.dumps(traces, separators=(",", ":")).encode())
-                yield f"pack-{place}-{row}-{pack}", base64.b64encode(packed)
-                pack += 1
+def thinking_room(attempts: int) -> int:
+    """The characters of thinking that each of a page's attempts may keep."""
+    return min(max(THINKING_IN_A_PAGE // max(attempts, 1), _LEAST_THINKING), _MOST_THINKING)
 
 
 def run_trace(run: RunRecord, cell: Cell, room: int = _MOST_THINKING) -> Json:
-    """`room` is the characters of thinking that an attempt may keep."""
+    if len(run.attempts) == 1 and not may_retry(cell):
+        # No check and no node decided anything here, so the grade says it all.
+        graded = replace(run.attempts[0], verdict=None)
+        return {"ending": "", "chosen": 1, "path": [], "attempts": [_attempt(graded, cell, room)]}
     return {
         "ending": plain(trace.ending(run)),
         "chosen": run.chosen,

@@ -12,10 +12,8 @@ from pathlib import Path
 
 import anyio
 
-from evalmill.analysis.summary import read_cells, summarise
 from evalmill.errors import EvalmillError
-from evalmill.report.page.figures import page_data
-from evalmill.sweepfile import SweepReader
+from evalmill.report.page.contents import read_contents
 
 _MOST_SECONDS = 900
 
@@ -34,11 +32,7 @@ async def build(path: Path) -> bytes:
 
 
 def figures_of(path: Path) -> bytes:
-    with SweepReader(path) as reader:
-        cells = read_cells(reader)
-    summary = summarise(reader.info, cells)
-    done = sum(cell.coverage.done for cell in summary.cells)
-    data = page_data(summary, cells) | {"done": done, "state": reader.info.state}
+    data = read_contents({path: path.name}).data
     # Without the time in them, the same figures are the same bytes.
     return gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 6, mtime=0)
 

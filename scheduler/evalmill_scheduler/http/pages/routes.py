@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from evalmill.report.page.markup import CLOSING, REPORT_SCRIPTS, Markup, assets
+from evalmill.report.page.markup import CLOSING, REPORT_SCRIPTS, REPORT_STYLES, Markup, assets
 from evalmill.wording import plain
 from evalmill_scheduler.http.access import Tokens
 from evalmill_scheduler.http.data_folder import DataFolder
@@ -97,7 +97,7 @@ def _own(*names: str) -> str:
 
 
 def _markup(body: str, script: str) -> Markup:
-    style = assets("page.css") + _own("live.css")
+    style = assets(*REPORT_STYLES) + _own("live.css")
     return Markup(body + _own("notices.html"), style, script, connects="'self'")
 
 

@@ -135,6 +135,32 @@ def test_the_report_follows_the_sweep_and_keeps_what_the_reader_has_open(page, c
     assert prompt.bounding_box() == pytest.approx(place, abs=2)
 
 
+def test_the_overview_follows_the_sweep_and_keeps_the_answers_that_are_open(page, cluster):
+    cluster.start(ID, more="temperature = [0.2, 0.8]\n")
+    page.goto(link(ID))
+    expect(page.locator("#leaderboard [data-column]")).to_have_text(["no runs"] * 2)
+    expect(page.locator("#answer-a")).to_contain_text("no result yet")
+    work(cluster, "w")
+    expect(page.locator("#partial")).to_contain_text("4 of 16 runs")
+    done = page.locator("#matrix [role=gridcell]:not(.absent)").first
+    done.click()
+    problem = page.locator("#answers-title").inner_text()
+    page.locator("#answer-a").get_by_text("Prompt", exact=True).click()
+    prompt = page.locator("#answer-a .prompt pre").element_handle()
+    for _ in range(3):
+        work(cluster, "P")
+
+    expect(page.locator("#progress .state")).to_have_text("finished")
+    report = report_json(ID)
+    expect(page.locator("#choice")).to_have_text(report["choice"])
+    expect(page.locator("#answers-title")).to_have_text(problem)
+    assert prompt.is_visible()
+    expect(page.locator("#answer-b .reply")).to_be_visible()
+    assert "degraded" not in page.locator("main").inner_text().lower()
+    page.fill("#find", problem.split()[-1])
+    expect(page.locator("#matrix [data-problem]").first).to_contain_text(problem.split()[-1])
+
+
 def test_the_report_says_what_holds_the_sweep_up(page, cluster):
     cluster.start(ID, problems=100)
     cluster.ask(f"/v1/sweeps/{ID}/priority", FULL, "POST", json={"priority": 7})

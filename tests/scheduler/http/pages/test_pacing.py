@@ -161,10 +161,10 @@ async def test_a_client_that_stops_reading_gives_up_its_turn_and_its_copy(cluste
 async def test_the_process_gives_the_figures_of_the_page_as_a_file(cluster):
     advance(cluster)
     live = json.loads(gzip.decompress(await build.build(cluster.path("a"))))
-    with SweepReader(cluster.path("a")) as reader:
-        write_page(reader, page := io.BytesIO())
+    write_page({cluster.path("a"): "a"}, page := io.BytesIO())
     offline = json.loads(re.search(rb'id="data">(.*?)</script>', page.getvalue())[1])
-    assert live == offline | {"done": 4, "state": "running"}
+    assert live == offline
+    assert (live["sweeps"][0]["done"], live["sweeps"][0]["state"]) == (4, "running")
     (cluster.folder / "cut").write_bytes(b"no database")
     with pytest.raises(EvalmillError, match="is not a sweep file"):
         await build.build(cluster.folder / "cut")

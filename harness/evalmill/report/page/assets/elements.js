@@ -3,6 +3,7 @@
 const byId = (id) => document.getElementById(id);
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 const count = (number) => number.toLocaleString("en");
+const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -26,12 +27,26 @@ function fill(element, ...children) {
   return filled(element, {}, children);
 }
 
-// Buttons of which at most one is pressed. The focus stays with its choice.
+// Buttons of which at most one is pressed. Each stays while its choice does, with the focus or a
+// click that has begun.
 function toggles(holder, choices, onChoose) {
-  const focused = holder.querySelector(":focus")?.value;
-  fill(holder, choices.map(([value, ...label]) =>
-    h("button", { type: "button", value, click: () => onChoose(value) }, label)));
-  [...holder.children].find(({ value }) => value === focused)?.focus({ preventScroll: true });
+  const before = new Map([...holder.children].map((button) => [button.value, button]));
+  const buttons = choices.map(([value, ...label]) => {
+    const button = before.get(String(value)) ?? h("button", { type: "button", value });
+    const wanted = filled(button.cloneNode(), {}, label);
+    if (!button.isEqualNode(wanted)) fill(button, [...wanted.childNodes]);
+    return Object.assign(button, { onclick: () => onChoose(value) });
+  });
+  keepChildren(holder, buttons);
+}
+
+// Those that are in their place already are not touched.
+function keepChildren(holder, children) {
+  const kept = new Set(children);
+  for (const child of [...holder.children]) if (!kept.has(child)) child.remove();
+  children.forEach((child, place) => {
+    if (holder.children[place] !== child) holder.insertBefore(child, holder.children[place] ?? null);
+  });
 }
 
 function press(holder, value) {
@@ -40,8 +55,16 @@ function press(holder, value) {
   }
 }
 
-// A paragraph or a table of the report's document.
-function block({ text, tone, header, rows }) {
+// The list is made anew only when it differs, since that would close it.
+function options(select, choices, value) {
+  const listed = JSON.stringify(choices);
+  if (select.listed !== listed) fill(select, choices.map(([value, text]) => h("option", { value }, text)));
+  Object.assign(select, { listed, value });
+}
+
+// A heading, a paragraph or a table of the report's document.
+function block({ text, level, tone, header, rows }) {
+  if (level) return h("h2", {}, text);
   if (!rows) return h("p", { class: tone }, text);
   const row = ({ tone, cells: [first, ...rest] }) =>
     h("tr", { class: tone }, h("th", { scope: "row" }, first), rest.map((cell) => h("td", {}, cell)));

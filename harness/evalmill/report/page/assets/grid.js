@@ -1,10 +1,25 @@
 const SQUARE = 15;
 const MANY_RUNS = 5000;
 
+const isFinished = (fate) => !["failed", "unfinished"].includes(fate);
+const isFound = (id, names, words) =>
+  `${id} ${names.get(id) ?? ""}`.toLowerCase().includes(words.trim().toLowerCase());
+
+// A few long names do not take the room of all.
+const usualLength = (names) => names.map(({ length }) => length).sort((a, b) => a - b)[Math.floor(names.length * 0.95)] ?? 1;
+
+// A prefix that every name has says nothing, and takes room. It ends where `pattern` does.
+function withoutPrefix(names, pattern = /^.*\//) {
+  let common = names[0]?.slice(0, -1) ?? "";
+  for (const name of names) while (!name.slice(0, -1).startsWith(common)) common = common.slice(0, -1);
+  const skip = common.match(pattern)?.[0].length ?? 0;
+  return names.map((name) => name.slice(skip));
+}
+
 // One cell's problem × sample grid. `onChoose(row, sample)` is told of each move.
 class Grid {
-  constructor(fates, onChoose) {
-    Object.assign(this, { fates, onChoose, element: byId("grid"), fate: "" });
+  constructor(onChoose) {
+    Object.assign(this, { onChoose, element: byId("grid"), fate: "" });
     const placeOf = (square) => square.id.split("-").slice(1).map(Number);
     this.element.addEventListener("click", ({ target }) => {
       if (target.role === "gridcell") this.choose(...placeOf(target));
@@ -21,12 +36,10 @@ class Grid {
   show(cell) {
     this.at = null;
     this.take(cell);
-    // A prefix that every id has says nothing, and takes the room of several squares.
-    const prefix = cell.problems[0]?.match(/^.*\//)?.[0] ?? "";
-    const skip = cell.problems.every((id) => id.startsWith(prefix)) ? prefix.length : 0;
-    this.names = cell.problems.map((id) => id.slice(skip));
+    const named = (id, shown) => present([shown, this.names.get(id)]).join(" ");
+    const titles = withoutPrefix(cell.problems).map((shown, row) => named(cell.problems[row], shown));
     const longest = (lists) => lists.reduce((most, { length }) => Math.max(most, length), 1);
-    const nameWidth = Math.min(longest(this.names), 20) * 7 + 8;
+    const nameWidth = Math.min(usualLength(titles), 22) * 6.7 + 8;
     this.element.style.setProperty("--name", `${nameWidth}px`);
     this.element.style.columnWidth = `${nameWidth + longest(cell.rows) * SQUARE}px`;
     // Rows out of sight are then neither laid out nor painted.
@@ -34,7 +47,7 @@ class Grid {
     const lines = Math.ceil((longest(cell.rows) * SQUARE) / (this.element.clientWidth - nameWidth));
     this.element.style.setProperty("--row", `${lines * SQUARE}px`);
     this.rows = cell.rows.map((marks, row) => h("div", { role: "row" },
-      h("span", { role: "rowheader", title: cell.problems[row] }, this.names[row]),
+      h("span", { role: "rowheader", title: named(cell.problems[row], cell.problems[row]) }, titles[row]),
       h("div", { role: "none" }, marks.map((mark, sample) =>
         h("i", { role: "gridcell", id: `run-${row}-${sample}`, class: cell.marks[mark][0] })))));
     fill(this.element, this.rows);
@@ -55,7 +68,7 @@ class Grid {
   }
 
   take(cell) {
-    this.cell = cell;
+    Object.assign(this, { cell, fates: cell.fates, names: new Map(data.names[cell.names]) });
     this.sizes = cell.marks.map(() => 0);
     for (const row of cell.rows) for (const mark of row) this.sizes[mark]++;
     this.total = this.sizes.reduce((sum, size) => sum + size, 0);
@@ -86,13 +99,13 @@ class Grid {
   filter() {
     const { cell } = this;
     const kind = byId("kind").value;
-    const words = byId("search").value.trim().toLowerCase();
+    const words = byId("search").value;
     press(byId("fates"), this.fate);
     this.wanted = cell.marks.map(([fate, kinds]) =>
       (!this.fate || fate === this.fate) && (!kind || kinds.includes(kind)));
     let runs = 0;
     this.rows.forEach((element, row) => {
-      const named = cell.problems[row].toLowerCase().includes(words);
+      const named = isFound(cell.problems[row], this.names, words);
       const matching = named ? cell.rows[row].filter((mark) => this.wanted[mark]).length : 0;
       runs += matching;
       element.hidden = !matching;
@@ -102,7 +115,7 @@ class Grid {
       }
     });
     const some = runs < this.total ? `${count(runs)} of ` : "";
-    fill(byId("count"), `${some}${count(this.total)} ${this.total === 1 ? "run" : "runs"}`);
+    fill(byId("count"), some, counted(this.total, "run"));
   }
 
   refilter() {

@@ -1,139 +1,83 @@
-const state = { cell: 0, suite: "plus", ready: false };
-const MOST_TELLING = ["repaired", "broken", "wrong", "accepted", "passed"];
-const isFinished = (fate) => !["failed", "unfinished"].includes(fate);
-let data, grid;
+// Which view is shown, and its address. `state.cell` is null on the overview.
 
-function tile(title, figure, ...notes) {
-  return h("div", { class: "tile" },
-    h("p", { class: "name" }, title),
-    h("p", { class: figure ? "number" : "number absent" }, figure?.text ?? "unavailable"),
-    present([figure && `95%: ${figure.interval}`, notes, figure?.notes])
-      .map((note) => h("p", { class: "quiet" }, note)));
+const state = { cell: null, suite: "plus", ready: false };
+const MOST_BUTTONS = 8;
+let data, grid, problems;
+
+function keepInAddress(place) {
+  const given = Object.entries(place).filter(([, value]) => value !== "");
+  if (state.ready) history.replaceState(null, "", `#${new URLSearchParams(given)}`);
 }
 
-function tiles({ marked, scores, curves, noControl, acceptedButWrong }) {
-  const spent = (score) => score?.tokens && [
-    `${count(Math.round(score.tokens))} tokens a run`,
-    score.reasoning && `of which reasoning: ${score.reasoning}`,
-  ];
-  const shown = scores.harness
-    ? Object.entries(marked).map(([side, name]) => tile(
-      [key(side), `pass@1, ${name}`],
-      scores[side], scores[side] ? spent(scores[side]) : noControl))
-    : curves.baseline.map((each) => tile(`pass@${each.k}`, each, each.k === 1 && spent(scores.baseline)));
-  return h("div", { class: "tiles" }, shown,
-    acceptedButWrong && tile("accepted but wrong, of all runs", acceptedButWrong));
+// A choice of view is a step that the browser's Back undoes.
+function goTo(index) {
+  history.pushState(null, "", "#");
+  if (index !== null) return showCell(index, state.chosen);
+  showOverview(problems.place);
 }
 
-function showScores() {
-  const cell = data.cells[state.cell];
-  const figures = cell.suites?.[state.suite];
-  const direction = cell.suites?.plus.gains.control?.direction ?? 0;
-  press(byId("suites"), state.suite);
-  byId("summary").dataset.direction = direction;
-  fill(byId("summary"),
-    h("p", { class: "quiet" }, `${cell.label} · ${cell.facts}`),
-    cell.warnings.map(block),
-    h("p", { id: "conclusion" }, cell.conclusion),
-    figures && tiles(figures),
-    cell.notComparable && h("p", { class: "quiet" }, cell.notComparable),
-    cell.decided && h("p", {}, cell.decided),
-    data.notes.filter(({ tone }) => tone === "warning").map(block),
-    cell.caveats.map((text) => block({ text, tone: "warning" })));
-  const scored = data.cells.filter(({ suites }) => suites?.[state.suite])
-    .map(({ label, suites }) => ({ label, ...suites[state.suite] }));
-  fill(byId("charts"),
-    figures && passAtKChart(figures), gainsChart(scored, cell.label), tokensChart(scored, cell.label),
-    figures && tokenLimitChart(figures));
-}
-
-// All of the chosen cell but its runs.
-function showFigures() {
-  const cell = data.cells[state.cell];
+function showNavigation() {
+  byId("views").hidden = !data.overview;
+  const named = data.cells.map(({ label, warnings }, index) => [index, label + (warnings.length ? " ⚠" : "")]);
+  const few = named.length <= MOST_BUTTONS;
+  toggles(byId("cells"), few && data.overview ? named : [], goTo);
   press(byId("cells"), state.cell);
-  const tests = Object.entries(cell.tests);
-  if (!cell.tests[state.suite]) state.suite = "plus";
-  byId("suites").hidden = tests.length < 2;
-  toggles(byId("suites"), tests, (suite) => {
-    state.suite = suite;
-    showScores();
-  });
-  fill(byId("coloured"), `A row is a problem, a square a sample, coloured by the ${cell.tests.plus}.`);
-  fill(byId("doubts"), cell.doubts.map(block));
-  showScores();
-  fill(byId("tables"), [...cell.tables, ...data.overview].map(block));
+  options(byId("cell-list"), few ? [] : [["", `One of ${counted(named.length, "cell")}…`], ...named], state.cell ?? "");
+  byId("cell-list").hidden = few;
+  byId("to-overview").ariaPressed = state.cell === null;
 }
 
-// `wanted` is the problem and sample to open, if this cell has them.
-function showCell(index, wanted) {
+// What surrounds the overview or a cell.
+function showView(index) {
   state.cell = index;
-  const cell = data.cells[index];
-  showFigures();
-  fill(byId("trace"));
-  grid.show(cell);
-  let place = [cell.problems.indexOf(wanted?.problem), wanted?.sample];
-  if (!grid.markOf(...place)) {
-    const having = (fate) => grid.find(0, -1, 1, (...at) => grid.markOf(...at)[0] === fate);
-    place = MOST_TELLING.map(having).find(Boolean) ?? grid.find(0, -1, 1);
-  }
-  if (place) grid.reveal(...place);
-}
-
-async function showTrace(row, sample) {
-  const cell = data.cells[state.cell];
-  const [fate] = grid.markOf(row, sample);
-  const chosen = (state.chosen = { problem: cell.problems[row], sample });
-  if (state.ready) history.replaceState(null, "", `#${new URLSearchParams({ cell: state.cell + 1, ...chosen })}`);
-  let body = h("p", { class: "warning" }, cell.failures[`${row}-${sample}`] ?? "This run has no result yet.");
-  if (isFinished(fate)) {
-    body = await loadRun(state.cell, row, sample).then(runView, ({ message }) =>
-      h("p", { class: "warning" }, `This trace cannot be read. ${message}`));
-  }
-  if (state.chosen !== chosen) return;
-  fill(byId("trace"),
-    h("div", { class: "title" },
-      h("h2", {}, `${chosen.problem}, sample ${sample}`),
-      h("p", {}, h("i", { class: fate }), data.fates[fate])),
-    body).scrollTop = 0;
+  const sweeps = index === null ? data.sweeps : [data.sweeps[data.cells[index].sweep]];
+  for (const section of document.querySelectorAll("main > .overview")) section.classList.toggle("away", index !== null);
+  for (const section of document.querySelectorAll("main > .cell")) section.classList.toggle("away", index === null);
+  fill(byId("name"), data.name);
+  const warnings = index === null ? data.overview.warnings : [];
+  fill(byId("warnings"), warnings.map(block)).hidden = !warnings.length;
+  fill(byId("slices"), (index === null || !data.overview) && data.slices.map(block));
+  fill(document.querySelector(".skip"), index === null ? "Skip to the problems" : "Skip to the runs");
+  showNavigation();
+  const notes = new Set(sweeps.flatMap(({ notes }) => notes.filter(({ tone }) => tone !== "warning").map(({ text }) => text)));
+  const [{ file, created, versions, legend }] = sweeps;
+  const made = [file, created, Object.entries(versions).map((each) => each.join(" "))];
+  fill(byId("footer"), [...notes].slice(0, 12).map((text) => h("p", {}, text)), index !== null && legend.map(block),
+    h("p", {}, sweeps.length > 1 ? counted(sweeps.length, "sweep file") : present(made).join(" · ")));
 }
 
 function followLink() {
-  const link = new URLSearchParams(location.hash.slice(1));
-  if (!data?.cells[link.get("cell") - 1]) return false;
-  showCell(link.get("cell") - 1, { problem: link.get("problem"), sample: Number(link.get("sample")) });
-  byId("runs").scrollIntoView();
-  return true;
-}
-
-// What all the cells share.
-function showSweep() {
-  fill(byId("name"), data.name);
-  fill(byId("warnings"), data.warnings.map(block)).hidden = !data.warnings.length;
-  fill(byId("footer"),
-    data.notes.filter(({ tone }) => tone !== "warning").map(block),
-    h("p", {}, [data.created, ...Object.entries(data.versions).map((each) => each.join(" "))].join(" · ")));
-  if (data.cells.length > 1) {
-    toggles(byId("cells"),
-      data.cells.map(({ label, warnings }, index) => [index, label, warnings.length > 0 && " ⚠"]),
-      (index) => showCell(index, state.chosen));
-  }
+  const link = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  const index = data.cells[link.cell - 1] ? link.cell - 1 : null;
+  if (index === null && data.overview) showOverview(link);
+  else if (data.cells.length) showCell(index ?? 0, { problem: link.problem, sample: Number(link.sample) });
+  if (link.problem) byId(state.cell === null ? "problems" : "runs").scrollIntoView();
+  else if (link.cell) scrollTo(0, 0);
 }
 
 function showReport(figures) {
   data = figures;
   state.ready = false;
-  grid ??= new Grid(data.fates, showTrace);
-  showSweep();
-  if (data.cells.length && !followLink()) showCell(0);
+  grid ??= new Grid(showTrace);
+  problems ??= new Problems(() => keepInAddress(problems.place));
+  fill(byId("name"), data.name);
+  followLink();
   state.ready = true;
 }
 
-addEventListener("hashchange", followLink);
+byId("to-overview").addEventListener("click", () => goTo(null));
+byId("cell-list").addEventListener("change", ({ target: { value } }) => goTo(value ? Number(value) : null));
+document.querySelector(".skip").addEventListener("click", (event) => {
+  event.preventDefault();
+  byId(state.cell === null ? "problems" : "runs").focus();
+});
+addEventListener("hashchange", () => data && followLink());
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && byId("runs").contains(event.target)) grid.element.focus();
+  const [section, squares, search] = (state.cell === null ? ["problems", "matrix", "find"] : ["runs", "grid", "search"]).map(byId);
+  if (event.key === "Escape" && section.contains(event.target)) squares.focus();
   if (event.key === "/" && !(event.target instanceof HTMLInputElement)) {
     event.preventDefault();
-    byId("search").select();
-    byId("search").focus();
+    search.select();
+    search.focus();
   }
 });

@@ -21,7 +21,7 @@ function checkView([title, passed, result, reason]) {
     reason && h("pre", {}, reason));
 }
 
-function attemptView(run, attempt, index) {
+function attemptView(run, attempt, index, repairs) {
   const number = index + 1;
   const steps = run.path.filter((step) => step[1] === number);
   const later = index ? " later" : "";
@@ -29,10 +29,11 @@ function attemptView(run, attempt, index) {
   const isAnswer = run.attempts.length > 1 && number === run.chosen;
   return h("article", {},
     h("div", { class: "title" },
-      h("h3", {}, `Attempt ${number}`, isAnswer && h("span", { class: "tag" }, "the answer")),
+      repairs && h("h3", {}, `Attempt ${number}`, isAnswer && h("span", { class: "tag" }, "the answer")),
       h("p", { class: "quiet" }, attempt.facts)),
     steps.length > 0 && h("ol", { class: "path", "aria-label": "Nodes visited" },
       steps.map(([node, , facts]) => h("li", {}, h("b", {}, node), " ", facts))),
+    !repairs && attempt.checks.map(checkView),
     attempt.prompt && part(`prompt${later}`, "Prompt", false, text(attempt.prompt)),
     attempt.thinking &&
       part(`thinking${later}`, `Thinking · ${attempt.thinking[0]}`, false, text(attempt.thinking[1])),
@@ -40,12 +41,22 @@ function attemptView(run, attempt, index) {
     attempt.code !== attempt.reply && part(`code${later}`, "Code graded", false, text(attempt.code)),
     index > 0 &&
       part("diff", `Diff to attempt ${index}`, true, diffView(run.attempts[index - 1].code, attempt.code)),
-    attempt.checks.map(checkView));
+    repairs && attempt.checks.map(checkView));
 }
 
-function runView(run) {
-  return [
+// A run's trace, or why there is none. `loadRun` gives null for one that the page left out.
+async function traceView(place, row, sample) {
+  const { marks, rows, failures, repairs } = data.cells[place];
+  const warning = (text) => h("p", { class: "warning" }, text);
+  if (!isFinished(marks[rows[row][sample]][0])) {
+    return warning(failures[`${row}-${sample}`] ?? "This run has no result yet.");
+  }
+  const runView = (run) => [
     run.ending && h("p", { class: "quiet" }, run.ending),
-    run.attempts.map((attempt, index) => attemptView(run, attempt, index)),
+    run.attempts.map((attempt, index) => attemptView(run, attempt, index, repairs)),
   ];
+  const file = data.sweeps[data.cells[place].sweep].file;
+  return loadRun(place, row, sample).then(
+    (run) => (run ? runView(run) : warning(`This page had no room for this trace. The page of ${file} alone has it, and so has evalmill show.`)),
+    ({ message }) => warning(`This trace cannot be read. ${message}`));
 }

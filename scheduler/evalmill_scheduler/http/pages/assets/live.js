@@ -12,15 +12,25 @@ async function loadRun(cell, problem, sample) {
 
 const shapeOf = ({ cells }) => JSON.stringify(cells.map(({ problems, rows }) => [problems, rows.map(({ length }) => length)]));
 
-// The cell, the tests, the filters and the chosen run stay. Its trace changes only if the run has.
+// The view, the tests, the filters and the chosen runs stay. A trace changes only if its run has.
 function updateReport(figures) {
+  if (state.cell === null) {
+    data = figures;
+    return showOverview(location.hash ? problems.place : {}, { still: true });
+  }
   const chosen = () => grid.at && grid.describe(...grid.at);
   const before = chosen();
   data = figures;
-  showSweep();
+  showView(state.cell);
   showFigures();
   grid.update(data.cells[state.cell]);
   if (chosen() !== before) grid.choose(...grid.at);
+}
+
+function retryTraces() {
+  if (state.cell !== null) return grid.at && grid.choose(...grid.at);
+  for (const answer of problems.answers) answer.run = null;
+  problems.show(problems.place, { still: true });
 }
 
 // What the figures below rest on. They can be some seconds behind the count of runs.
@@ -28,11 +38,12 @@ function figuresText(sweep) {
   const { total, done } = sweep.runs;
   const stuck = sweep.fault || sweep.state === "damaged";
   if (!data) return !stuck && "Working out the figures…";
-  const behind = !stuck && (data.done !== done || data.state !== sweep.state);
+  const [drawn] = data.sweeps;
+  const behind = !stuck && (drawn.done !== done || drawn.state !== sweep.state);
   const coming = behind ? " Newer ones are on their way." : "";
-  if (!data.done) return `There are no figures yet, since no run had finished.${coming}`;
-  if (data.done >= total) return false;
-  return `These figures are partial: they rest on ${count(data.done)} of ${count(total)} runs.${coming}`;
+  if (!drawn.done) return `There are no figures yet, since no run had finished.${coming}`;
+  if (drawn.done >= total) return false;
+  return `These figures are partial: they rest on ${count(drawn.done)} of ${count(total)} runs.${coming}`;
 }
 
 function showProgress(sweep) {
@@ -61,7 +72,7 @@ async function renewReport() {
   live.path = path;
   const figures = sweep.version && sweep.version !== live.version && await ask(`${path}/figures`);
   // The first results are worth opening, unless the reader has chosen a run.
-  const anew = figures && !(data && (data.done || location.hash) && shapeOf(data) === shapeOf(figures));
+  const anew = figures && !(data && (data.sweeps[0].done || location.hash) && shapeOf(data) === shapeOf(figures));
   if (anew) {
     document.querySelector("main").hidden = false;
     showReport(figures);
@@ -71,7 +82,7 @@ async function renewReport() {
     showProgress(sweep);
   });
   if (figures) live.version = sweep.version;
-  if (live.lacksTrace && grid.at) grid.choose(...grid.at);
+  if (live.lacksTrace) retryTraces();
   return data || sweep.fault || sweep.state === "damaged" ? POLL_SECONDS : 0.4;
 }
 

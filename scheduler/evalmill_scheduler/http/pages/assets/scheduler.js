@@ -71,7 +71,7 @@ function keepingPlace(change) {
   };
   const anchor = scrollY > 0 && [...document.querySelector("main").children].find(inSight);
   const before = anchor && anchor.getBoundingClientRect().top;
-  const scrolled = () => [...document.querySelectorAll("#cells, .plot")];
+  const scrolled = () => [...document.querySelectorAll("#standings, .plot")];
   const tops = scrolled().map(({ scrollTop }) => scrollTop);
   change();
   scrolled().forEach((element, place) => { element.scrollTop = tops[place] ?? 0; });
