@@ -10,6 +10,7 @@ from evalmill.hashing import content_hash
 from evalmill.statistics import Estimate, estimate_rate, pass_at_k
 from evalmill.statistics.averages import average_rate
 from evalmill.statistics.estimates import DEFAULT_KS
+from evalmill.sweepfile.records import Cell
 from evalmill.wording import clip, plain
 from evalmill_cli.tracking import names
 from evalmill_cli.tracking.curves import Curve, Point
@@ -21,19 +22,25 @@ _LONGEST_AVERAGE = 100
 def curves_of(cells: Iterable[CellScores], warn: Callable[[str], None]) -> list[Curve]:
     by_key: defaultdict[str, list[CellScores]] = defaultdict(list)
     for each in cells:
-        key = content_hash(names.curve_name(each.cell), names.curve_settings(each.cell))
-        by_key[key[:16]].append(each)
-    return [
-        Curve(
-            key=key,
-            name=names.curve_name(some[0].cell),
-            slug=names.slug(names.curve_name(some[0].cell), key),
-            settings=names.shown(names.curve_settings(some[0].cell)),
-            points=sorted(_points(_one_a_place(some, warn)), key=lambda point: point.step),
-            stepless=some[0].cell.step is None,
-        )
-        for key, some in by_key.items()
-    ]
+        by_key[_key(each.cell)].append(each)
+    return [_curve(key, some, warn) for key, some in by_key.items()]
+
+
+def _key(cell: Cell) -> str:
+    """A model without a step is no checkpoint 0 of the training that has its name."""
+    return content_hash(names.curve_name(cell), cell.step is None, names.curve_settings(cell))[:16]
+
+
+def _curve(key: str, cells: Sequence[CellScores], warn: Callable[[str], None]) -> Curve:
+    first = cells[0].cell
+    return Curve(
+        key=key,
+        name=(name := names.curve_name(first)),
+        slug=names.slug(name, key),
+        settings=names.shown(names.curve_settings(first)),
+        points=sorted(_points(_one_a_place(cells, warn)), key=lambda point: point.step),
+        stepless=first.step is None,
+    )
 
 
 def is_whole(scores: CellScores) -> bool:

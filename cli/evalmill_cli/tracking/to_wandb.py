@@ -38,8 +38,8 @@ def log(curves: Sequence[Curve]) -> Iterator[tuple[str, int]]:
     for curve in curves:
         # The id of a deleted run cannot be used again, so another WANDB_NAME makes another id.
         run_id = content_hash(curve.key, settings.run_name)[:16]
-        name = settings.run_name or curve.name
-        yield f"run {name} ({project}/{run_id})", _add(project, run_id, curve.points, curve)
+        own = curve.model_copy(update={"name": settings.run_name or curve.name})
+        yield f"run {own.name} ({project}/{run_id})", _add(project, run_id, own.points, own)
 
 
 def _add(project: str, run_id: str, points: Sequence[Point], own: Curve | None) -> int:
@@ -48,7 +48,11 @@ def _add(project: str, run_id: str, points: Sequence[Point], own: Curve | None) 
     new = [each for each in points if logged.get(_place(each)) != _digest(each)]
     if not new:
         return 0
-    options, exit_code = _joining(project, run_id) if own is None else _as_own(own)
+    options: dict[str, Any]
+    if own is None:
+        options, exit_code = _joining(project, run_id)
+    else:
+        options, exit_code = {"resume": "allow", "run_name": own.name}, 0
     settings = wandb.Settings(**_UNOBTRUSIVE, **options)
     run = wandb.init(project=project, id=run_id, config=own and own.settings, settings=settings)
     run.define_metric(STEP, hidden=True)
@@ -62,11 +66,6 @@ def _add(project: str, run_id: str, points: Sequence[Point], own: Curve | None) 
     ledger.parent.mkdir(parents=True, exist_ok=True)
     ledger.write_text(json.dumps(logged | {_place(each): _digest(each) for each in new}))
     return len(new)
-
-
-def _as_own(curve: Curve) -> tuple[dict[str, Any], int]:
-    settings = wandb.setup().settings
-    return {"resume": "allow", "run_name": settings.run_name or curve.name}, 0
 
 
 def _joining(project: str, run_id: str) -> tuple[dict[str, Any], int]:
