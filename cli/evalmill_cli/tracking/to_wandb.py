@@ -8,6 +8,7 @@ from typing import Any
 
 import wandb
 from wandb.apis.public.runs import RunNotFoundError
+from wandb.errors import CommError
 
 from evalmill.errors import EvalmillError
 from evalmill.hashing import content_hash
@@ -73,16 +74,22 @@ def _joining(project: str, run_id: str) -> tuple[dict[str, Any], int]:
     settings = wandb.setup().settings
     if settings.mode == "shared":
         return {"x_primary": False, "x_update_finish_state": False, "x_label": PREFIX}, 0
-    state = "finished"
-    if settings.mode not in _OFFLINE:
-        with suppress(RunNotFoundError):
-            state = wandb.Api().run(f"{project}/{run_id}").state
+    state = None if settings.mode in _OFFLINE else _state_of(f"{project}/{run_id}")
     if state == "running":
         raise EvalmillError(
             f"The run {run_id} is still running, and a second writer would overwrite its history. "
             "Start both with WANDB_MODE=shared, or unset WANDB_RUN_ID."
         )
-    return {"resume": "allow", "x_primary": False}, int(state != "finished")
+    return {"resume": "allow", "x_primary": False}, int(state not in (None, "finished"))
+
+
+def _state_of(path: str) -> str | None:
+    try:
+        return str(wandb.Api().run(path).state)
+    except CommError as error:
+        if isinstance(error.exc, RunNotFoundError):
+            return None
+        raise
 
 
 def _row(point: Point) -> dict[str, object]:

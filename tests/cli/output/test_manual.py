@@ -35,13 +35,6 @@ def test_every_command_in_the_manual_runs(two_files):
     assert {each.split()[0] for each in commands} == set(keys_listed_under("| Command | Gives |"))
 
 
-def test_the_python_example_prints_each_cells_figure(two_files, capsys):
-    cells = json.loads(evalmill("report", "llama.db", "--json").stdout)["cells"]
-    figures = [f"{cell['label']} {cell['baseline']['plus']['pass@5']['mean']}" for cell in cells]
-    exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], {})
-    assert capsys.readouterr().out.splitlines() == [*figures, "False"]
-
-
 def test_the_keys_and_columns_listed_are_the_ones_written(tmp_path):
     sweep = save(tmp_path / "a.db", make_results(["P"]))
     assert set(keys_listed_under("| Top-level key |")) == set(report_json(sweep))

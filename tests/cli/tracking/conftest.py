@@ -1,3 +1,4 @@
+import gzip
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -23,8 +24,10 @@ def server():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
-            listener.asked.append(body.decode(errors="replace"))
-            status, value = listener.answer(listener.asked[-1])
+            zipped = self.headers.get("content-encoding") == "gzip"
+            text = (gzip.decompress(body) if zipped else body).decode(errors="replace")
+            listener.asked.append(text)
+            status, value = listener.answer(text)
             self.send_response(status)
             self.send_header("content-type", "application/json")
             self.end_headers()

@@ -90,14 +90,34 @@ def test_without_a_login_there_is_a_warning_and_no_prompt(online, tmp_path):
     assert not list(Path("wandb").glob("evalmill/*"))
 
 
-def test_a_running_training_that_does_not_share_its_run_is_left_alone(
-    online, tmp_path, monkeypatch
-):
-    run = {"id": "x", "name": "training", "state": "running", "config": "{}", "projectId": 1}
-    viewer = {"id": "me", "entity": "me", "username": "me"}
-    online.answer = lambda _: (200, {"data": {"viewer": viewer, "project": {"run": run}}})
+def having(online, monkeypatch, state):
+    """The server knows the run "training" in that state, or with None does not."""
+    run = state and {"id": "x", "name": "training", "state": state, "config": "{}", "projectId": 1}
+    owner = {"name": "evalmill", "entity": {"name": "me"}}
+    data = {
+        "viewer": {"id": "me", "entity": "me", "username": "me"},
+        "project": {"run": run},
+        "upsertBucket": {"bucket": {"id": "x", "name": "training", "project": owner}},
+    }
+    online.answer = lambda _: (200, {"data": data})
     monkeypatch.setenv("WANDB_API_KEY", KEY)
     monkeypatch.setenv("WANDB_RUN_ID", "training")
-    done = track(save_checkpoint(tmp_path, 1000, 5))
-    assert "The run training is still running" in done.stderr
+
+
+def test_a_running_training_is_joined_only_in_shared_mode(online, tmp_path, monkeypatch):
+    having(online, monkeypatch, "running")
+    path = save_checkpoint(tmp_path, 1000, 5)
+    assert "The run training is still running" in track(path).stderr
     assert not any("mutation" in each for each in online.asked)
+    monkeypatch.setenv("WANDB_MODE", "shared")
+    assert "Logged 1 point" in track(path).stderr
+    assert any("wandb-history" in each and SCORE in each for each in online.asked)
+    assert not any('"complete"' in each for each in online.asked)
+
+
+@pytest.mark.parametrize(("state", "code"), [(None, 0), ("failed", 1)])
+def test_a_run_that_is_not_running_ends_as_it_did(online, tmp_path, monkeypatch, state, code):
+    having(online, monkeypatch, state)
+    assert "Logged 1 point" in track(save_checkpoint(tmp_path, 1000, 5)).stderr
+    (last,) = (json.loads(each) for each in online.asked if '"complete"' in each)
+    assert last["exitcode"] == code
