@@ -55,7 +55,8 @@ def _add(project: str, run_id: str, points: Sequence[Point], own: Curve | None) 
     else:
         options, exit_code = {"resume": "allow", "run_name": own.name}, 0
     settings = wandb.Settings(**_UNOBTRUSIVE, **options)
-    run = wandb.init(project=project, id=run_id, config=own and own.settings, settings=settings)
+    config = own.settings if own else None
+    run = wandb.init(project=project, id=run_id, config=config, settings=settings)
     run.define_metric(STEP, hidden=True)
     # By name, since a pattern does not match across a slash. Without step_sync, which would copy
     # this step into later rows.

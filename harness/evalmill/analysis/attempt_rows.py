@@ -50,7 +50,7 @@ class AttemptRow:
     step: int | None
 
 
-def column_types() -> dict[str, type]:
+def column_types() -> dict[str, object]:
     """Each column's type, where it has a value."""
     return {field.name: (get_args(field.type) or [field.type])[0] for field in fields(AttemptRow)}
 

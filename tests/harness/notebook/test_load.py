@@ -137,6 +137,11 @@ def test_attempts_join_the_scores_though_two_files_share_a_label(tmp_path, monke
     assert means == dict(zip(sweeps.scores().label, (0.15, 0.2), strict=True))
 
 
+def test_two_checkpoints_with_one_label_are_compared(tmp_path):
+    sweeps = evalmill.load(save_checkpoint(tmp_path, n, n, 2 * n, label="policy") for n in (3, 4))
+    assert list(sweeps.compare(*sweeps.scores().label.unique()).difference) == [0.05, 0.1]
+
+
 def test_attempts_are_never_those_of_a_sweep_that_took_the_files_place(files, tmp_path):
     sweeps = evalmill.load(files[0])
     save_checkpoint(tmp_path, 7, 1, 1).replace(files[0])
@@ -174,7 +179,7 @@ def test_one_model_against_all_pairs_by_benchmark_and_shows_what_is_lacking(file
     sweeps = evalmill.load(files, save(tmp_path / "subset.db", subset))
     compared = sweeps.compare("step-500")
     assert list(compared.b.unique()) == ["step-1000", "step-2000", "step-3000"]
-    lacking, partly = compared.tail(2).itertuples()
+    partly, lacking = compared.tail(2).itertuples()
     assert (lacking.verdict, lacking.benchmark) == ("not compared", "humaneval+")
     assert (partly.problems, partly.difference) == (10, 0.6)
     assert compared.low[0] < sweeps.compare("step-500", "step-1000").low[0]
