@@ -30,6 +30,7 @@ _DEFINED = re.compile(r"^def (\w+)", re.M)
 _ASSERT = re.compile(r"^assert .*", re.M)
 _CALLED = re.compile(r"\b(\w+) ?\(")
 _GIVE_IDS = 'save it as JSONL, with a "task_id" and a "solution" on each line.'
+_NEAR, _STRAY_SHARE = 5, 0.02
 _FEW_GENERATIONS = 5
 _FEW_CHARACTERS = 20_000
 
@@ -98,20 +99,23 @@ def _names(codes: list[str]) -> set[str] | None:
 
 
 def _start(names: list[set[str] | None], entry_points: list[str]) -> int | None:
-    """The `--limit_start` that most lists bear out and none contradicts, if there is just one."""
+    """The `--limit_start` that most lists bear out, if there is just one."""
     places: dict[str, list[int]] = {}
     for place, name in enumerate(entry_points):
         places.setdefault(name, []).append(place)
-    votes: Counter[int] = Counter()
-    telling = 0
-    for number, some in enumerate(names):
-        found = [place - number for name in some or () for place in places.get(name, ())]
-        votes.update(found)
-        telling += bool(found)
-    last = len(entry_points) - len(names)
-    starts = [start for start, count in votes.items() if count == telling and 0 <= start <= last]
-    filled = sum(some is not None for some in names)
-    return starts[0] if len(starts) == 1 and telling * 2 > filled else None
+    told = [
+        {place - number for name in some for place in places.get(name, ())}
+        for number, some in enumerate(names)
+        if some is not None
+    ]
+    votes = Counter(start for starts in told for start in starts)
+    (start, most), (_, second), *_ = [*votes.most_common(2), (0, 0), (0, 0)]
+    if most == second or most * 2 <= len(told) or not 0 <= start <= len(entry_points) - len(names):
+        return None
+    # A stray helper may have any problem's name. A neighbour's shows that a list is out of place.
+    strays = [starts for starts in told if starts and start not in starts]
+    shifted = any(abs(other - start) <= _NEAR for starts in strays for other in starts)
+    return None if shifted or len(strays) > most * _STRAY_SHARE else start
 
 
 def _model(path: Path) -> str:

@@ -141,7 +141,7 @@ def _reply(sample: dict[str, Any]) -> Reply | Failure:
         {"text": part.get("summary" if part.get("redacted") else "reasoning")}
         for part in objects(content)
     ]
-    asked = sum(count(usage.get(key)) or 0 for key in _INPUT_TOKENS) if usage else None
+    asked = sum(count(usage.get(key)) or 0 for key in _INPUT_TOKENS) or None
     counts = chat_usage(asked, usage.get("output_tokens"), usage.get("reasoning_tokens"))
     choice = chat_choice(text, "\n".join(texts(parts, "text")), ended)
     # Inspect writes zeros where a provider counted nothing.

@@ -54,7 +54,9 @@ def test_a_part_of_apps_cannot_be_placed(tmp_path, read):
 @pytest.mark.parametrize("benchmark", ["humaneval+", "mbpp+"])
 def test_a_file_with_no_telling_name_finds_its_benchmark(tmp_path, read, datasets, benchmark):
     problems = load_benchmark(benchmark).problems[40:100]
-    found = read(saved(tmp_path / "generations.json", [[each.prompt] for each in problems]))
+    lists = [[each.prompt] for each in problems]
+    lists[3] = [f"def {problems[-1].entry_point}(): ..."]
+    found = read(saved(tmp_path / "generations.json", lists))
     assert [each.task_id for each in found.each] == [each.task_id for each in problems]
 
 

@@ -8,8 +8,17 @@ from evalmill.reply import Reply
 from evalmill.sweepfile import write_sweep
 from evalmill.sweepfile.records import Stop, cell_key
 from evalmill_cli.formats.naming import row_from_name
+from tests.support.in_process import report_json
 from tests.support.made_sweeps import make_info, make_results, make_run
-from tests.support.other_tools import RIGHT, WRONG, inspect_log, inspect_sample, jsonl
+from tests.support.other_tools import (
+    RIGHT,
+    WRONG,
+    inspect_log,
+    inspect_sample,
+    jsonl,
+    lm_eval_row,
+    lm_eval_run,
+)
 
 
 def results(name, task_id="HumanEval/0"):
@@ -53,6 +62,19 @@ def test_one_label_serves_all_files_or_each_has_its_own(made, refusal):
 def test_two_logs_of_one_model_on_one_benchmark_go_by_their_names(made):
     logs = [inspect_log(Path(name), inspect_sample(1, "")) for name in ("hot.eval", "cold.eval")]
     assert [cell.row for cell in made("import", *logs).cells] == ["hot", "cold"]
+
+
+def test_a_report_ranks_files_of_different_tools_by_their_models(made):
+    ids = [f"HumanEval/{number}" for number in range(20)]
+    rows = (lm_eval_row(each, ["x"], float(each < "HumanEval/2")) for each in ids)
+    weak = made("import", lm_eval_run(Path("out"), "humaneval", *rows))
+    samples = (inspect_sample(each, "x") for each in ids)
+    strong = made("import", inspect_log(Path("a.eval"), *samples, task="humaneval"))
+    board = report_json(weak.path, strong.path)["leaderboard"]
+    assert [(row["label"], row["tied_with_best"]) for row in board] == [
+        ("vllm/coder", True),
+        ("org/coder", False),
+    ]
 
 
 def test_livecodebenchs_tags_are_kept(made):
