@@ -53,7 +53,7 @@ def read_answers(file: Opened, benchmarks: Sequence[str], open_benchmark: Open) 
 
 def _lists(file: Opened) -> list[list[str]]:
     """What was saved midway has nothing for the problems still to come."""
-    lists = [[] if each is None else each for each in read_document(file)]
+    lists: list[list[str]] = [[] if each is None else each for each in read_document(file)]
     for number, each in enumerate(lists, 1):
         if not isinstance(each, list) or not all(isinstance(code, str) for code in each):
             raise InputError(
