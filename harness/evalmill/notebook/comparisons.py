@@ -49,7 +49,8 @@ def _cells(entry: Entry, files: Mapping[str, Path]) -> dict[ComparedCell, str]:
     for name, scores in entry.cells.items():
         with SweepReader(path := files[scores.source]) as reader:
             results = CellResults.read(reader, cell_in(reader, scores))
-            cells[ComparedCell(path, reader.info, results)] = name
+            file = path.stat()
+            cells[ComparedCell(path, reader.info, results, (file.st_dev, file.st_ino))] = name
     return cells
 
 
