@@ -1,6 +1,7 @@
 """The README, and what holds for every page."""
 
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -10,6 +11,7 @@ import pytest
 
 from evalmill_scheduler.protocol.endpoints import read_endpoints
 from evalmill_scheduler.protocol.messages import FailureCause
+from tests.support.in_process import evalmill
 from tests.support.needs import ROOT
 from tests.support.sweep_text import sweep_of
 
@@ -43,6 +45,15 @@ def test_the_sweep_for_ones_own_server_is_valid(datasets):
     sweep = sweep_of(example("docs/running.md", "toml"))
     assert [cell.benchmark.name for cell in sweep.cells] == ["humaneval+", "mbpp+"]
     assert sweep.warnings == ()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["running.md", "sweeps.md", "start.md", "cluster.md"])
+def test_the_one_line_command_is_valid(page, datasets):
+    text = (ROOT / "docs" / page).read_text().replace("\\\n", "")
+    words = shlex.split(re.search(r"^evalmill (?:run|submit) (--.*)", text, re.MULTILINE)[1])
+    words = [word for word in words if word != "--watch"]
+    assert "runs" in evalmill("run", *words, "--model", "policy", "--dry-run").stdout
 
 
 def test_the_endpoints_example_is_valid(tmp_path, monkeypatch):

@@ -202,22 +202,25 @@ def _endpoints(
         return read_endpoints(machine.endpoints)
     own: dict[ServerRef, Endpoint] = {}
 
-    def endpoint_of(ref: ServerRef) -> Endpoint:
-        if ref.url is None:
-            raise InputError(f"The sweep names the endpoint {ref.endpoint}. Give --endpoints FILE.")
-        name = f"{urlsplit(ref.url).netloc}{f'-{len(own) + 1}' if own else ''}"
-        return Endpoint(name, (ref.url,), ref.read_key(), dialect=ref.dialect)
+    def endpoint_of(url: str, ref: ServerRef) -> Endpoint:
+        name = f"{urlsplit(url).netloc}{f'-{len(own) + 1}' if own else ''}"
+        return Endpoint(name, (url,), max_concurrent=_IDLE_CONCURRENCY, dialect=ref.dialect)
 
     for ref in dict.fromkeys(needed):
-        endpoint = endpoint_of(ref)
-        if machine.concurrency or not sized:
-            endpoint = replace(endpoint, max_concurrent=machine.concurrency or _IDLE_CONCURRENCY)
-        elif few := _CONCURRENCY.get((listing := probe(endpoint)).dialect.name):
-            endpoint = replace(endpoint, max_concurrent=few)
-        elif listing.dialect.hosted:
-            endpoint = replace(endpoint, max_concurrent=_HOSTED_CONCURRENCY)
-        own[ref] = endpoint
+        if ref.url is None:
+            raise InputError(f"The sweep names the endpoint {ref.endpoint}. Give --endpoints FILE.")
+        own[ref] = replace(endpoint_of(ref.url, ref), key=ref.read_key())
+        if sized:
+            own[ref] = replace(own[ref], max_concurrent=machine.concurrency or _suits(own[ref]))
     for ref in idle:
-        with suppress(InputError):
-            own.setdefault(ref, replace(endpoint_of(ref), max_concurrent=_IDLE_CONCURRENCY))
+        if ref.url is not None and ref not in own:
+            own[ref] = endpoint_of(ref.url, ref)
+            with suppress(InputError):
+                own[ref] = replace(own[ref], key=ref.read_key())
     return Endpoints((), own)
+
+
+def _suits(endpoint: Endpoint) -> int:
+    dialect = probe(endpoint).dialect
+    usual = _HOSTED_CONCURRENCY if dialect.hosted else Endpoint.max_concurrent
+    return _CONCURRENCY.get(dialect.name, usual)

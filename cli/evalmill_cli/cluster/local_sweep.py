@@ -32,6 +32,7 @@ from evalmill_scheduler.dispatch.file_faults import HOW_TO_RESTORE
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.planning import standing_of, write_plan
 from evalmill_scheduler.dispatch.progress import Progress
+from evalmill_scheduler.dispatch.sameness import checkpoint_of
 from evalmill_scheduler.dispatch.standing import StoredCell, stored_cells
 from evalmill_scheduler.dispatch.statuses import status_of
 from evalmill_scheduler.http.data_folder import receipt_for, sweep_id
@@ -145,6 +146,9 @@ def _work(
             live.grade_with(fingerprints)
             if len(live.info.notes) > told:
                 say(_GRADED_AGAIN)
+                repairs = any(c.harness and c.harness.max_attempts > 1 for c in live.cells)
+                if repairs and len({checkpoint_of(cell.model) for cell in live.cells}) > 1:
+                    warn("a run whose verdict turns is repaired by what its server has now.")
         if live.running and live.unroutable:
             raise InputError(f"A cell with runs left has no server: {live.unroutable}")
         if not local.drive(live, kind):
@@ -163,14 +167,15 @@ def _work(
 
 
 def _stored(file: Path | None) -> list[StoredCell]:
-    if file is None or not file.is_file():
-        return []
-    with _only_writer(file):
-        writer = SweepWriter(file)
-        try:
-            return stored_cells(writer)
-        finally:
-            writer.rest()
+    """Whatever is wrong with the file is said later, and only if it is to be written."""
+    if file is not None and file.is_file():
+        with suppress(EvalmillError), _only_writer(file):
+            writer = SweepWriter(file)
+            try:
+                return stored_cells(writer)
+            finally:
+                writer.rest()
+    return []
 
 
 def _set_aside(file: Path) -> Path:

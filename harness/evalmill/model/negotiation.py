@@ -46,6 +46,8 @@ def only_model(listing: Listing, server: str) -> str:
         raise InputError(
             f"the model has no name, and the server {server} lists {_listed(served)}. "
             "Name the model with --model, or with name in [model]."
+            + " If the server wants a key, give --api-key-env."
+            * (not served)
         )
     return served[0]
 

@@ -61,6 +61,11 @@ def match_cells(
     for old in stored_cells(writer):
         if (position := positions.get(identity(settings_of(info, old.cell)))) is not None:
             now = replace(old.cell, problems=wanted[position].problems, samples=sweep.samples)
+            if grows and old.has_results and _is_namesake(old.cell, wanted[position]):
+                raise InputError(
+                    f"{writer.path} has finished runs of another benchmark called "
+                    f"{quote(old.cell.benchmark)}. Rename this one's file, or choose another --out."
+                )
             same = now == old.cell and (not now.stops or get_rule(writer) == sweep.stop)
             asked = old.left if same else _left(writer, replace(now, stops=()))
             old = replace(old, position=position, asked=asked)
@@ -92,6 +97,10 @@ def with_carried(
         replace(c, label=" ".join([c.column] * many_columns + [c.row] * many_rows)) for c in every
     ]
     return sorted(labelled, key=lambda cell: cell.id)
+
+
+def _is_namesake(old: Cell, new: Cell) -> bool:
+    return old.benchmark_digest != new.benchmark_digest and not {*old.problems} & {*new.problems}
 
 
 def _place(cell: Cell) -> tuple[object, ...]:

@@ -60,7 +60,10 @@ def with_fix(error: EvalmillError, ref: ServerRef, name: str) -> str:
     """For a server that the user's own sweep names."""
     if isinstance(error, RequestRefused) and error.status in (401, 403):
         if ref.api_key_env is None:
-            return f'{error} Put it in a variable, and give the model api_key_env = "MY_API_KEY".'
+            return (
+                f"{error} Put it in a variable, and name that with --api-key-env, or with "
+                'api_key_env = "MY_API_KEY" in [model].'
+            )
         return f"{error} It was read from {ref.api_key_env}."
     if not isinstance(error, TransportFault):
         return str(error)

@@ -52,7 +52,8 @@ def blame(message: str, changed: Changed) -> str | None:
         unknown = (f"unknown key {quote(str(k))} in {place(at[:n])}" for n, k in enumerate(at))
         key, _, table = place(at).partition(" in ")
         inside = message.startswith(tuple(key + mark for mark in ". ")) and table in message
-        if inside or message.startswith(tuple(unknown)):
+        whole = len(at) == 1 and message.startswith(f"{at[0]} must ")
+        if inside or whole or message.startswith(tuple(unknown)):
             return f"{flag}: {message}"
     return None
 

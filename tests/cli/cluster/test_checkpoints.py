@@ -136,6 +136,12 @@ def test_what_would_mix_is_refused(server, work, words, benchmark, told):
     assert outcomes(Path("a.db")) == before
 
 
+def test_a_benchmark_is_not_displaced_by_its_namesake(server, work):
+    run(server, benchmark="own.jsonl")
+    Path("own.json").write_text(benchmark_text("Other", 2))
+    assert 'another benchmark called "own"' in run(server, benchmark="own.json", status=2).stderr
+
+
 def test_an_unfinished_checkpoint_is_not_finished_by_the_next(server, work):
     work.most = 1
     run(server, "--step", 1)

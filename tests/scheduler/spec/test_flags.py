@@ -152,6 +152,7 @@ def test_set_reaches_into_lists():
         ((*LINE, "--set", "modle.top_p=1"), '--set modle.top_p: unknown key "modle"'),
         ((*LINE, "--set", "model.top_p=high"), "--set model.top_p must be a number"),
         ((*LINE, "--set", "model.name.x=1"), "--set model.name.x: name in [model] is no table"),
+        ((*LINE, "--set", "model=m"), "--set model: model must be a table"),
         ((*LINE, "--set", "model.0.step=1"), "counted from 1"),
         ((*LINE, "--set", "model.stop=[a, b]"), "--set model.stop is given no valid TOML"),
         ((*LINE, "--set", "seed=" + "9" * 5000), "--set seed must be a whole number"),
