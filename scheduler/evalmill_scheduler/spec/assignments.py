@@ -5,6 +5,7 @@ import re
 import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -86,7 +87,7 @@ def _takes(key: tuple[str, ...], value: object) -> bool:
         shape = TABLES.get(tuple(table))
         if shape and name in shape.model_fields and value is not None:
             with suppress(ValidationError, TypeError, RecursionError):
-                adapter = TypeAdapter[object](shape.model_fields[name].annotation)
-                adapter.validate_json(json.dumps(value), strict=True)
+                kind: Any = shape.model_fields[name].annotation
+                TypeAdapter(kind).validate_json(json.dumps(value), strict=True)
                 return True
     return False

@@ -77,7 +77,7 @@ def _places(
             yield at, node, key
             continue
         here = (*at, key)
-        child = node[key] if isinstance(node, list) else node.setdefault(key, {})
+        child = node[key] if isinstance(key, int) else node.setdefault(key, {})
         if isinstance(child, str) and set(_PARTS) & set(_kind(here)):
             child = node[key] = {"name": child}
         if not isinstance(child, dict | list):

@@ -22,6 +22,7 @@ from tests.support.seeded_model import outcomes, seeded_script
 from tests.support.served_cluster import served_cluster
 from tests.support.sweep_text import benchmark_text
 
+WEAK = 99
 JUDGED = """benchmark = "starter"
 limit = 2
 [model]
@@ -69,7 +70,8 @@ class Work:
                     self.failing -= 1
                     worker.send(Failed(ticket.id, "refused", "No."))
                 else:
-                    worker.send(replied(ticket), finished(ticket, "P"))
+                    letter = "w" if ticket.routes[""].settings.step == WEAK else "P"
+                    worker.send(replied(ticket), finished(ticket, letter))
             cluster.run()
         assert not live.running or self.most
         cluster.scheduler.close()
@@ -246,6 +248,21 @@ def test_stop_follows_its_own_cells_among_those_that_the_file_keeps(server, work
     writer = local_sweep.SweepWriter(Path("a.db"))
     assert get_rule(writer).pairs == ((2, 1),)
     writer.rest()
+
+
+def test_a_stopped_cell_needs_its_server_only_to_be_completed(server, work):
+    Path("own.jsonl").write_text(benchmark_text("Own", 60))
+    words = ("run", "--model-url", server.url, "--model", "policy", "--benchmark", "own.jsonl")
+    evalmill(*words, "--step", 1, "--out", "first.db")
+    weak = (*words, "--step", WEAK, "--out", "a.db")
+    evalmill(*weak, "--set", "stop.against=first.db")
+    assert 0 < work.asked.total() < 60
+    assert "ended early" in evalmill(*words, "--step", 2, "--out", "a.db", status=2).stderr
+    server.stop()
+    evalmill(*weak, "--set", "stop.against=first.db")
+    evalmill("rerun", "a.db")
+    assert work.asked == {}
+    assert "nothing listens" in evalmill(*weak, status=2).stderr
 
 
 @pytest.fixture
