@@ -107,9 +107,19 @@ class _Pair:
             low, high = sequence.interval()
             # Finished runs alone make the mean, so with failed ones it could lie outside.
             mean = min(max(math.fsum(self._seen) / max(len(self._seen), 1), low), high)
-            figures = (mean, low, high, sequence.problems, rule.margin, rule.alpha)
-            against = (self.other.label, self.other.key)
-            self.stop = Stop(verdict, *against, *figures, len(rule.pairs), seed)
+            self.stop = Stop(
+                verdict=verdict,
+                against=self.other.label,
+                against_key=self.other.key,
+                mean=mean,
+                low=low,
+                high=high,
+                problems=sequence.problems,
+                margin=rule.margin,
+                alpha=rule.alpha,
+                comparisons=len(rule.pairs),
+                seed=seed,
+            )
 
 
 class Stopper:

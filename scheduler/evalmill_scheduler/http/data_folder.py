@@ -190,6 +190,8 @@ class DataFolder:
 
         def again(old: LiveSweep, *warnings: str) -> Receipt:
             renamed = [] if dry_run else _relabel(old, sweep, submission)
+            if sweep.stop != old.stopper.rule and not dry_run:
+                warnings += (f"{old.id} keeps the [stop] setting that it had.",)
             return receipt_for(sweep, old.id, *renamed, *warnings, new=False, dry_run=dry_run)
 
         try:

@@ -57,7 +57,8 @@ class EarlierCell(_Sent):
 def read_earlier(tables: Tables, folder: Path) -> list[EarlierCell]:
     """The cells that FILE or FILE:LABEL names, or none if it is meant as a label of the sweep."""
     against = tables.top.stop.against if tables.top.stop else None
-    if not against or against in (each.label for each in (*tables.models, *tables.harnesses)):
+    labels = {each.label for each in tables.models} | {each.label for each in tables.harnesses}
+    if not against or against in labels or "\0" in against:
         return []
     name = against
     # Both a path and a label may hold colons, so the longest part that is a file wins.
@@ -66,8 +67,8 @@ def read_earlier(tables: Tables, folder: Path) -> list[EarlierCell]:
             name = name.rpartition(":")[0]
         elif name.lower().endswith(".db"):
             raise InputError(
-                f"against in [stop] names {path}, which does not exist. Give the path from the "
-                "folder of the sweep TOML."
+                f"against in [stop] names {path}, which does not exist. Check the path: in a "
+                "sweep TOML it starts from that file's folder."
             )
         else:
             return []

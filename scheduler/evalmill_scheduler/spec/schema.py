@@ -27,7 +27,7 @@ Name = Annotated[str, AfterValidator(_one_line)]
 
 
 class StopTable(settings.Settings):
-    against: str | None = Field(default=None, min_length=1)
+    against: str | None = Field(default=None, min_length=1, max_length=4096)
     margin: float | None = Field(default=None, ge=0.0001, le=0.5)
     alpha: float = Field(default=0.05, ge=1e-9, le=0.5)
     ahead: int | None = Field(default=None, ge=1)

@@ -37,13 +37,14 @@ def _pairs_within(cells: Sequence[PlannedCell], against: str | None) -> list[tup
 
 
 def _earlier_for(cell: PlannedCell, earlier: Sequence[EarlierCell]) -> int:
-    """A benchmark that was relabelled, or whose file has moved, is still found."""
+    """A benchmark that was relabelled or imported, or whose file has grown, is still found."""
     benchmark = cell.benchmark
     likeness = [
         (
             e.benchmark_digest == benchmark.digest,
             e.column == cell.column,
             e.benchmark == benchmark.name,
+            sum(problem.task_id in e.problems for problem in cell.problems),
         )
         for e in earlier
     ]

@@ -1,3 +1,4 @@
+import gzip
 import random
 import shutil
 import tomllib
@@ -16,7 +17,9 @@ from evalmill_scheduler.dispatch.planning import write_plan
 from evalmill_scheduler.protocol.endpoints import Endpoint, Endpoints
 from evalmill_scheduler.protocol.messages import Failed, Released
 from evalmill_scheduler.spec import Submission, read_submission, resolve
+from evalmill_scheduler.spec.assignments import parse_assignment
 from tests.support.memory_cluster import finished, replied
+from tests.support.needs import ROOT
 from tests.support.scripted_model import ScriptedModel
 from tests.support.sweep_text import benchmark_text
 
@@ -339,6 +342,9 @@ def test_submitting_without_stop_completes_the_same_sweep(cluster, worker):
         first = drive(cluster, worker, name=name)
         assert "would go on without" in submit("", dry_run=True).warnings[-1]
         assert (submit("[stop]").id, cluster.status(name).state) == (name, "finished")
+        model.stop()
+        assert "keeps the [stop] setting" in submit("").warnings[-1]
+        model.start()
         again = submit("")
     assert (again.id, again.new, "repeats no run" in again.warnings[-1]) == (name, False, True)
     restart(cluster)
@@ -400,6 +406,23 @@ def test_an_earlier_file_that_does_not_fit_is_refused_up_front(cluster, shipped)
     with pytest.raises(InputError, match=r"other tests for .T/0"):
         resolve(read_submission(cluster.folder / "a.toml"))
     assert not cluster.path("a").exists()
+
+
+def test_a_flag_names_an_earlier_file_from_the_current_folder(cluster, shipped, monkeypatch):
+    (path := cluster.folder / "a.toml").write_text(toml("good", stop=""))
+    monkeypatch.chdir(shipped.parent)
+    sent = read_submission(path, overrides=[parse_assignment("stop.against=shipped.db:bad")])
+    assert [each.row for each in resolve(sent).stop.earlier] == ["bad"]
+
+
+def test_a_file_of_the_first_release_is_a_reference_with_a_warning(tmp_path):
+    packed = (ROOT / "tests/release/format1/finished.db.gz").read_bytes()
+    (tmp_path / "old.db").write_bytes(gzip.decompress(packed))
+    text = toml("good", stop='[stop]\nagainst = "old.db:judged"', top='benchmark = "starter"')
+    (tmp_path / "a.toml").write_text(text)
+    sweep = resolve(read_submission(tmp_path / "a.toml"))
+    assert [len(each.problems) for each in sweep.stop.earlier] == [4]
+    assert "made by evalmill 0.1" in sweep.warnings[-1]
 
 
 def test_the_runs_that_an_earlier_file_lacks_count_against_the_cell(cluster, worker):
