@@ -93,10 +93,18 @@ class SweepSource:
             for stored, cell in zip(self._stored, self._cells, strict=True)
             if self._has_changed(stored, cell)
         }
+        # The cells of the copy have keys of their own.
+        keys = {
+            cell_key(self._reader.info, stored): cell_key(self.info, cell)
+            for stored, cell in zip(self._stored, self._cells, strict=True)
+        }
         cells = []
         for stored, cell in zip(self._stored, self._cells, strict=True):
             rests_on = {cell_key(self._reader.info, stored), *(s.against_key for s in cell.stops)}
-            stops = cell.stops
+            stops = tuple(
+                replace(stop, against_key=keys.get(stop.against_key, stop.against_key))
+                for stop in cell.stops
+            )
             if rests_on & changed:
                 stops = tuple(replace(stop, regraded=True) for stop in stops)
             cells.append(replace(cell, rule_change=self._rule_change(cell), stops=stops))

@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+from evalmill.analysis.stops import stop_between
+from evalmill.sweepfile import SweepReader
 from tests.support.cluster import Cluster, evalmill
 from tests.support.needs import ROOT, need_program
 from tests.support.scripted_model import ScriptedModel
@@ -48,11 +50,11 @@ def test_a_sweep_stops_is_gated_completed_and_then_stops_another_on_a_cluster(tm
     assert asked == sum(cell["runs"]["done"] for cell in report["cells"]) <= SIZE
     assert evalmill("compare", both, "--fail-if-worse").returncode == 0
     assert evalmill("compare", f"{both}:2", f"{both}:1", "--fail-if-worse").returncode == 5
-    graded = evalmill("grade", both, "--sandbox", "local", "--json")
-    assert (
-        "before its replies were graded again"
-        in json.loads(graded.stdout)["cells"][0]["conclusion"]
-    )
+    copy = tmp_path / "graded.db"
+    assert evalmill("grade", both, "--sandbox", "local", "--out", copy).returncode == 0
+    with SweepReader(copy) as reader:
+        shipped, candidate = reader.cells()
+        assert stop_between(reader.info, shipped, reader.info, candidate).verdict == "better"
     assert ("Nothing to do" in run(TWO_MODELS)[1], model.count) == (True, asked)
 
     report, _ = run(TWO_MODELS.partition("[stop]")[0])

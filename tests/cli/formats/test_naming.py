@@ -111,6 +111,7 @@ def test_a_stop_holds_until_a_grade_that_it_rests_on_changes(made, refusal, othe
         runs.append((number, replace(run, attempts=(replace(run.attempts[0], reply=Reply(text)),))))
     write_sweep(Path("old"), info, [cell, other], runs, {1: [problem], 2: [problem]})
     again = made("grade", "old").cell
-    assert again.stops == (replace(stop, regraded=void),)
+    (kept,) = again.stops
+    assert kept == replace(stop, against_key=kept.against_key, regraded=void)
     assert again.tags == {"level": ("easy",)}
     assert "has 2 models or settings" in refusal("grade", "old", "--label", "m")
