@@ -28,7 +28,8 @@ ACTIONS = {
 TIMED = """async (n) => {{
   const start = performance.now();
   {};
-  await lastPack.runs;
+  await new Promise((asked) => setTimeout(asked));
+  await Promise.all(openPacks.values());
   await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
   return performance.now() - start;
 }}"""
