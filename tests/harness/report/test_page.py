@@ -188,7 +188,7 @@ def test_a_lone_tier_has_no_switch_and_doubts_are_listed_as_text(open_page):
 
 def test_it_leads_with_the_warnings_of_the_grid_and_of_the_cell(open_page):
     page = open_page(*two_cells(), link="")
-    expect(page.locator("main > :first-child")).to_contain_text("truncated, in made-up")
+    expect(page.locator("#warnings:has(+ #leaders)")).to_contain_text("truncated, in made-up")
     expect(page.locator("#cells button")).to_have_text(["made-up ⚠", "other"])
     page.get_by_role("button", name="made-up").click()
     expect(page.locator(".warning:has(+ #conclusion)")).to_contain_text("Raise max_tokens")

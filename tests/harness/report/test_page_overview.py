@@ -128,15 +128,20 @@ def test_a_stopped_cell_is_no_score_and_counts_only_its_finished_prefix(open_run
     row.get_by_role("link").click()
     expect(page.locator(".tile .name")).to_have_text(["pass@1, until the stop"])
     expect(page.locator("#charts figure")).to_have_count(0)
+    expect(page.locator("#fates button").last).to_have_text("skipped by the stop 29")
 
 
-def test_a_cell_under_other_rules_shares_no_rank_plot_or_matrix(open_run):
+def test_a_cell_under_other_rules_has_no_rank_and_joins_the_matrix_only_with_a_caution(open_run):
     fair = checkpoint("fair", 300, {"one": solving(40)}, grading=GradingSettings(rules="fair"))
     page = open_run(*(checkpoint(f"s{s}", s, {"one": solving(s // 10)}) for s in (100, 300)), fair)
     assert [row["standing"] for row in table_of(page)] == ["best", "behind", "unranked"]
     expect(page.locator("#board-notes .warning").first).to_contain_text("different rules")
     expect(page.locator("#curves .point")).to_have_count(2)
     assert {len(squares) for squares in matrix_of(page).values()} == {2}
+    expect(page.locator("#apart")).to_be_hidden()
+    page.get_by_role("button", name="one, all its cells").click()
+    assert {len(squares) for squares in matrix_of(page).values()} == {3}
+    expect(page.locator("#apart")).to_contain_text("under different rules")
 
 
 def test_a_score_leads_to_its_cell_and_back(open_run):

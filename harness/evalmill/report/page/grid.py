@@ -25,9 +25,10 @@ def grid_data(results: CellResults) -> Json:
             run = runs.get(sample)
             row.append(marks.setdefault(_mark(run, repairs) if run else (fate, ()), len(marks)))
         rows.append(row)
+    fates = trace.FATES if repairs else trace.PLAIN_FATES
     places = {problem: place for place, problem in enumerate(ends)}
     return {
-        "fates": trace.FATES if repairs else trace.PLAIN_FATES,
+        "fates": fates | {"unfinished": "skipped by the stop"} if results.cell.stops else fates,
         "problems": list(ends),
         "rows": rows,
         "marks": list(marks),

@@ -1,10 +1,11 @@
 """The leaderboard, as the page's table, curves and matrix need it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from evalmill.analysis import formatting
 from evalmill.analysis.as_json import Json
+from evalmill.analysis.labels import column_of
 from evalmill.analysis.leaderboard import CellScores, Column, Entry, Leaderboard
 from evalmill.analysis.strategy import STEERED_MARK
 from evalmill.report.document import Paragraph
@@ -15,6 +16,10 @@ from evalmill.statistics import Estimate
 _BEHIND = (
     "The difference from the best is paired by problem, so it can be clear where two intervals "
     "overlap. Its own interval is corrected for having picked the best."
+)
+_MIXED = (
+    "These cells were graded on different problems or under different rules, which alone can "
+    "change a verdict."
 )
 
 
@@ -30,6 +35,7 @@ def overview_data(board: Leaderboard, place: Mapping[CellScores, int]) -> Json:
         "cautions": list(board.cautions),
         "key": blocks_data([*key(board), *[Paragraph(_BEHIND, "quiet")] * behind]),
         "columns": [column.title for column in board.columns],
+        "matrices": _matrices(board),
         "averaged": sum(column.in_average for column in board.columns) > 1,
         "lines": names,
         "entries": [
@@ -50,6 +56,26 @@ def overview_data(board: Leaderboard, place: Mapping[CellScores, int]) -> Json:
             for entry in board.entries
         ],
     }
+
+
+def _matrices(board: Leaderboard) -> list[Json]:
+    """A column's models, and then a benchmark's, where they are in several columns."""
+    found: list[Json] = []
+    alike: defaultdict[str, list[int]] = defaultdict(list)
+    for place, column in enumerate(board.columns):
+        found.append({"title": column.title, "columns": [place], "caution": ""})
+        alike[column_of(column.cells[0].cell)].append(place)
+    found += (
+        {"title": f"{name}, all its cells", "columns": places, "caution": _MIXED}
+        for name, places in alike.items()
+        if len(places) > 1
+    )
+
+    def models(matrix: Json) -> int:
+        names = {board.columns[place].name for place in matrix["columns"]}
+        return sum(not names.isdisjoint(entry.cells) for entry in board.entries)
+
+    return [matrix for matrix in found if models(matrix) > 1]
 
 
 def _lines(entries: Sequence[Entry]) -> dict[str, str]:

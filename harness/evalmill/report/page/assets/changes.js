@@ -4,11 +4,12 @@ const PREVIOUS = "";
 const isRight = (fate) => fate === "passed" || fate === "repaired";
 
 class Results {
-  constructor({ entries }, column) {
-    const models = entries.filter(({ scores }) => scores[column]);
+  constructor(entries, columns) {
+    const models = entries.map((entry) => ({ ...entry, ...columns.map((column) => entry.scores[column]).find(Boolean) }))
+      .filter((model) => "cell" in model);
     // Those without a step come first, as what a run starts from or has to beat.
     if (models.some(({ step }) => step !== null)) models.sort((a, b) => (a.line ?? -1) - (b.line ?? -1) || a.step - b.step);
-    const cells = models.map(({ scores }) => data.cells[scores[column].cell]);
+    const cells = models.map(({ cell }) => data.cells[cell]);
     this.problems = [...new Set(cells.flatMap(({ problems }) => problems))];
     this.names = new Map([...new Set(cells.map(({ names }) => names))].flatMap((place) => data.names[place]));
     const places = new Map(this.problems.map((id, place) => [id, place]));
@@ -23,7 +24,7 @@ class Results {
         }
       });
       const follows = entry.step !== null && models[index - 1]?.line === entry.line;
-      return { ...entry, ...entry.scores[column], index, right, done, previous: follows ? index - 1 : null };
+      return { ...entry, index, right, done, previous: follows ? index - 1 : null };
     });
     this.hasSteps = this.models.some(({ previous }) => previous !== null);
     this.ranked = entries.map(({ label }) => this.named(label)).filter(Boolean);

@@ -22,6 +22,9 @@ function svg(tag, attributes = {}, ...children) {
   return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+// A name such as a model's has few spaces to break at.
+const breakable = (text) => text.split(/(?<=[._/=])(?=\D)/).map((piece) => [piece, h("wbr")]);
+
 function fill(element, ...children) {
   element.replaceChildren();
   return filled(element, {}, children);

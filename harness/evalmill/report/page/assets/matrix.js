@@ -4,8 +4,6 @@ const ROW = 22;
 const SPARE_ROWS = 8;
 const FEW_MODELS = 6;
 
-const breakable = (text) => text.split(/(?<=[._/=])(?=\D)/).map((piece) => [piece, h("wbr")]);
-
 // `onChoose(problem, model, keepModels)` is told of each move, and `onFocus(model)` of a header.
 class Matrix {
   constructor(onChoose, onFocus) {

@@ -16,7 +16,7 @@ function leaderboardView({ columns, entries, averaged }) {
     const standing = ranks ? entry.standing || (entry.unranked ? "unranked" : "behind") : null;
     const badge = { best: "★ best", tied: "≈ tied" }[standing];
     return h("tr", { "data-label": entry.label, "data-standing": standing },
-      h("th", { scope: "row" }, entry.label),
+      h("th", { scope: "row" }, breakable(entry.label)),
       ranks && h("td", { title: entry.unranked ? `Not ranked, as ${entry.unranked}` : null },
         badge && h("span", { class: "standing" }, badge),
         entry.unranked && [" ", h("span", { class: "standing unranked" }, "not ranked")]),

@@ -1,6 +1,7 @@
-// Which view is shown, and its address. `state.cell` is null on the overview.
+// Which view is shown, and its address. `state.cell` is null on the overview, in whose matrix the
+// reader may have `moved`.
 
-const state = { cell: null, suite: "plus", ready: false };
+const state = { cell: null, suite: "plus", ready: false, moved: false };
 const MOST_BUTTONS = 8;
 let data, grid, problems;
 
@@ -59,7 +60,10 @@ function showReport(figures) {
   data = figures;
   state.ready = false;
   grid ??= new Grid(showTrace);
-  problems ??= new Problems(() => keepInAddress(problems.place));
+  problems ??= new Problems(() => {
+    state.moved = true;
+    keepInAddress(problems.place);
+  });
   fill(byId("name"), data.name);
   followLink();
   state.ready = true;

@@ -26,14 +26,13 @@ class Problems {
 
   // What `place` lacks, or names wrongly, gets its default. `still` leaves the scrolling alone.
   show(place, { still = false } = {}) {
-    const { columns, entries } = data.overview;
-    const shared = columns.filter((_, column) => entries.filter(({ scores }) => scores[column]).length > 1);
-    byId("problems").hidden = !shared.length;
-    if (!shared.length) return;
-    const benchmark = shared.includes(place.benchmark) ? place.benchmark : shared[0];
+    const { matrices, entries } = data.overview;
+    byId("problems").hidden = !matrices.length;
+    if (!matrices.length) return;
+    const { title: benchmark, columns, caution } = matrices.find(({ title }) => title === place.benchmark) ?? matrices[0];
     if (this.of?.data !== data || this.of.benchmark !== benchmark) {
       this.of = { data, benchmark };
-      this.results = new Results(data.overview, columns.indexOf(benchmark));
+      this.results = new Results(entries, columns);
     }
     const { results, matrix } = this;
     const against = results.named(place.against)?.label ?? (results.hasSteps ? PREVIOUS : results.ranked[0].label);
@@ -42,7 +41,7 @@ class Problems {
     const only = ["gained", "lost"].includes(place.only) ? place.only : "";
     this.choices = { benchmark, model: focus.label, against, only };
     byId("problems").classList.toggle("few", results.models.length <= FEW_MODELS);
-    this.showControls(shared, focus);
+    this.showControls(matrices.map(({ title }) => title), focus, caution);
     const order = results.ordered(focus, only, byId("find").value);
     fill(byId("found"), order.length < results.problems.length && `${count(order.length)} of `, counted(results.problems.length, "problem"));
 
@@ -56,7 +55,7 @@ class Problems {
     this.showAnswers(results.problems[problem], a && b ? [a, b] : this.pairFor(focus), [sample("a-sample"), sample("b-sample")]);
   }
 
-  showControls(benchmarks, focus) {
+  showControls(benchmarks, focus, caution) {
     const { models, hasSteps } = this.results;
     const { benchmark, against, only } = this.choices;
     const named = (some) => some.map(({ label }) => [label, label]);
@@ -69,8 +68,8 @@ class Problems {
     (change) => this.change({ only: change === only ? "" : change }));
     press(byId("changes"), only);
     fill(byId("shared"), `of the ${counted(focus.shared, "problem")} that both have results for`);
-    fill(byId("apart"), [focus.reference, focus].filter(({ apart }) => apart)
-      .map(({ label, apart }) => h("p", { class: "warning" }, `${label}: ${apart}`)));
+    const cautions = present([caution, [focus.reference, focus].map(({ label, apart }) => apart && `${label}: ${apart}`)]);
+    fill(byId("apart"), cautions.map((text) => block({ text, tone: "warning" })));
   }
 
   pairFor(model) {

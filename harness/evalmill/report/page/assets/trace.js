@@ -46,16 +46,16 @@ function attemptView(run, attempt, index, repairs) {
 
 // A run's trace, or why there is none. `loadRun` gives null for one that the page left out.
 async function traceView(place, row, sample) {
-  const { marks, rows, failures, repairs } = data.cells[place];
+  const { marks, rows, failures, repairs, stopped } = data.cells[place];
   const warning = (text) => h("p", { class: "warning" }, text);
   if (!isFinished(marks[rows[row][sample]][0])) {
-    return warning(failures[`${row}-${sample}`] ?? "This run has no result yet.");
+    return warning(failures[`${row}-${sample}`] ?? (stopped ? "The cell was stopped before this run." : "This run has no result yet."));
   }
   const runView = (run) => [
     run.ending && h("p", { class: "quiet" }, run.ending),
     run.attempts.map((attempt, index) => attemptView(run, attempt, index, repairs)),
   ];
-  const file = data.sweeps[data.cells[place].sweep].file;
+  const { file } = data.sweeps[data.cells[place].sweep];
   return loadRun(place, row, sample).then(
     (run) => (run ? runView(run) : warning(`This page had no room for this trace. The page of ${file} alone has it, and so has evalmill show.`)),
     ({ message }) => warning(`This trace cannot be read. ${message}`));

@@ -16,7 +16,7 @@ const shapeOf = ({ cells }) => JSON.stringify(cells.map(({ problems, rows }) => 
 function updateReport(figures) {
   if (state.cell === null) {
     data = figures;
-    return showOverview(location.hash ? problems.place : {}, { still: true });
+    return showOverview(state.moved || location.hash ? problems.place : {}, { still: true });
   }
   const chosen = () => grid.at && grid.describe(...grid.at);
   const before = chosen();
