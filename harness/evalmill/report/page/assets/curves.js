@@ -34,7 +34,7 @@ function curveChart(title, points, lines, left) {
     left,
   ]).join(" ");
   const legend = curves.map(({ kind, name }) => [kind, name]);
-  return chart({ class: "card curve", "data-column": title }, title, note, legend, (width) => {
+  return chart({ class: `card curve${drawn.length > MOST_POINTS ? " long" : ""}`, "data-column": title }, title, note, legend, (width) => {
     const frame = frameOf(width, HEIGHT);
     const x = stepAxis(drawn.map(({ step }) => step), frame);
     const y = scale([...ends(drawn.map(({ figure }) => figure)), ...levels.map(({ figure }) => figure.mean)], frame.bottom, frame.top);
