@@ -142,8 +142,7 @@ def test_the_overview_follows_the_sweep_and_keeps_the_answers_that_are_open(page
     expect(page.locator("#answer-a")).to_contain_text("no result yet")
     work(cluster, "w")
     expect(page.locator("#partial")).to_contain_text("4 of 16 runs")
-    done = page.locator("#matrix [role=gridcell]:not(.absent)").first
-    done.click()
+    page.locator("#matrix [role=gridcell]:not(.absent)").first.click()
     problem = page.locator("#answers-title").inner_text()
     page.locator("#answer-a").get_by_text("Prompt", exact=True).click()
     prompt = page.locator("#answer-a .prompt pre").element_handle()
@@ -157,8 +156,7 @@ def test_the_overview_follows_the_sweep_and_keeps_the_answers_that_are_open(page
     assert prompt.is_visible()
     expect(page.locator("#answer-b .reply")).to_be_visible()
     assert "degraded" not in page.locator("main").inner_text().lower()
-    page.fill("#find", problem.split()[-1])
-    expect(page.locator("#matrix [data-problem]").first).to_contain_text(problem.split()[-1])
+    expect(page.locator("#matrix .absent")).to_have_count(0)
 
 
 def test_the_report_says_what_holds_the_sweep_up(page, cluster):
