@@ -20,7 +20,8 @@ def files(tmp_path):
     ]
 
 
-def test_many_files_give_one_short_table_and_the_details_when_asked(files):
+def test_many_files_give_one_short_table_and_the_details_when_asked(files, monkeypatch):
+    monkeypatch.delenv("COLUMNS", raising=False)
     lines = evalmill("report", *files).stdout.splitlines()
     assert lines[0].split() == ["model", "a", "b", "average"]
     assert [line.split()[0][5] for line in lines[1:6]] == list("34521")
