@@ -142,7 +142,9 @@ def test_mlflow_has_the_curves(folder, tmp_path):
     client = mlflow.MlflowClient(uri)
     (run,) = client.search_runs([client.get_experiment_by_name("evalmill").experiment_id])
 
-    def curve(key):
+    def curve(name):
+        # The name of a benchmark of one's own ends in a hash.
+        (key,) = (e for e in run.data.metrics if re.sub(r"-[0-9a-f]{8}/", "/", e) == name)
         return {m.step: m.value for m in client.get_metric_history(run.info.run_id, key)}
 
     assert curve("evalmill/average/products/sums/pass_at_1") == pytest.approx(AVERAGES)

@@ -6,6 +6,7 @@ import re
 from evalmill.analysis.labels import column_of, row_of
 from evalmill.analysis.leaderboard import CellScores
 from evalmill.analysis.strategy import may_retry
+from evalmill.benchmarks import NAMED
 from evalmill.hashing import content_hash
 from evalmill.sweepfile.records import Cell
 from evalmill.wording import cut, plain
@@ -31,7 +32,9 @@ def benchmark_slug(scores: CellScores) -> str:
     subset = sorted(cell.problems) if len(cell.problems) < cell.benchmark_size else []
     rules = "" if scores.rules == "authors" else scores.rules
     words = [column_of(cell), f"{len(subset)}_of_{cell.benchmark_size}" * bool(subset), rules]
-    return slug("-".join(filter(None, words)), cell.benchmark_options, subset, rules)
+    # A file of one's own may be edited and keep its name. A published benchmark has an origin.
+    edition = "" if cell.benchmark in NAMED or cell.benchmark_origin else cell.benchmark_digest
+    return slug("-".join(filter(None, words)), cell.benchmark_options, subset, rules, edition)
 
 
 def curve_name(cell: Cell) -> str:

@@ -30,6 +30,8 @@ _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    # Its later releases refuse a folder as the store, which many users still have.
+    "MLFLOW_ALLOW_FILE_STORE": "true",
     "WANDB_INIT_TIMEOUT": "20",
     "WANDB_HTTP_TIMEOUT": "10",
     "WANDB_ERROR_REPORTING": "false",

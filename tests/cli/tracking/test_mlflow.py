@@ -77,6 +77,14 @@ def test_checkpoints_in_any_order_make_one_curve_with_each_point_once(store, tmp
         assert store.curve(run, f"{SCORE}_{key}") == expected
 
 
+def test_a_folder_is_a_store_too(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "my runs")
+    evalmill("report", save_checkpoint(tmp_path, 1000, 5), "--track", "mlflow")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    store = Store((tmp_path / "my runs").as_uri(), "evalmill")
+    assert store.curve(*store.runs()) == [(1000, 0.25)]
+
+
 def test_the_trainings_own_run_gets_the_points_and_goes_on(store, tmp_path, monkeypatch):
     experiment = store.client.create_experiment(store.experiment)
     training = store.client.create_run(experiment, run_name="grpo").info.run_id
@@ -128,7 +136,11 @@ def test_watch_logs_a_clusters_sweep(store, tmp_path, monkeypatch):
         served.finish("toy-1", served.join(), letters=lambda ticket: "P")
         done = evalmill("watch", "toy-1", "--url", served.url, "--json", "--track", "mlflow")
     assert json.loads(done.stdout)["state"] == "finished"
-    assert store.curve(*store.runs(), "evalmill/toy/pass_at_1") == [(30, 1.0)]
+    (run,) = store.runs()
+    (key,) = (
+        each for each in run.data.metrics if re.fullmatch(r"evalmill/toy-\w+/pass_at_1", each)
+    )
+    assert store.curve(run, key) == [(30, 1.0)]
 
 
 def test_a_sweep_ends_well_with_one_tracker_down_and_is_logged_later(store, tmp_path):

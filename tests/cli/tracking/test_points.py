@@ -110,6 +110,14 @@ def test_names_are_valid_and_never_collide():
     assert max(len(each.name) for each in curves(*cells)[0].points) < 120
 
 
+def test_an_edited_benchmark_of_ones_own_starts_another_metric():
+    def slugs(name, **fields):
+        return {benchmark_slug(scores(1, TABLE, name, benchmark_digest=d, **fields)) for d in "aab"}
+
+    assert len(slugs("sums")) == len(slugs("apps")) == 2
+    assert slugs("apps", benchmark_origin="its makers' file") == {"apps"}
+
+
 def test_of_two_sweeps_of_one_checkpoint_the_later_is_logged():
     cell, told = checkpoint_cell(1000, solving(3, 4)), []
     later = CellScores.of("b.db", replace(make_info(), created="2027"), cell, [])
