@@ -1,5 +1,6 @@
 """What every tool's file comes to: a model's answers, and what is known of them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,8 @@ from evalmill.reply import Reply
 from evalmill.sweepfile.records import Tier
 from evalmill.verdict import Grade
 from evalmill.wording import counted
+
+_INDENTED = re.compile(r"(?:[ \t\r]*\n){0,99}(?:  |\t)")
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,8 @@ class Answer:
     """A reply, or the failure in its place. `place` is its file and line.
 
     It follows the `prompt`, if it `continues`. `grade` is the tool's own verdict on `code`.
-    `other_ids` are what its problem may be called, if no problem has the `task_id`.
+    `other_ids` are what its problem may be called, if no problem has the `task_id`. An id that is
+    `counted` may be only the sample's place, from 1.
     """
 
     task_id: str
@@ -37,6 +41,7 @@ class Answer:
     code: str = ""
     grade: Grade | None = None
     other_ids: tuple[str, ...] = ()
+    counted: bool = False
     tags: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -65,7 +70,7 @@ class Task:
     ids: str = ""
 
 
-HUMANEVAL = Task("humaneval", 164, grade_with="humaneval+")
+HUMANEVAL = Task("humaneval", 164)
 MBPP = Task("mbpp", 500, "base", grade_with="mbpp")
 SANITIZED_MBPP = Task(
     "sanitized-mbpp",
@@ -85,6 +90,27 @@ class Answers:
     task: Task = Task()
     model: str = ""
     date: str = ""
+
+
+def is_body(reply: str) -> bool:
+    """An indented start is no program by itself, so it goes on from the prompt."""
+    return bool(_INDENTED.match(reply))
+
+
+def prompt_before(task_id: str, problem: Mapping[str, object], reply: str) -> str:
+    """What the reply continues, or "". In a task like HumanEval, both harnesses put it first."""
+    given = problem.get("prompt")
+    prompt = given if isinstance(given, str) else ""
+    if (prompt and "entry_point" in problem) or task_id.startswith("HumanEval/") or is_body(reply):
+        # An imported attempt is known to continue its prompt by having one.
+        return prompt or "(The file does not have the prompt.)"
+    return ""
+
+
+def tags_in(problem: Mapping[str, object]) -> dict[str, str]:
+    return {
+        key: text for key in ("difficulty", "platform") if (text := printable(problem.get(key)))
+    }
 
 
 def verdict(passed: bool, reason: str) -> Grade:

@@ -16,6 +16,7 @@ from evalmill_cli.formats.opening import Opened
 
 _NAMED = re.compile(r"(humaneval|mbpp|bigcodebench|starter)[/_-]([0-9]+)", re.I)
 _SAMPLE_NUMBER = re.compile(r"[-_#:|./@ ]{1,3}(?:(?:sample|s|n|rep|run|seed)[-_=]?)?[0-9]+$", re.I)
+_FIRST_WORD = re.compile(r"^(?:req(?:uest)?|task|problem|eval|batch)[-_:/](?![0-9])", re.I)
 _LONGEST_DETAIL = 600
 _TASK = Task(ids="A custom_id must hold its problem's id, as HumanEval/0 and HumanEval/0-3 do.")
 
@@ -55,7 +56,9 @@ def _answers(records: Iterable[Record], failed: dict[str, Answer], model: str) -
 
 def _answer(record: Record, reply: Reply | Failure) -> Answer:
     custom_id = task_id_of(record, "custom_id")
-    others = [_SAMPLE_NUMBER.sub("", custom_id)]
+    # A number after such a word counts the requests, and is no problem's.
+    bare = _FIRST_WORD.sub("", custom_id)
+    others = [_SAMPLE_NUMBER.sub("", custom_id), bare, _SAMPLE_NUMBER.sub("", bare)]
     if len(named := _NAMED.findall(custom_id)) == 1:
         others.append("/".join(named[0]))
     place, continues = f"{record.source}, line {record.line}", _api(_body(record)) == "completions"
@@ -95,6 +98,8 @@ def _replies(record: Record) -> list[Reply | Failure]:
     body = _body(record)
     if "output" in body:
         return [_of_responses(body)]
+    if body.get("choices") == []:
+        return [Failure("bad_reply", "Its response has no choice.")]
     if not (choices := objects(body.get("choices"))):
         raise record.error(
             'its response has no "choices" and no "output". Give the output of a batch for '

@@ -10,7 +10,7 @@ from evalmill.errors import InputError
 from evalmill.files.json_records import brief
 from evalmill.model.bodies import table
 from evalmill.reply import Reply
-from evalmill_cli.formats.answers import Answer, Answers, Task, printable
+from evalmill_cli.formats.answers import Answer, Answers, Task, is_body, printable
 from evalmill_cli.formats.documents import read_beside, read_document
 from evalmill_cli.formats.opening import Opened
 
@@ -46,8 +46,8 @@ def read_answers(file: Opened, benchmarks: Sequence[str], open_benchmark: Open) 
             f"{task}. To give them, {_GIVE_IDS}"
         )
     else:
-        names = benchmarks or [_BY_TASK.get(task) or _by_content(lists)]
-        benchmark, ids = _placed(file, lists, names, open_benchmark)
+        guessed = [_BY_TASK[task]] if task in _BY_TASK else _by_content(lists)
+        benchmark, ids = _placed(file, lists, benchmarks, guessed, open_benchmark)
     return Answers(_answers(file, ids, lists), Task(grade_with=benchmark), _model(file.path))
 
 
@@ -65,52 +65,64 @@ def _lists(file: Opened) -> list[list[str]]:
 def _answers(file: Opened, ids: list[str], lists: list[list[str]]) -> Iterator[Answer]:
     for number, (task_id, codes) in enumerate(zip(ids, lists, strict=True), 1):
         place = f"{file.source}, list {number}"
-        yield from (Answer(task_id, place, Reply(code), extracted=True) for code in codes)
+        for code in codes:
+            yield Answer(task_id, place, Reply(code), is_body(code), extracted=True)
 
 
-def _by_content(lists: list[list[str]]) -> str:
-    """Only a first thought: `_placed` checks it."""
+def _by_content(lists: list[list[str]]) -> list[str]:
+    """Only first thoughts: `_placed` checks them."""
     if not _MBPP_PROMPT.match(next(filter(None, lists))[0][:_FEW_CHARACTERS]):
-        return "humaneval+"
-    return "mbpp" if len(lists) == len(_NUMBERED["mbpp"]) else "mbpp+"
+        return ["humaneval+", "mbpp+", "starter"]
+    return ["mbpp" if len(lists) == len(_NUMBERED["mbpp"]) else "mbpp+"]
 
 
 def _placed(
-    file: Opened, lists: list[list[str]], benchmarks: Sequence[str], open_benchmark: Open
+    file: Opened,
+    lists: list[list[str]],
+    named: Sequence[str],
+    guessed: Sequence[str],
+    open_benchmark: Open,
 ) -> tuple[str, list[str]]:
     names = [_names(codes) for codes in lists]
-    for benchmark in benchmarks:
-        problems = open_benchmark(benchmark).problems
-        start = _start(names, [problem().entry_point for problem in problems.values()])
-        if start is not None:
-            return benchmark, list(problems)[start : start + len(lists)]
+    for benchmark in named or guessed:
+        problems = [problem() for problem in open_benchmark(benchmark).problems.values()]
+        told = _starts(names, [problem.entry_point for problem in problems])
+        # Only Python's names are read, so another language could not show a wrong order.
+        whole = len(problems) == len(lists) and problems[0].language == "python"
+        start = 0 if named and whole and all(not s or 0 in s for s in told) else _start(told)
+        if start is not None and 0 <= start <= len(problems) - len(lists):
+            return benchmark, [problem.task_id for problem in problems[start : start + len(lists)]]
     raise InputError(
         f"The {file.source} has no ids, and the functions that its programs name do not place it "
-        f"in the order of {' or '.join(benchmarks)}. Name the benchmark that it was made from with "
-        f"--benchmark, or {_GIVE_IDS}"
+        f"in the order of {' or '.join(named or guessed)}. Name the benchmark that it was made "
+        f"from with --benchmark, or {_GIVE_IDS}"
     )
 
 
-def _names(codes: list[str]) -> set[str] | None:
+def _names(codes: list[str]) -> set[str]:
     """A generation begins with its prompt, which defines the function or asserts on it."""
     text = "\n".join(code[:_FEW_CHARACTERS] for code in codes[:_FEW_GENERATIONS])
     asserts = "\n".join(_ASSERT.findall(text))
-    return {*_DEFINED.findall(text), *_CALLED.findall(asserts)} if codes else None
+    return {*_DEFINED.findall(text), *_CALLED.findall(asserts)}
 
 
-def _start(names: list[set[str] | None], entry_points: list[str]) -> int | None:
-    """The `--limit_start` that most lists bear out, if there is just one."""
+def _starts(names: list[set[str]], entry_points: list[str]) -> list[set[int]]:
+    """For each list that names a function, where the file would start if that is a problem's."""
     places: dict[str, list[int]] = {}
     for place, name in enumerate(entry_points):
         places.setdefault(name, []).append(place)
-    told = [
+    return [
         {place - number for name in some for place in places.get(name, ())}
         for number, some in enumerate(names)
-        if some is not None
+        if some
     ]
+
+
+def _start(told: list[set[int]]) -> int | None:
+    """The `--limit_start` that most lists bear out, if there is just one."""
     votes = Counter(start for starts in told for start in starts)
     (start, most), (_, second), *_ = [*votes.most_common(2), (0, 0), (0, 0)]
-    if most == second or most * 2 <= len(told) or not 0 <= start <= len(entry_points) - len(names):
+    if most == second or most * 2 <= len(told):
         return None
     # A stray helper may have any problem's name. A neighbour's shows that a list is out of place.
     strays = [starts for starts in told if starts and start not in starts]

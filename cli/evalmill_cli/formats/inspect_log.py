@@ -11,7 +11,16 @@ from evalmill.model.bodies import count, table
 from evalmill.reply import Reply
 from evalmill.wording import clip
 from evalmill_cli.formats import answers
-from evalmill_cli.formats.answers import Answer, Answers, Failure, Task, printable, verdict
+from evalmill_cli.formats.answers import (
+    Answer,
+    Answers,
+    Failure,
+    Task,
+    printable,
+    prompt_before,
+    tags_in,
+    verdict,
+)
 from evalmill_cli.formats.choices import chat_choice, chat_usage, objects, reply_of, texts
 from evalmill_cli.formats.documents import read_document
 from evalmill_cli.formats.opening import Opened, is_zip
@@ -62,25 +71,36 @@ def _task(spec: dict[str, Any]) -> Task:
 def _answers(
     samples: Iterable[object], log: dict[str, Any], task: Task, source: str
 ) -> Iterator[Answer]:
-    logged: set[tuple[str, int | None]] = set()
+    logged: set[tuple[str, int]] = set()
+    # Where Inspect numbered the samples itself, their problems are named in their metadata.
+    renamed: dict[str, str] = {}
     for number, sample in enumerate(samples, 1):
         record = Record(source, number, table(sample), "sample")
         if not isinstance(sample, dict):
             raise record.error(f"expected a JSON object, not {brief(sample)}.")
-        answer = _answer(record, task)
-        logged.add((answer.task_id, count(sample.get("epoch"))))
-        yield answer
+        given, metadata = (
+            _task_id(record, task),
+            replace(record, fields=table(sample.get("metadata"))),
+        )
+        if given.isdecimal() and metadata.has("task_id"):
+            renamed[given] = task_id_of(metadata)
+        logged.add((given, count(sample.get("epoch")) or 1))
+        answer = _answer(record, renamed.get(given, given))
+        yield replace(answer, counted=given.isdecimal() and given not in renamed)
     if not logged:
         raise InputError(
             f"The {source} has no samples. Give a log of a task that ran, "
             "and without --no-log-samples."
         )
     if log.get("status") != "success":
-        yield from _never_run(table(log.get("eval")), logged, task, source)
+        moved = any(given != named for given, named in renamed.items())
+        for each in _never_run(table(log.get("eval")), logged, task, source):
+            if each.task_id in renamed or not moved:
+                yield replace(each, task_id=renamed.get(each.task_id, each.task_id))
 
 
 def _never_run(
-    spec: dict[str, Any], logged: set[tuple[str, int | None]], task: Task, source: str
+    spec: dict[str, Any], logged: set[tuple[str, int]], task: Task, source: str
 ) -> Iterator[Answer]:
     ids = table(spec.get("dataset")).get("sample_ids")
     epochs = count(table(spec.get("config")).get("epochs")) or 1
@@ -97,17 +117,12 @@ def _task_id(record: Record, task: Task) -> str:
     return task.prefix + given if given.isdecimal() else given
 
 
-def _answer(record: Record, task: Task) -> Answer:
+def _answer(record: Record, task_id: str) -> Answer:
     sample, place = record.fields, f"{record.source}, sample {record.line}"
     metadata = table(sample.get("metadata"))
-    # Its HumanEval puts the prompt before whatever the model wrote.
-    prompt = metadata.get("prompt") if "entry_point" in metadata else None
-    prompt = prompt if isinstance(prompt, str) else ""
-    tags = {
-        key: text for key in ("difficulty", "platform") if (text := printable(metadata.get(key)))
-    }
-    given = (_task_id(record, task), place, _reply(sample), bool(prompt))
-    answer = Answer(*given, prompt=prompt, tags=tags)
+    reply = _reply(sample)
+    prompt = prompt_before(task_id, metadata, reply.text if isinstance(reply, Reply) else "")
+    answer = Answer(task_id, place, reply, bool(prompt), prompt=prompt, tags=tags_in(metadata))
     scores = table(sample.get("scores")) or {"": sample.get("score")}
     # Of several scorers only that of inspect_evals is known to run the tests.
     score = table(next(iter(scores.values())) if len(scores) == 1 else scores.get("verify"))
@@ -126,6 +141,8 @@ def _reply(sample: dict[str, Any]) -> Reply | Failure:
     if sample.get("invalidation"):
         return Failure("aborted", "The log marks this sample as invalid.")
     if not (choices := objects(output.get("choices"))):
+        if isinstance(text := output.get("completion"), str) and text:
+            return Reply(text)
         limit = printable(table(sample.get("limit")).get("type"))
         if limit == "token":
             return Reply("", finish_reason="length")

@@ -44,8 +44,12 @@ _MOST_TOKENS = 200_000
 # The first whose keys the file's first object all has.
 _MARKS = (
     (Kind.lm_eval, {"doc", "resps"}),
+    (Kind.lm_eval, {"doc", "filtered_resps"}),
+    (Kind.lm_eval, {"doc_id", "resps"}),
     (Kind.lm_eval_scores, {"results", "configs"}),
+    (Kind.lm_eval_scores, {"results", "versions"}),
     (Kind.inspect, {"eval", "plan"}),
+    (Kind.inspect, {"eval", "samples"}),
     (Kind.inspect, {"eval", "status", "version"}),
     (Kind.batch, {"custom_id", "response"}),
     (Kind.batch, {"custom_id", "error"}),
@@ -62,9 +66,10 @@ def kind_of_text(head: str) -> Kind:
     if not (start := _OBJECTS.match(head)):
         return Kind.toml if _TOML.search(head) else Kind.unknown
     keys, inner = _first_keys(head, start.end())
-    if "config" in keys and {"save_generations_path", "n_samples"} <= inner:
+    kind = kind_of_keys(keys)
+    if kind is Kind.unknown and "config" in keys and inner & {"save_generations_path", "pass@1"}:
         return Kind.bigcode_scores
-    return kind_of_keys(keys)
+    return kind
 
 
 def kind_of_keys(keys: Set[str]) -> Kind:

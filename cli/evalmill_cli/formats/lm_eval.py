@@ -14,7 +14,15 @@ from evalmill.model.bodies import table
 from evalmill.reply import Reply
 from evalmill.verdict import Grade
 from evalmill_cli.formats import answers
-from evalmill_cli.formats.answers import Answer, Answers, Task, printable, verdict
+from evalmill_cli.formats.answers import (
+    Answer,
+    Answers,
+    Task,
+    printable,
+    prompt_before,
+    tags_in,
+    verdict,
+)
 from evalmill_cli.formats.documents import read_beside
 from evalmill_cli.formats.opening import Opened
 
@@ -22,7 +30,7 @@ _NAME = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl")
 _METRICS = ("pass@1", "pass_at_1", "pass_at_k")
 # EvalPlus's tests define it, in the form that they have on Hugging Face.
 _PLUS_TESTS = "def assertion("
-_HUMANEVAL_PLUS = Task("humaneval+", 164, grade_with="humaneval+")
+_HUMANEVAL_PLUS = Task("humaneval+", 164)
 _MBPP_PLUS = Task("mbpp+", 378, grade_with="mbpp+", prefix="Mbpp/")
 _MBPP_PLUS_ASSERTS = replace(
     _MBPP_PLUS,
@@ -89,18 +97,15 @@ def _answers(records: Iterable[Record], task: Task, name: str) -> Iterator[Answe
 
 def _of_row(record: Record, task_id: str, replies: list[str]) -> Iterator[Answer]:
     doc, place = record.fields["doc"], f"{record.source}, line {record.line}"
-    # HumanEval's replies go on from the prompt, which the instruct tasks put in the model's mouth.
-    continues = "entry_point" in doc and isinstance(doc.get("prompt"), str)
-    prompt = doc["prompt"] if continues else ""
-    codes = _flat(record.fields.get("filtered_resps"))
+    codes = _flat(record.fields.get("filtered_resps", replies))
     # The filter that a task has by default keeps only the first of its repeats.
     all_tested = len(codes) == len(replies) and all(isinstance(code, str) for code in codes)
     grade = _grade(record.fields) if all_tested else None
-    tags = {key: text for key in ("difficulty", "platform") if (text := printable(doc.get(key)))}
     for number, reply in enumerate(replies):
         code = codes[number] if grade else ""
-        given = (task_id, place, Reply(reply), continues)
-        yield Answer(*given, prompt=prompt, code=code, grade=grade, tags=tags)
+        prompt = prompt_before(task_id, doc, reply)
+        given = (task_id, place, Reply(reply), bool(prompt))
+        yield Answer(*given, prompt=prompt, code=code, grade=grade, tags=tags_in(doc))
 
 
 def _grade(row: dict[str, Any]) -> Grade | None:
@@ -123,7 +128,7 @@ def _task_id(record: Record, task: Task) -> str:
 
 
 def _replies(record: Record) -> list[str]:
-    given = record.fields.get("resps")
+    given = record.fields.get("resps", record.fields.get("filtered_resps"))
     replies = _flat(given)
     # A task that scores choices has a list for each of them.
     if not replies or not all(isinstance(reply, str) for reply in replies):

@@ -72,7 +72,10 @@ class SamplesSource:
     def _read(self, request: GradeRequest, answers: Answers, matcher: Matcher) -> None:
         skipped: Counter[str] = Counter()
         dropped = "" if request.benchmarks else answers.task.dropped
+        counted: set[str] = set()
         for answer in answers.each:
+            if answer.counted and answer.task_id in ("0", "1"):
+                counted.add(answer.task_id)
             ids = (answer.task_id, *answer.other_ids)
             if match := next(filter(None, map(matcher.match, ids)), None):
                 self._add(answer, *match, thinking=bool(request.thinking))
@@ -81,6 +84,12 @@ class SamplesSource:
             else:
                 unknown = matcher.unknown(answer.task_id, answer.place)
                 raise InputError(f"{unknown} {answers.task.ids}".strip())
+        if counted == {"1"} and (first := matcher.match("0")):
+            raise InputError(
+                f"{request.samples} numbers its samples from 1, as Inspect does where they have no "
+                f"id, and {first[0].name} starts at {first[1]}. Give each sample its problem's "
+                'whole id, as "id" or as "task_id" in its metadata.'
+            )
         if self._failed and not self.items:
             raise no_replies(request.samples, [failure for _, failure in self._failed])
         examples = ", ".join(list(skipped)[:3]) + (", ..." if len(skipped) > 3 else "")

@@ -43,6 +43,7 @@ def test_each_api_gives_its_replies(tmp_path, read):
         ({"custom_id": "T/0", "response": {"status_code": 400}, "error": "No model."}, "refused"),
         (batch_line("T/0", chat("", finish_reason="content_filter")), "withheld"),
         (batch_line("T/0", responses("failed")), "aborted"),
+        (batch_line("T/0", {"choices": []}), "bad_reply"),
     ],
 )
 def test_a_request_that_failed_is_a_failure_unless_it_was_sent_again(tmp_path, read, line, cause):
@@ -68,6 +69,11 @@ def test_nothing_is_guessed(tmp_path, refusal, line, message):
     said = refusal("grade", path, "--benchmark", "starter")
     assert "line 2: " in said
     assert message in said
+
+
+def test_a_word_may_stand_before_the_id_of_any_benchmark(tmp_path, read):
+    (answer,) = read(jsonl(tmp_path / "a.jsonl", batch_line("request-Mine/0-3", chat(RIGHT)))).each
+    assert "Mine/0" in answer.other_ids
 
 
 @pytest.mark.slow

@@ -27,12 +27,24 @@ def test_a_file_saved_midway_has_no_samples_of_the_rest(tmp_path, read):
 
 @pytest.mark.parametrize(
     "lists",
-    [LISTS[::-1], LISTS[:10] + LISTS[11:], [["    return 1"]] * 12, [*LISTS, ["x"]]],
+    [LISTS[::-1], LISTS[:10] + LISTS[11:], [["    return 1"]] * 11, [*LISTS, ["x"]]],
     ids=["reordered", "one-removed", "no-names", "too-many"],
 )
 def test_an_order_that_the_programs_do_not_bear_out_is_refused(tmp_path, refusal, lists):
     said = refusal("grade", saved(tmp_path / "a.json", lists), "--benchmark", "starter")
     assert "do not place it in the order of starter" in said
+
+
+def test_a_list_that_names_no_function_does_not_count_against_the_rest(tmp_path, read):
+    found = read(saved(tmp_path / "a.json", [[""], LISTS[4], ["No idea."]]), "starter")
+    assert [each.task_id[-1] for each in found.each] == list("3445")
+
+
+def test_a_whole_file_goes_by_its_order_and_a_body_follows_its_prompt(tmp_path, read):
+    lists = [["    return 1", "def other(): ..."]] * len(PROBLEMS)
+    found = read(saved(tmp_path / "a.json", lists), "starter")
+    expected = [(each.task_id, continues) for each in PROBLEMS for continues in (True, False)]
+    assert [(each.task_id, each.continues) for each in found.each] == expected
 
 
 @pytest.mark.parametrize(
@@ -51,10 +63,12 @@ def test_a_part_of_apps_cannot_be_placed(tmp_path, read):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("benchmark", ["humaneval+", "mbpp+"])
-def test_a_file_with_no_telling_name_finds_its_benchmark(tmp_path, read, datasets, benchmark):
+@pytest.mark.parametrize(
+    ("benchmark", "text"), [("humaneval+", "prompt"), ("mbpp+", "prompt"), ("mbpp+", "reference")]
+)
+def test_a_file_with_no_telling_name_finds_its_benchmark(tmp_path, read, datasets, benchmark, text):
     problems = load_benchmark(benchmark).problems[40:100]
-    lists = [[each.prompt] for each in problems]
+    lists = [[getattr(each, text).removeprefix(each.prompt) or each.prompt] for each in problems]
     lists[3] = [f"def {problems[-1].entry_point}(): ..."]
     found = read(saved(tmp_path / "generations.json", lists))
     assert [each.task_id for each in found.each] == [each.task_id for each in problems]

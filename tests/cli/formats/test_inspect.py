@@ -1,3 +1,4 @@
+import json
 import struct
 import zipfile
 
@@ -65,6 +66,25 @@ def test_the_tasks_of_inspect_evals_are_known(tmp_path, made, task, given, probl
     path = inspect_log(tmp_path / "a.eval", inspect_sample(given, ""), task=f"inspect_evals/{task}")
     cell = made("import", path).cell
     assert (cell.problems, cell.benchmark) == ((problem,), benchmark)
+
+
+def test_a_log_with_only_what_is_needed_is_read(tmp_path, made, read):
+    sample = {"id": "Starter/6", "output": {"completion": BODY}, "scores": {"s": {"value": "C"}}}
+    spec = {"task": "humaneval", "dataset": {"sample_ids": ["Starter/6"]}}
+    (tmp_path / "a.json").write_text(json.dumps({"eval": spec, "samples": [sample]}))
+    found = read("a.json")
+    assert [(each.reply.text, each.continues) for each in found.each] == [(BODY, True)]
+    assert not found.task.grade_with
+    assert made("import", "a.json").kinds == ["passed"]
+
+
+def test_inspects_own_numbers_are_not_taken_for_the_problems(tmp_path, made, refusal):
+    path = inspect_log(tmp_path / "a.eval", inspect_sample(1, RIGHT), inspect_sample(2, RIGHT))
+    assert "numbers its samples from 1" in refusal("grade", path, "--benchmark", "starter")
+    named = inspect_sample(1, RIGHT, metadata={"task_id": "Starter/6"})
+    plan = {"dataset": {"sample_ids": [1, 2]}, "config": {"epochs": 2}}
+    done = made("import", inspect_log(path, named, status="cancelled", **plan))
+    assert (done.cell.problems, len(done.failures)) == (("Starter/6",), 1)
 
 
 def test_its_apps_is_not_graded_by_tests_that_it_was_not_written_for(tmp_path, refusal):

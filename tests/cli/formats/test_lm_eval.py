@@ -12,10 +12,10 @@ MBPP_PLUS = {"prompt": "Add.", "test_list": MBPP["test_list"], "source_file": ""
 @pytest.mark.parametrize(
     ("task", "row", "problem", "benchmark", "tier", "graded_with"),
     [
-        ("humaneval", {}, "HumanEval/3", "humaneval", "plus", "humaneval+"),
-        ("humaneval_instruct", {}, "HumanEval/3", "humaneval", "plus", "humaneval+"),
-        ("humaneval_plus", {}, "HumanEval/3", "humaneval+", "plus", "humaneval+"),
-        ("x", {"target": "def assertion(a): ."}, "HumanEval/3", "humaneval+", "plus", "humaneval+"),
+        ("humaneval", {}, "HumanEval/3", "humaneval", "plus", ""),
+        ("humaneval_instruct", {}, "HumanEval/3", "humaneval", "plus", ""),
+        ("humaneval_plus", {}, "HumanEval/3", "humaneval+", "plus", ""),
+        ("x", {"target": "def assertion(a): ."}, "HumanEval/3", "humaneval+", "plus", ""),
         ("mbpp", {"doc": MBPP}, "11", "mbpp", "base", "mbpp"),
         ("mbpp_plus", {"doc": MBPP_PLUS}, "Mbpp/11", "mbppplus-asserts", "base", "mbpp+"),
     ],
@@ -24,7 +24,7 @@ def test_verdicts_are_filed_under_the_tests_that_made_them(
     tmp_path, made, read, task, row, problem, benchmark, tier, graded_with
 ):
     given, metric = (11, "pass_at_1") if "doc" in row else (problem, "pass@1")
-    path = lm_eval_run(tmp_path / "out", task, lm_eval_row(given, [BODY], metric=metric, **row))
+    path = lm_eval_run(tmp_path / "out", task, lm_eval_row(given, [RIGHT], metric=metric, **row))
     cell = made("import", path).cell
     assert (cell.problems, cell.benchmark, cell.tiers) == ((problem,), benchmark, (tier,))
     assert (cell.row, cell.label, cell.column) == ("org/coder", "org/coder", benchmark)
@@ -49,6 +49,22 @@ def test_what_is_no_verdict_on_each_reply_is_left_to_grade(tmp_path, refusal, re
     jsonl(tmp_path / "a b.jsonl", lm_eval_row("HumanEval/0", ["a", "b"], **more))
     assert "`evalmill grade 'a b.jsonl'`" in refusal("import", "a b.jsonl")
     assert [each.reply.text for each in read("a b.jsonl").each] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("task_id", "texts", "continues"),
+    [
+        ("HumanEval/3", {"resps": [[RIGHT]]}, True),
+        ("Starter/6", {"resps": [[f"\n{BODY}"]]}, True),
+        ("Starter/6", {"resps": [RIGHT]}, False),
+        ("Starter/6", {"filtered_resps": [[RIGHT]]}, False),
+    ],
+)
+def test_a_row_with_only_what_is_needed_is_read(tmp_path, made, read, task_id, texts, continues):
+    path = jsonl(tmp_path / "a.jsonl", {"doc": {"task_id": task_id}, **texts, "pass@1": 1.0})
+    assert [each.continues for each in read(path).each] == [continues]
+    (attempt,) = made("import", path).attempts
+    assert (attempt.grade.plus, bool(attempt.prompt)) == (True, continues)
 
 
 @pytest.mark.parametrize("names", [("first", "second"), (None, None)])
