@@ -55,16 +55,22 @@ def name_of(
         if (its := old.cell.helpers.get(label, old.cell.model))
         and (checkpoint_of(its)[1:], _address(server.ref)) == (marks, _address(model.server))
     }
-    if len(names) == 1 and names_its_weights(model.settings):
-        return names.pop()
+    known = names.pop() if len(names) == 1 else None
     try:
-        return servers.served_name(
+        name = servers.served_name(
             model.server, _endpoints([model.server], (), machine, sized=False)
         )
     except EvalmillError:
-        if len(names) != 1:
+        if known is None:
             raise
-        return names.pop()
+        return known
+    if known is None or known == name or not names_its_weights(model.settings):
+        return name
+    warn(
+        f"the file's model of this step or revision is {quote(known)}, so that one is meant. The "
+        f"server now has {quote(name)}: give --model to evaluate it."
+    )
+    return known
 
 
 def meet_for_run(
@@ -105,8 +111,7 @@ def meet_for_rerun(
     """`busy` has the ids of the cells whose runs will go out."""
     working = [each for each in stored if each.cell.id in busy]
     for each in working:
-        later = (s for s in stored if s.cell.id > each.cell.id)
-        _refuse_if_replaced(each, [s for s in later if "runs" not in {s.left} & {each.left}])
+        _refuse_if_replaced(each, _after(each, stored))
     endpoints = _endpoints(_refs(working), _refs(stored), machine)
     servers.check_weights([(each.cell, each.servers) for each in working], endpoints)
     if not working:
@@ -116,12 +121,14 @@ def meet_for_rerun(
 
 def _check_finished(file: Path, finished: Sequence[StoredCell], machine: LocalOptions) -> None:
     """A stored score must not pass for that of new weights. Their server may well be gone."""
+    latest = {_address(each.servers[""].ref): checkpoint_of(each.cell.model) for each in finished}
     asked = set()
     for each in finished:
-        if (key := (checkpoint_of(each.cell.model), *_refs([each]))) in asked:
+        checkpoint = checkpoint_of(each.cell.model)
+        if (key := (checkpoint, *_refs([each]))) in asked:
             continue
         asked.add(key)
-        named, label = names_its_weights(each.cell.model), quote(each.cell.label)
+        named, label = names_its_weights(each.cell.model), quote(row_of(each.cell))
         try:
             changed = _change_of_weights(each, machine)
         except EvalmillError as error:
@@ -131,7 +138,7 @@ def _check_finished(file: Path, finished: Sequence[StoredCell], machine: LocalOp
             continue
         if changed and not named:
             raise other_weights_error(file, each.cell, *changed)
-        if changed and each is finished[-1]:
+        if changed and checkpoint == latest[_address(each.servers[""].ref)]:
             warn(f"{label} was run on {quote(changed[0])}. The server now has {quote(changed[1])}.")
 
 
@@ -150,10 +157,14 @@ def _is_gone(at: int, old: dict[int, StoredCell], sweep: Sweep, machine: LocalOp
     return True
 
 
+def _after(one: StoredCell, stored: Iterable[StoredCell]) -> list[StoredCell]:
+    """The cells that came after this one, but for those that it was interrupted with."""
+    return [s for s in stored if s.cell.id > one.cell.id and not s.left == one.left == "runs"]
+
+
 def _later_than(one: StoredCell, old: dict[int, StoredCell], sweep: Sweep) -> list[StoredCell]:
-    """The sweep's cells that came after this one, but for those that it was interrupted with."""
-    later = [s for s in old.values() if s.cell.id > one.cell.id]
-    later = [s for s in later if "runs" not in {s.left} & {one.left}]
+    """Among the sweep's cells, with those that the file does not have yet."""
+    later = _after(one, old.values())
     for at, new in enumerate(sweep.cells):
         if at not in old:
             cell = replace(one.cell, model=new.model, row=new.row)

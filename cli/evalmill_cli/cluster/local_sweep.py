@@ -17,7 +17,7 @@ from evalmill.files.lock import exclusive
 from evalmill.sweepfile.faults import SweepDiskFull
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.testkinds.room import require_room, starts_processes
-from evalmill.wording import counted
+from evalmill.wording import counted, quote
 from evalmill_cli.checks.redis_check import inspect_redis
 from evalmill_cli.cluster.display import exit_status, failure_lines, obstacle_lines, receipt_page
 from evalmill_cli.cluster.local_servers import meet_for_rerun, meet_for_run, name_of
@@ -37,7 +37,7 @@ from evalmill_scheduler.dispatch.standing import StoredCell, stored_cells
 from evalmill_scheduler.dispatch.statuses import status_of
 from evalmill_scheduler.http.data_folder import receipt_for, sweep_id
 from evalmill_scheduler.protocol.endpoints import Endpoints
-from evalmill_scheduler.spec import Override, PlannedCell, read_submission, resolve
+from evalmill_scheduler.spec import Override, PlannedCell, Sweep, read_submission, resolve
 from evalmill_scheduler.spec.unnamed import file_stem
 
 _GRADED_AGAIN = "The sandbox or the rules have changed, so its stored replies are graded again."
@@ -61,7 +61,7 @@ def run(
 ) -> None:
     with interruptible(_KEPT.replace("command", "command without --new") if new else _KEPT):
         file = out or (toml and Path(f"{toml.stem}.db"))
-        submission = read_submission(toml, rules, options, overrides).named(
+        submission = read_submission(toml, rules, options, overrides, warn).named(
             lambda model: name_of(model, lambda: _stored(None if new else file), machine), out
         )
         try:
@@ -89,6 +89,8 @@ def run(
             if new and file.exists():
                 say(f"The earlier sweep is kept as {_set_aside(file)}.")
             write_plan(file, submission, sweep, met.servers, grows=grows, idle=met.idle)
+            for was, now in _renamed(stored, sweep):
+                say(f"{quote(was)} is now called {quote(now)}, and keeps its runs.")
             if carried:
                 say(f"{file} keeps {counted(len(carried), 'other cell')}.")
             elif not (out or toml):
@@ -164,6 +166,16 @@ def _work(
         stderr.print(line, soft_wrap=True)
     track(trackers, lambda: read_scores(file), [str(file)])
     raise typer.Exit(exit_status(status))
+
+
+def _renamed(stored: Iterable[StoredCell], sweep: Sweep) -> list[tuple[str, str]]:
+    """Whoever took a label for a checkpoint must see that these are the earlier runs."""
+    rows = {
+        (old.cell.row, sweep.cells[old.position].row)
+        for old in stored
+        if old.has_results and old.position is not None
+    }
+    return sorted((was, now) for was, now in rows if was and was != now)
 
 
 def _stored(file: Path | None) -> list[StoredCell]:

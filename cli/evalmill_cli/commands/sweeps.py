@@ -51,7 +51,7 @@ def submit(
         raise InputError("--track logs when the sweep ends, so it needs --watch.")
     client = _client(url)
     changes = (rules and rules.value, options.benchmark_options(option), flags.overrides())
-    submission = read_submission(sweep, *changes)
+    submission = read_submission(sweep, *changes, warn)
     receipt = client._submit(submission, dry_run, say, new, priority)
     if not receipt.new:
         say(

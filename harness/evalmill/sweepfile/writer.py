@@ -156,6 +156,15 @@ class SweepWriter(WriterConnection):
         found = self.db.execute(f"{query} AND baseline_plus IS NOT NULL", (cell, problem))
         return [sample for (sample,) in found]
 
+    def reopened_by_problem(self, cell: int, samples: int) -> list[tuple[str, int]]:
+        """The runs that had finished, and are yet to be graded again."""
+        return self.db.execute(
+            "SELECT problem, count(*) FROM runs WHERE cell = ? AND sample < ?"
+            " AND state IN ('waiting', 'dispatched') AND baseline_plus IS NOT NULL"
+            " GROUP BY problem",
+            (cell, samples),
+        ).fetchall()
+
     def entries(self, run: RunId) -> list[Entry]:
         found = self.db.execute(f"SELECT entry FROM checkpoints WHERE {_RUN}", run)
         return [Entry.from_json(unpack(entry, *run[1:])) for (entry,) in found]

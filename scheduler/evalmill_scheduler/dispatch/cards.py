@@ -21,8 +21,8 @@ class Card:
 
     `request` is the id that its request alone would give, and `repeat` how many sweeps that had
     made before. Sweeps that differ only in their labels have the same `unlabelled`.
-    `left` counts the runs that have not ended. `obstacle` is why it could not be
-    loaded, when that was last tried.
+    `helpers` are the servers that its harnesses ask. `left` counts the runs that have not ended.
+    `obstacle` is why it could not be loaded, when that was last tried.
     """
 
     path: Path
@@ -34,6 +34,7 @@ class Card:
     repeat: int
     unlabelled: str
     servers: frozenset[ServerRef]
+    helpers: tuple[ServerRef, ...]
     environments: frozenset[str]
     left: dict[ServerRef, int]
     has_dispatches: bool
@@ -109,6 +110,7 @@ def _card(sweep_id: str, writer: SweepWriter) -> Card:
         repeat=int(rows.get_meta(writer.db, "repeat", "0")),
         unlabelled=unlabelled(json.loads(rows.get_meta(writer.db, "spec", "{}"))),
         servers=frozenset(replace(server.ref, aliases=()) for server in servers),
+        helpers=tuple({its.ref for c in cells for k, its in setup.servers[c.id].items() if k}),
         environments=frozenset(cell.environment for cell in cells),
         left=dict(+left),
         has_dispatches=bool(writer.dispatched()),

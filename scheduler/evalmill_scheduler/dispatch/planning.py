@@ -25,7 +25,7 @@ from evalmill.sweepfile.records import (
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.wording import quote
 from evalmill_scheduler.dispatch.sameness import checkpoint_of, other_weights_error, servers_for
-from evalmill_scheduler.dispatch.servers import Servers, other_weights, server_notes
+from evalmill_scheduler.dispatch.servers import Servers, other_weights, server_notes, shared_names
 from evalmill_scheduler.dispatch.standing import StoredCell, match_cells, with_carried
 from evalmill_scheduler.dispatch.stopping import put_rule
 from evalmill_scheduler.spec import PlannedCell, Submission, Sweep
@@ -105,7 +105,8 @@ def _replan(
     ids = count(int(rows.get_meta(writer.db, "last_cell", "0")) + 1)
     pairs = zip(sweep.cells, servers, strict=True)
     wanted = [_describe(sweep, cell, its[""].terms) for cell, its in pairs]
-    notes = [*info.notes, *server_notes(sweep, servers)]
+    busy = (cell for at, cell in enumerate(sweep.cells) if at not in idle)
+    notes = [*info.notes, *server_notes(sweep, servers), *shared_names(busy)]
     stored = match_cells(writer, sweep, wanted, grows=grows)
     kept: dict[int, int] = {}
     for old in stored:
@@ -196,7 +197,7 @@ def _check_checkpoint(
     """A new cell of a checkpoint must get the weights that its finished cells had."""
     for old in stored:
         then, model = old.servers[""], old.cell.model
-        alike = model == new.model or then.ref == server.ref
+        alike = old.is_carried or model == new.model or then.ref == server.ref
         same = old.has_results and alike and checkpoint_of(model) == checkpoint_of(new.model)
         if same and (changed := other_weights(then, server)):
             raise other_weights_error(writer.path, old.cell, *changed)

@@ -25,16 +25,23 @@ def reload_endpoints(scheduler: Scheduler) -> Reload:
     with scheduler.lock:
         old, new = ({e.name: e for e in its.all} for its in (scheduler.endpoints, endpoints))
         scheduler.use(endpoints)
-        cards = scheduler.catalogue.cards
         unfinished = (s.id for s in summaries_of(scheduler) if s.state in ("running", "paused"))
         done = Reload(
             added=[name for name in new if name not in old],
             changed=[name for name in new if name in old and new[name] != old[name]],
             removed=[name for name in old if name not in new],
-            stranded=[s for s in unfinished if not endpoints.has_all(cards[s].servers)],
+            stranded=[s for s in unfinished if _is_stranded(scheduler, s)],
         )
     counts = ", ".join(f"{len(names)} {what}" for what, names in done if what != "stranded")
     log.info("read the endpoints again: %s", counts)
     if done.stranded:
         log.warning("an endpoint is missing for %s", counted(len(done.stranded), "sweep"))
     return done
+
+
+def _is_stranded(scheduler: Scheduler, sweep_id: str) -> bool:
+    """A cell with no runs left needs no endpoint."""
+    if sweep := scheduler.catalogue.loaded.get(sweep_id):
+        return bool(sweep.unroutable)
+    card = scheduler.catalogue.cards[sweep_id]
+    return not all(map(scheduler.endpoints.name_of, (*card.left, *card.helpers)))

@@ -1,6 +1,6 @@
 """The servers of a sweep's cells: what they serve now, and whether a stored sweep had the same."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evalmill.errors import EvalmillError, InputError
@@ -55,13 +55,14 @@ def find_servers(sweep: Sweep, endpoints: Endpoints, stored: Stored = ()) -> Met
         {label: found[_use(ref, _model(cell, label))] for label, ref in cell.servers.items()}
         for cell in sweep.cells
     ]
-    notes = dict.fromkeys((*server_notes(sweep, servers), *_shared_names(sweep)))
+    notes = dict.fromkeys((*server_notes(sweep, servers), *shared_names(sweep.cells)))
     return Met(servers, tuple(notes), doubts)
 
 
-def _shared_names(sweep: Sweep) -> Iterator[str]:
+def shared_names(cells: Iterable[PlannedCell]) -> Iterator[str]:
+    """Notes on checkpoints that are run at once, and that their server cannot tell apart."""
     first: dict[tuple[str | None, str], PlannedCell] = {}
-    for cell in sweep.cells:
+    for cell in cells:
         ref = cell.servers[""]
         other = first.setdefault((ref.url or ref.endpoint, cell.model.name), cell)
         if checkpoint_of(other.model) != checkpoint_of(cell.model):

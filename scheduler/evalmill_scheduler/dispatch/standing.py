@@ -88,7 +88,7 @@ def with_carried(
     every = list(cells)
     for old in carried:
         same = (c.row for c in cells if (c.model, c.harness) == (old.model, old.harness))
-        row, grading = next(same, row_of(old)), old.grading or info.grading
+        row, grading = next(same, _row_among(old, carried)), old.grading or info.grading
         own = None if grading == sweep.grading else grading
         every.append(replace(old, row=row, column=column_of(old), grading=own))
     _check_rows(every)
@@ -97,6 +97,14 @@ def with_carried(
         replace(c, label=" ".join([c.column] * many_columns + [c.row] * many_rows)) for c in every
     ]
     return sorted(labelled, key=lambda cell: cell.id)
+
+
+def _row_among(old: Cell, cells: Sequence[Cell]) -> str:
+    """0.1 called the cells of a single model by their harnesses alone."""
+    name, row = checkpoint_of(old.model)[0], row_of(old)
+    one_model = all(checkpoint_of(cell.model)[0] == name for cell in cells)
+    by_harness = not old.row and one_model and any(c.harness != old.harness for c in cells)
+    return f"{name} {row}" if by_harness and not row.startswith(f"{name} ") else row
 
 
 def _is_namesake(old: Cell, new: Cell) -> bool:
@@ -109,8 +117,10 @@ def _place(cell: Cell) -> tuple[object, ...]:
 
 def _left(writer: SweepWriter, cell: Cell) -> Left:
     samples, problems = cell.samples or 0, set(cell.problems)
-    done = writer.done_by_problem(cell.id, samples)
-    lacking = samples * len(problems) - sum(runs for name, runs, *_ in done if name in problems)
+    # A run that is only to be graded again has its replies, so it needs no server.
+    reopened = writer.reopened_by_problem(cell.id, samples)
+    done = [*reopened, *(each[:2] for each in writer.done_by_problem(cell.id, samples))]
+    lacking = samples * len(problems) - sum(runs for name, runs in done if name in problems)
     if not lacking:
         return "nothing"
     failures = writer.failed_by_problem(samples)

@@ -6,7 +6,7 @@ import re
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from evalmill.files.room import needing_room
 from evalmill.files.writing import draft_in, whole_file
 from evalmill.hashing import content_hash
 from evalmill.sweepfile import SweepReader
+from evalmill.sweepfile.records import Cell
 from evalmill.wording import quote
 from evalmill_scheduler.dispatch.cards import Card
 from evalmill_scheduler.dispatch.file_faults import SHARED_CAUSES, FileLost, SharedFault, diagnose
@@ -101,19 +102,23 @@ def _other_weights(old: LiveSweep, sweep: Sweep, servers: Servers) -> dict[bool,
     }
 
 
-def _relabel(old: LiveSweep, sweep: Sweep, submission: Submission) -> list[str]:
-    """Says so, if any label was another."""
-    pairs = list(zip(old.cells, sweep.cells, strict=True))
-    if all(
+def _has_labels(cells: Iterable[Cell], sweep: Sweep) -> bool:
+    return all(
         (cell.label, cell.helpers) == (now.label, now.helpers)
         and (not cell.row or (cell.row, cell.column) == (now.row, now.column))
-        for cell, now in pairs
-    ):
+        for cell, now in zip(cells, sweep.cells, strict=True)
+    )
+
+
+def _relabel(old: LiveSweep, sweep: Sweep, submission: Submission) -> list[str]:
+    """Says so, if any label was another."""
+    if _has_labels(old.cells, sweep):
         return []
+    pairs = zip(old.cells, sweep.cells, strict=True)
     servers = {c.id: servers_for(now, c, old.setup.servers[c.id]) for c, now in pairs}
     cells = relabelled(old.cells, sweep.cells)
     old.relabel(cells, replace(old.setup, servers=servers), json.dumps(submission.sweep))
-    return [f"only labels differ from {old.id}, so it has the new ones now."]
+    return [f"only labels differ from {old.id}, so its runs have the new ones now."]
 
 
 def _follow_stop(old: LiveSweep, submission: Submission, sweep: Sweep, dry_run: bool) -> list[str]:
@@ -171,12 +176,16 @@ class DataFolder:
         paths = {name: self.uploads.find(digest) for name, digest in submission.files.items()}
         sweep = resolve(submission.with_paths(paths), self.tests, log.info)
         request = sweep_id(sweep.name, submission.without_stop().as_json())
+        bare = unlabelled(submission.sweep)
         with self._scheduler.lock:
-            cards, bare = list(self._catalogue.cards.values()), unlabelled(submission.sweep)
+            cards = list(self._catalogue.cards.values())
+            twins = [
+                card
+                for card in cards[::-1]
+                if card.unlabelled == bare and card.request != request
+                if summary_of(self._scheduler, card.summary.id).state != "cancelled"
+            ]
         earlier = [card for card in cards if card.request == request]
-        twins = [
-            card for card in cards[::-1] if card.unlabelled == bare and card.request != request
-        ]
         earlier.sort(key=lambda each: -each.repeat)
         its_id = sweep_id(sweep.name, request, new) if new else request
         if new and its_id in self._catalogue.cards:
@@ -201,6 +210,10 @@ class DataFolder:
             if not stored:
                 raise
             with self.locked(next(iter(stored))) as old:
+                # Another label may well mean other weights, which the server would have shown.
+                named = all(names_its_weights(cell.model) for cell in sweep.cells)
+                if not (named or _has_labels(old.cells, sweep)):
+                    raise
                 return again(
                     old, f"whether the weights are still the same could not be checked: {error}"
                 )
@@ -225,13 +238,15 @@ class DataFolder:
         return receipt_for(sweep, its_id, *changed, *met.warnings, new=True, dry_run=dry_run)
 
     def _with_same_data(self, cards: Sequence[Card], sweep: Sweep) -> dict[str, Stored]:
-        """By id. A sweep that cannot be read is left out."""
+        """By id, and first those with its labels. A sweep that cannot be read is left out."""
         found: dict[str, Stored] = {}
+        renamed: dict[str, Stored] = {}
         for card in cards:
             with suppress(WrongState, HTTPException), self.locked(card.summary.id) as old:
                 if not old.damaged and _has_same_data(old, sweep):
-                    found[old.id] = [(cell, old.setup.servers[cell.id]) for cell in old.cells]
-        return found
+                    among = found if _has_labels(old.cells, sweep) else renamed
+                    among[old.id] = [(cell, old.setup.servers[cell.id]) for cell in old.cells]
+        return found | renamed
 
     def summaries(self) -> list[SweepSummary]:
         """The oldest first."""

@@ -15,6 +15,9 @@ from evalmill_scheduler.spec.limits import MAX_NESTING
 from evalmill_scheduler.spec.locations import LISTED
 from evalmill_scheduler.spec.schema import TABLES
 
+# The keys of a model that say which weights it is.
+OF_WEIGHTS = ("name", "step", "revision")
+
 _STEP = r"""(?:[\w+-]++|"[^"]*+"|'[^']*+')"""
 _ASSIGNMENT = re.compile(rf"\s*({_STEP}(?:\.{_STEP}){{0,{MAX_NESTING}}})\s*=(.*)", re.DOTALL)
 
@@ -35,7 +38,7 @@ class Override:
     @property
     def picks_cells(self) -> bool:
         """It says which benchmark or which weights, rather than how they are run."""
-        of_weights = self.key[0] == "model" and self.key[-1] in ("name", "step", "revision")
+        of_weights = self.key[0] == "model" and self.key[-1] in OF_WEIGHTS
         return of_weights or self.names_benchmarks
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalmill.errors import InputError
+from evalmill_scheduler.spec.locations import as_tables
 from evalmill_scheduler.spec.schema import BenchmarkTable
 from evalmill_scheduler.spec.tables import parse_tables
 from evalmill_scheduler.spec.unnamed import with_stand_ins
@@ -29,8 +30,8 @@ def with_rules(sweep: dict[str, Any], rules: str) -> dict[str, Any]:
     tables = parse_tables(with_stand_ins(sweep)).benchmarks
     if all(table.grading.rules == rules for table in tables):
         return sweep
-    benchmarks = [_without_rules(each) for each in _benchmark_tables(sweep)]
-    if benchmarks != _benchmark_tables(sweep):
+    benchmarks = [_without_rules(each) for each in as_tables(sweep["benchmark"])]
+    if benchmarks != as_tables(sweep["benchmark"]):
         sweep = {**sweep, "benchmark": benchmarks}
     return {**_without_rules(sweep), "rules": rules}
 
@@ -38,17 +39,12 @@ def with_rules(sweep: dict[str, Any], rules: str) -> dict[str, Any]:
 def with_options(sweep: dict[str, Any], options: Mapping[str, object]) -> dict[str, Any]:
     for name in options.keys() & BenchmarkTable.model_fields:
         raise InputError(f"{name} is no option of a benchmark. Set it in the sweep itself.")
-    if len(benchmarks := _benchmark_tables(sweep)) > 1:
+    if len(benchmarks := as_tables(sweep["benchmark"])) > 1:
         raise InputError(
             "--option is for a sweep with one benchmark. Give each its options in the sweep, as in "
             '{ name = "bigcodebench", split = "instruct" }.'
         )
     return {**sweep, "benchmark": {**benchmarks[0], **options}}
-
-
-def _benchmark_tables(sweep: dict[str, Any]) -> list[dict[str, Any]]:
-    parts = sweep["benchmark"] if isinstance(sweep["benchmark"], list) else [sweep["benchmark"]]
-    return [{"name": part} if isinstance(part, str) else part for part in parts]
 
 
 def _without_rules(table: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """How messages point at a key of the sweep TOML."""
 
+from typing import Any
+
 from evalmill.wording import cut
 
 # Keys and list positions, from the top of the file down.
@@ -9,6 +11,12 @@ REPEATABLE = ("model", "helper", "harness")
 # Each may be one, or a list of several.
 LISTED = (*REPEATABLE, "benchmark")
 _TABLES = (*REPEATABLE, "grading", "budget", "stop")
+
+
+def as_tables(listed: object) -> list[dict[str, Any]]:
+    """The value of a `LISTED` key, in which a name stands for a table."""
+    items = listed if isinstance(listed, list) else [listed]
+    return [item if isinstance(item, dict) else {"name": item} for item in items]
 
 
 def place(location: Location) -> str:

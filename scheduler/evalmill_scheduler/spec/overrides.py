@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from evalmill.errors import InputError
-from evalmill.wording import quote
-from evalmill_scheduler.spec.assignments import Override
-from evalmill_scheduler.spec.locations import LISTED, Location, place
+from evalmill.wording import counted, quote
+from evalmill_scheduler.spec.assignments import OF_WEIGHTS, Override
+from evalmill_scheduler.spec.locations import LISTED, Location, as_tables, place
 from evalmill_scheduler.spec.schema import TABLES
 
 # Each place that a flag has set, with that flag.
 Changed = dict[Location, str]
 
 _PARTS = ("benchmark", "validators", "repair", "agent")
-_OF_ONE_TABLE = ("name", "label", "step", "revision")
+_OF_ONE_TABLE = (*OF_WEIGHTS, "label")
 _SERVER = ("url", "endpoint")
 # Keys that cannot stand beside the one that is set.
 _DISPLACED = {
@@ -42,6 +42,15 @@ def with_overrides(
                     table.pop(other, None)
             table[key], changed[(*at, key)] = value, override.flag
     return sweep, changed
+
+
+def stale_labels(written: dict[str, Any], sweep: dict[str, Any]) -> Iterator[str]:
+    """The labels that the file gave to other weights than they stand for now."""
+    models = (as_tables(each.get("model", [])) for each in (written, sweep))
+    for was, now in zip(*models, strict=False):
+        other = any(was[key] != now.get(key) for key in was.keys() & OF_WEIGHTS)
+        if other and "label" in was and was["label"] == now.get("label"):
+            yield str(was["label"])
 
 
 def blame(message: str, changed: Changed) -> str | None:
@@ -101,7 +110,8 @@ def _picked(
     if called and not (shape and step in shape.model_fields):
         return called
     if step.isdecimal() or not items:
-        raise InputError(f"{override.flag}: {listed} has {len(items):,} items, counted from 1.")
+        has = counted(len(items), "item")
+        raise InputError(f"{override.flag}: {listed} has {has}, counted from 1.")
     servers = {str([item.get(key) for key in _SERVER]) for item in items if isinstance(item, dict)}
     if (step in _OF_ONE_TABLE and len(items) > 1) or (step in _SERVER and len(servers) > 1):
         raise InputError(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalmill.hashing import content_hash
-from evalmill_scheduler.spec.locations import LISTED
+from evalmill_scheduler.spec.locations import LISTED, as_tables
 
 # The options in which the built-in validators and strategies name a model.
 _MENTIONS = ("model", "models")
@@ -12,7 +12,7 @@ _MENTIONS = ("model", "models")
 
 def unlabelled(sweep: Mapping[str, Any]) -> str:
     """A hash that sweeps share if they differ only in their labels, and in [stop]."""
-    lists = {key: _as_tables(sweep[key]) for key in LISTED if key in sweep}
+    lists = {key: as_tables(sweep[key]) for key in LISTED if key in sweep}
     models = [*lists.get("model", ()), *lists.get("helper", ())]
     places = {str(t.get("label", t.get("name"))).strip(): f"#{at}" for at, t in enumerate(models)}
     bare = {
@@ -30,8 +30,3 @@ def renamed(part: Any, names: Mapping[str, str], key: str = "") -> Any:
     if isinstance(part, list):
         return [renamed(item, names, key) for item in part]
     return names.get(part, part) if key in _MENTIONS and isinstance(part, str) else part
-
-
-def _as_tables(given: object) -> list[dict[str, Any]]:
-    items = given if isinstance(given, list) else [given]
-    return [item if isinstance(item, dict) else {"name": item} for item in items]

@@ -15,11 +15,12 @@ from pydantic import BaseModel, ConfigDict, JsonValue, PrivateAttr
 from evalmill.errors import InputError
 from evalmill.files.text import read_text
 from evalmill.settings import mentions
+from evalmill.wording import quote
 from evalmill_scheduler.spec import limits
 from evalmill_scheduler.spec.assignments import Override
 from evalmill_scheduler.spec.earlier import EarlierCell, read_earlier
 from evalmill_scheduler.spec.flags import check_complete, with_options, with_rules
-from evalmill_scheduler.spec.overrides import Changed, blame, with_overrides
+from evalmill_scheduler.spec.overrides import Changed, blame, stale_labels, with_overrides
 from evalmill_scheduler.spec.selection import is_reserved
 from evalmill_scheduler.spec.shape import TOO_DEEP, check_shape
 from evalmill_scheduler.spec.tables import GridModel, parse_tables
@@ -92,6 +93,7 @@ def read_submission(
     rules: str | None = None,
     options: Mapping[str, object] | None = None,
     overrides: Sequence[Override] = (),
+    warn: Callable[[str], None] = lambda text: None,
 ) -> Submission:
     """A sweep TOML, flags, or both. Its tables are checked here too, so no secret is ever sent."""
     text = read_text(path, what="sweep TOML", max_bytes=limits.MAX_SWEEP_BYTES) if path else ""
@@ -99,7 +101,11 @@ def read_submission(
     with _naming_its_source(path, changed):
         sweep = {"name": path and _default_name(path), **_parse_toml(text)}
     if overrides:
-        sweep, changed = with_overrides(sweep, overrides)
+        written, (sweep, changed) = sweep, with_overrides(sweep, overrides)
+        for label in stale_labels(written, sweep):
+            warn(
+                f"another model or checkpoint keeps the TOML's label {quote(label)}. Give --label."
+            )
     if overrides or path is None:
         check_complete(sweep)
     with _naming_its_source(path, changed):

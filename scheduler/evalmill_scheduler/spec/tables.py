@@ -145,7 +145,7 @@ def _model(table: dict[str, Any], at: Location) -> GridModel:
     )
     settings = _narrow(parsed, ModelSettings)
     row = parsed.label or " ".join([parsed.name, *checkpoint_words(parsed.revision, parsed.step)])
-    # 0.1 had revisions, and its labels did not show them.
+    # A revision can be as long as a commit, so it shows only where it tells tables apart.
     label = (parsed.label or parsed.name) if parsed.step is None else row
     return GridModel(place(at), label, settings, axes, server, row)
 

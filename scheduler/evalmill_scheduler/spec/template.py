@@ -26,7 +26,7 @@ _KEYS: dict[str, dict[str, tuple[object, str]]] = {
         "url": ("http://localhost:8000/v1", 'Or endpoint = "NAME", for a registered server.'),
         "name": ("policy", "The server's name for it. Needed if it has several."),
         "api_key_env": ("MY_API_KEY", "The variable that holds the server's key."),
-        "label": ("step-4000", "What reports call it. Changing it repeats nothing."),
+        "label": ("my-run", "What reports call it. Changing it repeats nothing."),
         "step": (4000, "Tells checkpoints of one name apart, as revision does."),
         "api": ("chat", '"completions" for a base model.'),
         "temperature": (0.2, "A list, such as [0.2, 0.8], makes a cell for each."),

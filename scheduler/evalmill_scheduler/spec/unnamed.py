@@ -32,11 +32,9 @@ def with_stand_ins(sweep: dict[str, Any]) -> dict[str, Any]:
 
 
 def file_stem(sweep: dict[str, Any]) -> str:
-    """For a named sweep with no TOML. A label counts only if nothing else names the weights."""
+    """For a named sweep with no TOML. Not from the label, which must not start another file."""
     model = parse_tables(sweep).models[0]
     words = [model.settings.name, *_checkpoint(model)]
-    if len(words) == 1 and model.label != model.settings.name:
-        words.append(model.label)
     text = "-".join(words).replace("/", "-").lstrip("-")
     safe = re.sub(r"[^\w.+-]+", "-", text).encode()[-_MOST_FILE_NAME_BYTES:].decode(errors="ignore")
     safe = safe.lstrip("-.")

@@ -1,6 +1,7 @@
 """Strict validation of one table, with pydantic's complaints put in the file's terms."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import TypeVar
 
@@ -47,6 +48,7 @@ _OTHER_NAMES = {
     "retries": "max_attempts",
 }
 _SERVER_OPTIONS = ("top_k", "min_p", "repetition_penalty", "frequency_penalty", "presence_penalty")
+_BARE_VALUE = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?|true|false")
 _SECRET_KEYS = ("key", "token", "password", "secret")
 _PART_KEYS = ("validators", "repair", "agent", "benchmark")
 
@@ -104,7 +106,11 @@ def _fix_for_value(location: Location, value: object, kind: str) -> str:
     if isinstance(value, str) and kind == "tuple_type":
         return f" Write [{quote(value)}]."
     if isinstance(value, str) and kind in ("int_type", "float_type", "bool_type"):
-        return " Write it without quotes."
+        if _BARE_VALUE.fullmatch(value):
+            return " Write it without quotes."
+        return (
+            "" if kind == "bool_type" else " Write a number as 0.5 or 1000, and a list as [1, 2]."
+        )
     return ""
 
 

@@ -13,6 +13,7 @@ from evalmill_scheduler.dispatch.stopping import get_rule
 from evalmill_scheduler.protocol.endpoints import Endpoint, Endpoints
 from evalmill_scheduler.protocol.messages import Failed
 from evalmill_scheduler.spec import Submission
+from tests.release import stored
 from tests.support import cluster as real
 from tests.support.in_process import evalmill
 from tests.support.memory_cluster import MemoryCluster, finished, replied
@@ -154,6 +155,7 @@ def test_an_unfinished_checkpoint_is_not_finished_by_the_next(server, work):
     run(server, "--step", 1)
     evalmill("run", "a.toml")
     assert work.asked == {(2, "weights-1"): 2}
+    assert "both get" not in evalmill("report", "a.db").words
     assert "came after it" in evalmill("run", "a.toml", "--samples", 2, status=2).stderr
 
 
@@ -173,6 +175,7 @@ def test_failed_runs_wait_for_their_own_checkpoint(server, work):
 def test_two_checkpoints_at_once_on_one_server_get_a_warning(server, work):
     tables((server.url, "step = 1"), (server.url, "step = 2"))
     assert "both get the weights that it has now" in evalmill("run", "a.toml").stderr
+    assert "both get the weights that it has now" in evalmill("report", "a.db").words
 
 
 def test_a_toml_alone_is_the_whole_file(server, work):
@@ -212,10 +215,64 @@ def test_a_stored_score_does_not_pass_for_other_weights(server, work):
     assert work.asked == {}
 
 
+def test_a_forgotten_step_is_noticed_on_any_number_of_benchmarks(server, work):
+    words = ("--step", 1, "--benchmark", "own.jsonl", "--label")
+    run(server, *words, "first")
+    server.root = "weights-2"
+    said = run(server, *words, "second").stderr
+    assert said.count('"first" was run on "weights-1". The server now has "weights-2"') == 1
+    assert said.count('"first" is now called "second"') == 1
+
+
+def test_each_server_is_asked_about_its_latest_checkpoint(server, work):
+    with ScriptedModel("", models="policy") as other:
+        run(server, "--step", 1)
+        server.root = "weights-2"
+        tables((server.url, "step = 1"), (server.url, "step = 2"), (other.url, "step = 3"))
+        evalmill("run", "a.toml")
+        assert "was run on" not in evalmill("run", "a.toml").stderr
+        server.root = "weights-3"
+        assert '"policy step=2" was run on' in evalmill("run", "a.toml").stderr
+
+
+def test_a_step_has_the_same_weights_whatever_its_server_and_settings(server, work):
+    run(server, "--step", 1)
+    with ScriptedModel("", models="policy") as other:
+        other.root = "weights-2"
+        refused = run(other, "--step", 1, "--max-tokens", 99, benchmark="own.jsonl", status=2)
+    assert 'had "weights-1" and now has "weights-2"' in refused.stderr
+
+
+@pytest.mark.parametrize("again", ["run", "rerun"])
+def test_a_file_of_the_first_release_gains_a_model_even_if_interrupted(server, work, again):
+    path, work.most = stored.sweep_file("finished", Path()), 1
+    words = ("run", "--out", path, *line(server, "--samples", 3, "--step", 1))
+    evalmill(*words)
+    work.most = None
+    evalmill(*(words if again == "run" else ("rerun", path)))
+    assert {label: runs for label, (*_, runs) in cells(path).items()} == {
+        "scripted feedback": 12,
+        "scripted judged": 12,
+        "policy step=1": 6,
+    }
+
+
+def test_a_tomls_label_does_not_pass_to_other_weights_unsaid(server, work):
+    tables((server.url, "step = 1\nlabel = 'step-1'"))
+    for words, is_told in [
+        (("--step", 2), True),
+        (("--model", "other"), True),
+        (("--step", 1), False),
+        (("--step", 2, "--label", "step-2"), False),
+    ]:
+        said = evalmill("run", "a.toml", "--dry-run", *words).stderr
+        assert ('keeps the TOML\'s label "step-1"' in said) == is_told
+
+
 def test_the_file_remembers_the_name_of_a_steps_model(server, work):
     run(server, "--step", 1)
     server.models = "checkpoint-2"
-    run(server, "--step", 1)
+    assert 'now has "checkpoint-2": give --model' in run(server, "--step", 1).stderr
     assert (work.asked, list(cells())) == ({}, ["policy step=1"])
 
 
@@ -224,6 +281,12 @@ def test_without_out_each_checkpoint_has_a_file_whatever_its_label(server, work)
         evalmill("run", *line(server, "--step", step, "--label", label))
     assert work.asked == {}
     assert [list(cells(f"policy-step-{step}.db")) for step in (1, 2)] == [["c"], ["b"]]
+
+
+def test_without_out_or_a_step_a_label_is_still_only_a_name(server, work):
+    for label in ("a", "b"):
+        evalmill("run", *line(server, "--label", label))
+    assert (work.asked, list(cells("policy.db"))) == ({}, ["b"])
 
 
 def test_a_helpers_label_is_only_a_name_too(server, work):
@@ -301,6 +364,33 @@ def test_a_relabelled_submission_renames_its_sweep(server, cluster):
         {"a": ("a", "starter", 2)},
         2,
     )
+
+
+def test_a_sweep_of_unnamed_weights_is_not_renamed_unchecked(server, cluster):
+    words = (*line(server, "--model", "policy"), "--label")
+    its = submit(cluster, *words, "a")["id"]
+    assert submit(cluster, *words, "b")["id"] == its
+    server.stop()
+    for label in ("a", "c"):
+        refused = evalmill("submit", "--url", cluster.url, *words, label, status=1)
+        assert "nothing listens" in refused.stderr
+    assert (submit(cluster, *words, "b")["id"], labels(cluster, its)) == (its, ["b"])
+
+
+def test_a_label_finds_the_sweep_that_has_it(server, cluster):
+    words = line(server, "--label")
+    first = submit(cluster, *words, "a")["id"]
+    submit(cluster, *words, "b")
+    second = submit(cluster, *words, "a", "--new")["id"]
+    assert [submit(cluster, *words, label)["id"] for label in "ba"] == [first, second]
+    assert (labels(cluster, first), labels(cluster, second)) == (["b"], ["a"])
+
+
+def test_a_cancelled_sweep_takes_no_other_label(server, cluster):
+    its = submit(cluster, *line(server, "--label", "a"))["id"]
+    evalmill("cancel", "--url", cluster.url, its)
+    assert submit(cluster, *line(server, "--label", "b"))["new"]
+    assert labels(cluster, its) == ["a"]
 
 
 def test_labels_are_all_that_a_renamed_sweep_may_differ_in(server, cluster):

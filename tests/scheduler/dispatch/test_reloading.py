@@ -61,6 +61,27 @@ def test_a_sweep_whose_endpoint_goes_waits_for_it_and_loses_nothing(cluster, rel
     assert len(cluster.finish("a", worker)) == 19
 
 
+@pytest.mark.parametrize("loaded", [True, False])
+def test_only_an_endpoint_with_runs_left_strands_a_sweep(cluster, reload, loaded):
+    other = table("other", ["http://other.invalid/v1"])
+    reload(table() + other)
+    models = "".join(f"[[model]]\nname = '{at}'\nendpoint = '{at}'\n" for at in ("gpu", "other"))
+    cluster.submit("a", 1, f'benchmark = "toy"\n{models}')
+    worker = cluster.join()
+    for ticket in worker.take():
+        worker.send(
+            finished(ticket) if ticket.routes[""].endpoint == "gpu" else Released(ticket.id)
+        )
+    with cluster.data.locked("a") as sweep:
+        sweep.pause()
+    cluster.run(2)
+    if not loaded:
+        cluster.scheduler.catalogue._unload_all_but(0)
+    assert ("a" in cluster.scheduler.catalogue.loaded) == loaded
+    assert reload(other) == {"removed": ["gpu"]}
+    assert reload(table())["stranded"] == ["a"]
+
+
 def test_a_sweep_that_gave_a_url_follows_it_to_a_new_name(cluster, reload):
     cluster.submit("a", 20, f'benchmark = "toy"\n[model]\nname = "m"\nurl = "{URL}"')
     worker = cluster.join(capacity=2)

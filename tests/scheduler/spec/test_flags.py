@@ -153,7 +153,9 @@ def test_set_reaches_into_lists():
         ((*LINE, "--set", "model.top_p=high"), "--set model.top_p must be a number"),
         ((*LINE, "--set", "model.name.x=1"), "--set model.name.x: name in [model] is no table"),
         ((*LINE, "--set", "model=m"), "--set model: model must be a table"),
-        ((*LINE, "--set", "model.0.step=1"), "counted from 1"),
+        ((*LINE, "--set", "model.0.step=1"), "has 1 item, counted from 1"),
+        ((*LINE, "--set", "model.top_p=.9"), "Write a number as 0.5"),
+        ((*LINE, "--set", "model.temperature=0.2,0.8"), "a list as [1, 2]"),
         ((*LINE, "--set", "model.stop=[a, b]"), "--set model.stop is given no valid TOML"),
         ((*LINE, "--set", "seed=" + "9" * 5000), "--set seed must be a whole number"),
         ((*LINE, "--set", "model.extra_body.x=" + "[" * 5000), "no valid TOML"),
@@ -205,7 +207,7 @@ def test_checkpoints_of_one_name_need_no_labels():
 def test_default_files_are_safe_and_differ_for_each_checkpoint():
     assert file_stem(line(step=4000).sweep) == "m-step-4000"
     assert file_stem(line(step=4000, label="best").sweep) == "m-step-4000"
-    assert file_stem(line(label="best", model="org/m").sweep) == "org-m-best"
+    assert file_stem(line(label="best", model="org/m").sweep) == "org-m"
     odd = ["../a", "/a", ".a", "a b", "a:b", "a*b", "..", "é" * 200, "x" + "é" * 199]
     stems = [file_stem(line(model=name).sweep) for name in odd]
     assert len(set(stems)) == len(odd)
@@ -236,7 +238,7 @@ def test_init_writes_a_sweep_whose_comments_are_valid_too_and_never_overwrites()
     assert max(map(len, text.splitlines())) <= 100
     Path("all.toml").write_text(re.sub(r"(?m)^# (?=\w+ = |\[)", "", text))
     (cell,) = resolve(read_submission(Path("all.toml"))).cells
-    assert (cell.label, cell.harness.max_attempts, len(cell.problems)) == ("step-4000", 3, 10)
+    assert (cell.label, cell.harness.max_attempts, len(cell.problems)) == ("my-run", 3, 10)
     assert "already exists" in evalmill("init", "--samples", 2, status=2).stderr
     assert Path("sweep.toml").read_text() == text
     assert "--samples must be" in evalmill("init", "new.toml", "--samples", 0, status=2).stderr
