@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from evalmill.analysis.compared import ComparedCell
 from evalmill.analysis.conclusion import missing_runs
+from evalmill.analysis.datasets import same_dataset
 from evalmill.analysis.doubts import RULES
 from evalmill.analysis.pairing import common_problems
 from evalmill.analysis.results import Side
@@ -13,7 +14,7 @@ from evalmill.analysis.stops import stop_verdict
 from evalmill.analysis.warnings.rules import warnings_of
 from evalmill.analysis.warnings.tally import Tally
 from evalmill.settings import GradingSettings
-from evalmill.sweepfile.records import sandbox_key
+from evalmill.sweepfile.records import Cell, sandbox_key
 from evalmill.wording import counted
 
 _PROMPT_KEYS = ("api", "system", "prompt", "stop")
@@ -43,20 +44,24 @@ def _rules(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
 
 def datasets_differ(a: ComparedCell, b: ComparedCell) -> bool | None:
     """None if that is unknown."""
-    ours, theirs = (each.results.cell.benchmark_digest for each in (a, b))
-    # EvalPlus's hash of a dataset is another kind than ours, and has another length.
-    return ours != theirs if ours and len(ours) == len(theirs) else None
+    same = same_dataset(a.info, a.results.cell, b.info, b.results.cell)
+    return None if same is None else not same
+
+
+def _dataset_name(cell: Cell) -> str:
+    options = [f"{key}={value}" for key, value in cell.benchmark_options.items()]
+    digest = [f"({cell.benchmark_digest[:8]})"] * bool(cell.benchmark_digest)
+    return " ".join([cell.benchmark, *options, *digest])
 
 
 def _dataset(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
     one, other = a.results.cell, b.results.cell
-    digests = one.benchmark_digest, other.benchmark_digest
     if (differ := datasets_differ(a, b)) is None:
         yield "Whether the dataset is the same is unknown: the two do not record the same hash."
     elif differ:
         yield (
-            f"The dataset differs: A has {one.benchmark} ({digests[0][:8]}) and B has "
-            f"{other.benchmark} ({digests[1][:8]}). The same id may not be the same problem."
+            f"The dataset differs: A has {_dataset_name(one)} and B has {_dataset_name(other)}. "
+            "The same id may not be the same problem."
         )
     yield from dict.fromkeys([*one.benchmark_notes, *other.benchmark_notes])
     if any(each.results.cell.rule_change and each.results.max_attempts > 1 for each in (a, b)):

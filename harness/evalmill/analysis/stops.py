@@ -4,21 +4,14 @@ Their results chose where they ended, so an interval of fixed size does not hold
 `on_prefix` or `common_prefix`, and estimate with `anytime=True`.
 """
 
-from collections.abc import Collection
 from dataclasses import asdict, replace
 from itertools import takewhile
 
 from evalmill.analysis import formatting
 from evalmill.analysis.labels import row_of
-from evalmill.analysis.results import CellResults, Coverage, Side, solved_share
-from evalmill.statistics import Gain, estimate_gain
-from evalmill.sweepfile.records import Cell, Stop, SweepInfo, Tier, cell_key, shuffled
+from evalmill.analysis.results import CellResults, Coverage
+from evalmill.sweepfile.records import Cell, Stop, SweepInfo, cell_key, shuffled
 from evalmill.wording import counted
-
-
-def is_stopped(cell: Cell) -> bool:
-    """A cell that ran to the end has no stops, whatever was decided on the way."""
-    return bool(cell.stops)
 
 
 def stop_between(a_info: SweepInfo, a: Cell, b_info: SweepInfo, b: Cell) -> Stop | None:
@@ -42,7 +35,7 @@ def finished_prefix(results: CellResults) -> list[str]:
 
 def on_prefix(results: CellResults) -> CellResults:
     """Without the runs that ended out of turn: quick answers are not a fair sample."""
-    if not is_stopped(results.cell):
+    if not results.cell.stops:
         return results
     rest = results.without(set(results.cell.problems).difference(finished_prefix(results)))
     return replace(rest, cell=replace(rest.cell, benchmark_size=results.cell.benchmark_size))
@@ -50,30 +43,10 @@ def on_prefix(results: CellResults) -> CellResults:
 
 def common_prefix(a: CellResults, b: CellResults) -> list[str]:
     """The problems on which to compare two cells, of which at least one was stopped."""
-    stopped, other = (b, a) if is_stopped(b.cell) else (a, b)
+    stopped, other = (b, a) if b.cell.stops else (a, b)
     planned, ended = other.planned(), _ended(other)
     shared = (problem for problem in finished_prefix(stopped) if problem in planned)
     return [p for p in takewhile(ended.__contains__, shared) if p in a.runs and p in b.runs]
-
-
-def sequence_between(
-    a: CellResults,
-    b: CellResults,
-    side: Side = "harness",
-    tier: Tier = "plus",
-    *,
-    comparisons: int = 1,
-    set_aside: Collection[str] = (),
-) -> Gain | None:
-    """B less A on their common prefix, with the sequence's interval. None if that is empty."""
-    differences = [
-        solved_share(b.runs[problem], side, tier) - solved_share(a.runs[problem], side, tier)
-        for problem in common_prefix(a, b)
-        if problem not in set_aside
-    ]
-    if not differences:
-        return None
-    return estimate_gain(differences, comparisons=comparisons, anytime=True)
 
 
 def _ended(results: CellResults) -> set[str]:

@@ -58,13 +58,20 @@ def standing(entry: Entry) -> str:
 def score_text(column: Column, scores: CellScores | None) -> str:
     if scores is None:
         return "-"
-    done = f"{int(column.finished(scores) * 100 + 1e-9)}%"
     if scores.cell.stops:
-        return f"stopped at {done}"
+        return f"stopped at {_done(column, scores)}"
     if scores.score is None:
         return "set aside" if scores.runs else "no runs"
-    words = [_figure(scores.score), scores.mark, f"({done} done)" * (done != "100%")]
+    words = [_figure(scores.score), scores.mark, _if_partial(column, scores)]
     return " ".join(filter(None, [*words, "(warning)" * bool(scores.warnings)]))
+
+
+def _done(column: Column, scores: CellScores) -> str:
+    return f"{int(column.finished(scores) * 100 + 1e-9)}%"
+
+
+def _if_partial(column: Column, scores: CellScores) -> str:
+    return "" if (done := _done(column, scores)) == "100%" else f"({done} done)"
 
 
 def _figure(estimate: Estimate | None) -> str:
@@ -116,14 +123,21 @@ def slice_blocks(board: Leaderboard) -> Iterator[Block]:
             yield Paragraph(f"The problems of {column.name} have no such tag.", "quiet")
             continue
         yield Heading(f"{column.name} by {board.by}")
-        labels = [e.label for e in board.entries if any(e.label in s.scores for s in slices)]
-        marks = {e.label: e.cells[column.name].mark for e in board.entries if e.label in labels}
-        yield from _slice_tables(board.by or "", slices, marks)
+        cells = {e.label: e.cells[column.name] for e in board.entries if column.name in e.cells}
+        titles = {
+            label: " ".join(filter(None, [label, each.mark, _if_partial(column, each)]))
+            for label, each in cells.items()
+            if any(label in s.scores for s in slices)
+        }
+        yield from _slice_tables(board.by or "", slices, titles)
+        if stopped := [label for label, each in cells.items() if each.cell.stops]:
+            yield Paragraph(
+                f"Stopped early, so with no score to slice: {some_of(stopped)}.", "quiet"
+            )
 
 
-def _slice_tables(tag: str, slices: Sequence[Slice], marks: dict[str, str]) -> Iterator[Table]:
+def _slice_tables(tag: str, slices: Sequence[Slice], titles: dict[str, str]) -> Iterator[Table]:
     """Whichever are fewer go across, a few at a time, so that a table fits a terminal."""
-    titles = {label: f"{label} {mark}".strip() for label, mark in marks.items()}
     if len(slices) <= len(titles):
         for start in range(0, len(slices), _ACROSS):
             some = slices[start : start + _ACROSS]

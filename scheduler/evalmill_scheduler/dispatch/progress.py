@@ -105,8 +105,9 @@ class Progress:
             self._rates[cell, "harness"][pass_at_k(tally.done, tally.harness, 1)] += change
 
     def _rate(self, cell: int, side: Side) -> float | None:
+        """A stopped cell has none: a bare mean would read as its score."""
         rates = self._rates[cell, side] = +self._rates[cell, side]
-        return mean_over_problems(rates) if rates else None
+        return mean_over_problems(rates) if rates and cell not in self.stops else None
 
     def add_failed(self, cell: int, problem: str, cause: str, runs: int, detail: str) -> None:
         if shard := self._shard(cell, problem):

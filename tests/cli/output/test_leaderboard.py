@@ -5,7 +5,7 @@ import pytest
 
 from evalmill.benchmarks.reading import Rows, read_rows
 from evalmill.benchmarks.shapes.fields import Reading
-from evalmill.sweepfile.records import tags_of
+from evalmill.sweepfile.records import Stop, tags_of
 from tests.support.in_process import evalmill
 from tests.support.made_checkpoints import cell, checkpoint, solving
 from tests.support.made_sweeps import HOSTILE, save
@@ -106,6 +106,16 @@ def test_a_file_without_the_tag_is_sliced_by_anothers(tagged, tmp_path):
     other = save(tmp_path / "b.db", cell("a", ["P", "w", "w", "w"], "other"))
     found = json.loads(evalmill("report", tagged, other, "--by", "difficulty", "--json").stdout)
     assert [each["scores"]["other"]["mean"] for each in found["by"]["slices"]] == [0, 1, 0]
+
+
+def test_slices_say_which_cells_are_unfinished_or_stopped(tagged, tmp_path):
+    stops = (Stop("better", "policy", "key", 0.5, 0.1, 0.9, 2),)
+    begun = cell("a", ["P", "P", "", ""], "begun")
+    ended = cell("a", ["P", "P", "", ""], "ended", id=2, stops=stops)
+    other = save(tmp_path / "b.db", begun, ended)
+    sliced = evalmill("report", tagged, other, "--by", "difficulty").words.partition("a by")[2]
+    assert "begun (50% done)" in sliced
+    assert "Stopped early, so with no score to slice: ended." in sliced
 
 
 def test_an_unknown_tag_names_those_that_there_are(tagged, files):

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from evalmill import analysis
-from evalmill.analysis.stops import common_prefix, sequence_between, stop_between
-from evalmill.statistics import estimate_gain, estimate_rate
+from evalmill.analysis.stops import common_prefix, stop_between
+from evalmill.statistics import estimate_rate
 from evalmill.sweepfile.records import Stop, cell_key, shuffled
 from tests.support.made_sweeps import evalmill, make_info, make_results, save
 
@@ -67,13 +67,11 @@ def test_the_commands_say_that_it_was_stopped_and_call_no_run_missing(tmp_path):
         assert "missing" not in text.lower()
 
 
-def test_a_third_cell_is_compared_on_the_common_prefix_by_the_sequence():
+def test_a_third_cell_is_compared_on_the_common_prefix():
     third = results(["w"] * 100, stops=())
-    gain = sequence_between(third, STOPPED)
-    assert gain == estimate_gain([1, 0] * 20, anytime=True)
-    assert sequence_between(STOPPED, third).high == pytest.approx(-gain.low)
+    assert common_prefix(third, STOPPED) == common_prefix(STOPPED, third) == ORDER[:40]
     assert common_prefix(STOPPED, results(["w"] * 5 + ["", "w"])) == ORDER[:5]
-    assert sequence_between(STOPPED, results(["", "w"])) is None
+    assert common_prefix(STOPPED, results(["", "w"])) == []
     subset = third.without([ORDER[0]])
     assert common_prefix(subset, STOPPED) == ORDER[1:40]
 

@@ -124,6 +124,7 @@ def test_a_clear_gap_ends_both_cells_and_the_sweep_is_finished(cluster, worker):
     assert dict(status.runs) == {"total": 400, "running": 0, **counts}
     assert sum(shard.runs.skipped for shard in status.shards) == status.runs.skipped
     assert status.cells[1].stopped[0].startswith("Stopped early: surely better than old after")
+    assert {(c.baseline_pass_rate, c.harness_pass_rate) for c in status.cells} == {(None, None)}
     assert cluster.scheduler.sweeps["a"].runs_left() == {}
     card = read_card("a", cluster.path("a"))
     assert (card.summary.runs, card.left) == (status.runs, {})

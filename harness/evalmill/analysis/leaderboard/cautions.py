@@ -7,6 +7,7 @@ from evalmill.analysis.labels import column_of
 from evalmill.analysis.leaderboard.board import Column, Entry
 from evalmill.analysis.leaderboard.cells import CellScores
 from evalmill.analysis.leaderboard.naming import some_of
+from evalmill.analysis.leaderboard.ranking import is_judged
 from evalmill.analysis.stops import stop_sentence
 from evalmill.sweepfile.records import cell_key, sandbox_key
 from evalmill.wording import counted
@@ -18,7 +19,7 @@ def cautions(entries: Sequence[Entry], columns: Sequence[Column]) -> list[str]:
     labels = {scores: entry.label for entry in entries for scores in entry.cells.values()}
     found = list(_kept_apart(columns))
     if any(column.in_average for column in columns):
-        found += [*_unranked(entries), *_left_out(columns)]
+        found += [*_unranked(entries, columns), *_left_out(columns)]
     for column in columns:
         found += [*_stops(column, labels), *_missing(column, labels), *_doubts(column)]
         found += _differences(column, labels)
@@ -43,11 +44,14 @@ def _kept_apart(columns: Sequence[Column]) -> Iterator[str]:
             )
 
 
-def _unranked(entries: Sequence[Entry]) -> Iterator[str]:
+def _unranked(entries: Sequence[Entry], columns: Sequence[Column]) -> Iterator[str]:
+    """One that only lacks an average, for having been stopped, may yet be marked the best."""
+    names = [column.name for column in columns if column.in_average]
     labels: defaultdict[str, list[str]] = defaultdict(list)
     for entry in entries if len(entries) > 1 else ():
-        labels[entry.unranked].append(entry.label)
-    yield from (f"Not ranked, as {why}: {some_of(some)}." for why, some in labels.items() if why)
+        if not is_judged(entry, names):
+            labels[entry.unranked].append(entry.label)
+    yield from (f"Not ranked, as {why}: {some_of(some)}." for why, some in labels.items())
 
 
 def _left_out(columns: Sequence[Column]) -> Iterator[str]:

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from evalmill.analysis import formatting
 from evalmill.analysis.leaderboard.board import Column, Entry
 from evalmill.analysis.leaderboard.naming import some_of
+from evalmill.analysis.leaderboard.ranking import is_judged
+
+_ROUNDING = 1e-12
 
 
 def choice(entries: Sequence[Entry], columns: Sequence[Column]) -> str:
@@ -22,29 +25,35 @@ def choice(entries: Sequence[Entry], columns: Sequence[Column]) -> str:
             "to rank them, run again without [stop]."
         )
     others = [each for each in entries[1:] if each.average and each.behind]
-    if best.average is None or not others:
-        return _without_a_ranking(best, entries)
+    if best.average is None or best.behind or not others:
+        return _without_a_ranking(best, entries, counted)
     what = "average" if len(counted) > 1 else f"pass@1 on {counted[0]}"
     among = " of those that are ranked" if len(others) < len(entries) - 1 else ""
-    level = others[0].average and best.average.mean - others[0].average.mean < 1e-12
-    lead = (
-        f"Choose {best.label}: it {'shares' if level else 'has'} the highest {what}{among}, "
-        f"{formatting.rate(best.average.mean)}"
-    )
+    gap = best.average.mean - max(each.average.mean for each in others if each.average)
+    lead = f"Choose {best.label}: "
+    if gap < -_ROUNDING:
+        lead += f"on the problems that it shares with each, it has the highest {what}{among}"
+    else:
+        lead += f"it {'shares' if gap < _ROUNDING else 'has'} the highest {what}{among}, "
+        lead += formatting.rate(best.average.mean)
     if rest := [each.label for each in tied[1:]]:
         return f"{lead}, but {some_of(rest)} cannot be told from it{_despite(entries)}."
     rivals = others[0].label if len(others) == 1 else "each of the others"
     return f"{lead}, and is detectably better than {rivals}{_despite(entries)}."
 
 
-def _without_a_ranking(best: Entry, entries: Sequence[Entry]) -> str:
-    if not any(scores.cell.stops for each in entries for scores in each.cells.values()):
+def _without_a_ranking(best: Entry, entries: Sequence[Entry], counted: Sequence[str]) -> str:
+    judged = [each for each in entries[1:] if is_judged(each, counted)]
+    if not judged:
+        if best.unranked:
+            return f"No choice can be made yet: {best.label} was stopped, and no other is ranked."
         return f"No choice can be made yet: only {best.label} can be ranked."
-    unjudged = [e for e in entries[1:] if not any(s.cell.stops for s in e.cells.values())]
-    among = " that it was compared with" if any(each.unranked for each in unjudged) else ""
+    among = " that it was compared with" if len(judged) < len(entries) - 1 else ""
+    rest = [each.label for each in judged if each.tied_with_best]
+    but = f", but for {some_of(rest)}" if rest else ""
     return (
-        f"Choose {best.label}: the sweep stopped once each other model{among} was surely worse "
-        f"than it or than another{_despite(entries)}."
+        f"Choose {best.label}: cells were stopped early, and each other model{among} is surely "
+        f"worse than it or than another{but}{_despite(entries)}."
     )
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from evalmill.analysis.datasets import same_dataset
 from evalmill.analysis.doubts import RULES
 from evalmill.analysis.labels import column_of, row_of
 from evalmill.analysis.leaderboard.board import MOST_MISSING, Column
@@ -14,46 +15,54 @@ from evalmill.wording import counted
 
 @dataclass
 class _Group:
-    """`turn` tells apart the columns of a sweep that names one benchmark several times."""
+    """`datasets` has a cell for each way in which those of the group describe theirs."""
 
-    first: CellScores
-    turn: int
     cells: list[CellScores] = field(default_factory=list)
-    digests: set[str] = field(default_factory=set)
+    models: set[object] = field(default_factory=set)
+    datasets: dict[object, CellScores] = field(default_factory=dict)
 
-    def takes(self, scores: CellScores, turn: int) -> bool:
-        if (turn, scores.rules) != (self.turn, self.first.rules) or not self._same_dataset(scores):
+    @property
+    def first(self) -> CellScores:
+        return self.cells[0]
+
+    def takes(self, scores: CellScores) -> bool:
+        if scores.rules != self.first.rules or _model(scores) in self.models:
             return False
+        for each in self.datasets.values():
+            if same_dataset(each.info, each.cell, scores.info, scores.cell) is False:
+                return False
         ours, theirs = self.first.planned.keys(), scores.planned.keys()
         return ours == theirs or len(ours ^ theirs) <= MOST_MISSING * len(ours | theirs)
 
-    def _same_dataset(self, scores: CellScores) -> bool:
-        """Other graders' hashes have other lengths than ours, or are absent. Then names decide."""
-        cell, first = scores.cell, self.first.cell
-        digest = cell.benchmark_digest
-        if digest and any(len(each) == len(digest) for each in self.digests):
-            return digest in self.digests
-        ours, theirs = first.benchmark_options, cell.benchmark_options
-        agree = all(ours[key] == theirs[key] for key in ours.keys() & theirs.keys())
-        return agree and cell.benchmark == first.benchmark
+    def add(self, scores: CellScores) -> None:
+        self.cells.append(scores)
+        self.models.add(_model(scores))
+        self.datasets.setdefault((_dataset(scores), scores.info.origin), scores)
+
+
+def _model(scores: CellScores) -> object:
+    return scores.source, row_of(scores.cell), scores.cell.step
+
+
+def _dataset(scores: CellScores) -> object:
+    cell = scores.cell
+    return cell.benchmark_digest or (cell.benchmark, str(cell.benchmark_options))
 
 
 def columns_of(cells: Sequence[CellScores]) -> list[Column]:
-    """In the order in which the files have them."""
-    seen = Counter[tuple[object, ...]]()
-    turns = {}
-    for scores in cells:
-        cell = scores.cell
-        key = (scores.source, row_of(cell), cell.benchmark_digest or cell.benchmark, scores.rules)
-        turns[scores] = seen[key]
-        seen[key] += 1
+    """In the order in which the files have them.
+
+    Where a sweep names one benchmark several times, as with other limits, its labels decide.
+    """
+    times = Counter((_model(each), _dataset(each)) for each in cells)
+    repeated = {each for each in cells if times[_model(each), _dataset(each)] > 1}
     groups: list[_Group] = []
-    for scores in sorted(cells, key=lambda each: -len(each.planned)):
-        group = next((each for each in groups if each.takes(scores, turns[scores])), None)
-        if group is None:
-            groups.append(group := _Group(scores, turns[scores]))
-        group.cells.append(scores)
-        group.digests.add(scores.cell.benchmark_digest)
+    for scores in sorted(cells, key=lambda each: (-len(each.planned), each not in repeated)):
+        fitting = [each for each in groups if each.takes(scores)]
+        named = [each for each in fitting if column_of(each.first.cell) == column_of(scores.cell)]
+        if (group := next(iter(named if named or scores in repeated else fitting), None)) is None:
+            groups.append(group := _Group())
+        group.add(scores)
     places = {scores: place for place, scores in enumerate(cells)}
     groups.sort(key=lambda group: min(places[each] for each in group.cells))
     firsts = [group.first for group in groups]

@@ -1,13 +1,17 @@
 """Who is ranked, on which benchmarks, and who cannot be told from the best."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from evalmill.analysis.leaderboard.board import MOST_MISSING, Column, Entry
+from evalmill.analysis.leaderboard.stopped import beaten, is_stopped
 from evalmill.analysis.strategy import STEERED_MARK
 from evalmill.statistics import Estimate
 from evalmill.statistics.averages import average_gain, average_rate
-from evalmill.sweepfile.records import cell_key
+
+# Equal averages may differ by rounding.
+_DIGITS = 12
 
 
 def averaged_columns(entries: Sequence[Entry]) -> frozenset[str]:
@@ -34,8 +38,9 @@ def rank(entries: Sequence[Entry], columns: Sequence[Column]) -> list[Entry]:
         for each in entries
         if not each.unranked
     ]
-    # Equal averages may differ by rounding, and then keep the order of the files.
-    ranked.sort(key=lambda each: -round(each.average.mean if each.average else 0, 12))
+    ranked.sort(key=lambda each: -round(each.average.mean if each.average else 0, _DIGITS))
+    if ranked:
+        ranked.insert(0, ranked.pop(_leader(ranked, counted)))
     for place, entry in enumerate(ranked[1:], 1):
         behind = _less(entry, ranked[0], counted, comparisons=len(ranked) - 1)
         ranked[place] = replace(entry, behind=behind, tied_with_best=behind.high >= 0)
@@ -58,15 +63,32 @@ def _obstacles(entry: Entry, counted: Sequence[Column]) -> Iterator[str]:
             yield f"it has {int(share * 100)}% of the runs of {column.name}"
         elif not scores.rates:
             yield f"every problem of {column.name} is set aside"
-    if any(scores.mark == STEERED_MARK for _, scores in cells):
+    if _is_steered(entry, [column.name for column, _ in cells]):
         yield "the hidden tests steered it"
+
+
+def _leader(ranked: Sequence[Entry], counted: Sequence[Column]) -> int:
+    """The first, unless it owes its place to lacking problems that another has: hard ones, say."""
+    place, tried = 0, {0}
+    while True:
+        leads = {
+            at: math.fsum(math.fsum(some.values()) / len(some) for some in differences)
+            for at, entry in enumerate(ranked)
+            if at not in tried and all(differences := _differences(entry, ranked[place], counted))
+        }
+        if round(max(leads.values(), default=0), _DIGITS) <= 0:
+            return place
+        tried.add(place := max(leads, key=leads.__getitem__))
+
+
+def _differences(entry: Entry, other: Entry, counted: Sequence[Column]) -> list[dict[str, float]]:
+    pairs = [(entry.cells[c.name].rates, other.cells[c.name].rates) for c in counted]
+    return [{p: its[p] - theirs[p] for p in its if p in theirs} for its, theirs in pairs]
 
 
 def _less(entry: Entry, best: Entry, counted: Sequence[Column], comparisons: int) -> Estimate:
     """The true best is left unmarked only if one of the `comparisons` others seems to beat it."""
-    pairs = [(entry.cells[c.name].rates, best.cells[c.name].rates) for c in counted]
-    differences = [{p: its[p] - top[p] for p in its if p in top} for its, top in pairs]
-    if not all(differences):
+    if not all(differences := _differences(entry, best, counted)):
         return Estimate(0.0, None, -1.0, 1.0, 0)
     return average_gain(differences, comparisons=comparisons)
 
@@ -74,13 +96,13 @@ def _less(entry: Entry, best: Entry, counted: Sequence[Column], comparisons: int
 def _with_stops(entries: Sequence[Entry], counted: Sequence[Column]) -> list[Entry]:
     """A stopped cell has no score, so its entry stays in the running until a sequence beat it."""
     names = [column.name for column in counted]
-    whole = [each for each in entries if names and all(name in each.cells for name in names)]
-    stopped = [each for each in whole if any(each.cells[name].cell.stops for name in names)]
-    rivals = {each.label for each in stopped if not _is_steered(each)}
-    beaten = _beaten(whole, names) if stopped else set()
+    # One that is unfinished is not marked, but may already have beaten another.
+    rivals = [each for each in entries if _is_rival(each, names)]
+    stopped = {each.label for each in rivals if is_stopped(each, names)}
+    out = beaten(rivals, names) if stopped else set()
     marked = [
-        replace(each, tied_with_best=each.label not in beaten)
-        if each.tied_with_best or each.label in rivals
+        replace(each, tied_with_best=each.label not in out)
+        if each.tied_with_best or each.label in stopped
         else each
         for each in entries
     ]
@@ -92,24 +114,14 @@ def _with_stops(entries: Sequence[Entry], counted: Sequence[Column]) -> list[Ent
     return marked
 
 
-def _is_steered(entry: Entry) -> bool:
-    return any(scores.mark == STEERED_MARK for scores in entry.cells.values())
+def is_judged(entry: Entry, names: Sequence[str]) -> bool:
+    """Whether it is in the running: ranked, or with all the benchmarks and a stop on some."""
+    return not entry.unranked or (_is_rival(entry, names) and is_stopped(entry, names))
 
 
-def _beaten(entries: Sequence[Entry], names: Sequence[str]) -> set[str]:
-    """Those that are surely worse than one and the same other, on every benchmark."""
-    outcomes = []
-    for name in names:
-        cells = {entry.label: entry.cells[name] for entry in entries}
-        labels = {cell_key(each.info, each.cell): label for label, each in cells.items()}
-        outcomes.append(
-            {
-                (label, other) if stop.verdict == "worse" else (other, label)
-                for label, scores in cells.items()
-                for stop in scores.cell.stops
-                if stop.verdict != "within"
-                and not stop.regraded
-                and (other := labels.get(stop.against_key))
-            }
-        )
-    return {loser for loser, _ in set.intersection(*outcomes)}
+def _is_rival(entry: Entry, names: Sequence[str]) -> bool:
+    return all(name in entry.cells for name in names) and not _is_steered(entry, names)
+
+
+def _is_steered(entry: Entry, names: Sequence[str]) -> bool:
+    return any(entry.cells[name].mark == STEERED_MARK for name in names)

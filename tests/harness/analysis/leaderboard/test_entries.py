@@ -49,6 +49,22 @@ def test_a_benchmark_that_a_sweep_names_twice_keeps_both_columns(tmp_path):
     assert rows(save(tmp_path / "a.db", *cells)) == {row: ["strict", "lenient"] for row in "yx"}
 
 
+def test_such_a_benchmark_meets_other_files_by_its_label(tmp_path):
+    def file(row, *columns):
+        cells = [cell("a", solving(9), row, id=n, column=c) for n, c in enumerate(columns)]
+        return save(tmp_path / f"{row}.db", *cells)
+
+    files = [file("z", "lenient"), file("x", "strict", "lenient"), file("y", "lenient", "strict")]
+    board = read_leaderboard(files)
+    columns = {column.name: {e.cell.column for e in column.cells} for column in board.columns}
+    assert columns == {"strict": {"strict"}, "lenient": {"lenient"}}
+
+
+def test_steps_imported_under_one_label_share_a_column(tmp_path):
+    cells = [cell("a", solving(n), step=n, id=n, label=f"step={n}", model=None) for n in (1, 2)]
+    assert rows(save(tmp_path / "a.db", *cells)) == {"policy step=2": ["a"], "policy step=1": ["a"]}
+
+
 def test_each_temperature_has_a_curve_of_its_own(tmp_path):
     cells = [
         cell("a", ["P"], f"{s} {t}", s, id=s + int(t), model=ModelSettings(name="p", temperature=t))

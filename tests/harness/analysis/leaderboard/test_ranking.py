@@ -5,7 +5,7 @@ import pytest
 from evalmill.analysis.leaderboard import read_leaderboard
 from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings
 from evalmill.statistics import estimate_gain
-from evalmill.sweepfile.records import FailedRun, Stop, cell_key
+from evalmill.sweepfile.records import FailedRun, Stop, cell_key, shuffled
 from perf.best_model import measure
 from tests.support.made_checkpoints import cell, checkpoint, solving
 from tests.support.made_sweeps import in_doubt, make_info, save
@@ -17,6 +17,8 @@ def board(tmp_path):
 
     def read(*files, by=None):
         cells = (each if isinstance(each, list) else [each] for each in files)
+        for old in tmp_path.glob("*.db"):
+            old.unlink()
         paths = [save(tmp_path / f"{n}.db", *each) for n, each in enumerate(cells)]
         return read_leaderboard(paths, by)
 
@@ -143,7 +145,8 @@ def test_problems_in_doubt_are_set_aside_under_fair_rules_only(board):
 
 def stopped(verdict, against, row="new"):
     key = cell_key(make_info(), against.cell)
-    stop = Stop(verdict, against.cell.row, key, 0.2, 0.1, 0.3, 20, 0.3)
+    low, high = {"better": (0.1, 0.3), "worse": (-0.3, -0.1), "within": (-0.1, 0.3)}[verdict]
+    stop = Stop(verdict, against.cell.row, key, (low + high) / 2, low, high, 20, 0.3)
     results = cell("a", solving(15, 20) + [""] * 80, row, 9)
     return replace(results, cell=replace(results.cell, stops=(stop,)))
 
@@ -151,8 +154,8 @@ def stopped(verdict, against, row="new"):
 @pytest.mark.parametrize(
     ("verdict", "expected", "choice"),
     [
-        ("better", [("new", True), ("shipped", False)], "Choose new: the sweep stopped"),
-        ("worse", [("shipped", True), ("new", False)], "Choose shipped: the sweep stopped"),
+        ("better", [("new", True), ("shipped", False)], "Choose new: cells were stopped"),
+        ("worse", [("shipped", True), ("new", False)], "Choose shipped: cells were stopped"),
         ("within", [("shipped", True), ("new", True)], "Choose among shipped and new"),
     ],
 )
@@ -163,12 +166,83 @@ def test_a_stopped_cell_has_no_score_and_its_sequence_decides(board, verdict, ex
     assert found.choice.startswith(choice)
     (new,) = (each for each in found.entries if each.label == "new")
     assert new.average is None and new.cells["a"].score is None
-    assert any("20 of 100 runs" in each and "+0.100 to +0.300" in each for each in found.cautions)
-    assert not any("missing" in each for each in found.cautions)
+    stop = new.cells["a"].cell.stops[0]
+    interval = f"{stop.low:+.3f} to {stop.high:+.3f}"
+    assert any("20 of 100 runs" in each and interval in each for each in found.cautions)
+    assert not any("missing" in each or "Not ranked" in each for each in found.cautions)
+
+
+def in_turn(benchmark, row, letters, against=None, number=1):
+    """Its results in the shuffled order. `against` stopped it there, as far as one sweep knew."""
+    problems = [f"{benchmark}/{n}" for n in range(100)]
+    by_problem = dict(zip(shuffled(0, benchmark, problems), letters, strict=False))
+    table = [by_problem.get(problem, "").strip() for problem in problems]
+    stops = ()
+    if against:
+        verdict, sign = ("better", 1) if letters[0] == "P" else ("worse", -1)
+        key, ends = cell_key(make_info(), against.cell), sorted([0.001 * sign, 0.9 * sign])
+        stops = (Stop(verdict, against.cell.row, key, 0.5 * sign, *ends, len(letters)),)
+    return cell(benchmark, table, row, id=number, stops=stops, model=ModelSettings(name=row))
 
 
 def test_beating_the_shipped_model_does_not_rule_out_a_third(board):
-    shipped = cell("a", solving(50), "shipped", 1)
-    found = board(shipped, stopped("better", shipped), cell("a", solving(90), "third", 5))
+    shipped = in_turn("a", "shipped", "wP" * 50)
+    found = board(shipped, in_turn("a", "new", "P" * 40, shipped), in_turn("a", "third", "P" * 100))
     assert marks(found) == [("third", True), ("new", True), ("shipped", False)]
     assert not any(each.best for each in found.entries)
+
+
+def test_a_model_that_was_stopped_on_some_benchmarks_is_judged_on_all(board):
+    shipped = [in_turn("a", "shipped", "wP" * 50), in_turn("b", "shipped", "wP" * 50, number=2)]
+
+    def model(row, letter, other):
+        return [in_turn("a", row, letter * 50, shipped[0]), in_turn("b", row, other * 50, number=2)]
+
+    found = board(shipped, model("poor", "w", "ww"), model("good", "P", "PP"))
+    assert marks(found) == [("good", True), ("shipped", False), ("poor", False)]
+    assert found.choice.startswith("Choose good: cells were stopped early, and each other model is")
+    mixed = board(shipped, model("mixed", "P", "ww"))
+    assert marks(mixed) == [("shipped", True), ("mixed", True)]
+
+
+def test_stopped_models_are_compared_with_each_other_but_not_on_quick_answers(board):
+    shipped = in_turn("a", "shipped", "w" * 100)
+    top = in_turn("a", "top", "P" * 60, shipped)
+    found = board(shipped, in_turn("a", "fair", "Pw" * 30, shipped), top)
+    assert marks(found) == [("top", True), ("shipped", False), ("fair", False)]
+    found = board(shipped, in_turn("a", "quick", "P" * 20 + " " + "w" * 39, shipped), top)
+    assert marks(found) == [("quick", True), ("top", True), ("shipped", False)]
+
+
+def test_the_stops_of_many_sweeps_are_corrected_for_their_number(board):
+    shipped = in_turn("a", "shipped", "w" * 100)
+    lucky = in_turn("a", "lucky", "P" * 8, shipped)
+    assert marks(board(shipped, lucky)) == [("lucky", True), ("shipped", False)]
+    many = board(shipped, lucky, *(in_turn("a", f"m{n}", "w" * 100) for n in range(9)))
+    assert all(each.tied_with_best for each in many.entries)
+
+
+def test_a_model_that_lost_to_one_that_is_still_running_is_not_marked(board):
+    running = in_turn("a", "running", "P" * 50)
+    found = board(running, in_turn("a", "lost", "w" * 30, running))
+    assert not any(each.tied_with_best for each in found.entries)
+    assert found.choice.startswith("No choice can be made yet")
+
+
+def test_the_choice_claims_nothing_of_a_stopped_model_that_lacks_a_benchmark(board):
+    shipped = [in_turn("a", "shipped", "wP" * 50), in_turn("b", "shipped", "wP" * 50, number=2)]
+    poor = [in_turn(c.cell.benchmark, "poor", "w" * 60, c, c.cell.id) for c in shipped]
+    found = board(shipped, poor, in_turn("a", "half", "P" * 50, shipped[0]))
+    assert "Choose shipped" in found.choice and "that it was compared with" in found.choice
+
+
+def test_lacking_the_hardest_problems_does_not_make_a_model_the_best(board):
+    failures = [FailedRun(f"a/{n}", 0, "timeout", "") for n in range(950, 1000)]
+    lacking = cell("a", solving(500, 950) + [""] * 50, "lacking", failures=failures)
+    found = board(lacking, cell("a", solving(520, 1000), "whole"))
+    assert marks(found) == [("whole", True), ("lacking", False)]
+    assert found.entries[0].average.mean < found.entries[1].average.mean
+    assert found.choice == (
+        "Choose whole: on the problems that it shares with each, it has the highest pass@1 on a, "
+        "and is detectably better than lacking."
+    )
