@@ -105,6 +105,11 @@ class SweepSource:
                 replace(stop, against_key=keys.get(stop.against_key, stop.against_key))
                 for stop in cell.stops
             )
+            if cell.benchmark != stored.benchmark:
+                stops = tuple(
+                    replace(stop, shuffled_as=stop.shuffled_as or stored.benchmark)
+                    for stop in stops
+                )
             if rests_on & changed:
                 stops = tuple(replace(stop, regraded=True) for stop in stops)
             cells.append(replace(cell, rule_change=self._rule_change(cell), stops=stops))

@@ -14,29 +14,38 @@ _MOST_LISTED = 20
 
 def choose_cell(cells: Sequence[Cell], wanted: str, path: Path) -> Cell:
     """As `choose_cells`, where there has to be just one."""
-    first, *more = choose_cells(cells, wanted, path)
+    first, *more = _one(cells, wanted) or choose_cells(cells, wanted, path)
     if more:
         raise _refusal(cells, wanted, path, several=True)
     return first
 
 
-def choose_cells(cells: Sequence[Cell], wanted: str, path: Path) -> list[Cell]:
-    """One cell by its label, its place in the file from 1, or words that only its label has.
-
-    Failing that, a model's cells on every benchmark, or every model's on one benchmark.
-    """
-    words = set(wanted.split())
-    by_words = [cell for cell in cells if words and words <= set(cell.label.split())]
-    for found in (
+def _one(cells: Sequence[Cell], wanted: str) -> list[Cell]:
+    """By its label, its place in the file from 1, or words that only its label has."""
+    ways = (
         [cell for cell in cells if cell.label == wanted],
         [cell for place, cell in enumerate(cells, 1) if str(place) == wanted],
-        by_words,
-    ):
-        if len(found) == 1:
-            return found
+        _by_words(cells, wanted),
+    )
+    return next((found for found in ways if len(found) == 1), [])
+
+
+def _by_words(cells: Sequence[Cell], wanted: str) -> list[Cell]:
+    words = set(wanted.split())
+    return [cell for cell in cells if words and words <= set(cell.label.split())]
+
+
+def choose_cells(cells: Sequence[Cell], wanted: str, path: Path) -> list[Cell]:
+    """A model's cells on every benchmark, or one cell, or every model's on one benchmark.
+
+    A model comes before a place in the file, since its label may be a number.
+    """
+    by_words = _by_words(cells, wanted)
     one_each = len(set(map(column_of, by_words))) == len(by_words)
     if found := (
-        [cell for cell in cells if row_of(cell) == wanted]
+        [cell for cell in cells if cell.label == wanted]
+        or [cell for cell in cells if row_of(cell) == wanted]
+        or _one(cells, wanted)
         or [cell for cell in cells if column_of(cell) == wanted]
         or by_words * one_each
     ):

@@ -151,7 +151,7 @@ def _lacking(meant: list[Pair], near: dict[ComparedCell, _Cells], right: _Cells)
             yield f"The candidate lacks {one.column}, which {one.path} has."
         elif not met:
             yield f"The candidate has no cell for {one.name}."
-        elif not _one_each(right):
+        elif right[0].info.origin == "sweep" or not _one_each(right):
             for row in rivals[one.row]:
                 if row not in met:
                     yield f"{right[0].path}:{row} lacks {one.column}, which {one.path} has."

@@ -28,9 +28,12 @@ def stop_between(a_info: SweepInfo, a: Cell, b_info: SweepInfo, b: Cell) -> Stop
 
 def finished_prefix(results: CellResults) -> list[str]:
     """A stopped cell's problems in shuffled order, up to the first with a run that did not end."""
-    cell, ended = results.cell, _ended(results)
-    order = shuffled(cell.stops[0].seed, cell.benchmark, cell.problems)
-    return list(takewhile(ended.__contains__, order))
+    return list(takewhile(_ended(results).__contains__, order_of(results.cell)))
+
+
+def order_of(stopped: Cell) -> list[str]:
+    stop = stopped.stops[0]
+    return shuffled(stop.seed, stop.shuffled_as or stopped.benchmark, stopped.problems)
 
 
 def on_prefix(results: CellResults) -> CellResults:
@@ -81,7 +84,7 @@ def stop_sentence(stop: Stop) -> str:
 
 
 def stop_json(stop: Stop) -> dict[str, object]:
-    inner = ("against_key", "seed")
+    inner = ("against_key", "seed", "shuffled_as")
     return {key: value for key, value in asdict(stop).items() if key not in inner}
 
 

@@ -85,7 +85,8 @@ class Stop:
 
     `against` is the other's label on a leaderboard, and `against_key` its `cell_key`. The figures
     rest on the first `problems` of the order that `seed` gives. `alpha` is shared by all of the
-    sweep's `comparisons`. It is `regraded` in a copy whose verdicts were made anew.
+    sweep's `comparisons`. It is `regraded` in a copy whose verdicts were made anew. If that gave
+    the benchmark another name, the order still goes by the one that it was `shuffled_as`.
     """
 
     verdict: Literal["better", "worse", "within"]
@@ -100,6 +101,7 @@ class Stop:
     comparisons: int = 1
     seed: int = 0
     regraded: bool = False
+    shuffled_as: str = ""
 
     def mirrored(self, against: str, against_key: str) -> "Stop":
         """As the other cell sees it."""

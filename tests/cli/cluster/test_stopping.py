@@ -55,6 +55,10 @@ def test_a_sweep_stops_is_gated_completed_and_then_stops_another_on_a_cluster(tm
     with SweepReader(copy) as reader:
         shipped, candidate = reader.cells()
         assert stop_between(reader.info, shipped, reader.info, candidate).verdict == "better"
+    (renamed := tmp_path / "renamed.jsonl").write_text(benchmark_text("T", SIZE))
+    again = evalmill("grade", both, "--sandbox", "local", "--benchmark", renamed, "--json")
+    scores = [[c["baseline"] for c in r["cells"]] for r in (report, json.loads(again.stdout))]
+    assert [c["plus"]["pass@1"] for c in scores[0]] == [c["plus"]["pass@1"] for c in scores[1]]
     assert ("Nothing to do" in run(TWO_MODELS)[1], model.count) == (True, asked)
 
     report, _ = run(TWO_MODELS.partition("[stop]")[0])

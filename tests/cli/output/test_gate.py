@@ -74,6 +74,16 @@ def test_every_candidate_needs_every_benchmark():
     assert "lacks mb" in gate(b, "--fail-if-worse", status=3)
 
 
+def test_two_candidates_do_not_make_up_one_between_them():
+    a, b = grid("a.db", {"old": BOTH}), grid("b.db", {"x": {"he": GOOD}, "y": {"mb": GOOD}})
+    assert "b.db:x lacks mb" in gate(a, b, "--fail-if-worse", status=3)
+
+
+def test_a_label_that_is_a_number_names_its_cells_on_every_benchmark():
+    grid("epochs.db", {"1": BOTH, "2": {"he": GOOD, "mb": BAD}})
+    assert "mb 2" in gate("epochs.db:1", "epochs.db:2", "--fail-if-worse", status=5)
+
+
 def test_a_model_of_the_reference_needs_its_namesake():
     models = {name: {"he": GOOD} for name in "xyz"}
     a, b = grid("a.db", models), grid("b.db", {name: models[name] for name in "xy"})

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from evalmill.analysis.doubts import RULES
 from evalmill.analysis.leaderboard.cells import CellScores
 from evalmill.statistics import Estimate
+from evalmill.wording import counted
 
 # A cell may lack this share of its column's runs, and still be ranked.
 MOST_MISSING = 0.05
@@ -26,10 +27,13 @@ class Column:
 
     @property
     def title(self) -> str:
-        count, fair = len(self.problems), RULES["fair"]
-        facts = [f"{count:,} of {self.size:,}"] * (count < self.size)
-        facts += [fair] * (self.cells[0].rules == "fair" and fair not in self.name)
-        return f"{self.name} ({', '.join(facts)})" if facts else self.name
+        name, count, fair = self.name, len(self.problems), RULES["fair"]
+        facts = []
+        if count < self.size:
+            name = name.removesuffix(f" ({counted(count, 'problem')})")
+            facts.append(f"{count:,} of {self.size:,}")
+        facts += [fair] * (self.cells[0].rules == "fair" and fair not in name)
+        return f"{name} ({', '.join(facts)})" if facts else name
 
     def finished(self, scores: CellScores) -> float:
         """The share of the column that the cell has, each problem counting the same."""

@@ -48,13 +48,13 @@ def _without_a_ranking(best: Entry, entries: Sequence[Entry], counted: Sequence[
         if best.unranked:
             return f"No choice can be made yet: {best.label} was stopped, and no other is ranked."
         return f"No choice can be made yet: only {best.label} can be ranked."
+    if rest := [each.label for each in judged if each.tied_with_best]:
+        return f"Choose {best.label}, though {some_of(rest)} cannot be told from it."
     among = " that it was compared with" if len(judged) < len(entries) - 1 else ""
-    rest = [each.label for each in judged if each.tied_with_best]
-    but = f", but for {some_of(rest)}" if rest else ""
-    return (
-        f"Choose {best.label}: cells were stopped early, and each other model{among} is surely "
-        f"worse than it or than another{but}{_despite(entries)}."
-    )
+    worse = f"each other model{among} is surely worse than it or than another"
+    if len(entries) == 2:
+        worse = f"{judged[0].label} is surely worse"
+    return f"Choose {best.label}: cells were stopped early, and {worse}{_despite(entries)}."
 
 
 def _despite(entries: Sequence[Entry]) -> str:

@@ -7,10 +7,10 @@ from itertools import takewhile
 
 from evalmill.analysis.leaderboard.board import Entry
 from evalmill.analysis.leaderboard.cells import CellScores
-from evalmill.analysis.stops import stop_between
+from evalmill.analysis.stops import order_of, stop_between
 from evalmill.statistics import estimate_gain
 from evalmill.statistics.estimates import ALPHA
-from evalmill.sweepfile.records import cell_key, shuffled
+from evalmill.sweepfile.records import cell_key
 
 # To test every pair would take time in the square of the files, and rule out hardly any more.
 _LEADERS = 3
@@ -75,13 +75,12 @@ def _rough_average(entry: Entry, names: Sequence[str]) -> float:
 
 
 def _finished_prefix(scores: CellScores) -> list[str]:
-    cell, left = scores.cell, dict(scores.planned)
+    left = dict(scores.planned)
     for problem, solved in scores.solved.items():
         left[problem] -= solved.runs
     for problem in scores.failed:
         left[problem] -= 1
-    order = shuffled(cell.stops[0].seed, cell.benchmark, scores.planned)
-    return list(takewhile(lambda problem: left[problem] <= 0, order))
+    return list(takewhile(lambda problem: left[problem] <= 0, order_of(scores.cell)))
 
 
 def _least(scores: CellScores, problem: str) -> float:

@@ -97,6 +97,7 @@ def test_other_rules_or_problems_get_a_column_of_their_own(board, tmp_path, othe
     assert marks(found) == [("one", True), ("two", False), ("odd", False)]
     assert len({column.name for column in found.columns}) == 2
     assert said in found.cautions[0]
+    assert all(column.title.count("(") <= 1 for column in found.columns)
     alone = read_leaderboard([tmp_path / "0.db", tmp_path / "2.db"])
     assert alone.choice.startswith("No choice can be made")
     assert not any(each.average or each.tied_with_best for each in alone.entries)
@@ -154,8 +155,8 @@ def stopped(verdict, against, row="new"):
 @pytest.mark.parametrize(
     ("verdict", "expected", "choice"),
     [
-        ("better", [("new", True), ("shipped", False)], "Choose new: cells were stopped"),
-        ("worse", [("shipped", True), ("new", False)], "Choose shipped: cells were stopped"),
+        ("better", [("new", True), ("shipped", False)], "early, and shipped is surely worse."),
+        ("worse", [("shipped", True), ("new", False)], "early, and new is surely worse."),
         ("within", [("shipped", True), ("new", True)], "Choose among shipped and new"),
     ],
 )
@@ -163,7 +164,8 @@ def test_a_stopped_cell_has_no_score_and_its_sequence_decides(board, verdict, ex
     shipped = cell("a", solving(50), "shipped", 1)
     found = board(shipped, stopped(verdict, shipped))
     assert marks(found) == expected
-    assert found.choice.startswith(choice)
+    assert found.choice.startswith(f"Choose {found.entries[0].label}:") == (verdict != "within")
+    assert choice in found.choice
     (new,) = (each for each in found.entries if each.label == "new")
     assert new.average is None and new.cells["a"].score is None
     stop = new.cells["a"].cell.stops[0]
