@@ -9,15 +9,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import date
 from pathlib import Path
 
 from evalmill.errors import EvalmillError, InputError
-from evalmill.grading.grader import RULES
 from evalmill.loop.journal import FIRST_GENERATION
 from evalmill.settings import ServerRef, SweepBudget
 from evalmill.sweepfile import rows
-from evalmill.sweepfile.records import Cell, SweepSetup, SweepState, sandbox_key
+from evalmill.sweepfile.records import Cell, SweepSetup, SweepState
 from evalmill_scheduler.dispatch import recording
 from evalmill_scheduler.dispatch.file_faults import (
     FILE_ERRORS,
@@ -29,6 +27,7 @@ from evalmill_scheduler.dispatch.file_faults import (
 )
 from evalmill_scheduler.dispatch.lanes import Lane, runs_in_order
 from evalmill_scheduler.dispatch.leases import Dispatch, Leases
+from evalmill_scheduler.dispatch.pins import pins_of, repinning
 from evalmill_scheduler.dispatch.progress import Pace, Progress
 from evalmill_scheduler.dispatch.recording import DispatchEvent, Totals
 from evalmill_scheduler.dispatch.routes import Routes, routes_of
@@ -46,10 +45,6 @@ log = logging.getLogger(__name__)
 LOCK_SECONDS = 0.05
 # A sweep that has ended stays in the metrics for this long, so that its last figures are scraped.
 LINGER_SECONDS = 300.0
-_HOW_TO_GO_ON = (
-    "`evalmill resume` goes on with the sandbox that the workers have by then. If that is a new "
-    "one, the stored replies are graded again."
-)
 
 
 class WrongState(EvalmillError):
@@ -324,30 +319,21 @@ class LiveSweep:
 
     @property
     def pins(self) -> dict[str, str]:
-        """The sandbox that each of its environments has been graded with."""
-        names = self.environments
-        return {name: pin for name in names if (pin := self.info.versions.get(sandbox_key(name)))}
+        return pins_of(self.info, self.environments)
 
     def grade_with(self, fingerprints: Mapping[str, str]) -> None:
         """Pin the rules and the sandboxes. If they changed, the stored replies are graded again."""
-        versions, pins = self.info.versions, self.pins
-        now = {sandbox_key(cell.environment): fingerprints[cell.environment] for cell in self.cells}
-        now["rules"], agreed, self.takes_any_sandbox = RULES, self.takes_any_sandbox, False
-        if now.items() <= versions.items():
+        new = repinning(self.info, self.environments, fingerprints)
+        agreed, self.takes_any_sandbox = self.takes_any_sandbox, False
+        if new is None:
             return
-        upgraded = versions.get("rules") != RULES
-        changed = [name for name, pin in pins.items() if upgraded or pin != fingerprints[name]]
-        info = replace(self.info, versions=versions | now)
+        info, changed = new.info, new.changed
         if changed and self.writer.has_replies():
-            change = f"the sandbox was {pins[changed[0]]} and is now {fingerprints[changed[0]]}"
-            if not (upgraded or agreed):
-                self.set_state("paused", f"sandbox_changed: Here {change}. {_HOW_TO_GO_ON}")
+            if not (new.upgraded or agreed):
+                self.set_state("paused", new.pause_reason)
                 return
-            change = "evalmill was upgraded" if upgraded else change
-            note = f"From {date.today()} the stored replies are graded again, because {change}. "
-            note += "Until a run has been, only `evalmill grade` on the file counts it."
-            info = replace(info, notes=(*info.notes, note))
-            log.warning("%s", note, extra={"sweep": self.id})
+            info = replace(info, notes=(*info.notes, new.note))
+            log.warning("%s", new.note, extra={"sweep": self.id})
         with self.writer.transaction():
             self.writer.release_all()
             self.writer.reopen(cell.id for cell in self.cells if cell.environment in changed)

@@ -4,7 +4,7 @@ import pytest
 
 from evalmill.grading.grader import RULES
 from evalmill_sandbox.environments import ENVIRONMENTS
-from evalmill_scheduler.dispatch import live_sweep
+from evalmill_scheduler.dispatch import pins
 from evalmill_scheduler.protocol.endpoints import Endpoints
 from tests.support.memory_cluster import LEASE, MODEL, finished, replied
 
@@ -123,7 +123,7 @@ def test_another_sandbox_pauses_a_sweep_and_resume_grades_it_again(cluster, half
 def test_after_an_upgrade_a_sweep_is_graded_again_unasked(cluster, monkeypatch):
     cluster.submit("a", problems=3)
     with monkeypatch.context() as patch:
-        patch.setattr(live_sweep, "RULES", "older")
+        patch.setattr(pins, "RULES", "older")
         old = cluster.join(capacity=1)
         old.work()
         cluster.kill(old)
@@ -138,7 +138,7 @@ def older_sweep(cluster, monkeypatch):
     """Four of its twelve runs were done under earlier rules."""
     cluster.submit("a", text=f'benchmark = "toy"\nsamples = 3\n{MODEL}')
     with monkeypatch.context() as patch:
-        patch.setattr(live_sweep, "RULES", "older")
+        patch.setattr(pins, "RULES", "older")
         old = cluster.join(capacity=12)
         for ticket in old.take():
             if ticket.sample == 2:
