@@ -1,5 +1,6 @@
 """A user's file with its kind. A pipe is recognised too, and still read whole."""
 
+import os
 import zipfile
 from collections import deque
 from collections.abc import Iterator
@@ -61,9 +62,8 @@ def kind_of_file(path: Path, what: str = "file") -> Kind:
 
 
 def is_file(path: Path) -> bool:
-    with suppress(OSError, ValueError):
-        return path.is_file()
-    return False
+    # Unlike pathlib's, this does not raise on an overlong name.
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def is_zip(path: Path) -> bool:

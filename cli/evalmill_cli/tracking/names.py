@@ -32,8 +32,9 @@ def benchmark_slug(scores: CellScores) -> str:
     subset = sorted(cell.problems) if len(cell.problems) < cell.benchmark_size else []
     rules = "" if scores.rules == "authors" else scores.rules
     words = [column_of(cell), f"{len(subset)}_of_{cell.benchmark_size}" * bool(subset), rules]
-    # A file of one's own may be edited and keep its name. A published benchmark has an origin.
-    edition = "" if cell.benchmark in NAMED or cell.benchmark_origin else cell.benchmark_digest
+    # A file of one's own may be edited and keep its name, and an import may be of any release.
+    published = cell.benchmark in NAMED or cell.benchmark_origin
+    edition = "" if published else cell.benchmark_digest or sorted(cell.problems)
     return slug("-".join(filter(None, words)), cell.benchmark_options, subset, rules, edition)
 
 

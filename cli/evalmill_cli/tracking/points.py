@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from evalmill.analysis.labels import row_of
 from evalmill.analysis.leaderboard import CellScores
+from evalmill.analysis.leaderboard.board import MOST_MISSING
 from evalmill.analysis.leaderboard.notes import notes_on
 from evalmill.hashing import content_hash
 from evalmill.statistics import Estimate, estimate_rate, pass_at_k
@@ -44,7 +45,10 @@ def _curve(key: str, cells: Sequence[CellScores], warn: Callable[[str], None]) -
 
 
 def is_whole(scores: CellScores) -> bool:
-    return scores.score is not None and scores.runs >= scores.planned_runs
+    """It has ended, with no more failed runs than the leaderboard ranks."""
+    failed, planned = len(scores.failed), scores.planned_runs
+    ended = scores.runs + failed >= planned
+    return scores.score is not None and ended and failed <= MOST_MISSING * planned
 
 
 def _one_a_place(cells: Sequence[CellScores], warn: Callable[[str], None]) -> list[CellScores]:

@@ -66,9 +66,9 @@ class Sweeps:
 
     def _entry(self, label: str) -> Entry:
         entries = {each.label: each for each in self._board.entries}
-        if label not in entries:
+        if (label := str(label)) not in entries:
             raise InputError(
-                f"No model has the label {quote(str(label))}.{did_you_mean(str(label), entries)} "
+                f"No model has the label {quote(label)}.{did_you_mean(label, entries)} "
                 f"The labels are {some_of([quote(each) for each in entries], 20)}."
             )
         return entries[label]

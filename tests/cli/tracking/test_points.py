@@ -56,6 +56,13 @@ def test_a_stopped_or_incomplete_cell_has_a_note_and_no_score_or_average():
     assert "only 3 of its 4 runs" in second.note
 
 
+@pytest.mark.parametrize(("failed", "score"), [(["T/19"], 1.0), (["T/19"] * 3, None), ([], None)])
+def test_a_few_failed_runs_leave_no_gap_in_the_curve(failed, score):
+    cell = replace(scores(1, [*["P P"] * 19, "P"]), failed=failed)
+    (point,) = curves(cell)[0].points
+    assert (point.metrics.get("pass_at_1"), point.note) == (score, "It has only 39 of its 40 runs.")
+
+
 @pytest.mark.parametrize(
     ("name", "step", "curve"),
     [
@@ -115,6 +122,8 @@ def test_an_edited_benchmark_of_ones_own_starts_another_metric():
         return {benchmark_slug(scores(1, TABLE, name, benchmark_digest=d, **fields)) for d in "aab"}
 
     assert len(slugs("sums")) == len(slugs("apps")) == 2
+    releases = (scores(1, solving(1, n), "livecodebench", benchmark_digest="") for n in (4, 5))
+    assert len(set(map(benchmark_slug, releases))) == 2
     assert slugs("apps", benchmark_origin="its makers' file") == {"apps"}
 
 
