@@ -177,12 +177,14 @@ class DataFolder:
         sweep = resolve(submission.with_paths(paths), self.tests, log.info)
         request = sweep_id(sweep.name, submission.without_stop().as_json())
         bare = unlabelled(submission.sweep)
+        # A script for 0.1 has no step, and may tell its checkpoints apart by their labels alone.
+        named = all(names_its_weights(cell.model) for cell in sweep.cells)
         with self._scheduler.lock:
             cards = list(self._catalogue.cards.values())
             twins = [
                 card
                 for card in cards[::-1]
-                if card.unlabelled == bare and card.request != request
+                if named and card.unlabelled == bare and card.request != request
                 if summary_of(self._scheduler, card.summary.id).state != "cancelled"
             ]
         earlier = [card for card in cards if card.request == request]
@@ -210,10 +212,6 @@ class DataFolder:
             if not stored:
                 raise
             with self.locked(next(iter(stored))) as old:
-                # Another label may well mean other weights, which the server would have shown.
-                named = all(names_its_weights(cell.model) for cell in sweep.cells)
-                if not (named or _has_labels(old.cells, sweep)):
-                    raise
                 return again(
                     old, f"whether the weights are still the same could not be checked: {error}"
                 )

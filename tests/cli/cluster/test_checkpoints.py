@@ -366,19 +366,18 @@ def test_a_relabelled_submission_renames_its_sweep(server, cluster):
     )
 
 
-def test_a_sweep_of_unnamed_weights_is_not_renamed_unchecked(server, cluster):
+def test_as_in_0_1_another_label_with_no_step_is_another_sweep(server, cluster):
     words = (*line(server, "--model", "policy"), "--label")
-    its = submit(cluster, *words, "a")["id"]
-    assert submit(cluster, *words, "b")["id"] == its
+    first, second = (submit(cluster, *words, label)["id"] for label in "ab")
+    assert (labels(cluster, first), labels(cluster, second)) == (["a"], ["b"])
     server.stop()
-    for label in ("a", "c"):
-        refused = evalmill("submit", "--url", cluster.url, *words, label, status=1)
-        assert "nothing listens" in refused.stderr
-    assert (submit(cluster, *words, "b")["id"], labels(cluster, its)) == (its, ["b"])
+    assert submit(cluster, *words, "a")["id"] == first
+    refused = evalmill("submit", "--url", cluster.url, *words, "c", status=1)
+    assert "nothing listens" in refused.stderr
 
 
 def test_a_label_finds_the_sweep_that_has_it(server, cluster):
-    words = line(server, "--label")
+    words = line(server, "--step", 1, "--label")
     first = submit(cluster, *words, "a")["id"]
     submit(cluster, *words, "b")
     second = submit(cluster, *words, "a", "--new")["id"]
@@ -387,15 +386,16 @@ def test_a_label_finds_the_sweep_that_has_it(server, cluster):
 
 
 def test_a_cancelled_sweep_takes_no_other_label(server, cluster):
-    its = submit(cluster, *line(server, "--label", "a"))["id"]
+    its = submit(cluster, *line(server, "--step", 1, "--label", "a"))["id"]
     evalmill("cancel", "--url", cluster.url, its)
-    assert submit(cluster, *line(server, "--label", "b"))["new"]
+    assert submit(cluster, *line(server, "--step", 1, "--label", "b"))["new"]
     assert labels(cluster, its) == ["a"]
 
 
 def test_labels_are_all_that_a_renamed_sweep_may_differ_in(server, cluster):
     def send(helper, own=2, name="s"):
         text = JUDGED.format(url=server.url, helper=helper).replace("starter", "own")
+        text = text.replace("[model]\n", "[model]\nstep = 1\n")
         sweep = {"name": name, **tomllib.loads(text)}
         request = Submission(sweep=sweep, benchmarks={"own": benchmark_text("Own", own)})
         return cluster.data.submit(request, dry_run=False)
