@@ -6,7 +6,7 @@ interval_coverage.py. These are others: a problem's difficulty is normal on the 
 
 import argparse
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -14,7 +14,8 @@ from scipy.special import expit
 from evalmill.analysis.leaderboard import CellScores, leaderboard_of
 from evalmill.analysis.leaderboard.cells import Solved
 from evalmill.settings import GradingSettings
-from evalmill.sweepfile.records import Cell, SweepInfo
+from evalmill.statistics.sequence import DifferenceSequence
+from evalmill.sweepfile.records import Cell, Stop, SweepInfo, cell_key, shuffled
 
 INFO = SweepInfo("simulated", "sweep", "", GradingSettings())
 # Far too small to detect, so that the best is unmarked as often as it can be.
@@ -26,7 +27,8 @@ class Truth:
     """The first of `skills` is the best. `own` is how much each model's difficulties differ.
 
     With `same`, the benchmarks ask the same problems. A `rare` share of problems is solved by the
-    best alone, and is paid for by a small loss on all others.
+    best alone, and is paid for by a small loss on all others. With `stops`, each model's cells
+    end once they are decided against the last model's, as in a sweep of its own with [stop].
     """
 
     skills: tuple[float, ...]
@@ -36,6 +38,7 @@ class Truth:
     own: float = 0.7
     same: bool = False
     rare: float = 0.0
+    stops: bool = False
 
     def chances(self, random, size):
         """A row for each model."""
@@ -67,8 +70,25 @@ class Truth:
                 )
                 solved = {p: Solved(n, self.samples) for p, n in zip(problems, passed, strict=True)}
                 cells.append(CellScores("", INFO, cell, solved, (), (), ()))
+            if self.stops:
+                *own, shipped = cells[-len(self.skills) :]
+                cells[-len(self.skills) : -1] = [stopped(each, shipped) for each in own]
         # The best comes last, so that it never wins by the order of the files.
         return leaderboard_of(cells[::-1])
+
+
+def stopped(scores, shipped):
+    cell, sequence = scores.cell, DifferenceSequence(0.05)
+    order = shuffled(INFO.seed, cell.benchmark, cell.problems)
+    for count, problem in enumerate(order[:-1], 1):
+        sequence.add(*[scores.rates[problem] - shipped.rates[problem]] * 2)
+        if verdict := sequence.decision:
+            low, high = sequence.interval()
+            mean = np.mean([scores.rates[p] - shipped.rates[p] for p in order[:count]])
+            stop = Stop(verdict, "shipped", cell_key(INFO, shipped.cell), mean, low, high, count)
+            solved = {problem: scores.solved[problem] for problem in order[:count]}
+            return replace(scores, cell=replace(cell, stops=(stop,)), solved=solved)
+    return scores
 
 
 def level(models):
@@ -88,6 +108,8 @@ TRUTHS = {
     "2 level, the best by 2% of problems": Truth(level(2), samples=20, own=0.0, rare=0.02),
     "a run that flattens, 8 steps": Truth((0.0, -0.02, -0.05, -0.1, -0.2, -0.4, -0.8, -1.6)),
     "5, one ahead by 5 points": Truth((0.36, 0.0, 0.0, 0.0, 0.0)),
+    "5 level, stopped against one of them": Truth(level(5), stops=True),
+    "4 level, stopped against a worse one": Truth((*level(4), -0.4), stops=True),
 }
 
 
@@ -98,9 +120,9 @@ def measure(name, trials):
     for _ in range(trials):
         entries = truth.board(random).entries
         best = next(each for each in entries if each.label == "0")
-        holds = best.average.low <= mean <= best.average.high
+        holds = best.average.low <= mean <= best.average.high if best.average else np.nan
         found.append((best.tied_with_best, holds, sum(each.tied_with_best for each in entries)))
-    return np.mean(found, axis=0)
+    return np.nanmean(found, axis=0)
 
 
 def main():
@@ -111,7 +133,8 @@ def main():
     print("|---|---|---|---|")
     for name in TRUTHS:
         marked, holds, count = measure(name, trials)
-        print(f"| {name} | {marked:.1%} | {holds:.1%} | {count:.1f} |", flush=True)
+        covers = "" if TRUTHS[name].stops else f"{holds:.1%}"
+        print(f"| {name} | {marked:.1%} | {covers} | {count:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

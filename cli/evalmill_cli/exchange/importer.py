@@ -46,7 +46,7 @@ def import_results(
             zip(paths, names, files, rows, at, strict=True), 1
         )
     ]
-    cells = _told_apart(cells, given=bool(labels))
+    cells = _told_apart(_with_splits_apart(cells), given=bool(labels))
     if labels or all(file.model for file in files):
         cells = _labelled_by_row(cells)
     name = cells[0].label if len(cells) == 1 else storable(out.stem)
@@ -103,6 +103,16 @@ def _cell(number: int, label: str, file: Published, row: str, step: int | None) 
         step=step,
         tags=tags_of([file.tags.get(each, {}) for each in problems]),
     )
+
+
+def _with_splits_apart(cells: list[Cell]) -> list[Cell]:
+    """Such as one model's results on both splits of BigCodeBench."""
+    words = [" ".join(f"{k}={v}" for k, v in cell.benchmark_options.items()) for cell in cells]
+    kinds = Counter(column for column, _ in {*zip((c.column for c in cells), words, strict=True)})
+    return [
+        replace(cell, column=f"{cell.column} {its}".strip()) if kinds[cell.column] > 1 else cell
+        for cell, its in zip(cells, words, strict=True)
+    ]
 
 
 def _told_apart(cells: list[Cell], *, given: bool) -> list[Cell]:

@@ -3,7 +3,7 @@
 import json
 import re
 
-from evalmill.analysis.labels import column_of, row_of
+from evalmill.analysis.labels import column_of, row_of, without_step
 from evalmill.analysis.leaderboard import CellScores
 from evalmill.analysis.strategy import may_retry
 from evalmill.benchmarks import NAMED
@@ -13,7 +13,6 @@ from evalmill.wording import cut, plain
 
 _LONGEST_SLUG = 50
 _PLAIN = re.compile(r"[A-Za-z0-9_-]+(?<!_plus)\+?")
-_STEP_WORD = r"(?<![a-z])(?:(?:global[-_]?)?steps?|checkpoint|ckpt|iter(?:ation)?|epoch)[-_= ]?"
 _OF_A_CHECKPOINT = {"name", "step", "revision", "prices"}
 _ALWAYS_SHOWN = ("temperature", "top_p", "max_tokens")
 
@@ -43,11 +42,7 @@ def curve_name(cell: Cell) -> str:
     if cell.step is None:
         return cut(plain(row_of(cell)))
     name = cell.model.name if cell.model else row_of(cell)
-    number = rf"0*{cell.step}(?![0-9])"
-    # The 3 of phi-3 is no step.
-    bare = "" if 0 < cell.step < 10 else rf"|(?:^|[-_/@: ]){number}/?$"
-    name = re.sub(rf"[-_/@: ]?{_STEP_WORD}{number}{bare}", "", name, flags=re.IGNORECASE)
-    return plain(name.strip("-_/ "))[-200:] or "checkpoints"
+    return plain(without_step(name, cell.step))[-200:] or "checkpoints"
 
 
 def curve_settings(cell: Cell) -> dict[str, object]:

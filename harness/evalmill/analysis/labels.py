@@ -1,6 +1,10 @@
 """What a cell's model and benchmark are called, each without the other."""
 
+import re
+
 from evalmill.sweepfile.records import Cell
+
+_STEP_WORD = r"(?<![a-z])(?:(?:global[-_]?)?steps?|checkpoint|ckpt|iter(?:ation)?|epoch)[-_= ]?"
 
 
 def column_of(cell: Cell) -> str:
@@ -16,3 +20,11 @@ def row_of(cell: Cell) -> str:
         return words.removesuffix(f" {cell.benchmark}") or cell.label
     only_axes = all("=" in word for word in words.split())
     return f"{cell.model.name} {words}".strip() if only_axes else words
+
+
+def without_step(name: str, step: int) -> str:
+    """What the names of one training run's checkpoints have in common."""
+    number = rf"0*{step}(?![0-9])"
+    # The 3 of phi-3 is no step.
+    bare = "" if 0 < step < 10 else rf"|(?:^|[-_/@: ]){number}/?$"
+    return re.sub(rf"(?i)[-_/@: ]?{_STEP_WORD}{number}{bare}", "", name).strip("-_/ ")

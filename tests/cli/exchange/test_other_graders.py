@@ -127,3 +127,13 @@ def test_bigcodebenchs_file_name_tells_the_split_and_subset(imported):
 )
 def test_a_bad_file_is_refused_with_its_place(imported, document, message):
     assert message in imported(document, status=2)
+
+
+def test_one_models_two_splits_are_two_columns_of_one_row(tmp_path):
+    paths = [tmp_path / f"m--bigcodebench-{split}--x.json" for split in ("instruct", "complete")]
+    result = {"solution": "", "status": "pass", "details": {}}
+    for path in paths:
+        path.write_text(json.dumps({"eval": {"BigCodeBench/0": [result]}}))
+    done = evalmill("import", *paths, "--label", "m", "--out", tmp_path / "a.db", "--json")
+    (entry,) = json.loads(done.stdout)["leaderboard"]
+    assert [name.split()[1] for name in entry["scores"]] == ["split=instruct", "split=complete"]

@@ -13,6 +13,7 @@ from evalmill.sweepfile.records import cell_key, sandbox_key
 from evalmill.wording import counted
 
 _UNKNOWN = "unknown"
+_MOST_STOPS = 6
 
 
 def cautions(entries: Sequence[Entry], columns: Sequence[Column]) -> list[str]:
@@ -70,7 +71,11 @@ def _stops(column: Column, labels: Mapping[CellScores, str]) -> list[str]:
         for each in column.cells
         for stop in each.cell.stops
     }
-    return list(pairs.values())
+    if len(pairs) <= _MOST_STOPS:
+        return list(pairs.values())
+    return [
+        f"{len(pairs):,} comparisons on {column.name} were stopped early. --details gives each."
+    ]
 
 
 def _missing(column: Column, labels: Mapping[CellScores, str]) -> Iterator[str]:

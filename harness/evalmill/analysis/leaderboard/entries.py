@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from evalmill.analysis.labels import row_of
+from evalmill.analysis.labels import row_of, without_step
 from evalmill.analysis.leaderboard.board import Column, Entry
 from evalmill.analysis.leaderboard.cells import CellScores
 from evalmill.analysis.leaderboard.naming import unique_names
@@ -64,9 +64,10 @@ def _series(firsts: Sequence[CellScores]) -> list[str]:
 
 def _facts(scores: CellScores) -> dict[str, str]:
     model, harness = scores.cell.model, scores.cell.harness
+    name, step = model.name if model else row_of(scores.cell), scores.cell.step
+    facts = {"name": name if step is None else without_step(name, step)}
     if model is None:
-        return {}
-    facts = {"name": model.name}
+        return facts
     facts |= {k: f"{k}={getattr(model, k):g}" for k in ("temperature", "top_p", "max_tokens")}
     if harness and harness.max_attempts > 1:
         repair = harness.repair.get("name") if isinstance(harness.repair, dict) else harness.repair

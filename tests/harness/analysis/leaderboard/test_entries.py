@@ -75,6 +75,17 @@ def test_each_temperature_has_a_curve_of_its_own(tmp_path):
     assert [each.series for each in entries] == ["temperature=0", "temperature=1"] * 2
 
 
+@pytest.mark.parametrize("served", [True, False])
+def test_two_runs_whose_names_hold_the_step_make_two_curves(tmp_path, served):
+    def made(run, step):
+        name = f"{run}/checkpoint-{step}"
+        model = ModelSettings(name=name) if served else None
+        return save(tmp_path / f"{run}{step}.db", cell("a", ["P"], name, step, model=model))
+
+    entries = read_leaderboard([made(run, step) for run in "xy" for step in (100, 200)]).entries
+    assert [each.series for each in entries] == list("xxyy")
+
+
 @pytest.mark.parametrize(
     ("label", "row"),
     [

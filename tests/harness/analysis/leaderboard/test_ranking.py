@@ -248,3 +248,12 @@ def test_lacking_the_hardest_problems_does_not_make_a_model_the_best(board):
         "Choose whole: on the problems that it shares with each, it has the highest pass@1 on a, "
         "and is detectably better than lacking."
     )
+
+
+def test_many_stops_make_one_caution(board):
+    shipped = cell("a", solving(50), "shipped", 1)
+    cells = [stopped("worse", shipped, f"m{n}") for n in range(7)]
+    found = board(
+        shipped, *(replace(e, cell=replace(e.cell, id=n)) for n, e in enumerate(cells, 2))
+    )
+    assert found.cautions == ["7 comparisons on a were stopped early. --details gives each."]
