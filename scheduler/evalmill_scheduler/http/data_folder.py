@@ -1,14 +1,12 @@
 """The scheduler's data folder: a file for each sweep, named by its id, and their large tests."""
 
-import json
 import logging
 import re
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from fastapi import HTTPException
@@ -20,23 +18,27 @@ from evalmill.files.room import needing_room
 from evalmill.files.writing import draft_in, whole_file
 from evalmill.hashing import content_hash
 from evalmill.sweepfile import SweepReader
-from evalmill.sweepfile.records import Cell
 from evalmill.wording import quote
 from evalmill_scheduler.dispatch.cards import Card
 from evalmill_scheduler.dispatch.file_faults import SHARED_CAUSES, FileLost, SharedFault, diagnose
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep, WrongState
-from evalmill_scheduler.dispatch.planning import relabelled, write_plan
-from evalmill_scheduler.dispatch.sameness import names_its_weights, servers_for
+from evalmill_scheduler.dispatch.planning import write_plan
+from evalmill_scheduler.dispatch.sameness import names_its_weights
 from evalmill_scheduler.dispatch.scheduler import Scheduler
 from evalmill_scheduler.dispatch.servers import (
-    Servers,
     Stored,
     find_servers,
-    other_weights,
     served_name,
 )
 from evalmill_scheduler.dispatch.statuses import status_by_id, status_of, summaries_of, summary_of
 from evalmill_scheduler.http.naming import meant
+from evalmill_scheduler.http.sent_again import (
+    changed_weights,
+    follow_stop,
+    has_labels,
+    has_same_data,
+    relabel,
+)
 from evalmill_scheduler.http.uploads import Uploads
 from evalmill_scheduler.protocol.allowance import Allowance
 from evalmill_scheduler.spec import Submission, Sweep, resolve
@@ -85,50 +87,6 @@ def receipt_for(sweep: Sweep, its_id: str, *warnings: str, new: bool, dry_run: b
         max_completion_tokens=sweep.max_completion_tokens,
         warnings=[*sweep.warnings, *warnings],
     )
-
-
-def _has_same_data(old: LiveSweep, sweep: Sweep) -> bool:
-    """Both come from one request, but for its labels, so their cells pair up."""
-    return [c.benchmark_digest for c in old.cells] == [c.benchmark.digest for c in sweep.cells]
-
-
-def _other_weights(old: LiveSweep, sweep: Sweep, servers: Servers) -> dict[bool, tuple[str, str]]:
-    """What the servers had and have, under whether a step or a revision names those weights."""
-    return {
-        names_its_weights(planned.helpers.get(label, planned.model)): changed
-        for cell, planned, its in zip(old.cells, sweep.cells, servers, strict=True)
-        for label, then in servers_for(planned, cell, old.setup.servers[cell.id]).items()
-        if (changed := other_weights(then, its[label]))
-    }
-
-
-def _has_labels(cells: Iterable[Cell], sweep: Sweep) -> bool:
-    return all(
-        (cell.label, cell.helpers) == (now.label, now.helpers)
-        and (not cell.row or (cell.row, cell.column) == (now.row, now.column))
-        for cell, now in zip(cells, sweep.cells, strict=True)
-    )
-
-
-def _relabel(old: LiveSweep, sweep: Sweep, submission: Submission) -> list[str]:
-    """Says so, if any label was another."""
-    if _has_labels(old.cells, sweep):
-        return []
-    pairs = zip(old.cells, sweep.cells, strict=True)
-    servers = {c.id: servers_for(now, c, old.setup.servers[c.id]) for c, now in pairs}
-    cells = relabelled(old.cells, sweep.cells)
-    old.relabel(cells, replace(old.setup, servers=servers), json.dumps(submission.sweep))
-    return [f"only labels differ from {old.id}, so its runs have the new ones now."]
-
-
-def _follow_stop(old: LiveSweep, submission: Submission, sweep: Sweep, dry_run: bool) -> list[str]:
-    """A sweep goes by the [stop] table that it was last sent with."""
-    if sweep.stop == old.stopper.rule or old.info.state == "cancelled":
-        return []
-    if not dry_run:
-        old.stop_by(sweep.stop, submission.sweep)
-    how = "by this [stop] table" if sweep.stop else "without its [stop] table"
-    return [f"{old.id} {'would go' if dry_run else 'goes'} on {how}, and repeats no run."]
 
 
 @contextmanager
@@ -200,7 +158,7 @@ class DataFolder:
         stored = self._with_same_data(known, sweep)
 
         def again(old: LiveSweep, *warnings: str) -> Receipt:
-            renamed = [] if dry_run else _relabel(old, sweep, submission)
+            renamed = [] if dry_run else relabel(old, sweep, submission)
             if sweep.stop != old.stopper.rule and not dry_run:
                 warnings += (f"{old.id} keeps the [stop] setting that it had.",)
             return receipt_for(sweep, old.id, *renamed, *warnings, new=False, dry_run=dry_run)
@@ -217,8 +175,8 @@ class DataFolder:
                 )
         for same_data in stored:
             with self.locked(same_data) as old:
-                if not (other := _other_weights(old, sweep, met.servers)):
-                    return again(old, *met.doubts, *_follow_stop(old, submission, sweep, dry_run))
+                if not (other := changed_weights(old, sweep, met.servers)):
+                    return again(old, *met.doubts, *follow_stop(old, submission, sweep, dry_run))
                 if False not in other:
                     was, now = map(quote, other[True])
                     return again(old, f"it was run on {was}, and the server now has {now}.")
@@ -241,8 +199,8 @@ class DataFolder:
         renamed: dict[str, Stored] = {}
         for card in cards:
             with suppress(WrongState, HTTPException), self.locked(card.summary.id) as old:
-                if not old.damaged and _has_same_data(old, sweep):
-                    among = found if _has_labels(old.cells, sweep) else renamed
+                if not old.damaged and has_same_data(old, sweep):
+                    among = found if has_labels(old.cells, sweep) else renamed
                     among[old.id] = [(cell, old.setup.servers[cell.id]) for cell in old.cells]
         return found | renamed
 
