@@ -130,8 +130,8 @@ class DataFolder:
         return receipt
 
     def _submit(self, submission: Submission, dry_run: bool, new: str, priority: int) -> Receipt:
-        submission = submission.named(lambda m: served_name(m.server, self._scheduler.endpoints))
         paths = {name: self.uploads.find(digest) for name, digest in submission.files.items()}
+        submission = submission.named(lambda m: served_name(m.server, self._scheduler.endpoints))
         sweep = resolve(submission.with_paths(paths), self.tests, log.info)
         request = sweep_id(sweep.name, submission.without_stop().as_json())
         bare = unlabelled(submission.sweep)

@@ -139,7 +139,7 @@ def test_an_import_keeps_thinking_apart_and_exports_the_reply_as_written(tmp_pat
     assert back["output_list"] == [reply]
 
 
-def test_show_folds_the_thinking_and_export_ends_with_it(tmp_path):
+def test_show_folds_the_thinking_and_export_has_it(tmp_path):
     thoughts = [
         Reasoning("<think>=Secret\x1b[2J</think>", 1200, estimated=True, inline=True),
         Reasoning("", 300),
@@ -156,5 +156,5 @@ def test_show_folds_the_thinking_and_export_ends_with_it(tmp_path):
     assert "Secret" not in folded.stdout
     assert r"=Secret\x1b[2J" in evalmill("show", path, PROBLEM.task_id, "--thinking").stdout
     table = evalmill("export", path, "--format", "csv").stdout
-    assert table.splitlines()[0].endswith(",doubt,reasoning,reasoning_tokens")
+    assert table.splitlines()[0].endswith(",doubt,reasoning,reasoning_tokens,label,step")
     assert r",'=Secret\x1b[2J,1200" in table
