@@ -9,14 +9,13 @@ import json
 import os
 import random
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from evalmill.sweepfile import write_sweep
-from perf.report_page import TIMED
+from perf.report_page import print_table, timed_actions
 from tests.support.browser import chromium
 from tests.support.made_sweeps import make_info, make_run
 from tests.support.made_training import checkpoint, skilled_table
@@ -25,7 +24,8 @@ PROBLEMS, SAMPLES = 1000, 3
 ACTIONS = {
     "Open a problem": "problems.matrix.choose(problems.matrix.order[n * 97], 1)",
     "Choose another model to compare with": (
-        "problems.change({against: problems.results.models[n % 5].label})"
+        "problems.change({against: problems.results.models[n % problems.results.models.length]"
+        ".label})"
     ),
 }
 
@@ -74,9 +74,7 @@ def measure(replies: list[str], files: int, folder: Path) -> dict[str, str]:
         found["Open the page, with two answers"] = (
             f"{page.evaluate('performance.now()') / 1e3:.1f} s"
         )
-        for name, action in ACTIONS.items():
-            times = [page.evaluate(TIMED.format(action), n) for n in range(9)]
-            found[name] = f"{statistics.median(times):.0f} ms"
+        found |= timed_actions(page, ACTIONS)
     return found
 
 
@@ -90,10 +88,7 @@ def main() -> None:
         replies = [each.get("solution") or each["completion"] for each in map(json.loads, lines)]
     with tempfile.TemporaryDirectory() as folder:
         columns = [measure(replies, n, options.keep or Path(folder)) for n in options.files]
-    print("| |", " | ".join(f"{files} files" for files in options.files), "|")
-    print("|---" * (len(columns) + 1) + "|")
-    for name in columns[0]:
-        print(f"| {name} |", " | ".join(column[name] for column in columns), "|")
+    print_table([f"{files} files" for files in options.files], columns)
 
 
 if __name__ == "__main__":

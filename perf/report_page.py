@@ -64,6 +64,21 @@ def seconds(*arguments: object) -> str:
     return f"{time.perf_counter() - started:.1f} s"
 
 
+def timed_actions(page, actions: dict[str, str]) -> dict[str, str]:
+    found = {}
+    for name, action in actions.items():
+        times = [page.evaluate(TIMED.format(action), n) for n in range(9)]
+        found[name] = f"{statistics.median(times):.0f} ms"
+    return found
+
+
+def print_table(titles: list[str], columns: list[dict[str, str]]) -> None:
+    print("| |", " | ".join(titles), "|")
+    print("|---" * (len(columns) + 1) + "|")
+    for name in columns[0]:
+        print(f"| {name} |", " | ".join(column[name] for column in columns), "|")
+
+
 def measure(replies: dict[str, list[str]], cells: int, samples: int) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         sweep, html = Path(folder, "a.db"), Path(folder, "a.html")
@@ -79,9 +94,7 @@ def measure(replies: dict[str, list[str]], cells: int, samples: int) -> dict[str
             page.goto(f"{html.as_uri()}#cell=1")
             page.wait_for_selector("#trace h2")
             found["Open the page"] = f"{page.evaluate('performance.now()') / 1000:.1f} s"
-            for name, action in ACTIONS.items():
-                times = [page.evaluate(TIMED.format(action), n) for n in range(9)]
-                found[name] = f"{statistics.median(times):.0f} ms"
+            found |= timed_actions(page, ACTIONS)
     return found
 
 
@@ -93,9 +106,7 @@ def main() -> None:
         for sample in map(json.loads, lines):
             replies[sample["task_id"]].append(sample.get("solution") or sample["completion"])
     columns = [measure(replies, *shape) for shape in SHAPES.values()]
-    print("| |", " | ".join(SHAPES), "|\n|---|---|---|")
-    for name in columns[0]:
-        print(f"| {name} |", " | ".join(column[name] for column in columns), "|")
+    print_table(list(SHAPES), columns)
 
 
 if __name__ == "__main__":
