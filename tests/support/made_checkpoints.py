@@ -1,6 +1,8 @@
 """Sweep files of made-up checkpoints, each with a known result on every problem."""
 
+from evalmill.analysis.leaderboard import distinct_files
 from evalmill.settings import ModelSettings
+from evalmill_cli.output.sweeps_report import SweepsReport
 from tests.support.made_sweeps import make_results, save
 
 
@@ -28,3 +30,9 @@ def checkpoint(path, row, step=None, info=None, **tables):
         for number, (name, table) in enumerate(tables.items(), 1)
     ]
     return save(path, *cells, **info or {})
+
+
+def read_leaderboard(paths, by=None):
+    """As `report` builds it for several files."""
+    files = {path: str(path) for path in distinct_files(paths)}
+    return SweepsReport(files, (), by, details=False).leaderboard

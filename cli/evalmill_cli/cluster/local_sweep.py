@@ -12,6 +12,7 @@ from pathlib import Path
 import typer
 
 from evalmill.analysis.leaderboard import read_scores
+from evalmill.analysis.strategy import may_retry
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
 from evalmill.sweepfile.faults import SweepDiskFull
@@ -148,7 +149,7 @@ def _work(
             live.grade_with(fingerprints)
             if len(live.info.notes) > told:
                 say(_GRADED_AGAIN)
-                repairs = any(c.harness and c.harness.max_attempts > 1 for c in live.cells)
+                repairs = any(map(may_retry, live.cells))
                 if repairs and len({checkpoint_of(cell.model) for cell in live.cells}) > 1:
                     warn("a run whose verdict turns is repaired by what its server has now.")
         if live.running and live.unroutable:

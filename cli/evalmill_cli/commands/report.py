@@ -60,7 +60,7 @@ def report(
             print_json(found.as_json())
         elif as_markdown or not html:
             print_blocks(found.document())
-        sending.track(trackers, found.cells, [*file, *(["--url", url] if url else [])])
+        sending.track(trackers, lambda: found.cells, [*file, *(["--url", url] if url else [])])
 
 
 def _write_page(found: "SweepsReport", html: Path) -> None:

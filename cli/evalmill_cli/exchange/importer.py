@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
+from evalmill.analysis.labels import option_words
 from evalmill.errors import InputError
 from evalmill.settings import GradingSettings
 from evalmill.sweepfile import write_sweep
@@ -107,7 +108,7 @@ def _cell(number: int, label: str, file: Published, row: str, step: int | None) 
 
 def _with_splits_apart(cells: list[Cell]) -> list[Cell]:
     """Such as one model's results on both splits of BigCodeBench."""
-    words = [" ".join(f"{k}={v}" for k, v in cell.benchmark_options.items()) for cell in cells]
+    words = [" ".join(option_words(cell)) for cell in cells]
     kinds = Counter(column for column, _ in {*zip((c.column for c in cells), words, strict=True)})
     return [
         replace(cell, column=f"{cell.column} {its}".strip()) if kinds[cell.column] > 1 else cell

@@ -28,8 +28,9 @@ class SweepsReport:
 
     @cached_property
     def leaderboard(self) -> Leaderboard:
-        return leaderboard_of(self.cells(), self.by)
+        return leaderboard_of(self.cells, self.by)
 
+    @cached_property
     def cells(self) -> list[CellScores]:
         return [each for path, name in self.files.items() for each in read_scores(path, name)]
 

@@ -12,7 +12,7 @@ from evalmill.analysis.lookup import choose_cells
 from evalmill.analysis.results import CellResults
 from evalmill.errors import InputError
 from evalmill.sweepfile import SweepReader
-from evalmill.sweepfile.records import SweepInfo
+from evalmill.sweepfile.records import Cell, SweepInfo
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,11 @@ class ComparedCell:
     info: SweepInfo
     results: CellResults
     file: tuple[int, int] | None = None
+
+    @classmethod
+    def read(cls, reader: SweepReader, cell: Cell) -> "ComparedCell":
+        results, stat = CellResults.read(reader, cell), reader.path.stat()
+        return cls(reader.path, reader.info, results, (stat.st_dev, stat.st_ino))
 
     @property
     def label(self) -> str:
@@ -72,9 +77,7 @@ def compared_cells(argument: str) -> list[ComparedCell]:
             cells = choose_cells(cells, wanted, path)
         if not cells:
             raise InputError(f"{path} has no cells. Run the sweep first.")
-        stat = path.stat()
-        file = stat.st_dev, stat.st_ino
-        return [ComparedCell(path, reader.info, CellResults.read(reader, c), file) for c in cells]
+        return [ComparedCell.read(reader, cell) for cell in cells]
 
 
 def _split(argument: str) -> tuple[Path, str | None]:

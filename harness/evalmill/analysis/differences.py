@@ -8,6 +8,7 @@ from evalmill.analysis.compared import ComparedCell
 from evalmill.analysis.conclusion import missing_runs
 from evalmill.analysis.datasets import same_dataset
 from evalmill.analysis.doubts import RULES
+from evalmill.analysis.labels import option_words
 from evalmill.analysis.pairing import common_problems
 from evalmill.analysis.results import Side
 from evalmill.analysis.stops import stop_verdict
@@ -49,9 +50,8 @@ def datasets_differ(a: ComparedCell, b: ComparedCell) -> bool | None:
 
 
 def _dataset_name(cell: Cell) -> str:
-    options = [f"{key}={value}" for key, value in cell.benchmark_options.items()]
     digest = [f"({cell.benchmark_digest[:8]})"] * bool(cell.benchmark_digest)
-    return " ".join([cell.benchmark, *options, *digest])
+    return " ".join([cell.benchmark, *option_words(cell), *digest])
 
 
 def _dataset(a: ComparedCell, b: ComparedCell) -> Iterator[str]:

@@ -28,3 +28,7 @@ def without_step(name: str, step: int) -> str:
     # The 3 of phi-3 is no step.
     bare = "" if 0 < step < 10 else rf"|(?:^|[-_/@: ]){number}/?$"
     return re.sub(rf"(?i)[-_/@: ]?{_STEP_WORD}{number}{bare}", "", name).strip("-_/ ")
+
+
+def option_words(cell: Cell) -> list[str]:
+    return [f"{name}={value}" for name, value in cell.benchmark_options.items()]

@@ -28,6 +28,17 @@ def outcome(attempt: AttemptRecord) -> str:
     return "passed" if attempt.grade.plus else attempt.grade.kind
 
 
+def planned_runs(cell: Cell, done: Mapping[str, int], failed: Iterable[str]) -> dict[str, int]:
+    """The runs that each problem should have. A file of samples plans just what it holds."""
+    planned = dict.fromkeys(cell.problems, cell.samples or 0)
+    for problem, runs in done.items():
+        planned[problem] = max(planned.get(problem, 0), runs)
+    if cell.samples is None:
+        for problem in failed:
+            planned[problem] = planned.get(problem, 0) + 1
+    return {problem: count for problem, count in planned.items() if count}
+
+
 @dataclass(frozen=True)
 class Coverage:
     """A cell's counts of runs and problems. `fewest` and `most` count a problem's samples.
@@ -102,14 +113,16 @@ class CellResults:
             yield from runs
 
     def planned(self) -> dict[str, int]:
-        """The runs that each problem should have. A file of samples plans just what it holds."""
-        planned = dict.fromkeys(self.cell.problems, self.cell.samples or 0)
-        for problem, runs in self.runs.items():
-            planned[problem] = max(planned.get(problem, 0), len(runs))
-        if self.cell.samples is None:
-            for failure in self.failures:
-                planned[failure.problem] = planned.get(failure.problem, 0) + 1
-        return {problem: count for problem, count in planned.items() if count}
+        return planned_runs(self.cell, self.done, self.failed)
+
+    @property
+    def done(self) -> dict[str, int]:
+        return {problem: len(runs) for problem, runs in self.runs.items()}
+
+    @property
+    def failed(self) -> list[str]:
+        """A problem for each failed run."""
+        return [each.problem for each in self.failures]
 
     @property
     def max_attempts(self) -> int:

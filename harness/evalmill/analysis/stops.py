@@ -4,14 +4,28 @@ Their results chose where they ended, so an interval of fixed size does not hold
 `on_prefix` or `common_prefix`, and estimate with `anytime=True`.
 """
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import takewhile
+from typing import Protocol
 
 from evalmill.analysis import formatting
 from evalmill.analysis.labels import row_of
-from evalmill.analysis.results import CellResults, Coverage
+from evalmill.analysis.results import CellResults, Coverage, planned_runs
 from evalmill.sweepfile.records import Cell, Stop, SweepInfo, cell_key, shuffled
 from evalmill.wording import counted
+
+
+class EndedRuns(Protocol):
+    """A cell's finished runs by problem, and a problem for each failed run."""
+
+    @property
+    def cell(self) -> Cell: ...
+    @property
+    def done(self) -> Mapping[str, int]: ...
+    @property
+    def failed(self) -> Sequence[str]: ...
 
 
 def stop_between(a_info: SweepInfo, a: Cell, b_info: SweepInfo, b: Cell) -> Stop | None:
@@ -26,7 +40,7 @@ def stop_between(a_info: SweepInfo, a: Cell, b_info: SweepInfo, b: Cell) -> Stop
     return None
 
 
-def finished_prefix(results: CellResults) -> list[str]:
+def finished_prefix(results: EndedRuns) -> list[str]:
     """A stopped cell's problems in shuffled order, up to the first with a run that did not end."""
     return list(takewhile(_ended(results).__contains__, order_of(results.cell)))
 
@@ -52,12 +66,10 @@ def common_prefix(a: CellResults, b: CellResults) -> list[str]:
     return [p for p in takewhile(ended.__contains__, shared) if p in a.runs and p in b.runs]
 
 
-def _ended(results: CellResults) -> set[str]:
-    left = results.planned()
-    for problem, runs in results.runs.items():
-        left[problem] -= len(runs)
-    for failure in results.failures:
-        left[failure.problem] -= 1
+def _ended(counts: EndedRuns) -> set[str]:
+    left = Counter(planned_runs(counts.cell, counts.done, counts.failed))
+    left.subtract(counts.done)
+    left.subtract(counts.failed)
     return {problem for problem, runs in left.items() if runs <= 0}
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from evalmill.analysis import repairs
@@ -88,7 +89,13 @@ class CellSummary:
 class Summary:
     info: SweepInfo
     cells: Sequence[CellSummary]
-    leaderboard: Leaderboard
+    scores: Sequence[CellScores]
+    by: str | None = None
+
+    @cached_property
+    def leaderboard(self) -> Leaderboard:
+        """Among several files, a file's own is never asked for."""
+        return leaderboard_of(self.scores, self.by)
 
 
 def summarise_file(path: Path, ks: Sequence[int] = (), *, by: str | None = None) -> Summary:
@@ -116,7 +123,7 @@ def summarise(
         CellScores.of("", info, results, summary.warnings)
         for results, summary in zip(cells, summaries, strict=True)
     ]
-    return Summary(info, summaries, leaderboard_of(scores, by))
+    return Summary(info, summaries, scores, by)
 
 
 def _summarise_cell(

@@ -61,9 +61,7 @@ def error_kinds(run: RunRecord) -> tuple[str, ...]:
     return tuple(sorted(kinds - {"passed"}))
 
 
-def ending(run: RunRecord, *, repairs: bool = True) -> str:
-    if not repairs:
-        return ""
+def ending(run: RunRecord) -> str:
     if run.degraded:
         return f"Degraded ({run.stop_reason}): attempt {run.chosen} was the best."
     return f"Attempt {run.chosen} is the answer." if len(run.attempts) > 1 else ""

@@ -8,7 +8,6 @@ from evalmill.analysis.compared import ComparedCell
 from evalmill.analysis.comparison import Comparison, compare_pairs
 from evalmill.analysis.leaderboard import Entry
 from evalmill.analysis.pairing import Pair, pair_cells
-from evalmill.analysis.results import CellResults
 from evalmill.notebook.columns import Columns, frame
 from evalmill.notebook.frames import Row, cell_in
 from evalmill.sweepfile import SweepReader
@@ -47,10 +46,8 @@ def _cells(entry: Entry, files: Mapping[str, Path]) -> dict[ComparedCell, str]:
     """Each with its column's name."""
     cells = {}
     for name, scores in entry.cells.items():
-        with SweepReader(path := files[scores.source]) as reader:
-            results = CellResults.read(reader, cell_in(reader, scores))
-            file = path.stat()
-            cells[ComparedCell(path, reader.info, results, (file.st_dev, file.st_ino))] = name
+        with SweepReader(files[scores.source]) as reader:
+            cells[ComparedCell.read(reader, cell_in(reader, scores))] = name
     return cells
 
 

@@ -1,13 +1,12 @@
 """A leaderboard, and the attempts behind it, as tidy DataFrames."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalmill.analysis.attempt_rows import LONG_COLUMNS, AttemptRow, rows_of
-from evalmill.analysis.leaderboard import CellScores, Column, Entry, Leaderboard
+from evalmill.analysis.leaderboard import CellScores, Entry, Leaderboard
 from evalmill.analysis.leaderboard.notes import notes_on
 from evalmill.errors import EvalmillError
 from evalmill.notebook.columns import Columns, frame
@@ -94,16 +93,16 @@ def slices(board: Leaderboard) -> "DataFrame":
 
 
 def problems(board: Leaderboard) -> "DataFrame":
-    tags = {column.name: _tags(column) for column in board.columns}
     names = sorted({name for column in board.columns for e in column.cells for name in e.cell.tags})
     titles = {name: _free_title(name, names) for name in names}
+    tags = {c.name: {titles[name]: c.tag(name) for name in names} for c in board.columns}
 
     def rows() -> Iterator[Row]:
         for where, column, each in _cells(board):
             for problem in each.planned:
                 passed, runs = each.solved.get(problem, (0, 0))
                 yield {
-                    **{titles[name]: value for name, value in tags[column][problem].items()},
+                    **{title: values.get(problem) for title, values in tags[column].items()},
                     **where,
                     "task_id": problem,
                     "runs": runs,
@@ -151,17 +150,6 @@ def _where(entry: Entry, column: str) -> Row:
 
 def _estimate(estimate: Estimate | None) -> Row:
     return {"score": estimate.mean, **vars(estimate)} if estimate else {}
-
-
-def _tags(column: Column) -> Mapping[str, Mapping[str, str]]:
-    """By problem. One file with a tag is enough, since a column's problems are the same in all."""
-    tags: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for cell in (each.cell for each in column.cells):
-        for name, values in cell.tags.items():
-            for problem, value in zip(cell.problems, values, strict=True):
-                if value:
-                    tags[problem][name] = value
-    return tags
 
 
 def _free_title(tag: str, tags: list[str]) -> str:

@@ -11,6 +11,7 @@ from evalmill.analysis.conclusion import (
 )
 from evalmill.analysis.control import Control
 from evalmill.analysis.doubts import RULES
+from evalmill.analysis.labels import option_words
 from evalmill.analysis.strategy import MARK, STEERED_MARK, checks_hidden_tests, mark
 from evalmill.analysis.summary import CellSummary, Summary
 from evalmill.report.brief import glossary, whole_benchmark
@@ -107,8 +108,8 @@ def cell_facts(summary: CellSummary, sweep: Summary) -> str:
     size = counted(coverage.planned_problems, "problem")
     if samples := cell.samples or (coverage.fewest == coverage.most and coverage.most):
         size += f" × {counted(samples, 'sample')}"
-    options = "".join(f" {name}={value}" for name, value in cell.benchmark_options.items())
-    facts = [cell.benchmark + options, size, f"{counted(coverage.done, 'run')} done"]
+    benchmark = " ".join([cell.benchmark, *option_words(cell)])
+    facts = [benchmark, size, f"{counted(coverage.done, 'run')} done"]
     if cell.stops:
         facts.append("stopped early, so each interval is a confidence sequence")
     if summary.repairs:

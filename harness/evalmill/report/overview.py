@@ -81,7 +81,7 @@ def _figure(estimate: Estimate | None) -> str:
 def warning_blocks(board: Leaderboard) -> Iterator[Block]:
     """Each kind of warning once, with the first cell's counts and fix."""
     cells = [
-        (" on ".join([entry.label, name][: len(board.columns)]), scores)
+        (board.name_of(entry, name), scores)
         for entry in board.entries
         for name, scores in entry.cells.items()
     ]

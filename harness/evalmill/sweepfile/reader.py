@@ -16,7 +16,6 @@ from evalmill.sweepfile import rows
 from evalmill.sweepfile.connection import connect_to_read
 from evalmill.sweepfile.faults import naming, unreadable
 from evalmill.sweepfile.records import Cell, FailedRun, RunRecord
-from evalmill.sweepfile.schema import format_of
 from evalmill.sweepfile.sign_rows import get_signs
 from evalmill.sweepfile.signs import RunSigns
 
@@ -73,25 +72,15 @@ class SweepReader:
     def solved(self, cell: Cell) -> dict[str, tuple[int, int]]:
         """For each problem that has any: the finished runs whose answer passes, and all of them."""
         with self._reading():
-            found = self._db.execute(
-                "SELECT problem, sum(harness_plus), count(*) FROM runs"
-                " WHERE cell = ? AND state = 'done' AND sample < ? GROUP BY problem",
-                (cell.id, cell.samples or rows.EVERY_SAMPLE),
-            )
-            counts = {problem: (passed, runs) for problem, passed, runs in found}
+            found = rows.done_by_problem(self._db, cell.id, cell.samples or rows.EVERY_SAMPLE)
+        counts = {problem: (passed, runs) for problem, runs, _, passed in found}
         return {problem: counts[problem] for problem in cell.problems if problem in counts}
 
     def in_doubt(self, cell: Cell) -> set[str]:
         """The problems with a doubt on a finished run."""
         with self._reading():
-            if format_of(self._db) == 1:
-                return set()
-            found = self._db.execute(
-                "SELECT problem FROM doubts CROSS JOIN runs USING (cell, problem, sample)"
-                " WHERE cell = ? AND state = 'done' AND sample < ?",
-                (cell.id, cell.samples or rows.EVERY_SAMPLE),
-            )
-            return {problem for (problem,) in found}.intersection(cell.problems)
+            found = rows.problems_in_doubt(self._db, cell.id, cell.samples or rows.EVERY_SAMPLE)
+        return found.intersection(cell.problems)
 
     def signs(self, cell: Cell) -> list[RunSigns]:
         """What warnings rest on, for each finished run."""
@@ -121,8 +110,7 @@ class SweepReader:
 
     def problem_digests(self, cell: Cell) -> dict[str, str]:
         with self._reading():
-            query = "SELECT problem, digest FROM cell_problems WHERE cell = ?"
-            return dict(self._db.execute(query, (cell.id,)))
+            return rows.get_problem_digests(self._db, cell.id)
 
     def copy_to(self, path: Path) -> None:
         """Write this view as one self-contained file."""

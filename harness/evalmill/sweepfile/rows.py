@@ -66,6 +66,33 @@ def put_problems(db: sqlite3.Connection, cell: int, problems: Iterable[Problem])
             db.execute("INSERT INTO problems VALUES (?, ?)", (problem.digest, body))
 
 
+def get_problem_digests(db: sqlite3.Connection, cell: int) -> dict[str, str]:
+    return dict(db.execute("SELECT problem, digest FROM cell_problems WHERE cell = ?", (cell,)))
+
+
+def done_by_problem(
+    db: sqlite3.Connection, cell: int, samples: int
+) -> list[tuple[str, int, int, int]]:
+    """For each problem: runs done, and those whose first and chosen attempts pass."""
+    return db.execute(
+        "SELECT problem, count(*), sum(baseline_plus), sum(harness_plus) FROM runs"
+        " WHERE cell = ? AND state = 'done' AND sample < ? GROUP BY problem",
+        (cell, samples),
+    ).fetchall()
+
+
+def problems_in_doubt(db: sqlite3.Connection, cell: int, samples: int) -> set[str]:
+    if format_of(db) == 1:
+        return set()
+    # Doubts are few, so the cross join starts from them.
+    found = db.execute(
+        "SELECT problem FROM doubts CROSS JOIN runs USING (cell, problem, sample)"
+        " WHERE cell = ? AND state = 'done' AND sample < ?",
+        (cell, samples),
+    )
+    return {problem for (problem,) in found}
+
+
 def unpack_problem(body: bytes) -> Problem:
     return Problem.from_json(zlib.decompress(body))
 

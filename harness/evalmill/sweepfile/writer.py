@@ -186,8 +186,7 @@ class SweepWriter(WriterConnection):
         return None
 
     def problem_digests(self, cell: int) -> dict[str, str]:
-        found = self.db.execute("SELECT problem, digest FROM cell_problems WHERE cell = ?", (cell,))
-        return dict(found)
+        return rows.get_problem_digests(self.db, cell)
 
     def problem_digest(self, run: RunId) -> str:
         found = self.db.execute(
@@ -211,20 +210,10 @@ class SweepWriter(WriterConnection):
         )
 
     def done_by_problem(self, cell: int, samples: int) -> list[tuple[str, int, int, int]]:
-        """For each problem: runs done, and those whose first and chosen attempts pass."""
-        return self.db.execute(
-            "SELECT problem, count(*), sum(baseline_plus), sum(harness_plus) FROM runs"
-            " WHERE cell = ? AND state = 'done' AND sample < ? GROUP BY problem",
-            (cell, samples),
-        ).fetchall()
+        return rows.done_by_problem(self.db, cell, samples)
 
     def problems_in_doubt(self, cell: int, samples: int) -> set[str]:
-        found = self.db.execute(
-            "SELECT problem FROM doubts JOIN runs USING (cell, problem, sample)"
-            " WHERE cell = ? AND state = 'done' AND sample < ?",
-            (cell, samples),
-        )
-        return {problem for (problem,) in found}
+        return rows.problems_in_doubt(self.db, cell, samples)
 
     def failed_by_problem(self, samples: int) -> list[tuple[int, str, str, int, str]]:
         """For each cell, problem and cause: how many runs failed, and one's detail."""

@@ -7,11 +7,11 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from evalmill.analysis.doubts import causes_of, rules_of, sets_aside
 from evalmill.analysis.labels import column_of, row_of
-from evalmill.analysis.results import CellResults, answer
+from evalmill.analysis.leaderboard import CellScores
 from evalmill.errors import InputError
 from evalmill.sweepfile import SweepReader
+from evalmill.sweepfile.encoding import storable
 from evalmill.sweepfile.records import Cell, cell_key
 from evalmill.wording import quote
 from evalmill_scheduler.spec.tables import Tables
@@ -104,27 +104,25 @@ def _listed(rows: Sequence[str]) -> str:
 
 
 def _counted(reader: SweepReader, cell: Cell) -> EarlierCell:
-    results = CellResults.of(cell, reader.runs(cell, texts=False), reader.failures(cell), ())
-    rules, digests = rules_of(cell, reader.info), reader.problem_digests(cell)
-    aside = causes_of(results) if sets_aside(rules) else {}
+    scores, digests = CellScores.read("", reader, cell), reader.problem_digests(cell)
     problems = {}
-    for problem, planned in results.planned().items():
-        runs = results.runs.get(problem, ())
+    for problem, planned in scores.planned.items():
+        solved, done = scores.solved.get(problem, (0, 0))
         problems[problem] = Runs(
-            solved=sum(answer(run, "harness").grade.plus for run in runs),
-            done=len(runs),
+            solved=solved,
+            done=done,
             planned=planned,
-            set_aside=problem in aside,
+            set_aside=problem in scores.set_aside,
             digest=digests.get(problem, ""),
         )
     return EarlierCell(
-        file=reader.path.name.encode(errors="replace").decode(),
+        file=storable(reader.path.name),
         row=row_of(cell),
         column=column_of(cell),
         benchmark=cell.benchmark,
         benchmark_digest=cell.benchmark_digest,
         key=cell_key(reader.info, cell),
-        rules=rules,
+        rules=scores.rules,
         rules_version=reader.info.versions.get("rules", ""),
         problems=problems,
     )

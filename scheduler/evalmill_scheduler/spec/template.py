@@ -1,12 +1,11 @@
 """The commented TOML that `evalmill init` writes."""
 
-import json
 import os
-import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from evalmill.files.toml_text import toml_pair
 from evalmill_scheduler.spec.assignments import Override
 from evalmill_scheduler.spec.submission import read_submission
 
@@ -82,18 +81,5 @@ def _lines(sweep: dict[str, Any]) -> Iterator[str]:
             yield f"[{name}]" if name in tables else f"# [{name}]"
         for key in dict.fromkeys([*known, *given]):
             example, meaning = known.get(key, (None, ""))
-            line = "# " * (key not in given) + _pair(key, given.get(key, example))
+            line = "# " * (key not in given) + toml_pair(key, given.get(key, example))
             yield f"{line:<{_COMMENT_COLUMN}}  # {meaning}" if meaning else line
-
-
-def _pair(key: str, value: object) -> str:
-    return f"{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else _toml(key)} = {_toml(value)}"
-
-
-def _toml(value: object) -> str:
-    """But for tables and one control character, JSON's way to write a value is TOML's too."""
-    if isinstance(value, dict):
-        return f"{{ {', '.join(_pair(*each) for each in value.items())} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,9 +1,9 @@
 import pytest
 
-from evalmill.analysis.leaderboard import read_leaderboard
 from evalmill.sweepfile import write_sweep
 from evalmill.sweepfile.records import SweepInfo
 from tests.support.in_process import evalmill
+from tests.support.made_checkpoints import read_leaderboard
 from tests.support.made_sweeps import make_info, make_results
 
 COMPLETE, INSTRUCT = ({"benchmark_options": {"split": each}} for each in ("complete", "instruct"))

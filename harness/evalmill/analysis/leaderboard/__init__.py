@@ -1,8 +1,7 @@
 """One table for any number of sweep files: models down, benchmarks across, and which to choose."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from evalmill.analysis.leaderboard.board import Column, Entry, Leaderboard, Slice
 from evalmill.analysis.leaderboard.cautions import cautions
@@ -21,7 +20,6 @@ __all__ = [
     "Slice",
     "distinct_files",
     "leaderboard_of",
-    "read_leaderboard",
     "read_scores",
 ]
 
@@ -35,8 +33,3 @@ def leaderboard_of(cells: Sequence[CellScores], by: str | None = None) -> Leader
     sliced = () if by is None else slices(by, entries, columns)
     sentence = choice(entries, columns)
     return Leaderboard(columns, entries, sentence, cautions(entries, columns), by, sliced)
-
-
-def read_leaderboard(paths: Iterable[Path], by: str | None = None) -> Leaderboard:
-    """One file is open at a time, and no attempt is read."""
-    return leaderboard_of([s for path in distinct_files(paths) for s in read_scores(path)], by)

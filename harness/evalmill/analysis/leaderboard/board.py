@@ -35,6 +35,16 @@ class Column:
         facts += [fair] * (self.cells[0].rules == "fair" and fair not in name)
         return f"{name} ({', '.join(facts)})" if facts else name
 
+    def tag(self, name: str) -> dict[str, str]:
+        """By problem. One file with the tag is enough, since the problems are the same in all."""
+        return {
+            problem: value
+            for each in self.cells
+            if name in each.cell.tags
+            for problem, value in zip(each.cell.problems, each.cell.tags[name], strict=True)
+            if value
+        }
+
     def finished(self, scores: CellScores) -> float:
         """The share of the column that the cell has, each problem counting the same."""
         done = sum(each.runs / scores.planned[p] for p, each in scores.solved.items())
@@ -84,3 +94,6 @@ class Leaderboard:
     cautions: Sequence[str]
     by: str | None = None
     slices: Sequence[Slice] = ()
+
+    def name_of(self, entry: Entry, column: str) -> str:
+        return f"{entry.label} on {column}" if len(self.columns) > 1 else entry.label

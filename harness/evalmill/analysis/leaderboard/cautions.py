@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from evalmill.analysis.doubts import RULES, sets_aside
 from evalmill.analysis.labels import column_of
 from evalmill.analysis.leaderboard.board import Column, Entry
 from evalmill.analysis.leaderboard.cells import CellScores
@@ -101,9 +102,9 @@ def _missing(column: Column, labels: Mapping[CellScores, str]) -> Iterator[str]:
 
 def _doubts(column: Column) -> Iterator[str]:
     if problems := {problem for each in column.cells for problem in each.in_doubt}:
-        fate = "set aside under fair" if column.cells[0].rules == "fair" else "counted under the"
-        rules = "rules" if column.cells[0].rules == "fair" else "authors' rules"
-        yield f"{column.name} has {counted(len(problems), 'problem')} in doubt, {fate} {rules}."
+        rules = column.cells[0].rules
+        fate = f"{'set aside' if sets_aside(rules) else 'counted'} under {RULES[rules]}"
+        yield f"{column.name} has {counted(len(problems), 'problem')} in doubt, {fate}."
 
 
 def _differences(column: Column, labels: Mapping[CellScores, str]) -> Iterator[str]:

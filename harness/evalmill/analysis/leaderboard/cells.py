@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalmill.analysis.doubts import causes_of, rules_of, sets_aside
-from evalmill.analysis.results import CellResults, answer
-from evalmill.analysis.strategy import mark
+from evalmill.analysis.results import CellResults, answer, planned_runs
+from evalmill.analysis.strategy import mark, may_retry
 from evalmill.analysis.warnings.rules import CellWarning, warnings_of
 from evalmill.analysis.warnings.tally import Tally
 from evalmill.statistics import Estimate, estimate_rate
@@ -44,8 +44,8 @@ class CellScores:
             problem: Solved(sum(answer(run, "harness").grade.plus for run in runs), len(runs))
             for problem, runs in results.runs.items()
         }
-        failed = [each.problem for each in results.failures]
-        return cls(source, info, results.cell, solved, failed, set(causes_of(results)), warnings)
+        in_doubt = set(causes_of(results))
+        return cls(source, info, results.cell, solved, results.failed, in_doubt, warnings)
 
     @classmethod
     def read(cls, source: str, reader: SweepReader, cell: Cell) -> "CellScores":
@@ -77,13 +77,11 @@ class CellScores:
 
     @cached_property
     def planned(self) -> dict[str, int]:
-        """The runs that each problem should have. A file of samples plans just what it holds."""
-        if self.cell.samples is not None:
-            return dict.fromkeys(self.cell.problems, self.cell.samples)
-        planned = {problem: each.runs for problem, each in self.solved.items()}
-        for problem in self.failed:
-            planned[problem] = planned.get(problem, 0) + 1
-        return planned
+        return planned_runs(self.cell, self.done, self.failed)
+
+    @property
+    def done(self) -> dict[str, int]:
+        return {problem: each.runs for problem, each in self.solved.items()}
 
     @cached_property
     def runs(self) -> int:
@@ -96,8 +94,7 @@ class CellScores:
     @property
     def mark(self) -> str:
         """The sign of a score that took more than one attempt, or nothing."""
-        harness = self.cell.harness
-        return mark(self.cell) if harness and harness.max_attempts > 1 else ""
+        return mark(self.cell) if may_retry(self.cell) else ""
 
 
 def distinct_files(paths: Iterable[Path]) -> list[Path]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from evalmill.analysis.datasets import same_dataset
 from evalmill.analysis.doubts import RULES
-from evalmill.analysis.labels import column_of, row_of
+from evalmill.analysis.labels import column_of, option_words, row_of
 from evalmill.analysis.leaderboard.board import MOST_MISSING, Column
 from evalmill.analysis.leaderboard.cells import CellScores
 from evalmill.analysis.leaderboard.naming import unique_names
@@ -77,7 +77,7 @@ def _column(name: str, group: _Group) -> Column:
 
 
 _DETAILS: tuple[Callable[[CellScores], str], ...] = (
-    lambda each: " ".join(f"{key}={value}" for key, value in each.cell.benchmark_options.items()),
+    lambda each: " ".join(option_words(each.cell)),
     lambda each: f"({RULES[each.rules]})",
     lambda each: f"({counted(len(each.planned), 'problem')})",
     lambda each: f"(dataset {each.cell.benchmark_digest[:8] or 'unknown'})",

@@ -35,10 +35,7 @@ def _no_such_tag(tag: str, known: set[str]) -> str:
 
 
 def _of_column(tag: str, entries: Sequence[Entry], column: Column) -> Iterator[Slice]:
-    """One file with the tag is enough, since the column's problems are the same in all."""
-    values: dict[str, str] = {}
-    for cell in (each.cell for each in column.cells if tag in each.cell.tags):
-        values |= {p: v for p, v in zip(cell.problems, cell.tags[tag], strict=True) if v}
+    values = column.tag(tag)
     problems: defaultdict[str, list[str]] = defaultdict(list)
     for problem in column.problems if values else ():
         value = values.get(problem, UNTAGGED)

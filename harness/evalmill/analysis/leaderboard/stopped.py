@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from evalmill.analysis.leaderboard.board import Entry
 from evalmill.analysis.leaderboard.cells import CellScores
-from evalmill.analysis.stops import order_of, stop_between
+from evalmill.analysis.stops import finished_prefix, stop_between
 from evalmill.statistics import estimate_gain
 from evalmill.statistics.estimates import ALPHA
 from evalmill.sweepfile.records import cell_key
@@ -28,7 +28,7 @@ def beaten(entries: Sequence[Entry], names: Sequence[str]) -> set[str]:
     comparisons = (len(entries) - 1) * len(names)
     leaders = sorted(entries, key=lambda entry: -_rough_average(entry, names))[:_LEADERS]
     partners = _partners(entries, names)
-    prefix = cache(_finished_prefix)
+    prefix = cache(finished_prefix)
 
     def most(own: CellScores, other: CellScores) -> float:
         """The upper end for the difference. A stop's own holds if it was corrected for enough."""
@@ -72,15 +72,6 @@ def _partners(entries: Sequence[Entry], names: Sequence[str]) -> Mapping[str, di
 def _rough_average(entry: Entry, names: Sequence[str]) -> float:
     rates = (entry.cells[name].rates.values() for name in names)
     return math.fsum(math.fsum(each) / max(len(each), 1) for each in rates)
-
-
-def _finished_prefix(scores: CellScores) -> list[str]:
-    left = dict(scores.planned)
-    for problem, solved in scores.solved.items():
-        left[problem] -= solved.runs
-    for problem in scores.failed:
-        left[problem] -= 1
-    return list(takewhile(lambda problem: left[problem] <= 0, order_of(scores.cell)))
 
 
 def _least(scores: CellScores, problem: str) -> float:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +43,9 @@ def read_contents(
                 summary = summarise(info, found, ks)
             except InputError as error:
                 raise InputError(f"{source}: {error}" if source else str(error)) from None
-            for results, its in zip(found, summary.cells, strict=True):
+            for results, its, scores in zip(found, summary.cells, summary.scores, strict=True):
                 places = {"sweep": len(sweeps), "names": names.read(reader, results)}
-                scores = CellScores.of(source, info, results, its.warnings)
-                cells[scores] = cell_data(its, results, summary) | places
+                cells[replace(scores, source=source)] = cell_data(its, results, summary) | places
                 runs.append(CellRuns.of(reader, results))
         sweeps.append(
             {
@@ -65,7 +64,7 @@ def read_contents(
         for column, scores in entry.cells.items():
             cells[scores] |= {"model": entry.label, "benchmark": column}
             if len(files) > 1:
-                cells[scores]["label"] = " on ".join([entry.label, column][: len(board.columns)])
+                cells[scores]["label"] = board.name_of(entry, column)
     place = {scores: number for number, scores in enumerate(cells)}
     data = {
         "name": _title([each["name"] for each in sweeps]),

@@ -3,9 +3,8 @@ from dataclasses import replace
 import pytest
 
 from evalmill.analysis.labels import row_of
-from evalmill.analysis.leaderboard import read_leaderboard
 from evalmill.settings import GradingSettings, ModelSettings
-from tests.support.made_checkpoints import cell, checkpoint, solving
+from tests.support.made_checkpoints import cell, checkpoint, read_leaderboard, solving
 from tests.support.made_sweeps import save
 
 

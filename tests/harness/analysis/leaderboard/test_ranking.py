@@ -2,12 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from evalmill.analysis.leaderboard import read_leaderboard
 from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings
 from evalmill.statistics import estimate_gain
 from evalmill.sweepfile.records import FailedRun, Stop, cell_key, shuffled
 from perf.best_model import measure
-from tests.support.made_checkpoints import cell, checkpoint, solving
+from tests.support.made_checkpoints import cell, checkpoint, read_leaderboard, solving
 from tests.support.made_sweeps import in_doubt, make_info, save
 
 

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from evalmill.analysis.leaderboard import read_leaderboard
 from evalmill.analysis.leaderboard.as_json import leaderboard_json
 from evalmill.analysis.summary import summarise_file
 from evalmill.settings import GradingSettings
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.records import FailedRun
-from tests.support.made_checkpoints import cell
+from tests.support.made_checkpoints import cell, read_leaderboard
 from tests.support.made_sweeps import in_doubt, random_table, save
 
 FORMAT_1 = Path(__file__).parents[3] / "release" / "format1"
