@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from evalmill.errors import InputError
 
-# A validator, strategy or agent: its name, or a table with `name` and its options.
+# A validator, strategy, selector or agent: its name, or a table with `name` and its options.
 Part = str | dict[str, JsonValue]
 
 
@@ -69,11 +69,13 @@ class HarnessSettings(Settings):
     repair_prompt: str | None = None
     stop_on_repeat: bool = False
     budget: RunBudget = RunBudget()
+    candidates: int = Field(default=1, ge=1, le=100)
+    select: Part | None = None
 
 
 def names_hidden_tests(harness: HarnessSettings) -> bool:
     """Only such a harness can reach the hidden tests, and every report marks its score."""
-    return mentions([*harness.validators, harness.repair], {"hidden-tests"})
+    return mentions([*harness.validators, harness.repair, harness.select], {"hidden-tests"})
 
 
 class GradingSettings(Settings):

@@ -133,6 +133,8 @@ class Cell:
     `row` and `column` are the parts of its label that name its model and its benchmark, each in
     full; 0.1 stored neither. A cell that has `stops` was ended early by them. Each of `tags`
     has a value for each of `problems`, or "": a report reads no problem, and a file may lack them.
+    `method` names its harness, apart from how much that may spend; 0.1 stored none. `once` has the
+    names of the calls that it makes once a problem.
     """
 
     id: int
@@ -159,6 +161,8 @@ class Cell:
     step: int | None = None
     stops: tuple[Stop, ...] = ()
     tags: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    method: str = ""
+    once: tuple[str, ...] = ()
 
 
 def cell_key(info: SweepInfo, cell: Cell) -> str:
