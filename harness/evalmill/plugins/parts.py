@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, get_type_hints
 
@@ -28,6 +30,28 @@ def build_part(group: registry.Group, part: Part, first: object) -> Any:
             f"but it returned {type(built).__name__}."
         )
     return built
+
+
+@dataclass(frozen=True)
+class OptionTypes:
+    group: registry.Group
+    name: str
+    options: Mapping[str, TypeAdapter[Any]]
+
+
+def option_types(table: Mapping[str, Any], near: registry.Group) -> OptionTypes | None:
+    """Those of the installed part that a table names, or None if it names none.
+
+    One part's option may be a part of any group, so `near` is only tried first.
+    """
+    name, found = table.get("name"), []
+    for group in dict.fromkeys([near, *registry.SINGULAR]):
+        if group != "benchmarks" and isinstance(name, str) and name in registry.names(group):
+            # What is wrong with a part is said when it is built.
+            with suppress(Exception):
+                types, _, _ = _options_of(registry.load(group, name), 1)
+                found.append(OptionTypes(group, name, types))
+    return min(found, key=lambda part: len(table.keys() - part.options), default=None)
 
 
 def checked_options(

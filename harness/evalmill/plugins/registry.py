@@ -7,12 +7,13 @@ from typing import Any, Literal
 from evalmill.errors import InputError
 from evalmill.wording import did_you_mean
 
-Group = Literal["agents", "validators", "strategies", "benchmarks"]
+Group = Literal["agents", "validators", "strategies", "selectors", "benchmarks"]
 
 SINGULAR: dict[Group, str] = {
     "agents": "agent",
     "validators": "validator",
     "strategies": "repair strategy",
+    "selectors": "selector",
     "benchmarks": "benchmark",
 }
 

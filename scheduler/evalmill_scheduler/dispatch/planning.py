@@ -89,6 +89,7 @@ def relabelled(cells: Sequence[Cell], planned: Sequence[PlannedCell]) -> list[Ce
             label=now.label,
             row=now.row,
             column=now.column,
+            method=now.method,
             harness=now.harness,
             helpers=now.helpers,
             stops=tuple(replace(s, against=names.get(s.against, s.against)) for s in old.stops),
@@ -167,6 +168,7 @@ def _describe(sweep: Sweep, cell: PlannedCell, terms: Terms | None) -> Cell:
         sent=sent,
         row=cell.row,
         column=cell.column,
+        method=cell.method,
         step=cell.model.step,
         tags=tags_of([problem.tags for problem in cell.problems]),
     )

@@ -34,6 +34,7 @@ def has_labels(cells: Iterable[Cell], sweep: Sweep) -> bool:
     return all(
         (cell.label, cell.helpers) == (now.label, now.helpers)
         and (not cell.row or (cell.row, cell.column) == (now.row, now.column))
+        and cell.method in ("", now.method)
         for cell, now in zip(cells, sweep.cells, strict=True)
     )
 

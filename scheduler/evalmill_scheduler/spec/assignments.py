@@ -13,7 +13,7 @@ from evalmill.errors import InputError
 from evalmill.wording import cut
 from evalmill_scheduler.spec.limits import MAX_NESTING
 from evalmill_scheduler.spec.locations import LISTED
-from evalmill_scheduler.spec.schema import TABLES
+from evalmill_scheduler.spec.schema import HARNESS_AXES, MODEL_AXES, TABLES
 
 # The keys of a model that say which weights it is.
 OF_WEIGHTS = ("name", "step", "revision")
@@ -56,7 +56,7 @@ def parse_assignment(text: str) -> Override:
 def _value(flag: str, key: tuple[str, ...], text: str) -> object:
     """As TOML reads it, unless the key takes only text, or a list of which this is the one item."""
     value, opens = _toml_value(text), text.lstrip().startswith(("[", "{"))
-    if _takes(key, value):
+    if _takes(key, value) or _is_axis(key, value):
         return value
     if _takes(key, text) and not (opens and _takes(key, {})):
         return text
@@ -69,6 +69,11 @@ def _value(flag: str, key: tuple[str, ...], text: str) -> object:
         if item is not None and _takes(key, [item]):
             return [item]
     return text if value is None else value
+
+
+def _is_axis(key: tuple[str, ...], value: object) -> bool:
+    several = isinstance(value, list) and len(value) > 1 and all(_takes(key, v) for v in value)
+    return several and key[-1] in (*MODEL_AXES, *HARNESS_AXES)
 
 
 def _toml_value(text: str) -> object:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from evalmill.settings import HarnessSettings
 from evalmill.wording import quote
 from evalmill_scheduler.spec.fitness import blind_spots
 from evalmill_scheduler.spec.parts import named, validator_names
@@ -14,9 +15,9 @@ _HOTTEST = 2
 def cautions(tables: Tables, cells: Sequence[PlannedCell]) -> Iterator[str]:
     yield from (note for cell in cells for note in cell.benchmark.notes)
     yield from blind_spots(cells)
-    yield from _greedy_repeats(tables)
+    yield from _greedy_repeats(tables, [cell.harness for cell in cells])
     for model in tables.models + tables.helpers:
-        hottest = max(model.axes.get("temperature", (model.settings.temperature,)))
+        hottest = max(point.settings.temperature for point in model.points)
         if hottest > _HOTTEST:
             yield (
                 f"{model.place} has temperature {hottest:g}. vLLM refuses more than "
@@ -26,7 +27,7 @@ def cautions(tables: Tables, cells: Sequence[PlannedCell]) -> Iterator[str]:
     for helper in tables.helpers:
         if helper.label not in used:
             yield f"no harness names the helper {quote(helper.label)}, so it is never called."
-    if any("prompt-examples" in validator_names(h.settings.validators) for h in tables.harnesses):
+    if any("prompt-examples" in validator_names(c.harness.validators) for c in cells):
         from evalmill.validators.examples import find_examples
 
         for name, problems in {cell.benchmark.name: cell.problems for cell in cells}.items():
@@ -37,19 +38,20 @@ def cautions(tables: Tables, cells: Sequence[PlannedCell]) -> Iterator[str]:
             )
 
 
-def _greedy_repeats(tables: Tables) -> Iterator[str]:
-    resamples = any(
-        named(harness.settings.repair)[0] == "resample"
-        and any(settings.max_attempts > 1 for _, settings in harness.points())
-        for harness in tables.harnesses
-    )
+def _greedy_repeats(tables: Tables, harnesses: Sequence[HarnessSettings]) -> Iterator[str]:
+    resamples = any(named(h.repair)[0] == "resample" and h.max_attempts > 1 for h in harnesses)
     for model in tables.models:
-        if 0 not in model.axes.get("temperature", (model.settings.temperature,)):
+        if all(point.settings.temperature for point in model.points):
             continue
         if tables.top.samples > 1:
             yield (
                 f"{model.place} takes {tables.top.samples} samples at temperature 0, where they "
                 "are all but identical. Set samples = 1, or raise the temperature."
+            )
+        if any(harness.candidates > 1 for harness in harnesses):
+            yield (
+                f"{model.place} makes its candidates at temperature 0, where they are all but "
+                "identical. Raise the temperature."
             )
         if resamples:
             yield (

@@ -57,7 +57,7 @@ class EarlierCell(_Sent):
 def read_earlier(tables: Tables, folder: Path) -> list[EarlierCell]:
     """The cells that FILE or FILE:LABEL names, or none if it is meant as a label of the sweep."""
     against = tables.top.stop.against if tables.top.stop else None
-    labels = {each.label for each in tables.models} | {each.label for each in tables.harnesses}
+    labels = {each.label for each in tables.models} | {n for h in tables.harnesses for n in h.names}
     if not against or against in labels or "\0" in against:
         return []
     name = against

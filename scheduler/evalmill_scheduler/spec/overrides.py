@@ -8,12 +8,12 @@ from evalmill.errors import InputError
 from evalmill.wording import counted, quote
 from evalmill_scheduler.spec.assignments import OF_WEIGHTS, Override
 from evalmill_scheduler.spec.locations import LISTED, Location, as_tables, place
-from evalmill_scheduler.spec.schema import TABLES
+from evalmill_scheduler.spec.schema import PART_KEYS, TABLES
 
 # Each place that a flag has set, with that flag.
 Changed = dict[Location, str]
 
-_PARTS = ("benchmark", "validators", "repair", "agent")
+_PARTS = ("benchmark", *PART_KEYS)
 _OF_ONE_TABLE = (*OF_WEIGHTS, "label")
 _SERVER = ("url", "endpoint")
 # Keys that cannot stand beside the one that is set.

@@ -22,8 +22,18 @@ def validator_names(parts: Iterable[Part]) -> set[str]:
             continue
         for members in options.values():
             if isinstance(members, list):
-                names |= validator_names(members)
+                names |= validator_names(m for m in members if isinstance(m, str | dict))
     return names
+
+
+def repairing_models(part: Any) -> set[str]:
+    """The labels of the models to which a strategy's built-in parts hand the repair prompt."""
+    if isinstance(part, list):
+        return {label for each in part for label in repairing_models(each)}
+    if not isinstance(part, dict):
+        return set()
+    own = {"escalate": [part.get("model")], "best-of": part.get("models")}.get(named(part)[0])
+    return {*map(str, own or ())} | repairing_models(list(part.values()))
 
 
 # Any other validator may call a model as often as it likes.

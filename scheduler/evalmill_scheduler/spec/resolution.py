@@ -1,6 +1,6 @@
 """The scheduler's side: from a submission to the cells that it asks for."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,17 +10,18 @@ from evalmill.benchmarks.store import TestStore
 from evalmill.errors import InputError
 from evalmill.languages.thinking import check_markers
 from evalmill.model.prompts import check_model_settings
-from evalmill.settings import HarnessSettings
 from evalmill.wording import did_you_mean, quote
 from evalmill_scheduler.spec.cautions import cautions
 from evalmill_scheduler.spec.fitness import check_validators
-from evalmill_scheduler.spec.grid import expand
+from evalmill_scheduler.spec.grid import CheckedHarness, expand
 from evalmill_scheduler.spec.limits import MAX_RUNS
+from evalmill_scheduler.spec.methods import HarnessPoint
+from evalmill_scheduler.spec.parts import repairing_models
 from evalmill_scheduler.spec.selection import load_benchmarks, select_problems
 from evalmill_scheduler.spec.stop_rule import with_stop
 from evalmill_scheduler.spec.submission import Submission
 from evalmill_scheduler.spec.sweep import Sweep
-from evalmill_scheduler.spec.tables import GridModel, GridTable, Tables, parse_tables
+from evalmill_scheduler.spec.tables import GridModel, Tables, parse_tables
 
 
 def resolve(
@@ -34,21 +35,19 @@ def resolve(
     """
     tables = parse_tables(submission.sweep)
     top = tables.top
-    _check_parts(tables)
-    helpers = {harness.label: _helpers_of(harness, tables) for harness in tables.harnesses}
-    _check_prices(tables, helpers)
+    _check_models(tables)
+    harnesses = [_checked(h.place, point, tables) for h in tables.harnesses for point in h.points]
     uploads: dict[str, str | Path] = {**submission.benchmarks, **submission.paths}
     benchmarks = load_benchmarks(tables.benchmarks, uploads, store, notify)
     problems = select_problems(benchmarks, top.limit, top.problems)
+    selections = list(zip(tables.benchmarks, benchmarks, problems, strict=True))
     sweep = Sweep(
         name=top.name,
         seed=top.seed,
         samples=top.samples,
         grading=top.grading,
         budget=top.budget,
-        cells=expand(
-            tables, list(zip(tables.benchmarks, benchmarks, problems, strict=True)), helpers
-        ),
+        cells=expand(selections, tables.models, harnesses),
     )
     if sweep.runs > MAX_RUNS:
         raise InputError(
@@ -68,56 +67,60 @@ def _within(table: str) -> Iterator[None]:
         raise InputError(f"{table}: {error}") from None
 
 
-def _check_parts(tables: Tables) -> None:
+def _check_models(tables: Tables) -> None:
     for model in tables.models + tables.helpers:
-        with _within(model.place):
-            check_model_settings(model.settings)
-            check_markers(model.settings.reasoning_markers)
-            if model.settings.agent is not None:
-                check_agent(model.settings.agent)
-    for harness in tables.harnesses:
-        with _within(harness.place):
-            models_named(harness.settings)
-        _check_repair_apis(harness, tables)
+        for point in model.points:
+            with _within(model.place):
+                check_model_settings(point.settings)
+                check_markers(point.settings.reasoning_markers)
+                if point.settings.agent is not None:
+                    check_agent(point.settings.agent)
 
 
-def _helpers_of(harness: GridTable[HarnessSettings], tables: Tables) -> list[GridModel]:
+def _checked(place: str, point: HarnessPoint, tables: Tables) -> CheckedHarness:
+    with _within(place):
+        labels = models_named(point.settings)
+    harness = CheckedHarness(place, point, _helpers(place, labels, tables))
+    _check_repair_apis(harness, tables)
+    _check_prices(harness, tables)
+    return harness
+
+
+def _helpers(place: str, labels: Collection[str], tables: Tables) -> list[GridModel]:
     models = {entry.label: entry for entry in tables.helpers + tables.models}
-    labels = sorted(models_named(harness.settings))
-    for label in labels:
+    for label in sorted(labels):
         if label not in models:
             raise InputError(
-                f"{harness.place} names the model {quote(label)}, and none has that label."
+                f"{place} names the model {quote(label)}, and none has that label."
                 f"{did_you_mean(label, models)} Add a [[helper]] table with label = {quote(label)}."
             )
-        if models[label].axes:
+        if axes := dict.fromkeys(word.key for word in models[label].points[0].words):
             raise InputError(
-                f"{harness.place} names the model {quote(label)}, which has several values of "
-                f"{' and '.join(models[label].axes)}. Name a [[helper]] with one value instead."
+                f"{place} names the model {quote(label)}, which has several values of "
+                f"{' and '.join(axes)}. Name a [[helper]] with one value instead."
             )
-    return [models[label] for label in labels]
+    return [models[label] for label in sorted(labels)]
 
 
-def _check_prices(tables: Tables, helpers: Mapping[str, Sequence[GridModel]]) -> None:
-    for harness in tables.harnesses:
-        if tables.top.budget.dollars is not None:
-            budget = "dollars in [budget]"
-        elif harness.settings.budget.dollars is not None:
-            budget = f"budget.dollars in {harness.place}"
-        else:
-            continue
-        for model in (*tables.models, *helpers[harness.label]):
-            if model.settings.prices is None:
-                raise InputError(
-                    f"{budget} needs every model's prices, and {model.place} has none. Add "
-                    "prices = { prompt = 0.1, completion = 0.4 }, in dollars for a million tokens."
-                )
+def _check_prices(harness: CheckedHarness, tables: Tables) -> None:
+    if tables.top.budget.dollars is not None:
+        budget = "dollars in [budget]"
+    elif harness.point.settings.budget.dollars is not None:
+        budget = f"budget.dollars in {harness.place}"
+    else:
+        return
+    for model in (*tables.models, *harness.helpers):
+        if model.settings.prices is None:
+            raise InputError(
+                f"{budget} needs every model's prices, and {model.place} has none. Add "
+                "prices = { prompt = 0.1, completion = 0.4 }, in dollars for a million tokens."
+            )
 
 
-def _check_repair_apis(harness: GridTable[HarnessSettings], tables: Tables) -> None:
+def _check_repair_apis(harness: CheckedHarness, tables: Tables) -> None:
     """A repair prompt is written for the cell's own API, whichever model then gets it."""
-    repair_alone = HarnessSettings(repair=harness.settings.repair)
-    for helper in _helpers_of(replace(harness, settings=repair_alone), tables):
+    repairers = repairing_models(harness.point.settings.repair)
+    for helper in (each for each in harness.helpers if each.label in repairers):
         for model in tables.models:
             if helper.settings.api != model.settings.api:
                 raise InputError(

@@ -6,10 +6,19 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
 from evalmill import settings
+from evalmill.plugins.registry import Group
 from evalmill_scheduler.spec.limits import MAX_BENCHMARKS, MAX_NAME_LENGTH
 
-MODEL_AXES = ("temperature", "top_p", "max_tokens")
-HARNESS_AXES = ("max_attempts",)
+MODEL_AXES = ("agent", "system", "prompt", "extra_body", "temperature", "top_p", "max_tokens")
+# These say how much a harness may spend, and the others which method it is.
+BUDGET_AXES = ("candidates", "max_attempts", "budget")
+HARNESS_AXES = ("repair", "select", "validators", "repair_prompt", "stop_on_repeat", *BUDGET_AXES)
+PART_KEYS: dict[str, Group] = {
+    "agent": "agents",
+    "validators": "validators",
+    "repair": "strategies",
+    "select": "selectors",
+}
 ATTEMPTS_WITH_A_HARNESS = 3
 # Controls, line separators and bidirectional overrides. Joiners stay: scripts and emoji need them.
 _NOT_IN_A_NAME = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

@@ -16,7 +16,7 @@ class PlannedCell:
 
     `problems` are the ones selected, in the benchmark's order. `helpers` are the models that the
     harness names, by label. `servers` has the same keys, and "" for the cell's own model.
-    `row` and `column` name it on a leaderboard.
+    `row` and `column` name it on a leaderboard, and `method` on a curve.
     """
 
     label: str
@@ -31,6 +31,7 @@ class PlannedCell:
     harness: settings.HarnessSettings
     helpers: dict[str, settings.ModelSettings]
     servers: dict[str, settings.ServerRef]
+    method: str
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ _KEYS: dict[str, dict[str, tuple[object, str]]] = {
         "max_attempts": (3, "With this table, a failing answer is repaired."),
         "validators": (["base-tests"], "The checks that an attempt must pass."),
         "repair": ("feedback", "How the next attempt is made."),
+        "candidates": (4, "Each is such a loop. Any key here may be a list: an axis."),
     },
     "budget": {"tokens": (10_000_000, "The sweep pauses here, and keeps what it has.")},
 }

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from evalmill.errors import InputError
 from evalmill.wording import nearest, quote
 from evalmill_scheduler.spec.locations import REPEATABLE, Location, place
-from evalmill_scheduler.spec.schema import HARNESS_AXES, MODEL_AXES, TABLES
+from evalmill_scheduler.spec.schema import MODEL_AXES, PART_KEYS, TABLES
 from evalmill_scheduler.spec.server_ref import KEY_ADVICE
 
 Table = TypeVar("Table", bound=BaseModel)
@@ -46,11 +46,11 @@ _OTHER_NAMES = {
     "model": "name",
     "system_prompt": "system",
     "retries": "max_attempts",
+    "selector": "select",
 }
 _SERVER_OPTIONS = ("top_k", "min_p", "repetition_penalty", "frequency_penalty", "presence_penalty")
 _BARE_VALUE = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?|true|false")
 _SECRET_KEYS = ("key", "token", "password", "secret")
-_PART_KEYS = ("validators", "repair", "agent", "benchmark")
 
 
 def validate(schema: type[Table], table: Mapping[str, object], location: Location) -> Table:
@@ -70,7 +70,7 @@ def _explain(error: ErrorDetails, location: Location) -> str:
         return f"unknown key {quote(key)} in {place(table)}. {_fix_for_key(table, key)}"
     if kind == "missing":
         return f"{place(location[:-1])} has no {location[-1]}. Add {_EXAMPLES[str(location[-1])]}."
-    if location[-1] == "str" and any(key in location for key in _PART_KEYS):
+    if location[-1] == "str" and any(key in location for key in (*PART_KEYS, "benchmark")):
         return (
             f"{place(location[:-1])} must be a name in quotes, or a table with a name and its "
             f"options, not {_describe(value)}.{_fix_for_value(location[:-1], value, kind)}"
@@ -100,9 +100,12 @@ def _fix_for_value(location: Location, value: object, kind: str) -> str:
     if isinstance(value, list) and kind != "model_type":
         if location[0] == "helper":
             return " A helper has no axes: give one value."
-        *axes, last = (*MODEL_AXES, *HARNESS_AXES)
+        *axes, last = MODEL_AXES
         repeat = f", or repeat [[{location[0]}]]" if location[0] in REPEATABLE else ""
-        return f" Only {', '.join(axes)} and {last} make an axis: give one value{repeat}."
+        return (
+            f" Only a harness's settings, and a model's {', '.join(axes)} and {last}, make an "
+            f"axis: give one value{repeat}."
+        )
     if isinstance(value, str) and kind == "tuple_type":
         return f" Write [{quote(value)}]."
     if isinstance(value, str) and kind in ("int_type", "float_type", "bool_type"):

@@ -104,6 +104,11 @@ def test_a_benchmark_flag_keeps_that_benchmarks_options_and_drops_the_others():
         ("harness.budget.tokens=6_000", 6000),
         ("harness.validators=syntax", ["syntax"]),
         ("harness.repair={ name = 'resample' }", {"name": "resample"}),
+        ("harness.budget.tokens=[1, 2]", [1, 2]),
+        ("harness.candidates=[2, 4]", [2, 4]),
+        ('harness.repair=["feedback", "resample"]', ["feedback", "resample"]),
+        ('harness.repair_prompt=["{task}", "{code}"]', ["{task}", "{code}"]),
+        ('harness.validators=[["syntax"], ["runs"]]', [["syntax"], ["runs"]]),
         ("grading.memory_mb=512", 512),
         ("stop.margin=0.02", 0.02),
     ],
@@ -113,6 +118,15 @@ def test_set_takes_toml_values_and_bare_text(assignment, value):
     for step in assignment.partition("=")[0].split("."):
         found = found[step]
     assert (found, type(found)) == (value, type(value))
+
+
+def test_set_reaches_a_parts_options_on_an_axis_and_makes_one():
+    toml = ONE + "[harness]\ncandidates = 2\nselect = ['agreement', 'judge']\nrepair = 'best-of'"
+    harness = read(toml, "harness.select.judge.model=big", "harness.repair.own=[2, 4]").sweep[
+        "harness"
+    ]
+    assert harness["select"] == ["agreement", {"name": "judge", "model": "big"}]
+    assert harness["repair"] == {"name": "best-of", "own": [2, 4]}
 
 
 def test_set_reaches_into_lists():
