@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from evalmill_sandbox.runner import wire
+from evalmill_sandbox.runner import DRIVERS, wire
 
 # Takes the next records, and says whether the job should go on.
 OnRecords = Callable[[list[bytes]], Awaitable[bool]]
@@ -47,7 +47,9 @@ class Job:
     spare_bytes: int = 0
     max_value_bytes: int = 1 << 20
     # The runner's module that loads the program and makes each call, and its settings.
-    driver: Literal["calls", "script", "faked_streams", "suite"] = "calls"
+    driver: Literal["calls", "script", "faked_streams", "suite", "printing_calls", "traced"] = (
+        "calls"
+    )
     options: Mapping[str, Any] = field(default_factory=dict)
     # Run among the program's names, before it.
     prelude: str = ""
@@ -68,6 +70,11 @@ class Job:
         texts = (self.source, self.script)
         named = (name for name in wire.SLOW_PACKAGES if any(name in text for text in texts))
         return tuple(dict.fromkeys((*self.preload, *named)))
+
+    @property
+    def driver_modules(self) -> tuple[str, ...]:
+        """With those of the driver that it wraps, if it does."""
+        return (*DRIVERS[self.driver], *DRIVERS.get(self.options.get("inner", ""), ()))
 
     @property
     def namespace(self) -> tuple[str, str]:

@@ -7,7 +7,7 @@ build code objects and trust lengths, so it never sees them.
 import math
 import struct
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from evalmill_sandbox.runner import wire
@@ -72,11 +72,15 @@ def read_record(record: bytes) -> Value | LargeValue | Fault:
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a script ended, and what it printed. `error` may be a thread's."""
+    """How a script ended, and what it printed. `error` may be a thread's.
+
+    `note` is the record that held it, or else that of a function's value.
+    """
 
     status: int
     output: bytes
     error: Fault | None
+    note: bytes = field(default=b"", compare=False)
 
 
 def read_outcome(record: bytes) -> Outcome | Fault:
@@ -89,8 +93,9 @@ def read_outcome(record: bytes) -> Outcome | Fault:
         status, output, note = _Reader(record, len(_OUTCOME)).outcome()
     except (ValueError, IndexError, struct.error):
         return Fault("garbled")
-    error = read_record(note[: wire.NOTE_BYTES]) if note else None
-    return Outcome(status, output, error if isinstance(error, Fault) else None)
+    note = note[: wire.NOTE_BYTES]
+    error = read_record(note) if note else None
+    return Outcome(status, output, error if isinstance(error, Fault) else None, note)
 
 
 def is_fault(record: bytes) -> bool:

@@ -1,7 +1,8 @@
-"""Verdicts and reference outputs that need not be computed again."""
+"""Verdicts, executions and reference outputs that need not be computed again."""
 
 import asyncio
 import json
+import marshal
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Protocol
@@ -9,14 +10,17 @@ from typing import Protocol
 from cachetools import LRUCache
 
 from evalmill.concurrency import SingleFlight
+from evalmill.execution import Execution
 from evalmill.files.cache_folder import cache_folder
 from evalmill.grading.disk import Disk
 from evalmill.grading.stored import Lender
 from evalmill.testkinds.kind import Tests
 from evalmill.verdict import Verdict
 from evalmill_sandbox.boxes.host import denials
+from evalmill_sandbox.runner.wire import FORMAT
 
 _VERDICTS_IN_MEMORY = 4 << 20
+_EXECUTIONS_IN_MEMORY = 8 << 20
 _TESTS_IN_MEMORY = 96 << 20
 _ENTRY_BYTES = 400
 
@@ -30,6 +34,7 @@ class SharedVerdicts(Protocol):
 class GradingCache:
     """Verdicts and reference outputs: in memory, then on disk, then `shared`.
 
+    Executions are kept as verdicts are, but may be large, so they are not shared.
     With `max_bytes=0` nothing goes to disk.
     `misses` counts the verdicts computed here, and `hits` those that did not have to be.
     """
@@ -47,6 +52,8 @@ class GradingCache:
         self._shared = shared
         self._verdicts = LRUCache[str, Verdict](_VERDICTS_IN_MEMORY, _verdict_size)
         self._tests = LRUCache[str, Tests](_TESTS_IN_MEMORY, _tests_size)
+        self._executions = LRUCache[str, bytes](_EXECUTIONS_IN_MEMORY, _executions_size)
+        self._executing: SingleFlight[bytes] = SingleFlight()
         self._judging: SingleFlight[Verdict] = SingleFlight()
         self._preparing: SingleFlight[Tests] = SingleFlight()
         # Apart, so that a flood of verdicts does not push out what is dear to compute.
@@ -94,6 +101,25 @@ class GradingCache:
         self.hits += counted and not computed
         return verdict
 
+    async def executions(
+        self, key: str, compute: Callable[[], Awaitable[list[Execution]]]
+    ) -> list[Execution]:
+        """New objects for each caller, who may change their values."""
+
+        async def fetch() -> bytes:
+            data = self._verdict_file.get(key) if self._verdict_file else None
+            if data is None:
+                data = marshal.dumps([vars(each) for each in await compute()], FORMAT)
+                if self._verdict_file:
+                    self._verdict_file.put(key, data)
+            self._executions[key] = data
+            return data
+
+        with denials():
+            data = self._executions.get(key) or await self._executing.run(key, fetch)
+        # These bytes were written here, and never by a sandbox.
+        return [Execution(**fields) for fields in marshal.loads(data)]
+
     async def tests(
         self, key: str, compute: Callable[[], Awaitable[Tests]], load: Callable[[bytes], Tests]
     ) -> Tests:
@@ -116,6 +142,10 @@ class GradingCache:
 
 def _verdict_size(verdict: Verdict) -> int:
     return min(_ENTRY_BYTES + len(verdict.reason), _VERDICTS_IN_MEMORY)
+
+
+def _executions_size(data: bytes) -> int:
+    return min(_ENTRY_BYTES + len(data), _EXECUTIONS_IN_MEMORY)
 
 
 def _tests_size(tests: Tests) -> int:

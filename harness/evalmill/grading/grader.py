@@ -1,16 +1,19 @@
 """Grades and verdicts for programs, from a sandbox and by way of the cache."""
 
 import asyncio
+import contextlib
 import hashlib
 import sys
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.concurrency import off_loop_if_long
+from evalmill.errors import InputError
+from evalmill.execution import Execution
 from evalmill.grading.cache import GradingCache
 from evalmill.grading.stored import ReadStored, read_from_cache
 from evalmill.languages import LANGUAGES
@@ -20,7 +23,7 @@ from evalmill.settings import GradingSettings
 from evalmill.testkinds import count_tests, kind_and_language
 from evalmill.testkinds.calls.cases import SCRIPT_CASES, given_cases
 from evalmill.testkinds.calls.trial import Trial
-from evalmill.testkinds.kind import GradingContext, TestKind
+from evalmill.testkinds.kind import FailedTest, GradingContext, TestKind
 from evalmill.timing import note_wait
 from evalmill.verdict import Case, Grade, Verdict
 from evalmill_sandbox import Sandbox, runner
@@ -36,6 +39,7 @@ LIMITS = ("min_test_seconds", "reference_factor", "task_seconds", "memory_mb", "
 
 _SLOW_TESTS_SECONDS = 0.1
 _NO_CODE = Verdict(False, "no_code", "The reply holds no code")
+_NOTHING_TO_RUN = Execution(error=_NO_CODE.reason)
 
 _Judging = Callable[[], Awaitable[Verdict]]
 
@@ -140,8 +144,7 @@ class Grader:
         async def whole_expected(index: int, room: int) -> bytes:
             return await asyncio.to_thread(value_record, cases[index][1], room, sys.maxsize)
 
-        records = (b"%d:%b" % (len(part), part) for part in (*packed.inputs, *packed.expected))
-        name = _key(entry_point, repr(atol), hashlib.sha256(b"".join(records)).hexdigest())
+        name = _key(entry_point, repr(atol), _hash_of([*packed.inputs, *packed.expected]))
         trial = Trial(self._run, self._settings, packed, code, True, whole_expected)
         return await self._verdict(name, "cases", code, trial.verdict)
 
@@ -152,6 +155,62 @@ class Grader:
         """
         trial = Trial(self._run, self._settings, SCRIPT_CASES, code, True, script=script or "pass")
         return await self._verdict(script, "script", code, trial.verdict)
+
+    async def run_inputs(
+        self,
+        problem: Problem,
+        code: str,
+        inputs: Sequence[Any] | None = None,
+        *,
+        trace: bool = False,
+    ) -> list[Execution]:
+        """What the program does with each input: a tuple of arguments, or a script's stdin.
+
+        Without `inputs` it gets those of the base tests. `trace` asks for its variables too.
+        """
+        kind, given = self._context(problem.visible)
+        if isinstance(inputs, str | bytes):
+            raise InputError("`inputs` is a list of inputs. Put a single one in a list.")
+        packed = None
+        if inputs is not None:
+            packed = [kind.pack_input(each, number) for number, each in enumerate(inputs, 1)]
+
+        async def compute() -> list[Execution]:
+            tests = await self._tests(problem.visible, False)
+            executions = await kind.execute(given, tests, code, packed, trace)
+            # An empty script would run well, and print nothing.
+            return executions if code.strip() else [_NOTHING_TO_RUN] * len(executions)
+
+        name = "base" if packed is None else _hash_of(packed)
+        return await self._executions(problem, f"{name} {trace}", code, compute)
+
+    async def trace_base(self, problem: Problem, code: str, verdict: Verdict) -> Execution | None:
+        """A traced run of the base test that `verdict` tells of, or None if it tells of none."""
+        kind, given = self._context(problem.visible)
+        checked = await self.check(problem, code)
+        if checked.passed or checked.kind == "no_code" or checked.reason not in verdict.reason:
+            return None
+
+        async def compute() -> list[Execution]:
+            tests = await self._tests(problem.visible, False)
+            # A verdict from the cache does not say which test it was.
+            again = await kind.judge(replace(given, in_order=True), tests, code, False)
+            if not isinstance(again, FailedTest) or again.reason != checked.reason:
+                return []
+            return await kind.execute(given, tests, code, [again.packed], True)
+
+        return next(iter(await self._executions(problem, "failure", code, compute)), None)
+
+    async def _executions(
+        self,
+        problem: Problem,
+        name: str,
+        code: str,
+        compute: Callable[[], Awaitable[list[Execution]]],
+    ) -> list[Execution]:
+        key = _key(self._how, problem.visible.digest, "executions", name, code)
+        with _waiting():
+            return await self._cache.executions(key, compute)
 
     async def _grade(self, problem: Problem, code: str) -> Grade:
         visible = problem.visible
@@ -201,14 +260,10 @@ class Grader:
         return self._verdict(problem.digest, stage, code, compute)
 
     async def _verdict(self, name: str, stage: str, code: str, compute: _Judging) -> Verdict:
-        """All the time that it takes is a wait, but for what `_run` takes back."""
         if not code or code.isspace():
             return _NO_CODE
-        started = time.perf_counter()
-        try:
+        with _waiting():
             return await self._cache.verdict(_key(self._how, name, stage, code), compute)
-        finally:
-            note_wait(time.perf_counter() - started)
 
     async def _run(self, job: Job, on_records: OnRecords) -> Ending:
         ending = await self._sandbox.run(job, on_records)
@@ -235,6 +290,20 @@ class Grader:
             if ours or verdict.kind in ("passed", "wrong_answer", "timeout"):
                 return verdict
         return await judge()
+
+
+@contextlib.contextmanager
+def _waiting() -> Iterator[None]:
+    """All the time that it takes is a wait, but for what `Grader._run` takes back."""
+    started = time.perf_counter()
+    try:
+        yield
+    finally:
+        note_wait(time.perf_counter() - started)
+
+
+def _hash_of(parts: Sequence[bytes]) -> str:
+    return hashlib.sha256(b"".join(b"%d:%b" % (len(part), part) for part in parts)).hexdigest()
 
 
 def _key(*parts: str) -> str:

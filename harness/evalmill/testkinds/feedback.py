@@ -2,7 +2,7 @@
 
 import re
 import signal
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from evalmill_sandbox.job import Ending
@@ -10,6 +10,8 @@ from evalmill_sandbox.reading import Fault
 from evalmill_sandbox.runner.plain import MAX_DEPTH
 
 LOADING = "Loading the program"
+# A program that hangs or dies on this many tests is not asked the rest.
+MOST_STOPS = 3
 
 WIDTH = 300
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}")
@@ -24,7 +26,7 @@ class Failure:
 
 def faulted(subject: str, fault: Fault, entry_point: str, code: str, script: str = "") -> Failure:
     """`subject` is the call, or what else was going on."""
-    message = shorten(_ADDRESS.sub("0x...", fault.message), 2 * WIDTH)
+    message = shorten(without_addresses(fault.message), 2 * WIDTH)
     where = _quote("line", code, fault.line) + _quote("test line", script, fault.script_line)
     match fault.what:
         case "syntax":
@@ -69,6 +71,16 @@ def ended(subject: str, ending: Ending, memory_mb: int) -> Failure:
     names = {member.value: member.name for member in signal.Signals}
     name = names.get(-ending.status, f"signal {-ending.status}")
     return Failure("crash", f"{subject} ended the process, with {name}")
+
+
+def exited(subject: str, status: int) -> Failure:
+    """For a script that ended with this status, and no exception."""
+    failure = ended(subject, Ending("died", status=status), 1)
+    return replace(failure, kind="runtime_error") if status > 0 else failure
+
+
+def without_addresses(text: str) -> str:
+    return _ADDRESS.sub("0x...", text)
 
 
 def _quote(label: str, text: str, number: int) -> str:

@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.benchmarks.tiers import Piece, Test
+from evalmill.execution import Execution
 from evalmill.languages import Language
 from evalmill.settings import GradingSettings
 from evalmill.verdict import Verdict
@@ -25,7 +26,7 @@ OpenPiece = Callable[[Piece], AbstractAsyncContextManager[list[Test]]]
 class GradingContext:
     """What a test kind works with: a problem, its language, its settings and a sandbox to `run`.
 
-    `role` is that of the program being judged.
+    `role` is that of the program being judged. `in_order`: a kind may not try quick tests first.
     """
 
     problem: Problem
@@ -34,6 +35,7 @@ class GradingContext:
     run: RunJob
     open_piece: OpenPiece
     role: Literal["candidate", "reference"] = "candidate"
+    in_order: bool = False
 
     @property
     def fair(self) -> bool:
@@ -61,10 +63,12 @@ class GradingContext:
 
 
 async def collect(
-    run: RunJob, job: Job, fallback: GradingSettings | None = None
+    run: RunJob, job: Job, fallback: GradingSettings | None = None, *, may_be_lost: bool = False
 ) -> tuple[list[bytes], Ending]:
     """A reference or a checker has roomier limits than a candidate. On a host that cannot give
     those, the ones in `fallback` will do, if it does not reach them.
+
+    Only a candidate `may_be_lost`: one that takes down box after box is to blame for it.
     """
     records: list[bytes] = []
 
@@ -83,9 +87,16 @@ async def collect(
         last = read_record(records[-1]) if records and is_fault(records[-1]) else None
         if ending.why != "finished" or (isinstance(last, Fault) and last.what == "memory"):
             raise
-    if ending.why == "lost":
+    if ending.why == "lost" and not may_be_lost:
         raise SandboxError("The sandbox died, and so did each that replaced it.")
     return records, ending
+
+
+@dataclass(frozen=True)
+class FailedTest(Verdict):
+    """A verdict with the packed input of the test that it tells of, which the cache drops."""
+
+    packed: bytes = b""
 
 
 class Tests(Protocol):
@@ -116,3 +127,11 @@ class TestKind(Protocol[T]):
 
     async def judge(self, given: GradingContext, tests: T, code: str, keep_going: bool) -> Verdict:
         """With `keep_going` every test is run, for the score."""
+
+    def pack_input(self, value: Any, number: int) -> bytes:
+        """A user's input as a job takes it. Raises `InputError` if it is not one of this kind's."""
+
+    async def execute(
+        self, given: GradingContext, tests: T, code: str, inputs: list[bytes] | None, trace: bool
+    ) -> list[Execution]:
+        """What the program does with each packed input, or for None with those of `tests`."""

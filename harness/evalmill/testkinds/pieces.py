@@ -38,6 +38,14 @@ def limits(given: GradingContext, count: int) -> dict[str, float]:
     return {"load_seconds": seconds, "call_seconds": seconds, "total_seconds": total}
 
 
+async def inputs_of(given: GradingContext, tier: Tier) -> list[bytes]:
+    inputs = [text for text, _ in tiers.inline_tests(tier.text)]
+    for piece in tiers.stored_pieces(tier.text):
+        async with given.open_piece(piece) as tests:
+            inputs += [text for text, _ in tests]
+    return inputs
+
+
 async def judge_pieces(
     given: GradingContext,
     tier: Tier,

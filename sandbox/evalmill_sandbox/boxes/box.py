@@ -123,7 +123,7 @@ class Box:
         self._in_doubt = True
         packages = [(name, "") for name in job.slow_packages]
         packages += [job.namespace] if job.star_imports else []
-        for package, source in (*map(_source, runner.DRIVERS[job.driver]), *packages):
+        for package, source in (*map(_source, job.driver_modules), *packages):
             if package not in self._imported:
                 await self._import(package, source)
         began = time.monotonic()

@@ -27,5 +27,7 @@ DRIVERS = {
     "calls": (),
     "script": ("script",),
     "faked_streams": ("faked_streams",),
+    "printing_calls": ("printing_calls",),
+    "traced": ("traced",),
     "suite": ("honesty", "frameworks", "suite"),
 }

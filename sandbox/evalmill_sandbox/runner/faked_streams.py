@@ -12,14 +12,16 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
 
-from evalmill_sandbox.runner.loading import Stop, compiled, new_module
+from evalmill_sandbox.runner.loading import UNWATCHED, Stop, Watcher, compiled, new_module
 from evalmill_sandbox.runner.records import error_record
 
 _FUNCTION = "wrapped_function"
 _MAIN_GUARD = "__name__ == '__main__'"
 
 
-def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]:
+def load(
+    program: dict[str, Any], watcher: Watcher = UNWATCHED
+) -> Callable[[bytes], tuple[int, bytes, bytes]]:
     """Options: `like`, "livecodebench" or "apps"; `most_output`."""
     like_apps, most = program["options"]["like"] == "apps", program["options"]["most_output"]
     tree = compiled(program["source"], flags=ast.PyCF_ONLY_AST)
@@ -40,7 +42,8 @@ def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]
             names["open"] = lambda *_, **__: io.StringIO(text)
         threading.excepthook = lambda failure: notes.append(_note(failure.exc_value))
         try:
-            function()
+            with watcher:
+                function()
         except SystemExit:
             pass
         except BaseException as error:

@@ -1,11 +1,16 @@
 """What every driver needs to load a program, and to say why it could not."""
 
+import contextlib
 import sys
 import types
 from typing import Any
 
 from evalmill_sandbox.runner import refusals
 from evalmill_sandbox.runner.records import PROGRAM_FILE, describe, error_record, fault_record
+
+# It is entered for just as long as the program's own code runs on an input.
+Watcher = contextlib.AbstractContextManager[None]
+UNWATCHED: Watcher = contextlib.nullcontext()
 
 
 class Stop(BaseException):

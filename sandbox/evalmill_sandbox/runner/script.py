@@ -20,7 +20,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from evalmill_sandbox.runner import refusals
-from evalmill_sandbox.runner.loading import Stop, compiled, new_module
+from evalmill_sandbox.runner.loading import UNWATCHED, Stop, Watcher, compiled, new_module
 from evalmill_sandbox.runner.records import error_record
 from evalmill_sandbox.runner.wire import LENGTH, NOTE_BYTES
 
@@ -28,7 +28,9 @@ from evalmill_sandbox.runner.wire import LENGTH, NOTE_BYTES
 _FRAMES = 16
 
 
-def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]:
+def load(
+    program: dict[str, Any], watcher: Watcher = UNWATCHED
+) -> Callable[[bytes], tuple[int, bytes, bytes]]:
     code = compiled(program["source"])
     module = new_module("__main__", program)
     module.__file__ = "solution.py"
@@ -41,7 +43,7 @@ def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]
             stdin.write(given)
             stdin.seek(0)
             if (pid := os.fork()) == 0:
-                _be_script(code, module, stdin.fileno(), stdout.fileno(), note, most)
+                _be_script(code, module, stdin.fileno(), stdout.fileno(), note, most, watcher)
             status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
             if status == -signal.SIGKILL:
                 # It may be the machine's doing, which the host finds out by trying again.
@@ -65,7 +67,13 @@ def _nameless() -> Any:
 
 
 def _be_script(
-    code: Any, module: types.ModuleType, stdin: int, stdout: int, note: mmap.mmap, most: int
+    code: Any,
+    module: types.ModuleType,
+    stdin: int,
+    stdout: int,
+    note: mmap.mmap,
+    most: int,
+    watcher: Watcher,
 ) -> NoReturn:
     def tell(error: BaseException | None) -> None:
         if error is not None and not isinstance(error, SystemExit) and not note.tell():
@@ -90,7 +98,8 @@ def _be_script(
         threading.excepthook = lambda failure: tell(failure.exc_value)
         _rebind(module)
         try:
-            exec(code, vars(module))
+            with watcher:
+                exec(code, vars(module))
             status = 0
         except SystemExit as ending:
             status = ending.code & 0xFF if isinstance(ending.code, int) else ending.code is not None

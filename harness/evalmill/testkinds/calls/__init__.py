@@ -5,6 +5,7 @@ from functools import partial
 
 from evalmill.testkinds.calls import references
 from evalmill.testkinds.calls.cases import Cases, load
+from evalmill.testkinds.calls.inputs import execute, pack_input
 from evalmill.testkinds.calls.stored import judge_stored
 from evalmill.testkinds.calls.trial import Trial
 from evalmill.testkinds.finding import find_whole
@@ -12,7 +13,7 @@ from evalmill.testkinds.kind import GradingContext
 from evalmill.testkinds.pieces import Tier, judge_pieces
 from evalmill.verdict import Verdict
 
-__all__ = ["find_code", "judge", "load", "prepare"]
+__all__ = ["execute", "find_code", "judge", "load", "pack_input", "prepare"]
 
 _OWNER = re.compile(r"^[ \t]*+class Solution ?[:(]", re.MULTILINE)
 

@@ -128,12 +128,12 @@ def _as_real(value: Any) -> Any:
 
 def _same_set(actual: Any, expected: Any) -> bool:
     try:
-        return _members(actual) == _members(expected)
+        return members(actual) == members(expected)
     except (TypeError, IndexError):
         return False
 
 
-def _members(value: Any) -> set[Any]:
+def members(value: Any) -> set[Any]:
     return set(value[2] if is_foreign(value) else value)
 
 

@@ -1,5 +1,6 @@
 """A list of calls with what each should return, in the form that a sandbox takes and gives."""
 
+import contextlib
 import marshal
 import sys
 from collections.abc import Sequence
@@ -109,21 +110,22 @@ def _has_floats(result: Value | LargeValue | Fault) -> bool:
     return isinstance(result, LargeValue) and result.floats
 
 
+def plain_arguments(arguments: Sequence[Any], whose: str) -> bytes:
+    """A user's own arguments, packed."""
+    with contextlib.suppress(ValueError, TooDeep):
+        packed = pack_arguments(arguments)
+        # Packing would turn a numpy value, or any other buffer, into bytes.
+        if is_plain(tuple(arguments), sys.maxsize):
+            return packed
+    raise InputError(
+        f"The arguments of {whose} are not plain data. Use Python's own numbers, strings, bytes, "
+        "lists, tuples, dicts and sets."
+    )
+
+
 def given_cases(entry_point: str, cases: Sequence[Case], atol: float) -> Cases:
     """From a user's own pairs of arguments and expected value."""
-    inputs = []
-    for number, (arguments, _) in enumerate(cases, 1):
-        try:
-            inputs.append(pack_arguments(arguments))
-            # Packing would turn a numpy value, or any other buffer, into bytes.
-            plain = is_plain(tuple(arguments), sys.maxsize)
-        except (ValueError, TooDeep):
-            plain = False
-        if not plain:
-            raise InputError(
-                f"The arguments of case {number} are not plain data. Use Python's own numbers, "
-                "strings, bytes, lists, tuples, dicts and sets."
-            )
+    inputs = [plain_arguments(case[0], f"case {number}") for number, case in enumerate(cases, 1)]
     expected = [value_record(value, NOTE_BYTES, sys.maxsize) for _, value in cases]
     try:
         return Cases.of(entry_point, inputs, expected, atol)

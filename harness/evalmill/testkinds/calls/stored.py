@@ -31,29 +31,45 @@ async def judge_stored(
         return await asyncio.to_thread(_record, tests[index][1], room)
 
     def adjust(usual: Job) -> Job:
-        options = {name: given.options.get(name) for name in ("lists", "one_file")}
-        return given.job(
-            code,
-            keep_going,
-            entry_point=usual.entry_point,
-            inputs=usual.inputs,
-            max_value_bytes=usual.max_value_bytes,
-            options={**options, "method": True},
-            **limits(given, len(tests)),
-        )
+        return stored_job(given, code, keep_going, cases.inputs, usual.max_value_bytes)
 
     trial = Trial(given.run, given.settings, cases, code, keep_going, whole_expected, adjust=adjust)
     return await trial.verdict()
 
 
-def _cases(given: GradingContext, tests: list[Test]) -> Cases:
-    problem = given.problem
+def stored_job(
+    given: GradingContext, code: str, keep_going: bool, inputs: list[bytes], value_bytes: int
+) -> Job:
+    options = {name: given.options.get(name) for name in ("lists", "one_file")}
+    return given.job(
+        code,
+        keep_going,
+        entry_point=given.problem.entry_point,
+        inputs=inputs,
+        max_value_bytes=value_bytes,
+        options={**options, "method": True},
+        **limits(given, len(inputs)),
+    )
+
+
+def packed_arguments(given: GradingContext, texts: list[bytes]) -> list[bytes]:
     try:
-        inputs = [pack_arguments(decode_value(as_text(arguments))) for arguments, _ in tests]
+        return [pack_arguments(decode_value(as_text(text))) for text in texts]
+    except (ValueError, RecursionError) as error:
+        raise _unreadable(given, error) from None
+
+
+def _unreadable(given: GradingContext, error: Exception) -> InputError:
+    return InputError(f"A test of {given.problem.task_id} cannot be read ({error}). Fix it.")
+
+
+def _cases(given: GradingContext, tests: list[Test]) -> Cases:
+    problem, inputs = given.problem, packed_arguments(given, [arguments for arguments, _ in tests])
+    try:
         expected = [_record(answer, NOTE_BYTES) for _, answer in tests]
         cases = Cases.of(problem.entry_point, inputs, expected, problem.atol, problem.rule)
     except (ValueError, RecursionError, Incomparable) as error:
-        raise InputError(f"A test of {problem.task_id} cannot be read ({error}). Fix it.") from None
+        raise _unreadable(given, error) from None
     # Floats are exact unless the problem or the rules give a tolerance.
     return replace(cases, first_float=None, fair=given.fair)
 

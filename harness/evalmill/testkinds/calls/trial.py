@@ -13,7 +13,7 @@ from evalmill.testkinds.calls.answers import Returned, is_nearly, is_right, is_w
 from evalmill.testkinds.calls.cases import Cases
 from evalmill.testkinds.calls.references import whole_value_job
 from evalmill.testkinds.feedback import Failure
-from evalmill.testkinds.kind import RunJob, collect
+from evalmill.testkinds.kind import FailedTest, RunJob, collect
 from evalmill.verdict import Verdict
 from evalmill_sandbox.job import Ending, Job
 from evalmill_sandbox.reading import Fault, LargeValue, Value, read_record
@@ -21,8 +21,6 @@ from evalmill_sandbox.runner.wire import NOTE_BYTES
 
 # How often a program is run again, for each kind of ending that need not be the program's doing.
 _RERUNS = {"close": 2, "nearly_done": 1}
-# A program that hangs or dies on this many tests is not asked the rest.
-_MOST_STOPS = 3
 # On a slow processor, a reference can itself need more than `task_seconds`.
 _REFERENCE_TOTALS = 2
 # Values larger than this are never moved, so they must be exactly equal.
@@ -48,7 +46,7 @@ class Trial:
         adjust: Callable[[Job], Job] = lambda job: job,
     ) -> None:
         self._run, self._cases, self._whole_expected = run, cases, whole_expected
-        self._job = adjust(_job(settings, cases, code, script, keep_going))
+        self._job = adjust(usual_job(settings, cases, code, script, keep_going))
         self._start_over()
 
     async def verdict(self) -> Verdict:
@@ -58,8 +56,10 @@ class Trial:
                 await self._decide(index, actual, expected)
         if self._first is None:
             return Verdict(True)
-        failure, score = self._first[1], self._passed / max(len(self._cases.inputs), 1)
-        return Verdict(False, failure.kind, failure.reason, score)
+        (index, failure), inputs = self._first, self._cases.inputs
+        score = self._passed / max(len(inputs), 1)
+        packed = inputs[index] if index < len(inputs) else b""
+        return FailedTest(False, failure.kind, failure.reason, score, (), packed)
 
     async def _run_all(self) -> None:
         reruns: Counter[tuple[str, int]] = Counter()
@@ -83,7 +83,7 @@ class Trial:
             self._next += 1
             self._stops += 1
             hopeless = not self._loaded or ending.why in ("out_of_time", "lost")
-            if self._over or hopeless or self._stops == _MOST_STOPS or self._next == count:
+            if self._over or hopeless or self._stops == feedback.MOST_STOPS or self._next == count:
                 return
 
     def _start_over(self) -> None:
@@ -210,7 +210,9 @@ class Trial:
         return self._job.slow_calls.get(index, self._job.call_seconds)
 
 
-def _job(settings: GradingSettings, cases: Cases, code: str, script: str, keep_going: bool) -> Job:
+def usual_job(
+    settings: GradingSettings, cases: Cases, code: str, script: str, keep_going: bool
+) -> Job:
     least = settings.min_test_seconds
     limits = {index: settings.reference_factor * took for index, took in cases.seconds.items()}
     load_seconds = min(10 * least, settings.task_seconds)

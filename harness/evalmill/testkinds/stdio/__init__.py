@@ -3,10 +3,11 @@
 from evalmill.testkinds.finding import find_whole as find_code
 from evalmill.testkinds.kind import GradingContext
 from evalmill.testkinds.pieces import Tier, judge_pieces
+from evalmill.testkinds.stdio.inputs import execute, pack_input
 from evalmill.testkinds.stdio.trial import Trial
 from evalmill.verdict import Verdict
 
-__all__ = ["find_code", "judge", "load", "prepare"]
+__all__ = ["execute", "find_code", "judge", "load", "pack_input", "prepare"]
 
 
 async def prepare(given: GradingContext, plus: bool) -> Tier:

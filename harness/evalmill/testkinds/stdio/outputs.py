@@ -4,6 +4,7 @@ Outputs may be many MB, so none is split whole.
 """
 
 import contextlib
+import hashlib
 import io
 import math
 import re
@@ -11,6 +12,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import zip_longest
+
+from evalmill.testkinds.running import rounded
 
 _TOKEN = re.compile(rb"\S+")
 _NUMBER = re.compile(rb"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?")
@@ -37,6 +40,29 @@ def compare(rule: str, actual: bytes, expected: bytes, tolerance: float) -> Diff
     if rule == "apps":
         return _by_lines(actual, expected, lambda got, wanted: got == wanted)
     return _by_tokens(actual, expected, tolerance)
+
+
+def digest(rule: str, output: bytes, tolerance: float) -> str:
+    """Equal for outputs that differ only in spacing or rounding that `compare` overlooks."""
+    if not output.strip():
+        return ""
+    hashed, close = hashlib.sha256(), rule == "apps" or (rule != "decimal_lines" and tolerance > 0)
+    for line in _lines(output):
+        for word in _words(line):
+            if (close or rule == "decimal_lines") and not word.isalpha():
+                word = _number(word, close)
+            hashed.update(word + b" ")
+        if rule == "decimal_lines" or (rule == "apps" and line):
+            hashed.update(b"\n")
+    return hashed.hexdigest()
+
+
+def _number(word: bytes, close: bool) -> bytes:
+    """One spelling for a number that has a point or an exponent, and any other word as it is."""
+    if _INTEGER.fullmatch(word) or not _NUMBER.fullmatch(word):
+        return word
+    number = rounded(float(word)) if close else float(word)
+    return b"%d" % number if number.is_integer() else repr(number).encode()
 
 
 def _by_tokens(actual: bytes, expected: bytes, tolerance: float) -> Difference | None:

@@ -1,21 +1,19 @@
 """One program against some inputs: running it, and judging each output as it comes."""
 
 import asyncio
-from dataclasses import replace
 
 from evalmill.benchmarks.tiers import Test
 from evalmill.testkinds import feedback
 from evalmill.testkinds.feedback import Failure
-from evalmill.testkinds.kind import GradingContext
+from evalmill.testkinds.kind import FailedTest, GradingContext
 from evalmill.testkinds.pieces import limits
 from evalmill.testkinds.stdio import checker, wording
 from evalmill.testkinds.stdio.outputs import compare
 from evalmill.verdict import Verdict
-from evalmill_sandbox.job import Ending, Job, pack_arguments
+from evalmill_sandbox.job import Job, pack_arguments
 from evalmill_sandbox.reading import Fault, read_outcome, read_record
 
-# A program that hangs or dies on this many tests is not asked the rest.
-_MOST_STOPS = 3
+LEAST_OUTPUT = 4 << 20
 _QUICK_BYTES = 16 << 10
 
 
@@ -25,7 +23,7 @@ class Trial:
     def __init__(self, given: GradingContext, tests: list[Test], code: str, keep_going: bool):
         self._given, self._code, self._keep_going = given, code, keep_going
         # Real processes share nothing, so order cannot matter, and small tests fail soonest.
-        free = not keep_going and "faked_streams" not in given.options
+        free = not (keep_going or given.in_order) and "faked_streams" not in given.options
         self._tests = sorted(tests, key=lambda test: len(test[0]).bit_length()) if free else tests
         self._next = self._passed = 0
         self._loaded = self._over = False
@@ -34,7 +32,7 @@ class Trial:
 
     async def verdict(self) -> Verdict:
         count = len(self._tests)
-        for _ in range(_MOST_STOPS):
+        for _ in range(feedback.MOST_STOPS):
             self._loaded = False
             ending = await self._given.run(self._job(), self._take)
             if self._over or self._next == count:
@@ -47,25 +45,16 @@ class Trial:
         await self._ask_checker()
         if not self._failures:
             return Verdict(True)
-        first = self._failures[min(self._failures)]
-        return Verdict(False, first.kind, first.reason, self._passed / count)
+        index = min(self._failures)
+        first, packed = self._failures[index], pack_arguments([self._tests[index][0]])
+        return FailedTest(False, first.kind, first.reason, self._passed / count, (), packed)
 
     def _job(self) -> Job:
-        tests, like = self._tests[self._next :], self._given.options.get("faked_streams")
+        tests = self._tests[self._next :]
         # Coarse, so that it tells the program next to nothing about the answers.
-        most = max(4 << 20, 2 << max(len(expected) for _, expected in tests).bit_length())
-        return self._given.job(
-            self._code,
-            self._keep_going,
-            driver="faked_streams" if like else "script",
-            tree=not like,
-            options={"like": like, "most_output": most},
-            inputs=[pack_arguments([given]) for given, _ in tests],
-            whole_bytes=most + (8 << 10),
-            spare_bytes=most * min(len(tests), 8) + (8 << 10),
-            max_value_bytes=2 * most,
-            **limits(self._given, len(tests)),
-        )
+        most = max(LEAST_OUTPUT, 2 << max(len(expected) for _, expected in tests).bit_length())
+        inputs = [pack_arguments([given]) for given, _ in tests]
+        return script_job(self._given, self._code, self._keep_going, inputs, most)
 
     async def _take(self, records: list[bytes]) -> bool:
         if not self._loaded:
@@ -90,15 +79,13 @@ class Trial:
             return
         given, expected = self._tests[self._next]
         if outcome.status:
-            self._fail(
-                self._faulted(outcome.error) if outcome.error else self._exit(outcome.status)
-            )
+            exited = feedback.exited(self._subject(), outcome.status)
+            self._fail(self._faulted(outcome.error) if outcome.error else exited)
             return
         if "checker" in options:
             self._unchecked[self._next] = outcome.output
             return
-        rule, tolerance = options.get("compare", "tokens"), self._given.problem.atol
-        tolerance = tolerance or (1e-6 if self._given.fair else 0.0)
+        rule, tolerance = comparison(self._given)
         if (difference := compare(rule, outcome.output, expected, tolerance)) is None:
             self._passed += 1
         elif outcome.error:
@@ -123,13 +110,33 @@ class Trial:
             return Failure("wrong_answer", f"{self._subject()} printed far more than expected")
         return feedback.faulted(self._subject(), fault, "", self._code)
 
-    def _exit(self, status: int) -> Failure:
-        failure = feedback.ended(self._subject(), Ending("died", status=status), 1)
-        return replace(failure, kind="runtime_error") if status > 0 else failure
-
     def _subject(self) -> str:
         return feedback.printable(wording.subject(self._tests[self._next][0]))
 
     def _fail(self, failure: Failure) -> None:
         self._failures[self._next] = failure
         self._over = not self._keep_going
+
+
+def script_job(
+    given: GradingContext, code: str, keep_going: bool, inputs: list[bytes], most_output: int
+) -> Job:
+    like = given.options.get("faked_streams")
+    return given.job(
+        code,
+        keep_going,
+        driver="faked_streams" if like else "script",
+        tree=not like,
+        options={"like": like, "most_output": most_output},
+        inputs=inputs,
+        whole_bytes=most_output + (8 << 10),
+        spare_bytes=most_output * min(len(inputs), 8) + (8 << 10),
+        max_value_bytes=2 * most_output,
+        **limits(given, len(inputs)),
+    )
+
+
+def comparison(given: GradingContext) -> tuple[str, float]:
+    """The rule by which outputs are compared, and its tolerance."""
+    tolerance = given.problem.atol or (1e-6 if given.fair else 0.0)
+    return given.options.get("compare", "tokens"), tolerance

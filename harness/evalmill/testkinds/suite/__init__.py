@@ -5,15 +5,17 @@ import re
 from dataclasses import replace
 
 from evalmill.errors import InputError
+from evalmill.execution import Execution
 from evalmill.testkinds import feedback
+from evalmill.testkinds.calls.inputs import call_each, pack_input
 from evalmill.testkinds.feedback import Failure
 from evalmill.testkinds.kind import GradingContext
-from evalmill.testkinds.pieces import Tier
+from evalmill.testkinds.pieces import Tier, limits
 from evalmill.verdict import Verdict
 from evalmill_sandbox.job import Job, pack_arguments
 from evalmill_sandbox.reading import Fault, Value, read_record
 
-__all__ = ["find_code", "judge", "load", "prepare"]
+__all__ = ["execute", "find_code", "judge", "load", "pack_input", "prepare"]
 
 _FRAMEWORKS = {
     "asserts": ("unittest",),
@@ -21,6 +23,8 @@ _FRAMEWORKS = {
     "pytest": ("unittest", "unittest.mock", "pytest", "_pytest.config"),
 }
 _RESULT_BYTES = 16 << 10
+# Libraries are imported on this clock, and that is not what a short limit is meant for.
+_LOAD_SECONDS = 10.0
 _RUNNING = "Running the tests"
 
 
@@ -81,6 +85,20 @@ async def judge(given: GradingContext, tests: Tier, code: str, keep_going: bool)
     return Verdict(False, failure.kind, failure.reason, min(max(score, 0.0), 1.0))
 
 
+async def execute(
+    given: GradingContext, tests: Tier, code: str, inputs: list[bytes] | None, trace: bool
+) -> list[Execution]:
+    """Test code has no inputs of its own, but the function that it tests can be called."""
+    if not inputs:
+        return []
+    if not (name := given.problem.entry_point):
+        return [Execution(error="This problem names no function to call")] * len(inputs)
+    seconds = limits(given, len(inputs))
+    seconds["load_seconds"] = max(seconds["load_seconds"], _LOAD_SECONDS)
+    job = given.job(code, True, entry_point=name, inputs=inputs, tree=True, **seconds)
+    return await call_each(given, job, trace)
+
+
 def _job(given: GradingContext, style: str, script: str, code: str, keep_going: bool) -> Job:
     options, preload = given.options, _FRAMEWORKS[style]
     # All or none, so that what a program finds loaded depends on no other program.
@@ -107,10 +125,9 @@ def _job(given: GradingContext, style: str, script: str, code: str, keep_going: 
         inputs=[pack_arguments([])],
         whole_bytes=_RESULT_BYTES,
         spare_bytes=_RESULT_BYTES,
-        # Libraries are imported on this clock, and that is not what a short limit is meant for.
-        load_seconds=max(seconds, 10.0),
+        load_seconds=max(seconds, _LOAD_SECONDS),
         call_seconds=seconds,
-        total_seconds=max(seconds, 10.0) + 1,
+        total_seconds=max(seconds, _LOAD_SECONDS) + 1,
     )
 
 
