@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evalmill.errors import ContextOverflow, EvalmillError, InputError
+    from evalmill.execution import Execution
     from evalmill.harness import Harness
     from evalmill.loop.budget import Budget, BudgetReached
-    from evalmill.loop.context import Agent, Context, Validator
+    from evalmill.loop.context import Agent, Context, Selector, Validator
     from evalmill.loop.inner_calls import ask, ask_sync
     from evalmill.loop.result import Attempt, Decision, Result, Step
     from evalmill.loop.review import Review, ReviewNeeded, pending_reviews
@@ -26,6 +27,7 @@ __all__ = [
     "ContextOverflow",
     "Decision",
     "EvalmillError",
+    "Execution",
     "Harness",
     "InputError",
     "Issue",
@@ -35,6 +37,7 @@ __all__ = [
     "Result",
     "Review",
     "ReviewNeeded",
+    "Selector",
     "Step",
     "Sweeps",
     "Toolbox",
@@ -51,8 +54,8 @@ __all__ = [
 
 # Loaded on first use, lightest first, so that no command pays for the graph without needing it.
 _MODULES = (
-    *("errors", "reply", "verdict", "loop.context", "loop.result", "loop.budget", "loop.review"),
-    *("model", "loop.inner_calls", "plugins.toolbox", "harness"),
+    *("errors", "reply", "verdict", "execution", "loop.context", "loop.result", "loop.budget"),
+    *("loop.review", "model", "loop.inner_calls", "plugins.toolbox", "harness"),
 )
 
 if not TYPE_CHECKING:

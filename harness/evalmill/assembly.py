@@ -1,7 +1,7 @@
 """Building a cell's harness from the names in a sweep file."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from evalmill.errors import InputError
@@ -9,6 +9,8 @@ from evalmill.harness import Harness
 from evalmill.loop.budget import Budget
 from evalmill.loop.context import Agent
 from evalmill.loop.inner_calls import Recorded
+from evalmill.loop.once import Once
+from evalmill.model.chat import Prompt, as_text
 from evalmill.plugins.parts import build_part
 from evalmill.plugins.toolbox import BuiltInTools, Toolbox
 from evalmill.repair.named import check_repair_prompt
@@ -22,43 +24,81 @@ class _CellHarness(Harness):
     _cuts_off = False
 
 
-def build_harness(settings: HarnessSettings, toolbox: Toolbox) -> Harness:
+def build_harness(
+    settings: HarnessSettings, toolbox: Toolbox, once: Collection[Once] = ()
+) -> Harness:
+    """`once` may still grow, as the parts are built."""
     if not settings.validators:
         raise InputError('`validators` is empty. Name at least one, such as "base-tests".')
     if settings.repair_prompt is not None:
         toolbox = replace(toolbox, repair_prompt=settings.repair_prompt)
-    return _CellHarness(
+    harness = _CellHarness(
         toolbox.agent,
         [toolbox.validator(part) for part in settings.validators],
         settings.max_attempts,
         repair=toolbox.strategy(settings.repair),
         budget=Budget(**dict(settings.budget)),
         stop_on_repeat=settings.stop_on_repeat,
+        candidates=settings.candidates,
+        select=None if settings.select is None else toolbox.selector(settings.select),
     )
+    harness._once = once
+    return harness
 
 
-def build_agent(part: Part, model_agent: Agent) -> Agent:
-    agent: Agent = build_part("agents", part, Recorded(model_agent))
+def build_agent(part: Part, model_agent: Agent, toolbox: Toolbox) -> Agent:
+    """Cells share what it writes, so its toolbox has nothing that depends on their harness."""
+    model, visible = Recorded(model_agent), replace(toolbox._built_in, check_hidden=None)
+    own = replace(toolbox, agent=model, repair_prompt=None, _built_in=visible)
+    agent: Agent = build_part("agents", part, model, toolbox=own)
     return agent
 
 
-def check_agent(part: Part) -> None:
+@dataclass(frozen=True)
+class Declared:
+    """What parts asked for while they were built: models by label, and calls once a problem."""
+
+    labels: set[str] = field(default_factory=set)
+    once: set[str] = field(default_factory=set)
+
+
+def check_agent(part: Part) -> Declared:
+    found = Declared()
     _check_nesting(part)
-    _try_out("agent", lambda: build_agent(part, _never_called))
+    _try_out("agent", lambda: build_agent(part, _never_called, _empty_toolbox(found, False)))
+    return found
 
 
 def models_named(settings: HarnessSettings) -> set[str]:
-    """Check a harness by building it for an empty problem. Gives the labels that it asks for."""
-    labels: set[str] = set()
+    return declared(settings).labels
 
-    def model(label: str) -> Agent:
-        labels.add(label)
-        return _never_called
 
-    _check_nesting([*settings.validators, settings.repair])
+def declared(settings: HarnessSettings) -> Declared:
+    """Check a harness by building it for an empty problem."""
+    found = Declared()
+    _check_nesting([*settings.validators, settings.repair, settings.select])
     if settings.repair_prompt is not None:
         check_repair_prompt(settings.repair_prompt)
-    toolbox = Toolbox(
+    toolbox = _empty_toolbox(found, names_hidden_tests(settings))
+    _try_out("harness", lambda: build_harness(settings, toolbox))
+    return found
+
+
+def _empty_toolbox(found: Declared, hidden: bool) -> Toolbox:
+    def model(label: str) -> Agent:
+        found.labels.add(label)
+        return _never_called
+
+    def plain_model(label: str = "") -> Agent:
+        return model(label) if label else _never_called
+
+    def ask_once(name: str, prompt: Prompt, model: str = "") -> Callable[[], NoReturn]:
+        as_text(prompt)
+        plain_model(model)
+        found.once.add(name)
+        return _never_called
+
+    return Toolbox(
         task_id="",
         prompt="",
         entry_point="",
@@ -68,10 +108,10 @@ def models_named(settings: HarnessSettings) -> set[str]:
         check_base=_never_called,
         check_cases=_never_called,
         run_script=_never_called,
-        _built_in=BuiltInTools(_never_called if names_hidden_tests(settings) else None),
+        plain_model=plain_model,
+        ask_once=ask_once,
+        _built_in=BuiltInTools(_never_called if hidden else None),
     )
-    _try_out("harness", lambda: build_harness(settings, toolbox))
-    return labels
 
 
 def _try_out(what: str, build: Callable[[], object]) -> None:

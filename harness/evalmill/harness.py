@@ -1,7 +1,7 @@
 """An agent, a validator and a budget, run through the graph."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import get_args
@@ -10,14 +10,16 @@ from evalmill.concurrency import cancelled_once, run_blocking
 from evalmill.errors import InputError
 from evalmill.loop.budget import Budget, checked_budget
 from evalmill.loop.callbacks import check_made
-from evalmill.loop.context import Agent, Context, Validator
+from evalmill.loop.context import Agent, Context, Selector, Validator
 from evalmill.loop.decide import ReviewWhen, StopRules
 from evalmill.loop.graph import NEEDS_CHECKPOINT, walk
 from evalmill.loop.inner_calls import in_scope
 from evalmill.loop.journal import Journal
+from evalmill.loop.once import Once, prepare
 from evalmill.loop.result import Attempt, Result, Step
 from evalmill.loop.run_state import HarnessParts, RunState
 from evalmill.loop.scope import Scope
+from evalmill.loop.selection import walk_candidates
 from evalmill.loop.session import open_session
 from evalmill.loop.strategy import RepairStrategy
 from evalmill.loop.transient import Transient
@@ -30,11 +32,14 @@ class Harness:
     """A loop that asks `agent` until `validator` passes its answer or the budget runs out.
 
     A list of validators means `all_of`. `review` says when the run waits for a person: instead of
-    degrading, or always. Errors of the `transient` types are retried, with backoff. A harness holds
-    no state, so one can serve many runs at once, and it is itself an agent.
+    degrading, or always. Errors of the `transient` types are retried, with backoff. With several
+    `candidates`, each goes through the loop, and `select` scores their answers; without it, the
+    best verdict wins. A harness holds no state, so one can serve many runs at once, and it is
+    itself an agent.
     """
 
     _cuts_off = True
+    _once: Collection[Once] = ()
 
     def __init__(
         self,
@@ -48,6 +53,8 @@ class Harness:
         review: ReviewWhen = "never",
         transient: type[Exception] | Sequence[type[Exception]] = (),
         transient_retries: int = 3,
+        candidates: int = 1,
+        select: Selector | None = None,
     ) -> None:
         if isinstance(validator, list | tuple):
             validator = all_of(*validator)
@@ -62,6 +69,7 @@ class Harness:
         _check_count("transient_retries", transient_retries, least=0)
         if review not in get_args(ReviewWhen):
             raise InputError(f'review must be "never", "degraded" or "always", not {review!r}.')
+        _check_selection(candidates, select, review)
         errors = tuple(transient) if isinstance(transient, Sequence) else (transient,)
         if not all(isinstance(each, type) and issubclass(each, Exception) for each in errors):
             raise InputError("transient takes exception types, as in transient=ConnectionError.")
@@ -71,6 +79,7 @@ class Harness:
         self._parts = HarnessParts(agent, validator, repair, rules, self._cuts_off)
         self._transient = Transient(errors, transient_retries)
         self._waits = review != "never"
+        self._candidates, self._select = candidates, select
 
     async def run(
         self,
@@ -111,7 +120,7 @@ class Harness:
 
         async def nested(scope: Scope) -> Result:
             name, inner = scope.next_call("harness", prompt)
-            return await self._run_in(scope.branch(name, Context(prompt, seed=inner.seed)))
+            return await self._run_in(scope.branch(name, replace(inner, task=prompt, attempt=1)))
 
         result = await in_scope(context or Context(prompt), nested)
         return Reply(result.output, finish_reason=finish_reason(result), **vars(result.usage))
@@ -126,10 +135,16 @@ class Harness:
             scope = replace(scope, transient=self._transient)
         state = RunState(scope.context.task, scope.context.seed, scope, stage, on_step)
         try:
-            return await cancelled_once(walk(state, self._parts))
+            return await cancelled_once(self._walk(state))
         except Exception as error:
             _attach(error, tuple(state.attempts))
             raise
+
+    async def _walk(self, state: RunState) -> Result:
+        await prepare(state, self._once)
+        if self._candidates == 1:
+            return await walk(state, self._parts)
+        return await walk_candidates(state, self._parts, self._candidates, self._select)
 
 
 def finish_reason(result: Result) -> str:
@@ -141,6 +156,19 @@ def finish_reason(result: Result) -> str:
 def _check_count(name: str, value: object, *, least: int) -> None:
     if not isinstance(value, int) or isinstance(value, bool) or value < least:
         raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+
+
+def _check_selection(candidates: int, select: object, review: str) -> None:
+    _check_count("candidates", candidates, least=1)
+    if select is not None and not callable(select):
+        raise InputError(
+            f"select takes a function that scores the candidates' replies, not {select!r:.80}."
+        )
+    if candidates > 1 and review != "never":
+        raise InputError(
+            "A harness with several candidates cannot wait for review. Make it the agent of one "
+            "that does."
+        )
 
 
 def _attach(error: Exception, attempts: tuple[Attempt, ...]) -> None:

@@ -54,6 +54,10 @@ class ModelSettings(Settings):
     omit: tuple[str, ...] = ()
 
 
+def at_temperature(model: ModelSettings, temperature: float | None) -> ModelSettings:
+    return model if temperature is None else model.model_copy(update={"temperature": temperature})
+
+
 class RunBudget(Settings):
     """What one run may spend, besides its attempts."""
 

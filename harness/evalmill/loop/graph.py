@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from time import perf_counter
 
 from pydantic_graph import BaseNode, End, Graph, GraphBuilder, GraphRunContext
 
 from evalmill.concurrency import together
-from evalmill.errors import InputError
+from evalmill.errors import ContextOverflow, InputError
 from evalmill.hashing import content_hash
 from evalmill.loop import review
 from evalmill.loop.decide import best, decide, rank
@@ -18,7 +18,7 @@ from evalmill.loop.result import Attempt, Decision, Result, Step
 from evalmill.loop.run_state import HarnessParts, RunState
 from evalmill.loop.scope import InnerCalls, whole_reply
 from evalmill.loop.strategy import Plan, RepairRequest, plan_of
-from evalmill.reply import Usage
+from evalmill.model.chat import extended
 from evalmill.verdict import Verdict
 
 Node = BaseNode[RunState, HarnessParts, Result]
@@ -46,13 +46,13 @@ class Generate(Node):
                 state.name("generate", candidate),
                 parts.agent if agent is None else agent,
                 self.plan.prompt,
-                state.context(candidate),
+                state.context(candidate, self.plan.temperature),
                 repairing=repairing,
                 timeout=timeout,
             )
             for candidate, agent in enumerate(self.plan.agents, 1)
         )
-        step = _visit(state, "Generate", entries)
+        step = state.visit_entries("Generate", entries)
         answers = {n: entry for n, entry in enumerate(entries, 1) if entry.reply is not None}
         if not answers:
             state.halts += 1
@@ -81,7 +81,7 @@ class Validate(Node):
         reply, verdict = max(
             zip(replies.values(), verdicts, strict=True), key=lambda pair: rank(pair[1])
         )
-        step = _visit(state, "Validate", entries)
+        step = state.visit_entries("Validate", entries)
         usage, seconds = self.generated.usage + step.usage, self.generated.seconds + step.seconds
         state.attempts.append(Attempt(step.attempt, self.prompt, reply, verdict, usage, seconds))
         return Decide()
@@ -112,21 +112,22 @@ class Repair(Node):
 
     retry: Decision | None = None
 
-    async def run(self, ctx: Run) -> Generate:
+    async def run(self, ctx: Run) -> Generate | Decide:
         state, started, calls = ctx.state, perf_counter(), InnerCalls()
         request = self._request(state, ctx.deps)
-        plan, _ = await state.scope.within(
-            state.name("repair"),
-            state.context(),
-            calls,
-            lambda: plan_of(ctx.deps.repair, request),
-        )
+        work = partial(plan_of, ctx.deps.repair, request)
+        try:
+            plan, _ = await state.scope.within(
+                state.name("repair"), state.context(), calls, work, salt="repair"
+            )
+        except ContextOverflow:
+            # As for the repair prompt itself: a failed run here would drop the hard problems.
+            state.visit_calls("Repair", calls, perf_counter() - started)
+            return Decide(halted="context_overflow")
         if self.retry is not None and self.retry.text not in plan.prompt:
-            plan = replace(plan, prompt=f"{plan.prompt}\n\nA reviewer's note: {self.retry.text}")
-        seconds = sum((calls.entries[key].seconds for key in sorted(calls.entries)), 0.0)
-        state.live = state.live or bool(calls.fresh)
-        measured = perf_counter() - started
-        state.visit("Repair", len(state.attempts), seconds, calls.usage, measured=measured)
+            note = f"\n\nA reviewer's note: {self.retry.text}"
+            plan = replace(plan, prompt=extended(plan.prompt, note))
+        state.visit_calls("Repair", calls, perf_counter() - started)
         return Generate(plan, granted=self.retry is not None)
 
     def _request(self, state: RunState, parts: HarnessParts) -> RepairRequest:
@@ -194,12 +195,6 @@ def _proposed(state: RunState) -> Attempt:
     """The best attempt that the person has not already sent back."""
     sent_back = {decision.attempt for decision in state.decisions}
     return best([each for each in state.attempts if each.number not in sent_back] or state.attempts)
-
-
-def _visit(state: RunState, node: str, entries: Sequence[Entry]) -> Step:
-    state.live = any(state.scope.is_fresh(entry) for entry in entries)
-    usage = sum((entry.usage for entry in entries), Usage())
-    return state.visit(node, len(state.attempts) + 1, max(e.seconds for e in entries), usage)
 
 
 # mypy does not take Graph for generic.

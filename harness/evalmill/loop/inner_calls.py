@@ -9,26 +9,40 @@ from evalmill.concurrency import run_blocking, running_loop
 from evalmill.loop.context import Agent, Context
 from evalmill.loop.scope import CURRENT, Scope, whole_reply
 from evalmill.loop.session import open_session
+from evalmill.model.chat import Prompt, as_text, checked_temperature
 from evalmill.reply import Reply
 
 T = TypeVar("T")
 
 
-async def ask(agent: Agent, prompt: str, *, name: str = "") -> Reply:
+async def ask(
+    agent: Agent, prompt: Prompt, *, name: str = "", temperature: float | None = None
+) -> Reply:
     """Call `agent` as a part of the run in progress, or on its own if there is none.
 
-    The same prompt asked again gets a new seed. Where several agents are asked the same prompt at
-    once, give each a `name`, so that a resumed run cannot mix up their replies.
+    `prompt` is text or a list of messages. The same one asked again, or under another `name`, gets
+    a new seed. Where several agents are asked the same prompt at once, give each a `name`, so that
+    a resumed run cannot mix up their replies.
     """
-    return await in_scope(Context(prompt), lambda scope: _ask(scope, agent, prompt, name))
+    text, temperature = as_text(prompt), checked_temperature(temperature)
+
+    def work(scope: Scope) -> Awaitable[Reply]:
+        key, context = scope.next_call(name, text, *_spelled(temperature), name=name)
+        if temperature is not None:
+            context = replace(context, temperature=temperature)
+        return _ask(scope, key, agent, text, context, str(name))
+
+    return await in_scope(Context(text), work)
 
 
-def ask_sync(agent: Agent, prompt: str, *, name: str = "") -> Reply:
+def ask_sync(
+    agent: Agent, prompt: Prompt, *, name: str = "", temperature: float | None = None
+) -> Reply:
     """`ask`, for an agent or a validator that is not async."""
     scope = CURRENT.get()
     if scope is not None and scope.session.loop is running_loop():
         raise RuntimeError("ask_sync would block the run's event loop: use `await ask(...)` here.")
-    return run_blocking(ask(agent, prompt, name=name))
+    return run_blocking(ask(agent, prompt, name=name, temperature=temperature))
 
 
 @dataclass(frozen=True)
@@ -40,8 +54,11 @@ class Recorded:
     async def __call__(self, prompt: str, context: Context | None = None) -> Reply:
         def work(scope: Scope) -> Awaitable[Reply]:
             if context is None or context.seed == scope.context.seed:
-                return _ask(scope, self.agent, prompt, "")
-            return _ask(replace(scope, context=context), self.agent, prompt, str(context.seed))
+                name = ""
+            else:
+                name, scope = str(context.seed), replace(scope, salt="")
+            key, own = replace(scope, context=context or scope.context).next_call(name, prompt)
+            return _ask(scope, key, self.agent, prompt, own, "")
 
         return await in_scope(context or Context(prompt), work)
 
@@ -61,7 +78,13 @@ async def in_scope(context: Context, work: Callable[[Scope], Awaitable[T]]) -> T
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(there(), scope.session.loop))
 
 
-async def _ask(scope: Scope, agent: Agent, prompt: str, name: str) -> Reply:
-    key, context = scope.next_call(name, prompt)
+def _spelled(temperature: float | None) -> tuple[str, ...]:
+    """Nothing for none, so that the keys in earlier checkpoints are still found."""
+    return () if temperature is None else (repr(temperature),)
+
+
+async def _ask(
+    scope: Scope, key: str, agent: Agent, prompt: str, context: Context, name: str
+) -> Reply:
     inner = agent.agent if isinstance(agent, Recorded) else agent
-    return whole_reply(await scope.generate(key, inner, prompt, context))
+    return whole_reply(await scope.generate(key, inner, prompt, context, about=name))

@@ -4,11 +4,11 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
+from evalmill.loop.keys import first_generation
 from evalmill.reply import Reasoning, Reply, Usage
 from evalmill.verdict import Issue, Verdict
 
-# The key of a run's first generation. Cells that differ only in their harness share it.
-FIRST_GENERATION = "1/generate"
+FIRST_GENERATION = first_generation()
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,10 @@ class Entry:
     """One model call's reply or one verdict, under a key that is the same on every replay.
 
     Summing `reply.usage` over a journal counts each call once: what a team or a judge spent is in
-    entries of its own, and `inner` only repeats their sum. `prompt` is kept for repairs. `halted`
-    says why a generation has no reply.
+    entries of its own, and `inner` only repeats their sum. `prompt` is kept for all but a first
+    generation, and `about` is the name that an inner call was given. `halted` says why a generation
+    has no reply. In a sweep, `model` names a helper that replied, and a `borrowed` reply is one
+    that another run paid for. An entry with only a key marks that something happened.
     """
 
     key: str
@@ -27,6 +29,9 @@ class Entry:
     inner: Usage = field(default_factory=Usage)
     prompt: str | None = None
     halted: str | None = None
+    about: str = ""
+    model: str = ""
+    borrowed: bool = False
 
     @property
     def usage(self) -> Usage:
@@ -38,6 +43,9 @@ class Entry:
         for name in ("reasoning", "stopped_by"):
             if self.reply and not getattr(self.reply, name):
                 del fields["reply"][name]
+        for name in ("about", "model", "borrowed"):
+            if not fields[name]:
+                del fields[name]
         if self.inner == Usage():
             del fields["inner"]
         return fields
@@ -53,6 +61,9 @@ class Entry:
             inner=Usage(**fields.get("inner", {})),
             prompt=fields.get("prompt"),
             halted=fields.get("halted"),
+            about=fields.get("about", ""),
+            model=fields.get("model", ""),
+            borrowed=fields.get("borrowed", False),
         )
 
     def to_json(self) -> str:

@@ -1,17 +1,22 @@
 """What a run leaves behind: its attempts, its path through the graph and its answer."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar
 
 from evalmill.reply import Reply, Usage
 from evalmill.verdict import Verdict
 
 Action = Literal["accept", "edit", "retry", "reject"]
+A = TypeVar("A", bound=Any)
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """One Generate and its verdict. `usage` also counts judges and discarded candidates."""
+    """One Generate and its verdict. `usage` also counts reflections, judges and discarded replies.
+
+    Under selection it belongs to a `candidate`, whose answer has the selector's `standing`.
+    """
 
     number: int
     prompt: str
@@ -19,6 +24,8 @@ class Attempt:
     verdict: Verdict
     usage: Usage
     seconds: float
+    candidate: int = 1
+    standing: float | None = None
 
     @property
     def output(self) -> str:
@@ -70,3 +77,30 @@ class Result:
     @property
     def seconds(self) -> float:
         return sum(step.seconds for step in self.path)
+
+
+def with_all_usage(attempts: Sequence[A], path: Sequence[Step]) -> tuple[A, ...]:
+    """The attempts, with the whole path's usage and seconds shared out among them.
+
+    A step counts for the attempt that it led to or, if it led to none, for the one before it.
+    """
+    steps: dict[int, list[Step]] = {}
+    pending: list[Step] = []
+    latest: list[Step] = []
+    for step in path:
+        pending.append(step)
+        if step.node == "Validate":
+            latest = steps[step.attempt] = []
+        if step.node in ("Validate", "Fallback"):
+            latest += pending
+            pending = []
+    latest += pending
+
+    def charged(attempt: A) -> A:
+        if not (own := steps.get(attempt.number)):
+            return attempt
+        usage = sum((step.usage for step in own), Usage())
+        whole: A = replace(attempt, usage=usage, seconds=sum(step.seconds for step in own))
+        return whole
+
+    return tuple(map(charged, attempts))

@@ -1,14 +1,15 @@
 """What the graph's nodes are given, and what they build up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from evalmill.hashing import derive_seed
 from evalmill.loop.budget import Spent
 from evalmill.loop.context import Agent, Context, Validator
 from evalmill.loop.decide import StopRules
-from evalmill.loop.result import Attempt, Decision, Result, Step
-from evalmill.loop.scope import Scope
+from evalmill.loop.journal import Entry
+from evalmill.loop.result import Attempt, Decision, Result, Step, with_all_usage
+from evalmill.loop.scope import InnerCalls, Scope
 from evalmill.loop.strategy import RepairStrategy
 from evalmill.reply import Usage
 
@@ -43,11 +44,13 @@ class RunState:
         usage = sum((step.usage for step in self.path), Usage())
         return Spent(len(self.attempts), sum(step.seconds for step in self.path), usage)
 
-    def context(self, candidate: int = 1) -> Context:
+    def context(self, candidate: int = 1, temperature: float | None = None) -> Context:
         """The context of the attempt being made."""
         number = len(self.attempts) + 1
         parts = (number,) if candidate == 1 else (number, candidate)
-        return Context(self.task, number, derive_seed(self.seed, *parts))
+        if temperature is None:
+            temperature = self.scope.context.temperature
+        return Context(self.task, number, derive_seed(self.seed, *parts), temperature)
 
     def name(self, node: str, candidate: int = 1) -> str:
         """A node's key. A generation that halted keeps its key, so a retry needs another."""
@@ -70,13 +73,25 @@ class RunState:
             self.on_step(Step(node, attempt, measured or seconds, step.usage, self.stage))
         return step
 
+    def visit_entries(self, node: str, entries: Sequence[Entry]) -> Step:
+        """A step towards the next attempt, whose `entries` were made side by side."""
+        self.live = any(self.scope.is_fresh(entry) for entry in entries)
+        usage = sum((entry.usage for entry in entries), Usage())
+        return self.visit(node, len(self.attempts) + 1, max(e.seconds for e in entries), usage)
+
+    def visit_calls(self, node: str, calls: InnerCalls, measured: float) -> None:
+        """A step that has no entry of its own, and so runs again when the run resumes."""
+        seconds = sum((calls.entries[key].seconds for key in sorted(calls.entries)), 0.0)
+        self.live = self.live or bool(calls.fresh)
+        self.visit(node, len(self.attempts), seconds, calls.usage, measured=measured)
+
     def result(
         self, chosen: Attempt, reason: str, *, degraded: bool = False, output: str | None = None
     ) -> Result:
         return Result(
             output=chosen.output if output is None else output,
             degraded=degraded,
-            attempts=tuple(self.attempts),
+            attempts=with_all_usage(self.attempts, self.path),
             path=tuple(self.path),
             chosen=chosen.number,
             stop_reason=reason,

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 from evalmill.errors import ContextOverflow, EvalmillError
@@ -53,7 +54,10 @@ class InnerCalls:
 
 @dataclass(frozen=True)
 class Scope:
-    """A place in a run from which calls are made: their keys' prefix, and whose they are."""
+    """A place in a run from which calls are made: their keys' prefix, and whose they are.
+
+    A `salt` keeps the seeds of a validator's or a strategy's calls apart from the attempt's own.
+    """
 
     session: Session
     context: Context
@@ -61,21 +65,30 @@ class Scope:
     transient: Transient = field(default_factory=Transient)
     calls: InnerCalls = field(default_factory=InnerCalls)
     asked: Counter[str] = field(default_factory=Counter)
+    salt: str = ""
 
     def branch(self, name: str, context: Context | None = None) -> "Scope":
         """A part of the same work, whose keys cannot clash with those of its siblings."""
-        prefix = f"{self.prefix}{name}/"
-        return Scope(self.session, context or self.context, prefix, self.transient, self.calls)
+        return replace(
+            self,
+            context=context or self.context,
+            prefix=f"{self.prefix}{name}/",
+            asked=Counter(),
+            salt=self.salt and f"{self.salt}/{name}",
+        )
 
-    def next_call(self, *identity: str) -> tuple[str, Context]:
-        """A key and a seed that do not depend on the order in which different calls are made."""
+    def next_call(self, *identity: str, name: str = "") -> tuple[str, Context]:
+        """A key and a seed that do not depend on the order in which different calls are made.
+
+        An agent's first call with no `name` has the attempt's seed, as if the agent were not there.
+        """
         digest = content_hash(*identity)[:16]
         self.asked[digest] += 1
         count = self.asked[digest]
-        if count == 1:
-            return digest, self.context
-        seed = derive_seed(self.context.seed, count)
-        return f"{digest}+{count}", replace(self.context, seed=seed)
+        key = digest if count == 1 else f"{digest}+{count}"
+        if not (apart := [each for each in (self.salt, name, count > 1 and count) if each]):
+            return key, self.context
+        return key, replace(self.context, seed=derive_seed(self.context.seed, *apart))
 
     @contextmanager
     def entered(self) -> Iterator[None]:
@@ -97,13 +110,17 @@ class Scope:
         *,
         repairing: bool = False,
         timeout: float | None = None,
+        about: str | None = None,
     ) -> Entry:
-        """One call of an agent. A repair that overflows or runs out of time is `halted`."""
+        """One call of an agent. A repair that overflows or runs out of time is `halted`.
+
+        A call that is no attempt has an `about`, even if an empty one.
+        """
         key = self.prefix + name
         if (entry := self._recall(key)) is not None:
             return entry
         self.session.admit(key)
-        calls, kept = InnerCalls(), prompt if repairing else None
+        calls, kept = InnerCalls(), str(prompt) if repairing or about is not None else None
         deadline = asyncio.timeout(timeout)
         with timed() as timer:
             try:
@@ -122,7 +139,7 @@ class Scope:
                 note_wait(0.0 if calls.entries else reply.waited)
                 reply = replace(reply, transport_retries=reply.transport_retries + retries)
                 entry = Entry(key, calls.seconds(timer), reply, inner=calls.usage, prompt=kept)
-        return await self._record(entry)
+        return await self._record(replace(entry, about=about) if about else entry)
 
     async def validate(
         self, name: str, validator: Validator, reply: Reply, context: Context
@@ -132,22 +149,25 @@ class Scope:
             return entry
         calls = InnerCalls()
         with timed() as timer:
-            verdict, _ = await self.within(
-                name, context, calls, lambda: verdict_of(validator, reply.text, context)
-            )
+            work = partial(verdict_of, validator, reply.text, context)
+            verdict, _ = await self.within(name, context, calls, work, salt="validate")
         verdict = replace(verdict, kind=blamed_kind(reply, verdict.passed, verdict.kind))
         entry = Entry(key, calls.seconds(timer), verdict=verdict, inner=calls.usage)
         return await self._record(entry)
 
     async def within(
-        self, name: str, context: Context, calls: InnerCalls, work: Callable[[], Awaitable[T]]
+        self,
+        name: str,
+        context: Context,
+        calls: InnerCalls,
+        work: Callable[[], Awaitable[T]],
+        salt: str = "",
     ) -> tuple[T, int]:
         """Do a user's work, noting in `calls` what it asks. Also gives its retries."""
 
         async def once() -> T:
             # A new scope for each try, so that the calls of a failed one are found again.
-            scope = Scope(self.session, context, f"{self.prefix}{name}/", self.transient, calls)
-            with scope.entered():
+            with replace(self.branch(name, context), calls=calls, salt=salt).entered():
                 return await work()
 
         try:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from evalmill.loop.callbacks import call
 from evalmill.loop.context import Agent
 from evalmill.loop.result import Attempt
+from evalmill.model.chat import Prompt, as_text, checked_temperature
 
 
 @dataclass(frozen=True)
@@ -19,24 +20,33 @@ class RepairRequest:
     last_chance: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Plan:
-    """The next prompt, and the agents to ask at once. `None` is the harness's own."""
+    """The next prompt or messages, and the agents to ask at once. `None` is the harness's own."""
 
     prompt: str
     agents: tuple[Agent | None, ...] = (None,)
+    temperature: float | None = None
 
-    def __post_init__(self) -> None:
-        if not self.agents:
+    def __init__(
+        self,
+        prompt: Prompt,
+        agents: tuple[Agent | None, ...] = (None,),
+        temperature: float | None = None,
+    ) -> None:
+        if not agents:
             raise ValueError("A plan needs at least one agent.")
+        object.__setattr__(self, "prompt", as_text(prompt))
+        object.__setattr__(self, "agents", agents)
+        object.__setattr__(self, "temperature", checked_temperature(temperature))
 
 
-RepairStrategy: TypeAlias = Callable[[RepairRequest], str | Plan | Awaitable[str | Plan]]
+RepairStrategy: TypeAlias = Callable[[RepairRequest], Prompt | Plan | Awaitable[Prompt | Plan]]
 
 
 async def plan_of(strategy: RepairStrategy, request: RepairRequest) -> Plan:
     plan = await call(strategy, request, None)
-    if isinstance(plan, str):
+    if isinstance(plan, str | list):
         return Plan(plan)
     if not isinstance(plan, Plan):
         raise TypeError(

@@ -15,7 +15,7 @@ from evalmill.model.faults import FieldsRefused, TransportFault, backoff_seconds
 from evalmill.model.prompts import check_model_settings
 from evalmill.model.room import with_less_room
 from evalmill.reply import Reply
-from evalmill.settings import ModelSettings
+from evalmill.settings import ModelSettings, at_temperature
 
 log = logging.getLogger(__name__)
 
@@ -110,6 +110,7 @@ class ModelAgent:
 
         seed = secrets.randbits(31) if context is None else context.seed
         settings, terms, retries, waited = self._settings, self._terms, 0, 0.0
+        settings = at_temperature(settings, getattr(context, "temperature", None))
         async with self._connect() as server:
             while True:
                 try:

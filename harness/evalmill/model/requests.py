@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from evalmill.model.bodies import encodable
+from evalmill.model.chat import Chat
 from evalmill.model.dialects import DIALECTS, Dialect
 from evalmill.model.prompts import DEFAULT_SYSTEM, OWN_FIELDS, RESERVED_FIELDS, stop_strings
 from evalmill.settings import ModelSettings, Terms
@@ -58,6 +59,10 @@ def request_body(settings: ModelSettings, terms: Terms, prompt: str, seed: int) 
         return body | {"prompt": encodable(prompt)}
     system = DEFAULT_SYSTEM if settings.system is None else settings.system
     messages = [{"role": "user", "content": encodable(prompt)}]
+    if isinstance(prompt, Chat):
+        messages = [each | {"content": encodable(each["content"])} for each in prompt.messages]
+    if messages[0]["role"] == "system":
+        system = messages.pop(0)["content"]
     if system and "system" not in (*terms.left_out, *settings.omit):
         messages.insert(0, {"role": "system", "content": encodable(system)})
     return body | {"messages": messages}

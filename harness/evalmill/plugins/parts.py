@@ -15,15 +15,21 @@ from evalmill.settings import Part
 from evalmill.wording import did_you_mean
 
 
-def build_part(group: registry.Group, part: Part, first: object) -> Any:
-    """Call the registered factory with `first` and the options, checked against its signature."""
+def build_part(group: registry.Group, part: Part, first: object, **offered: object) -> Any:
+    """Call the registered factory with `first` and the options, checked against its signature.
+
+    It also gets each of `offered` that it has a parameter for, unless an option has that name.
+    """
     what = registry.SINGULAR[group]
     options = {"name": part} if isinstance(part, str) else dict(part)
     name = options.pop("name", None)
     if not isinstance(name, str):
         raise InputError(f'A table for the {what} needs a name, as in {{ name = "..." }}.')
     factory = registry.load(group, name)
-    built = factory(first, **checked_options(factory, options, f"The {what} {name!r}"))
+    taken = inspect.signature(factory).parameters.keys() & offered.keys() if offered else set()
+    given = {key: offered[key] for key in taken - options.keys()}
+    checked = checked_options(factory, options, f"The {what} {name!r}", apart=frozenset(given))
+    built = factory(first, **checked, **given)
     if not callable(built):
         raise InputError(
             f"The {what} {name!r} is registered as a function that must make the {what}, "
@@ -55,10 +61,14 @@ def option_types(table: Mapping[str, Any], near: registry.Group) -> OptionTypes 
 
 
 def checked_options(
-    factory: Callable[..., Any], given: Mapping[str, Any], subject: str, skip: int = 1
+    factory: Callable[..., Any],
+    given: Mapping[str, Any],
+    subject: str,
+    skip: int = 1,
+    apart: frozenset[str] = frozenset(),
 ) -> dict[str, Any]:
-    """`given` as the factory's parameters take it, but for the first `skip` of those."""
-    types, required, open_ended = _options_of(factory, skip)
+    """`given` as the factory's parameters take it, but for the first `skip` and those `apart`."""
+    types, required, open_ended = _options_of(factory, skip, apart)
     checked = dict(given)
     for option, value in given.items():
         if option not in types and not open_ended:
@@ -79,7 +89,7 @@ def checked_options(
 
 @cache
 def _options_of(
-    factory: Callable[..., Any], skip: int
+    factory: Callable[..., Any], skip: int, apart: frozenset[str]
 ) -> tuple[dict[str, TypeAdapter[Any]], list[str], bool]:
     """Each option's type, those that are required, and whether it takes any other."""
     try:
@@ -91,6 +101,7 @@ def _options_of(
         # Annotations that exist only for a type checker: the options go unchecked.
         hints = {}
     parameters = list(inspect.signature(factory).parameters.values())[skip:]
+    parameters = [p for p in parameters if p.name not in apart]
     named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
     types = {p.name: TypeAdapter[Any](hints.get(p.name, Any)) for p in named}
     required = [p.name for p in named if p.default is p.empty]

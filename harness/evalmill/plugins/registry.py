@@ -1,4 +1,4 @@
-"""Finding agents, validators, strategies and benchmarks by name, through entry points."""
+"""Finding agents, validators, strategies, selectors and benchmarks through entry points."""
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points

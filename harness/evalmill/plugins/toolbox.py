@@ -1,13 +1,16 @@
-"""What a sweep gives a validator or a strategy: the visible side of one problem."""
+"""What a sweep gives a plugin: the visible side of one problem."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, NoReturn, Protocol
 
 from evalmill.concurrency import off_loop_if_long
-from evalmill.loop.context import Agent, Validator
+from evalmill.errors import InputError
+from evalmill.loop.context import Agent, Selector, Validator
 from evalmill.loop.strategy import RepairStrategy
+from evalmill.model.chat import Prompt
 from evalmill.plugins.parts import build_part
+from evalmill.reply import Reply
 from evalmill.settings import Part
 from evalmill.verdict import Case, Verdict
 
@@ -20,6 +23,18 @@ class CheckCases(Protocol):
 
 class RunScript(Protocol):
     def __call__(self, code: str, script: str = "") -> Awaitable[Verdict]: ...
+
+
+class PlainModel(Protocol):
+    def __call__(self, label: str = "") -> Agent: ...
+
+
+class AskOnce(Protocol):
+    def __call__(self, name: str, prompt: Prompt, model: str = "") -> Callable[[], Reply]: ...
+
+
+def no_model(*given: Any, **named: Any) -> NoReturn:
+    raise InputError("It needs a model, and there is none here. Name it in a sweep instead.")
 
 
 @dataclass(frozen=True)
@@ -38,7 +53,12 @@ class BuiltInTools:
 
 @dataclass(frozen=True)
 class Toolbox:
-    """A plugin's view of a problem. Its checks use the sandbox. `continues`: it is a base model."""
+    """A plugin's view of a problem. Its checks use the sandbox. `continues`: it is a base model.
+
+    `plain_model` gives a helper, or the cell's own model without its agent, for a question that is
+    not the task: it has no system message or stop strings from the benchmark. `ask_once` is called
+    while the plugin is built, and all the runs of the problem share the reply.
+    """
 
     task_id: str
     prompt: str
@@ -52,6 +72,9 @@ class Toolbox:
     continues: bool = False
     repair_prompt: str | None = None
     _built_in: BuiltInTools = field(default=BuiltInTools(), repr=False)
+    kind: str = "calls"
+    plain_model: PlainModel = no_model
+    ask_once: AskOnce = no_model
     _found: dict[str, str] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     async def code_in(self, reply: str) -> str:
@@ -68,3 +91,7 @@ class Toolbox:
     def strategy(self, part: Part) -> RepairStrategy:
         strategy: RepairStrategy = build_part("strategies", part, self)
         return strategy
+
+    def selector(self, part: Part) -> Selector:
+        selector: Selector = build_part("selectors", part, self)
+        return selector

@@ -178,7 +178,12 @@ def cell_key(info: SweepInfo, cell: Cell) -> str:
 
 @dataclass(frozen=True)
 class AttemptRecord:
-    """A graded attempt. `verdict` is what the visible checks said, or None if no harness ran."""
+    """A graded attempt. `verdict` is what the visible checks said, or None if no harness ran.
+
+    `usage` also has its calls, so that a run's attempts add up to all that the run took. Under
+    selection it belongs to a `candidate`, whose answer has the selector's `standing`. `model` names
+    a helper that wrote it. Another run paid for a `borrowed` reply.
+    """
 
     number: int
     prompt: str
@@ -188,11 +193,37 @@ class AttemptRecord:
     grade: Grade
     usage: Usage
     seconds: float
+    candidate: int = 1
+    standing: float | None = None
+    model: str = ""
+    borrowed: bool = False
+
+
+@dataclass(frozen=True)
+class CallRecord:
+    """A model call that is no attempt: a reflection, a judgement, written tests, a discarded reply.
+
+    It was made in `node`, under the `name` that the plugin gave it, and counts for `attempt`.
+    """
+
+    key: str
+    attempt: int
+    node: str
+    name: str
+    prompt: str
+    reply: Reply
+    seconds: float
+    model: str = ""
+    borrowed: bool = False
 
 
 @dataclass(frozen=True)
 class RunRecord:
-    """A finished run. Its first attempt is the baseline, and attempt `chosen` the harness's."""
+    """A finished run. Its first attempt is the baseline, and attempt `chosen` the harness's.
+
+    `steered` has each use of the benchmark's tests that could change the answer, as the node and
+    the tests: "Validate:base", "Repair:hidden", "Select:inputs". 0.1 kept neither it nor `calls`.
+    """
 
     problem: str
     sample: int
@@ -201,6 +232,8 @@ class RunRecord:
     degraded: bool = False
     stop_reason: str = ""
     path: tuple[Step, ...] = ()
+    calls: tuple[CallRecord, ...] = ()
+    steered: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Records to rows and back."""
 
 import json
+import re
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
@@ -8,16 +9,25 @@ from itertools import groupby
 from typing import Any, Literal
 
 from evalmill.benchmarks.problem import Problem
-from evalmill.loop.result import Step
-from evalmill.reply import Reasoning, Reply, Usage
+from evalmill.loop.result import Step, with_all_usage
+from evalmill.reply import Usage
+from evalmill.sweepfile.call_rows import get_calls, put_calls
 from evalmill.sweepfile.encoding import Codec, storable
-from evalmill.sweepfile.packing import pack, unpack
+from evalmill.sweepfile.packing import pack
 from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, SweepInfo
+from evalmill.sweepfile.reply_rows import details_row, figures_row, reply_from, unpacked
 from evalmill.sweepfile.schema import format_of
 from evalmill.sweepfile.signs import signs_of
 from evalmill.verdict import Grade, Issue, Verdict
 
 EVERY_SAMPLE = 2**62
+# The tables that hold a finished run, besides `runs`.
+RESULT_TABLES = (
+    *("results", "attempts", "doubts", "reply_details", "signs", "attempt_details", "steering"),
+    "calls",
+)
+# 0.1 left a strategy's own calls out of the attempts' usage, and kept them in the path.
+_REPAIR_WITH_CALLS = re.compile(r'"Repair", ?"attempt": ?\d+, ?"seconds": ?+(?!0\.0,)')
 
 _INFO = Codec[SweepInfo](SweepInfo)
 _CELL = Codec[Cell](Cell)
@@ -120,8 +130,16 @@ def put_run(db: sqlite3.Connection, cell: int, run: RunRecord) -> None:
     detailed = (a for a in run.attempts if a.reply.reasoning or a.reply.stopped_by)
     db.executemany(
         f"INSERT INTO reply_details VALUES ({', '.join('?' * 10)})",
-        [(*key, attempt.number, *_details_row(attempt.reply)) for attempt in detailed],
+        [(*key, attempt.number, *details_row(attempt.reply)) for attempt in detailed],
     )
+    details = ((a.number, a.candidate, a.standing, a.model, a.borrowed) for a in run.attempts)
+    db.executemany(
+        "INSERT INTO attempt_details VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        [(*key, *row) for row in details if row[1:] != (1, None, "", False)],
+    )
+    if run.steered:
+        db.execute("INSERT INTO steering VALUES (?, ?, ?, ?)", (*key, " ".join(run.steered)))
+    put_calls(db, cell, run)
     signs = signs_of(run)
     db.execute(
         "INSERT INTO signs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -144,19 +162,11 @@ def _attempt_row(attempt: AttemptRecord) -> tuple[object, ...]:
         *(attempt.number, grade.base, grade.plus, grade.kind),
         *((verdict.passed, verdict.kind, verdict.score) if verdict else (None, None, None)),
         *(usage.prompt_tokens, usage.completion_tokens, usage.cost, attempt.seconds),
-        *(reply.prompt_tokens, reply.completion_tokens, reply.cost),
-        *(reply.finish_reason, reply.transport_retries),
+        *figures_row(reply),
         *(pack(storable(text)) for text in texts),
         storable(verdict.reason) if verdict else "",
         _ISSUES.dump(verdict.issues) if verdict and verdict.issues else "",
     )
-
-
-def _details_row(reply: Reply) -> tuple[object, ...]:
-    if (thought := reply.reasoning) is None:
-        return (storable(reply.stopped_by), None, None, None, None, None)
-    facts = (thought.tokens, thought.estimated, thought.inline, thought.closed)
-    return (storable(reply.stopped_by), *facts, pack(storable(thought.text)))
 
 
 _FIGURES = (
@@ -164,13 +174,23 @@ _FIGURES = (
     " verdict_kind, verdict_score, prompt_tokens, completion_tokens, cost, seconds,"
     " reply_prompt_tokens, reply_completion_tokens, reply_cost, finish_reason, transport_retries"
 )
-_LATER_TABLES = ("doubts", "reply_details")
-_LATER = "doubt, stopped_by, reasoning_tokens, estimated, inline, closed"
+_LATER_JOINS = (
+    " ".join(
+        f"LEFT JOIN {table} USING (cell, problem, sample, number)"
+        for table in ("doubts", "reply_details", "attempt_details")
+    )
+    + " LEFT JOIN steering USING (cell, problem, sample)"
+)
+_LATER = (
+    "candidate, standing, model, borrowed, uses, doubt,"
+    " stopped_by, reasoning_tokens, estimated, inline, closed"
+)
+_PATH_OF_A_REPAIR = """iif(instr(path, '"Repair"'), path, '')"""
 Texts = bool | Literal["for signs"]
 _TEXTS: dict[Texts, str] = {
     True: "prompt, reply, code, reason, verdict_reason, verdict_issues, path",
     "for signs": "'', reply, code, reason, '', '', ''",
-    False: "'', '', '', '', '', '', ''",
+    False: f"'', '', '', '', '', '', {_PATH_OF_A_REPAIR}",
 }
 
 
@@ -179,9 +199,10 @@ def get_runs(
 ) -> Iterator[RunRecord]:
     """`stale` also gives the runs that wait to be graded again."""
     later = f"{_LATER}, {'reasoning' if texts else 'NULL'}"
-    joins = " ".join(f"LEFT JOIN {t} USING (cell, problem, sample, number)" for t in _LATER_TABLES)
     if format_of(db) == 1:
-        later, joins = ", ".join("NULL" for _ in later.split(",")), ""
+        later, joins, calls = ", ".join("NULL" for _ in later.split(",")), "", {}
+    else:
+        joins, calls = _LATER_JOINS, get_calls(db, cell, problem, samples, texts=texts is True)
     rows = db.execute(
         f"SELECT {_FIGURES}, {later}, {_TEXTS[texts]}"
         " FROM attempts JOIN results USING (cell, problem, sample)"
@@ -192,32 +213,27 @@ def get_runs(
     for (_, sample, chosen, degraded, stop_reason), group in groupby(rows, lambda row: row[:5]):
         attempts = list(group)
         if texts:
-            attempts = [_unpacked(row) for row in attempts]
+            attempts = [unpacked(row) for row in attempts]
         kept, path = tuple(_attempt(row[5:-1]) for row in attempts), attempts[0][-1]
-        steps = _PATH.load(path) if path else ()
-        yield RunRecord(problem, sample, kept, chosen, bool(degraded), stop_reason, steps)
-
-
-def _unpacked(row: tuple[Any, ...]) -> tuple[Any, ...]:
-    if bytes not in map(type, row):
-        return row
-    return tuple(unpack(value, *row[:2]) for value in row)
+        if _REPAIR_WITH_CALLS.search(path):
+            kept = with_all_usage(kept, _PATH.load(path))
+        steps = _PATH.load(path) if path and texts else ()
+        ending, uses = (chosen, bool(degraded), stop_reason), (attempts[0][25] or "").split()
+        yield RunRecord(problem, sample, kept, *ending, steps, calls.get(sample, ()), tuple(uses))
 
 
 def _attempt(row: tuple[Any, ...]) -> AttemptRecord:
     number, base, plus, kind, passed, verdict_kind, score = row[:7]
-    asked, written, reply_cost, finish_reason, retries = row[11:16]
-    doubt, stopped_by, tokens, estimated, inline, closed, thinking = row[16:23]
-    prompt, reply, code, reason, verdict_reason, issues = row[23:]
-    thought = None
-    if inline is not None:
-        thought = Reasoning(thinking or "", tokens, bool(estimated), bool(inline), bool(closed))
+    candidate, standing, model, borrowed, _, doubt = row[16:22]
+    prompt, reply, code, reason, verdict_reason, issues = row[28:]
     verdict = None
     if passed is not None:
         found = _ISSUES.load(issues) if issues else ()
         verdict = Verdict(passed, verdict_kind, verdict_reason, score, found)
-    answer = Reply(
-        reply, asked, written, finish_reason, reply_cost, retries, 0.0, thought, stopped_by or ""
-    )
+    answer = reply_from(reply, row[11:16], row[22:28])
     grade = Grade(bool(base), bool(plus), kind, reason, doubt or "")
-    return AttemptRecord(number, prompt, answer, code, verdict, grade, Usage(*row[7:10]), row[10])
+    usage = Usage(*row[7:10])
+    whose = (candidate or 1, standing, model or "")
+    return AttemptRecord(
+        number, prompt, answer, code, verdict, grade, usage, row[10], *whose, bool(borrowed)
+    )

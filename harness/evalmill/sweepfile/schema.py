@@ -68,6 +68,19 @@ _MIGRATIONS = (
         "CREATE TABLE signs (cell INTEGER, problem TEXT, sample INTEGER, replies INTEGER NOT NULL,"
         " digest INTEGER NOT NULL, characters INTEGER NOT NULL, after_code REAL NOT NULL,"
         " found TEXT NOT NULL, PRIMARY KEY (cell, problem, sample)) WITHOUT ROWID",
+        # Only for an attempt that has something else than the defaults.
+        "CREATE TABLE attempt_details (cell INTEGER, problem TEXT, sample INTEGER, number INTEGER,"
+        " candidate INTEGER NOT NULL, standing REAL, model TEXT NOT NULL,"
+        " borrowed INTEGER NOT NULL, PRIMARY KEY (cell, problem, sample, number)) WITHOUT ROWID",
+        "CREATE TABLE steering (cell INTEGER, problem TEXT, sample INTEGER, uses TEXT NOT NULL,"
+        " PRIMARY KEY (cell, problem, sample)) WITHOUT ROWID",
+        "CREATE TABLE calls (cell INTEGER, problem TEXT, sample INTEGER, position INTEGER,"
+        " key TEXT NOT NULL, attempt INTEGER NOT NULL, node TEXT NOT NULL, name TEXT NOT NULL,"
+        " seconds REAL NOT NULL, model TEXT NOT NULL, borrowed INTEGER NOT NULL,"
+        " prompt_tokens INTEGER, completion_tokens INTEGER, cost REAL, finish_reason TEXT,"
+        " transport_retries INTEGER NOT NULL, stopped_by TEXT NOT NULL, reasoning_tokens INTEGER,"
+        " estimated INTEGER, inline INTEGER, closed INTEGER, reasoning TEXT, prompt TEXT NOT NULL,"
+        " reply TEXT NOT NULL, PRIMARY KEY (cell, problem, sample, position))",
     ),
 )
 FORMAT_VERSION = 1 + len(_MIGRATIONS)

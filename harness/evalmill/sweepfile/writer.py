@@ -78,7 +78,7 @@ class SweepWriter(WriterConnection):
                 text = _RECORD.dump(before)
                 row = (*run, content_hash(text), pack(text))
                 self.db.execute("INSERT OR IGNORE INTO superseded VALUES (?, ?, ?, ?, ?)", row)
-            for table in ("results", "attempts", "doubts", "reply_details", "signs"):
+            for table in rows.RESULT_TABLES:
                 self.db.execute(f"DELETE FROM {table} WHERE {_RUN}", run)
         rows.put_run(self.db, run.cell, record)
         # A key starts with its attempt's number. Replies that a flipped verdict cut off stay.
@@ -106,12 +106,15 @@ class SweepWriter(WriterConnection):
         """A reopened run's result, with any later attempts that an earlier result had."""
         if (latest := self.result(run)) is None:
             return None
+        if latest.attempts[-1].candidate > 1:
+            return latest
         older = self.db.execute(f"SELECT run FROM superseded WHERE {_RUN}", run)
         results = [latest, *(_RECORD.load(unpack(text, *run[1:])) for (text,) in older)]
         longest = max(results, key=lambda result: len(result.attempts))
         attempts = latest.attempts + longest.attempts[len(latest.attempts) :]
         path = latest.path + longest.path[len(latest.path) :]
-        return replace(longest, attempts=attempts, path=path)
+        calls = {call.key: call for call in longest.calls + latest.calls}
+        return replace(longest, attempts=attempts, path=path, calls=tuple(calls.values()))
 
     def fail(self, run: RunId, token: int, cause: str, detail: str) -> bool:
         written = self.db.execute(
@@ -176,13 +179,13 @@ class SweepWriter(WriterConnection):
         if row := self.db.execute(
             f"SELECT entry FROM checkpoints WHERE {among} AND key = ?", (*values, FIRST_GENERATION)
         ).fetchone():
-            return Entry.from_json(unpack(row[0], problem, sample))
+            return replace(Entry.from_json(unpack(row[0], problem, sample)), borrowed=True)
         row = self.db.execute(f"SELECT cell FROM results WHERE {among}", values).fetchone()
         if run := row and self.result(RunId(row[0], problem, sample)):
-            reply, step = run.attempts[0].reply, run.path[0]
+            reply, step = run.attempts[0].reply, next(s for s in run.path if s.node == "Generate")
             # An agent that wraps the model spends in calls of its own, not in its reply.
             inner = Usage() if step.usage == reply.usage else step.usage
-            return Entry(FIRST_GENERATION, step.seconds, reply, inner=inner)
+            return Entry(FIRST_GENERATION, step.seconds, reply, inner=inner, borrowed=True)
         return None
 
     def problem_digests(self, cell: int) -> dict[str, str]:

@@ -56,7 +56,7 @@ class Judge:
         while True:
             asked += 1
             key, context = scope.next_call("judge", first)
-            entry = await scope.generate(key, self._agent, prompt, context)
+            entry = await scope.generate(key, self._agent, prompt, context, about="judge")
             reply = whole_reply(entry)
             try:
                 if reply.truncated:

@@ -89,6 +89,7 @@ class TicketIssuer:
             budgeted=budgeted,
             put_off=lane.put_off.get(run, ()),
             charges=lane.charges.get(run, ()),
+            problem_seed=derive_seed(info.seed, run.problem),
         )
 
     def generated(self, dispatch: Dispatch) -> None:

@@ -65,7 +65,7 @@ class Ticket:
     `alone` was on several workers that died. A `budgeted` one asks the model only when the
     scheduler has counted the replies before it. One with an `earlier` result is graded again.
     `put_off` has the seed and the retries of each of its requests that timed out. `charges` are
-    for those that were handed back after a fault.
+    for those that were handed back after a fault. `problem_seed` is the same for every sample.
     """
 
     id: str
@@ -87,6 +87,7 @@ class Ticket:
     budgeted: bool
     put_off: PutOff = ()
     charges: tuple[Charge, ...] = ()
+    problem_seed: int = 0
 
 
 @dataclass(frozen=True)

@@ -2,36 +2,37 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
-from functools import partial
 from typing import Any, TypeVar
 
-from evalmill.assembly import build_agent, build_harness
+from evalmill.assembly import build_harness
 from evalmill.benchmarks.problem import Problem
 from evalmill.benchmarks.store import MissingTests
 from evalmill.errors import InputError
 from evalmill.grading import Grader
-from evalmill.languages.thinking import set_apart
-from evalmill.loop.context import Agent, Context
+from evalmill.harness import Harness
+from evalmill.loop.context import Context
+from evalmill.loop.journal import Entry
+from evalmill.loop.keys import STEERED, place_of
+from evalmill.loop.once import prepare
 from evalmill.loop.regrading import regrade
 from evalmill.loop.result import Attempt, Result
-from evalmill.loop.run_state import HarnessParts, RunState
-from evalmill.loop.scope import Scope
+from evalmill.loop.run_state import RunState
+from evalmill.loop.scope import CURRENT, Scope
 from evalmill.loop.session import open_session
-from evalmill.model.asking import is_prose, prompt_for, settings_for
-from evalmill.plugins.toolbox import BuiltInTools, Toolbox
-from evalmill.reply import Reply, Usage
+from evalmill.model.asking import prompt_for
+from evalmill.plugins.toolbox import Toolbox
+from evalmill.problem_toolbox import toolbox_of
+from evalmill.reply import Usage
 from evalmill.settings import names_hidden_tests
 from evalmill.sweepfile.records import AttemptRecord, RunRecord
-from evalmill.validators.sandboxed import can_be_imported
+from evalmill.sweepfile.run_journal import journal_of, with_journal
 from evalmill_sandbox.errors import SandboxError
-from evalmill_scheduler.protocol.messages import Route
 from evalmill_workers.faults import BrokenProblem, LostTests
 from evalmill_workers.metrics import WorkerMetrics
 from evalmill_workers.runs.held_run import HeldRun
+from evalmill_workers.runs.run_models import Ask, RunModels
 
 T = TypeVar("T")
-Ask = Callable[[HeldRun, Route, str, int, bool], Awaitable[Reply]]
 
 _HOW_TO_RESTORE = "Give the sweep's TOML to `run` or `submit` again, which stores them anew."
 
@@ -43,22 +44,25 @@ class Driver:
         self, run: HeldRun, problem: Problem, grader: Grader, ask: Ask, metrics: WorkerMetrics
     ) -> None:
         self._run, self._problem, self._grader = run, problem, grader
-        self._ask, self._metrics = ask, metrics
+        self._models, self._metrics = RunModels(run, problem, ask), metrics
         self._continues = run.ticket.routes[""].settings.api == "completions"
 
     async def drive(self) -> RunRecord:
         run, ticket, problem = self._run, self._run.ticket, self._problem
-        toolbox = self._toolbox(problem.visible)
+        toolbox = self._toolbox()
         task = prompt_for(ticket.routes[""].settings, problem.visible)
-        harness = build_harness(ticket.harness, toolbox)
-        if ticket.earlier is None:
+        harness = build_harness(ticket.harness, toolbox, self._models.once.values())
+        if ticket.earlier is not None:
+            run.entries |= {entry.key: entry for entry in journal_of(ticket.earlier)}
+        # Candidates are graded again by going over their journal, which has all their replies.
+        if ticket.earlier is None or ticket.harness.candidates > 1:
             on_step = self._metrics.count_step
             result = await harness.run(task, seed=ticket.seed, journal=run, on_step=on_step)
         else:
-            result = await self._regraded(ticket.earlier, harness._parts, toolbox)
+            result = await self._regraded(ticket.earlier, harness, toolbox)
         if run.fault is not None:
             raise run.fault
-        return RunRecord(
+        record = RunRecord(
             problem=problem.task_id,
             sample=ticket.sample,
             attempts=tuple([await self._graded(each, toolbox) for each in result.attempts]),
@@ -67,9 +71,10 @@ class Driver:
             stop_reason=result.stop_reason,
             path=result.path,
         )
+        return with_journal(record, run.entries.values())
 
-    async def _regraded(self, run: RunRecord, parts: HarnessParts, toolbox: Toolbox) -> Result:
-        """A judge's replies are not kept, so it is asked again only if what it rests on changed."""
+    async def _regraded(self, run: RunRecord, harness: Harness, toolbox: Toolbox) -> Result:
+        """0.1 kept no judge's replies, so one is asked again only if what it rests on changed."""
         validations = (step for step in run.path if step.node == "Validate")
         judged = {step.attempt for step in validations if step.usage != Usage()}
         attempts, unchanged = [], set()
@@ -82,7 +87,9 @@ class Driver:
         context = Context(attempts[0].prompt, seed=self._run.ticket.seed)
         async with open_session((), checkpoint=None, journal=self._run) as session:
             state = RunState(context.task, context.seed, Scope(session, context))
-            return await regrade(state, parts, attempts, run.path, run.stop_reason, unchanged)
+            await prepare(state, harness._once)
+            earlier = (attempts, run.path, run.stop_reason)
+            return await regrade(state, harness._parts, *earlier, unchanged)
 
     async def _is_as_before(self, attempt: AttemptRecord, toolbox: Toolbox) -> bool:
         """Its code, and the result of those tests that the harness may see."""
@@ -94,40 +101,30 @@ class Driver:
             return True
         return (await toolbox.check_base(code)).passed == attempt.grade.base
 
-    def _toolbox(self, visible: Problem) -> Toolbox:
+    def _toolbox(self) -> Toolbox:
         """All that the graph can reach. The hidden tests are in it only if the sweep says so."""
-        grader, continues, check_hidden = self._grader, self._continues, None
-        if names_hidden_tests(self._run.ticket.harness):
-            check_hidden = partial(self._sandboxed, grader.check_hidden, self._problem)
-        judge = partial(self._agent, solves=False)
-        return Toolbox(
-            task_id=visible.task_id,
-            prompt=visible.prompt,
-            entry_point=visible.entry_point,
-            agent=self._agent(""),
-            model=self._agent,
-            find_code=partial(grader.find_code, visible, continues=continues),
-            check_base=partial(self._sandboxed, grader.check, visible),
-            check_cases=partial(self._sandboxed, grader.check_cases),
-            run_script=partial(self._sandboxed, grader.run_script),
-            continues=continues,
-            _built_in=BuiltInTools(
-                check_hidden, judge, can_be_imported(visible), is_prose(visible)
-            ),
+        tools = toolbox_of(
+            self._problem,
+            self._grader,
+            continues=self._continues,
+            hidden=names_hidden_tests(self._run.ticket.harness),
+            guard=self._sandboxed,
+            note_use=self._note_use,
         )
+        return self._models.added_to(tools)
 
-    def _agent(self, label: str, *, solves: bool = True) -> Agent:
-        route = self._run.ticket.routes[label]
-        if solves:
-            route = replace(route, settings=settings_for(route.settings, self._problem))
-
-        async def model(prompt: str, context: Context) -> Reply:
-            repairs = solves and context.attempt > 1
-            reply = await self._ask(self._run, route, prompt, context.seed, repairs)
-            return set_apart(reply, route.settings.thinking, route.settings.reasoning_markers)
-
-        wrapper = route.settings.agent
-        return model if wrapper is None else build_agent(wrapper, model)
+    async def _note_use(self, tests: str) -> None:
+        """In the journal, since a run that resumes does not check an attempt again."""
+        scope, harness = CURRENT.get(), self._run.ticket.harness
+        if scope is None or (place := place_of(scope.prefix)) is None:
+            return
+        chooses = harness.candidates > 1 and harness.select is None
+        if place.node == "Validate" and harness.max_attempts == 1 and not chooses:
+            return
+        # An agent's use of them in a first generation is in the baseline too.
+        node = "Repair" if place.node == "Generate" and place.attempt > 1 else place.node
+        if self._run.recall(key := f"{STEERED}{node}:{tests}") is None:
+            await self._run.record(Entry(key, 0.0))
 
     async def _graded(self, attempt: Attempt, toolbox: Toolbox) -> AttemptRecord:
         began = time.monotonic()
@@ -144,6 +141,8 @@ class Driver:
             grade=grade,
             usage=attempt.usage,
             seconds=attempt.seconds,
+            candidate=attempt.candidate,
+            standing=attempt.standing,
         )
 
     async def _sandboxed(self, work: Callable[..., Awaitable[T]], *given: Any, **named: Any) -> T:

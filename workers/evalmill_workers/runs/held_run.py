@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 
 from evalmill.loop.journal import Entry
 from evalmill_scheduler.protocol.messages import Checkpointed, Released, Ticket
@@ -31,16 +32,18 @@ class HeldRun:
         self.charges = {each.seed: each for each in ticket.charges}
         self.testing = 0
         self._outbox = outbox
-        self._entries = {entry.key: entry for entry in ticket.entries}
+        self.entries = {entry.key: entry for entry in ticket.entries}
         self._waiting = self._sending = 0
 
     def recall(self, key: str) -> Entry | None:
-        return self._entries.get(key)
+        return self.entries.get(key)
 
     async def record(self, entry: Entry) -> None:
         model = ANSWERED_BY.get()
         ANSWERED_BY.set("")
-        self._entries[entry.key] = entry
+        if model not in ("", self.ticket.routes[""].settings.name):
+            entry = replace(entry, model=model)
+        self.entries[entry.key] = entry
         # After a fault only a model's own replies are sound: all else may rest on the fault.
         if model or self.fault is None:
             self._outbox.put(Checkpointed(self.ticket.id, entry, model, self.take_retries()))

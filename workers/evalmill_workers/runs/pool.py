@@ -21,8 +21,9 @@ from evalmill_workers.link.claims import Claims
 from evalmill_workers.link.outbox import Outbox
 from evalmill_workers.link.pieces import Pieces
 from evalmill_workers.metrics import WorkerMetrics
-from evalmill_workers.runs.driver import Ask, Driver
+from evalmill_workers.runs.driver import Driver
 from evalmill_workers.runs.held_run import HeldRun, Isolation
+from evalmill_workers.runs.run_models import Ask
 
 log = logging.getLogger(__name__)
 

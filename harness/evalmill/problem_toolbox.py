@@ -1,0 +1,61 @@
+"""The toolbox of one problem, from a grader."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from evalmill.benchmarks.problem import Problem
+from evalmill.grading import Grader
+from evalmill.model.asking import is_prose
+from evalmill.plugins.toolbox import BuiltInTools, Toolbox, no_model
+from evalmill.validators.sandboxed import can_be_imported
+
+Work = Callable[..., Awaitable[Any]]
+
+
+def _directly(work: Work, *given: Any, **named: Any) -> Awaitable[Any]:
+    return work(*given, **named)
+
+
+async def _unnoted(tests: str) -> None:
+    return None
+
+
+def toolbox_of(
+    problem: Problem,
+    grader: Grader,
+    *,
+    continues: bool,
+    hidden: bool = False,
+    guard: Work = _directly,
+    note_use: Callable[[str], Awaitable[None]] = _unnoted,
+) -> Toolbox:
+    """It has no models yet, and the plus tests only if `hidden`.
+
+    `guard` makes each call to the sandbox. `note_use` hears of each use of the benchmark's tests.
+    """
+    visible = problem.visible
+
+    def using(tests: str, work: Work) -> Work:
+        async def noted(*given: Any, **named: Any) -> Any:
+            if tests == "hidden" or visible.has_base:
+                await note_use(tests)
+            return await guard(work, *given, **named)
+
+        return noted
+
+    check_hidden = using("hidden", partial(grader.check_hidden, problem)) if hidden else None
+    return Toolbox(
+        task_id=visible.task_id,
+        prompt=visible.prompt,
+        entry_point=visible.entry_point,
+        agent=no_model,
+        model=no_model,
+        find_code=partial(grader.find_code, visible, continues=continues),
+        check_base=using("base", partial(grader.check, visible)),
+        check_cases=partial(guard, grader.check_cases),
+        run_script=partial(guard, grader.run_script),
+        continues=continues,
+        kind=visible.kind,
+        _built_in=BuiltInTools(check_hidden, None, can_be_imported(visible), is_prose(visible)),
+    )
