@@ -108,6 +108,8 @@ def _empty_toolbox(found: Declared, hidden: bool) -> Toolbox:
         check_base=_never_called,
         check_cases=_never_called,
         run_script=_never_called,
+        run_inputs=_never_called,
+        trace_base=_never_called,
         plain_model=plain_model,
         ask_once=ask_once,
         _built_in=BuiltInTools(_never_called if hidden else None),

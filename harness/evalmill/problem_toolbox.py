@@ -1,14 +1,16 @@
 """The toolbox of one problem, from a grader."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
 from evalmill.benchmarks.problem import Problem
+from evalmill.execution import Execution
 from evalmill.grading import Grader
 from evalmill.model.asking import is_prose
 from evalmill.plugins.toolbox import BuiltInTools, Toolbox, no_model
 from evalmill.validators.sandboxed import can_be_imported
+from evalmill.verdict import Verdict
 
 Work = Callable[..., Awaitable[Any]]
 
@@ -44,6 +46,21 @@ def toolbox_of(
 
         return noted
 
+    async def run_inputs(
+        code: str, inputs: Sequence[Any] | None = None, *, trace: bool = False
+    ) -> list[Execution]:
+        # A suite's base tests have no inputs.
+        if inputs is None and visible.has_base and visible.kind != "suite":
+            await note_use("inputs")
+        runs: list[Execution] = await guard(grader.run_inputs, visible, code, inputs, trace=trace)
+        return runs
+
+    async def trace_base(code: str, verdict: Verdict) -> Execution | None:
+        run: Execution | None = await guard(grader.trace_base, visible, code, verdict)
+        if run is not None:
+            await note_use("base")
+        return run
+
     check_hidden = using("hidden", partial(grader.check_hidden, problem)) if hidden else None
     return Toolbox(
         task_id=visible.task_id,
@@ -55,6 +72,8 @@ def toolbox_of(
         check_base=using("base", partial(grader.check, visible)),
         check_cases=partial(guard, grader.check_cases),
         run_script=partial(guard, grader.run_script),
+        run_inputs=run_inputs,
+        trace_base=trace_base,
         continues=continues,
         kind=visible.kind,
         _built_in=BuiltInTools(check_hidden, None, can_be_imported(visible), is_prose(visible)),

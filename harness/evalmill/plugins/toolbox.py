@@ -6,6 +6,7 @@ from typing import Any, NoReturn, Protocol
 
 from evalmill.concurrency import off_loop_if_long
 from evalmill.errors import InputError
+from evalmill.execution import Execution
 from evalmill.loop.context import Agent, Selector, Validator
 from evalmill.loop.strategy import RepairStrategy
 from evalmill.model.chat import Prompt
@@ -25,6 +26,12 @@ class RunScript(Protocol):
     def __call__(self, code: str, script: str = "") -> Awaitable[Verdict]: ...
 
 
+class RunInputs(Protocol):
+    def __call__(
+        self, code: str, inputs: Sequence[Any] | None = None, *, trace: bool = False
+    ) -> Awaitable[list[Execution]]: ...
+
+
 class PlainModel(Protocol):
     def __call__(self, label: str = "") -> Agent: ...
 
@@ -35,6 +42,10 @@ class AskOnce(Protocol):
 
 def no_model(*given: Any, **named: Any) -> NoReturn:
     raise InputError("It needs a model, and there is none here. Name it in a sweep instead.")
+
+
+def _no_sandbox(*given: Any, **named: Any) -> NoReturn:
+    raise InputError("This toolbox cannot run a program on inputs. Use the one that a sweep gives.")
 
 
 @dataclass(frozen=True)
@@ -75,6 +86,8 @@ class Toolbox:
     kind: str = "calls"
     plain_model: PlainModel = no_model
     ask_once: AskOnce = no_model
+    run_inputs: RunInputs = _no_sandbox
+    trace_base: Callable[[str, Verdict], Awaitable[Execution | None]] = _no_sandbox
     _found: dict[str, str] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     async def code_in(self, reply: str) -> str:
