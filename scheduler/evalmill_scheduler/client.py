@@ -17,6 +17,7 @@ from evalmill.errors import EvalmillError, InputError
 from evalmill.files.fetching import fetch
 from evalmill.files.text import size_text
 from evalmill.files.writing import whole_file
+from evalmill.plugins.registry import installed_digests
 from evalmill.settings import SweepBudget
 from evalmill_scheduler.spec import Submission, read_submission
 from evalmill_scheduler.spec.file_digests import sha256_of
@@ -97,7 +98,8 @@ class Client:
         priority: int | None = None,
     ) -> Receipt:
         files = {name: self._send_file(path, notify) for name, path in submission.paths.items()}
-        body = submission.model_copy(update={"files": files}).as_json()
+        sent = {"files": files, "plugins": installed_digests()}
+        body = submission.model_copy(update=sent).as_json()
         route = f"sweeps?dry_run={json.dumps(dry_run)}" + (
             f"&new={uuid.uuid4().hex}" if new else ""
         )

@@ -19,6 +19,8 @@ def forget_plugins(folder):
     """As if this were a new process."""
     registry.load.cache_clear()
     registry._registered.cache_clear()
+    registry._digest_at_import.cache_clear()
+    registry._loaded.clear()
     for name, module in list(sys.modules.items()):
         if Path(vars(module).get("__file__") or "/").is_relative_to(folder):
             del sys.modules[name]

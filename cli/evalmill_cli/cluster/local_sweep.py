@@ -15,6 +15,7 @@ from evalmill.analysis.leaderboard import read_scores
 from evalmill.analysis.strategy import may_retry
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.lock import exclusive
+from evalmill.plugins.registry import installed_digests
 from evalmill.sweepfile.faults import SweepDiskFull
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.testkinds.room import require_room, starts_processes
@@ -32,6 +33,7 @@ from evalmill_sandbox.opening import Sandboxes
 from evalmill_scheduler.dispatch.file_faults import HOW_TO_RESTORE
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.planning import standing_of, write_plan
+from evalmill_scheduler.dispatch.plugin_code import changed_plugins
 from evalmill_scheduler.dispatch.progress import Progress
 from evalmill_scheduler.dispatch.sameness import checkpoint_of
 from evalmill_scheduler.dispatch.standing import StoredCell, stored_cells
@@ -43,6 +45,10 @@ from evalmill_scheduler.spec.unnamed import file_stem
 
 _GRADED_AGAIN = "The sandbox or the rules have changed, so its stored replies are graded again."
 _FOR_NEW = "This is its stored result. New weights need another --step or --revision, or --new."
+_FOR_NEW_CODE = (
+    "These figures count them. For the new code's own, give the same `evalmill run` command with "
+    "--new, which keeps this file under another name."
+)
 _AFTER_DAMAGE = "With the file or a backup in its place, the same command goes on from there."
 _KEPT = "What is done is kept, and the same command goes on from here."
 
@@ -144,7 +150,10 @@ def _work(
             say(f"Nothing to do: {file} has all {counted(live.progress.total, 'run')}. {_FOR_NEW}")
         elif live.running and live.progress.done:
             say(f"{file} has {live.progress.done:,} of the {live.progress.total:,} runs already.")
+        changed = changed_plugins(live.writer.db, live.cells, installed_digests())
         if live.running:
+            for change in changed:
+                warn(f"{change} If it makes more runs here, reports will say that both are mixed.")
             told, live.takes_any_sandbox = len(live.info.notes), True
             live.grade_with(fingerprints)
             if len(live.info.notes) > told:
@@ -162,6 +171,8 @@ def _work(
         why = status.obstacles[0].detail.removesuffix(HOW_TO_RESTORE)
         raise EvalmillError(f"The sweep stopped. {why}{_AFTER_DAMAGE}")
     print_report(file, as_json=as_json)
+    for change in changed:
+        warn(f"{change} {_FOR_NEW_CODE}")
     again = shlex.join(["evalmill", "rerun", str(file)])
     for line in (*failure_lines(status, again), *obstacle_lines(status)):
         stderr.print(line, soft_wrap=True)

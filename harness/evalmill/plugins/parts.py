@@ -26,6 +26,7 @@ def build_part(group: registry.Group, part: Part, first: object, **offered: obje
     if not isinstance(name, str):
         raise InputError(f'A table for the {what} needs a name, as in {{ name = "..." }}.')
     factory = registry.load(group, name)
+    registry.note_built(group, name)
     taken = inspect.signature(factory).parameters.keys() & offered.keys() if offered else set()
     given = {key: offered[key] for key in taken - options.keys()}
     checked = checked_options(factory, options, f"The {what} {name!r}", apart=frozenset(given))
@@ -55,7 +56,8 @@ def option_types(table: Mapping[str, Any], near: registry.Group) -> OptionTypes 
         if group != "benchmarks" and isinstance(name, str) and name in registry.names(group):
             # What is wrong with a part is said when it is built.
             with suppress(Exception):
-                types, _, _ = _options_of(registry.load(group, name), 1)
+                offered = frozenset({"toolbox"} - table.keys())
+                types, _, _ = _options_of(registry.load(group, name), 1, offered)
                 found.append(OptionTypes(group, name, types))
     return min(found, key=lambda part: len(table.keys() - part.options), default=None)
 

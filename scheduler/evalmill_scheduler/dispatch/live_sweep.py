@@ -28,6 +28,7 @@ from evalmill_scheduler.dispatch.file_faults import (
 from evalmill_scheduler.dispatch.lanes import Lane, runs_in_order
 from evalmill_scheduler.dispatch.leases import Dispatch, Leases
 from evalmill_scheduler.dispatch.pins import pins_of, repinning
+from evalmill_scheduler.dispatch.plugin_code import with_code_notes
 from evalmill_scheduler.dispatch.progress import Pace, Progress
 from evalmill_scheduler.dispatch.recording import DispatchEvent, Totals
 from evalmill_scheduler.dispatch.routes import Routes, routes_of
@@ -240,6 +241,8 @@ class LiveSweep:
         with self.writer.transaction():
             written = [pair for pair in events if recording.write(self.writer, gained, *pair)]
             self.writer.add_totals(gained.amounts)
+            info = with_code_notes(self.writer.db, self.info, self.cells, written)
+        self.info = info
         self.totals.merge(gained.amounts)
         for pair in written:
             self._remember(*pair)

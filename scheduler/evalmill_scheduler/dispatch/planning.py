@@ -24,6 +24,7 @@ from evalmill.sweepfile.records import (
 )
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill.wording import quote
+from evalmill_scheduler.dispatch.plugin_code import has_other_code, plan_code
 from evalmill_scheduler.dispatch.sameness import checkpoint_of, other_weights_error, servers_for
 from evalmill_scheduler.dispatch.servers import Servers, other_weights, server_notes, shared_names
 from evalmill_scheduler.dispatch.standing import StoredCell, match_cells, with_carried
@@ -111,7 +112,12 @@ def _replan(
     stored = match_cells(writer, sweep, wanted, grows=grows)
     kept: dict[int, int] = {}
     for old in stored:
-        if (at := old.position) is not None and _same_weights(writer, old, wanted[at], servers[at]):
+        at = old.position
+        if (
+            at is not None
+            and _same_weights(writer, old, wanted[at], servers[at])
+            and not _starts_afresh(writer, old, sweep.cells[at])
+        ):
             kept[at] = old.cell.id
             if old.has_results and (note := _asked_otherwise(old.cell, wanted[at])):
                 notes.append(note)
@@ -127,6 +133,7 @@ def _replan(
     rows.put_cells(writer.db, every := with_carried(cells, stored, info, sweep))
     for at, (cell, planned) in enumerate(zip(cells, sweep.cells, strict=True)):
         rows.put_problems(writer.db, cell.id, planned.problems)
+        plan_code(writer.db, cell.id, planned.plugins)
         writer.retry(cell.id, () if at in idle else cell.problems)
     by_cell = {cell.id: its for cell, its in zip(cells, servers, strict=True)}
     by_cell |= {old.cell.id: old.servers for old in stored if old.is_carried}
@@ -169,6 +176,7 @@ def _describe(sweep: Sweep, cell: PlannedCell, terms: Terms | None) -> Cell:
         row=cell.row,
         column=cell.column,
         method=cell.method,
+        once=cell.once,
         step=cell.model.step,
         tags=tags_of([problem.tags for problem in cell.problems]),
     )
@@ -180,6 +188,11 @@ def _among(rule: StopRule, cells: Sequence[Cell], every: Sequence[Cell]) -> Stop
     now = [places[cell.id] for cell in cells]
     pairs = ((now[own], other if rule.earlier else now[other]) for own, other in rule.pairs)
     return replace(rule, pairs=tuple(pairs))
+
+
+def _starts_afresh(writer: SweepWriter, old: StoredCell, cell: PlannedCell) -> bool:
+    """With no finished run to keep, it need not mix a plugin's old code with its new."""
+    return not old.has_results and has_other_code(writer.db, old.cell.id, cell.plugins)
 
 
 def _same_weights(

@@ -37,6 +37,7 @@ from evalmill_scheduler.http.sent_again import (
     follow_stop,
     has_labels,
     has_same_data,
+    other_code,
     relabel,
 )
 from evalmill_scheduler.http.uploads import Uploads
@@ -133,7 +134,7 @@ class DataFolder:
         paths = {name: self.uploads.find(digest) for name, digest in submission.files.items()}
         submission = submission.named(lambda m: served_name(m.server, self._scheduler.endpoints))
         sweep = resolve(submission.with_paths(paths), self.tests, log.info)
-        request = sweep_id(sweep.name, submission.without_stop().as_json())
+        request = sweep_id(sweep.name, submission.as_request())
         bare = unlabelled(submission.sweep)
         # A script for 0.1 has no step, and may tell its checkpoints apart by their labels alone.
         named = all(names_its_weights(cell.model) for cell in sweep.cells)
@@ -161,7 +162,8 @@ class DataFolder:
             renamed = [] if dry_run else relabel(old, sweep, submission)
             if sweep.stop != old.stopper.rule and not dry_run:
                 warnings += (f"{old.id} keeps the [stop] setting that it had.",)
-            return receipt_for(sweep, old.id, *renamed, *warnings, new=False, dry_run=dry_run)
+            warnings = (*other_code(old, sweep), *renamed, *warnings)
+            return receipt_for(sweep, old.id, *warnings, new=False, dry_run=dry_run)
 
         try:
             self._check_environments(sweep)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from evalmill.sweepfile.records import Cell
 from evalmill_scheduler.dispatch.live_sweep import LiveSweep
 from evalmill_scheduler.dispatch.planning import relabelled
+from evalmill_scheduler.dispatch.plugin_code import changed_plugins
 from evalmill_scheduler.dispatch.sameness import names_its_weights, servers_for
 from evalmill_scheduler.dispatch.servers import (
     Servers,
@@ -28,6 +29,14 @@ def changed_weights(old: LiveSweep, sweep: Sweep, servers: Servers) -> dict[bool
         for label, then in servers_for(planned, cell, old.setup.servers[cell.id]).items()
         if (changed := other_weights(then, its[label]))
     }
+
+
+def other_code(old: LiveSweep, sweep: Sweep) -> list[str]:
+    return [
+        f"{told} To run it with the new code, install that on the cluster, restart the scheduler "
+        "and the workers, and submit with --new."
+        for told in changed_plugins(old.writer.db, old.cells, sweep.plugins)
+    ]
 
 
 def has_labels(cells: Iterable[Cell], sweep: Sweep) -> bool:

@@ -109,8 +109,11 @@ class StartedAlone:
 
 @dataclass(frozen=True)
 class Finished:
+    """`plugins` has the digest of each plugin's code that its worker has loaded."""
+
     dispatch: str
     run: RunRecord
+    plugins: dict[str, str] = field(default_factory=dict)
     event: Literal["finished"] = "finished"
 
 

@@ -1,11 +1,13 @@
-"""Whether a harness's validators can judge a benchmark's problems at all."""
+"""Whether a harness's validators and selector can judge a benchmark's problems at all."""
 
 from collections.abc import Iterator, Sequence
 
 from evalmill.errors import InputError
 from evalmill.validators.sandboxed import can_be_imported
-from evalmill_scheduler.spec.parts import validator_names
+from evalmill_scheduler.spec.parts import selector_names, validator_names
 from evalmill_scheduler.spec.sweep import PlannedCell
+
+_NEED_BASE = {"base-tests", "agreement"}
 
 
 def check_validators(cells: Sequence[PlannedCell]) -> None:
@@ -26,14 +28,30 @@ def check_validators(cells: Sequence[PlannedCell]) -> None:
             )
 
 
-def blind_spots(cells: Sequence[PlannedCell]) -> Iterator[str]:
-    """A warning for each validator that sees nothing of some problems."""
+def check_selectors(cells: Sequence[PlannedCell]) -> None:
     for cell in cells:
-        if cell.harness.max_attempts == 1:
+        if cell.harness.candidates == 1 or any(problem.has_base for problem in cell.problems):
             continue
+        checks = validator_names(cell.harness.validators)
+        if (names := selector_names(cell.harness) or checks) <= _NEED_BASE:
+            raise InputError(
+                f"{cell.benchmark.name} has only hidden tests, so {' and '.join(sorted(names))} "
+                "cannot tell one candidate from another. In [harness], set select = "
+                '"own-tests" or "judge".'
+            )
+
+
+def blind_spots(cells: Sequence[PlannedCell]) -> Iterator[str]:
+    """A warning for each validator or selector that sees nothing of some problems."""
+    for cell in cells:
         names, problems = validator_names(cell.harness.validators), cell.problems
         of_all = f"of the {len(problems):,} problems from {cell.benchmark.name}"
-        if "base-tests" in names and (count := sum(not each.has_base for each in problems)):
+        count = sum(not each.has_base for each in problems)
+        for name in sorted(selector_names(cell.harness) & _NEED_BASE) if count else ():
+            yield f"{name} cannot select for {count:,} {of_all}: they have no base tests."
+        if cell.harness.max_attempts == 1 and (cell.harness.candidates == 1 or cell.harness.select):
+            continue
+        if "base-tests" in names and count:
             yield f"base-tests passes any program for {count:,} {of_all}: they have no base tests."
         for name in sorted(names & {"prompt-examples", "runs"}):
             if count := sum(not can_be_imported(each) for each in problems):

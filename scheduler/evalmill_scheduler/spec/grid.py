@@ -1,7 +1,7 @@
 """Benchmarks × models × harnesses, each cell with its label."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from evalmill.benchmarks.problem import Benchmark, Problem
@@ -11,37 +11,53 @@ from evalmill.settings import ModelSettings, Settings
 from evalmill.wording import quote
 from evalmill_scheduler.spec.axis_words import spelled
 from evalmill_scheduler.spec.methods import HarnessPoint
+from evalmill_scheduler.spec.needs import Needs
+from evalmill_scheduler.spec.points import Point
 from evalmill_scheduler.spec.schema import BenchmarkTable
 from evalmill_scheduler.spec.sweep import PlannedCell
 from evalmill_scheduler.spec.tables import GridModel
 
 
 @dataclass(frozen=True)
-class CheckedHarness:
-    """One point of the table at `place`, with what building it showed."""
+class CheckedModel:
+    """One point of a table, with what building it showed. `needs` has its helpers' too."""
 
+    table: GridModel
+    point: Point[ModelSettings]
+    needs: Needs
+    helpers: Sequence[GridModel]
+
+
+@dataclass(frozen=True)
+class CheckedHarness:
     place: str
     point: HarnessPoint
+    needs: Needs
     helpers: Sequence[GridModel]
 
 
 def expand(
     selections: Sequence[tuple[BenchmarkTable, Benchmark, tuple[Problem, ...]]],
-    models: Sequence[GridModel],
+    models: Sequence[CheckedModel],
     harnesses: Sequence[CheckedHarness],
+    digests: Mapping[str, str],
 ) -> tuple[PlannedCell, ...]:
+    """`digests` are those of the plugins' code."""
+    _check_distinct(models)
     harnesses = _distinct(harnesses)
+    several_models = len({each.table.label for each in models}) > 1
     several_names = len({each.point.name for each in harnesses}) > 1
     cells: dict[str, PlannedCell] = {}
-    for (table, benchmark, problems), (entry, axis_words, model), harness in itertools.product(
-        selections, _model_points(models), harnesses
+    for (table, benchmark, problems), model, harness in itertools.product(
+        selections, models, harnesses
     ):
-        point, column = harness.point, table.label or benchmark.name
-        own = [*axis_words, *[point.name] * several_names, *point.words]
-        words = [*[column] * (len(selections) > 1), *[entry.label] * (len(models) > 1), *own]
+        entry, point, column = model.table, harness.point, table.label or benchmark.name
+        own = [*spelled(model.point.words), *[point.name] * several_names, *point.words]
+        words = [*[column] * (len(selections) > 1), *[entry.label] * several_models, *own]
         label = " ".join(words) or entry.label
         if label in cells:
             raise InputError(f"two cells would both be called {quote(label)}. Change a label.")
+        helpers, needs = [*harness.helpers, *model.helpers], harness.needs | model.needs
         cells[label] = PlannedCell(
             label=label,
             row=" ".join([entry.row, *own]),
@@ -50,27 +66,23 @@ def expand(
             benchmark_options=table.options,
             grading=table.grading,
             problems=problems,
-            model=model,
+            model=model.point.settings,
             model_label=entry.label,
             harness=point.settings,
-            helpers={each.label: each.settings for each in harness.helpers},
-            servers={"": entry.server} | {each.label: each.server for each in harness.helpers},
+            helpers={each.label: each.settings for each in helpers},
+            servers={"": entry.server} | {each.label: each.server for each in helpers},
             method=point.method,
+            once=tuple(sorted(needs.once)),
+            plugins={key: digests[key] for key in sorted(needs.plugins & digests.keys())},
         )
     return tuple(cells.values())
 
 
-def _model_points(
-    models: Sequence[GridModel],
-) -> Iterator[tuple[GridModel, list[str], ModelSettings]]:
-    places: dict[str, str] = {}
-    for entry in models:
-        for point in entry.points:
-            identity, words = _identity(point.settings), spelled(point.words)
-            if identity in places:
-                raise _same_cell(places[identity], entry.place, words)
-            places[identity] = entry.place
-            yield entry, words, point.settings
+def _check_distinct(models: Sequence[CheckedModel]) -> None:
+    seen: dict[str, CheckedModel] = {}
+    for each in models:
+        if (first := seen.setdefault(_identity(each.point.settings), each)) is not each:
+            raise _same_cell(first.table.place, each.table.place, spelled(each.point.words))
 
 
 def _distinct(harnesses: Sequence[CheckedHarness]) -> list[CheckedHarness]:

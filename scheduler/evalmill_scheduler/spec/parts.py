@@ -1,11 +1,12 @@
 """What a checked harness is made of, and so the most that it can generate in one run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from evalmill.hashing import content_hash
 from evalmill.settings import HarnessSettings, ModelSettings, Part
 
-_COMBINATORS = ("all", "any", "vote")
+_COMBINATORS = ("all", "any", "vote", "chain")
 
 
 def named(part: Part) -> tuple[str, dict[str, Any]]:
@@ -13,17 +14,31 @@ def named(part: Part) -> tuple[str, dict[str, Any]]:
     return (part, {}) if isinstance(part, str) else (str(part.get("name")), part)
 
 
-def validator_names(parts: Iterable[Part]) -> set[str]:
-    """The validators that do the work, however they are combined."""
-    names = set()
-    for name, options in map(named, parts):
+def working_parts(parts: Iterable[Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The validators or selectors that do the work, however they are combined."""
+    for name, options in (named(part) for part in parts if isinstance(part, str | dict)):
         if name not in _COMBINATORS:
-            names.add(name)
+            yield name, options
             continue
         for members in options.values():
             if isinstance(members, list):
-                names |= validator_names(m for m in members if isinstance(m, str | dict))
-    return names
+                yield from working_parts(members)
+
+
+def validator_names(parts: Iterable[Part]) -> set[str]:
+    return {name for name, _ in working_parts(parts)}
+
+
+def selector_names(harness: HarnessSettings) -> set[str]:
+    return {name for name, _ in working_parts([harness.select])}
+
+
+def own_test_options(harness: HarnessSettings) -> set[str]:
+    """Parts with the same options get the same written tests."""
+    parts = working_parts([*harness.validators, harness.select])
+    return {
+        content_hash(options | {"name": name}) for name, options in parts if name == "own-tests"
+    }
 
 
 def repairing_models(part: Any) -> set[str]:
@@ -36,38 +51,44 @@ def repairing_models(part: Any) -> set[str]:
     return {*map(str, own or ())} | repairing_models(list(part.values()))
 
 
-# Any other validator may call a model as often as it likes.
-_CALL_NO_MODEL = {
+# These call a model once a problem at most. Any other may do so as often as it likes.
+_BOUNDED = {
     *("base-tests", "hidden-tests", "json", "lint", "prompt-examples"),
-    *("runs", "syntax", "tests", "types"),
+    *("runs", "syntax", "tests", "types", "own-tests"),
 }
+_BOUNDED_SELECTORS = {"agreement", "base-tests", "own-tests"}
 
 
-def tokens_after_first_generation(
+def tokens_after_first_generations(
     model: ModelSettings, harness: HarnessSettings, helpers: Mapping[str, ModelSettings]
 ) -> int | None:
-    """None where a judge or a plugin leaves no bound."""
+    """In one run. None where a judge or a plugin leaves no bound."""
     if any(each.agent is not None for each in (model, *helpers.values())):
         return None
-    if not validator_names(harness.validators) <= _CALL_NO_MODEL:
+    if (
+        validator_names(harness.validators) - _BOUNDED
+        or selector_names(harness) - _BOUNDED_SELECTORS
+    ):
         return None
     if harness.max_attempts == 1:
         return 0
     limits = {label: helper.max_tokens for label, helper in helpers.items()}
     tokens = _tokens_a_repair(harness.repair, model.max_tokens, limits)
-    return None if tokens is None else (harness.max_attempts - 1) * tokens
+    return None if tokens is None else harness.candidates * (harness.max_attempts - 1) * tokens
 
 
 def _tokens_a_repair(part: Any, own: int, helpers: Mapping[str, int]) -> int | None:
     name, options = named(part)
     inner = options.get("repair", "feedback")
-    if name in ("feedback", "resample"):
+    if name in ("feedback", "resample", "conversation", "trace"):
         return own
+    if name == "reflection":
+        return own + helpers.get(options.get("model", ""), own)
     if name == "escalate":
         return _tokens_a_repair(inner, max(own, helpers[options["model"]]), helpers)
-    if name == "best-of" and _tokens_a_repair(inner, own, helpers) is not None:
+    if name == "best-of" and (one := _tokens_a_repair(inner, own, helpers)) is not None:
         others = sum(helpers[label] for label in options.get("models") or ())
-        return int(options.get("own", 0)) * own + others
+        return int(options.get("own", 0)) * own + others + one - own
     if name == "route":
         routes = [*options["kinds"].values(), options.get("default", "feedback")]
         bounds = [_tokens_a_repair(route, own, helpers) for route in routes]

@@ -1,22 +1,25 @@
 """The scheduler's side: from a submission to the cells that it asks for."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from evalmill.assembly import check_agent, models_named
 from evalmill.benchmarks.store import TestStore
 from evalmill.errors import InputError
 from evalmill.languages.thinking import check_markers
 from evalmill.model.prompts import check_model_settings
+from evalmill.plugins import registry
+from evalmill.settings import ModelSettings
 from evalmill.wording import did_you_mean, quote
 from evalmill_scheduler.spec.cautions import cautions
-from evalmill_scheduler.spec.fitness import check_validators
-from evalmill_scheduler.spec.grid import CheckedHarness, expand
+from evalmill_scheduler.spec.fitness import check_selectors, check_validators
+from evalmill_scheduler.spec.grid import CheckedHarness, CheckedModel, expand
 from evalmill_scheduler.spec.limits import MAX_RUNS
 from evalmill_scheduler.spec.methods import HarnessPoint
+from evalmill_scheduler.spec.needs import Needs, needs_of_harness, needs_of_model
 from evalmill_scheduler.spec.parts import repairing_models
+from evalmill_scheduler.spec.points import Point
 from evalmill_scheduler.spec.selection import load_benchmarks, select_problems
 from evalmill_scheduler.spec.stop_rule import with_stop
 from evalmill_scheduler.spec.submission import Submission
@@ -35,8 +38,16 @@ def resolve(
     """
     tables = parse_tables(submission.sweep)
     top = tables.top
-    _check_models(tables)
-    harnesses = [_checked(h.place, point, tables) for h in tables.harnesses for point in h.points]
+    models = [_checked_model(m, point, tables) for m in tables.models for point in m.points]
+    for helper in tables.helpers:
+        _checked_model(helper, helper.points[0], tables)
+    harnesses = [_checked_harness(h.place, p, tables) for h in tables.harnesses for p in h.points]
+    for harness in harnesses:
+        _check_prices(harness, models, tables)
+    used = {key for each in models for key in each.needs.plugins}
+    used |= {key for each in harnesses for key in each.needs.plugins}
+    # The sender's come first: this process may have been running since before an edit.
+    digests = registry.installed_digests(used - submission.plugins.keys()) | submission.plugins
     uploads: dict[str, str | Path] = {**submission.benchmarks, **submission.paths}
     benchmarks = load_benchmarks(tables.benchmarks, uploads, store, notify)
     problems = select_problems(benchmarks, top.limit, top.problems)
@@ -47,7 +58,7 @@ def resolve(
         samples=top.samples,
         grading=top.grading,
         budget=top.budget,
-        cells=expand(selections, tables.models, harnesses),
+        cells=expand(selections, models, harnesses, digests),
     )
     if sweep.runs > MAX_RUNS:
         raise InputError(
@@ -55,7 +66,9 @@ def resolve(
             f"{MAX_RUNS:,}. Lower samples, set limit, or split the sweep."
         )
     check_validators(sweep.cells)
-    sweep = replace(sweep, warnings=tuple(dict.fromkeys(cautions(tables, sweep.cells))))
+    check_selectors(sweep.cells)
+    warnings = [*cautions(tables, sweep.cells), *_stale_code(sweep.plugins)]
+    sweep = replace(sweep, warnings=tuple(dict.fromkeys(warnings)))
     return with_stop(sweep, top.stop, submission.earlier)
 
 
@@ -67,23 +80,44 @@ def _within(table: str) -> Iterator[None]:
         raise InputError(f"{table}: {error}") from None
 
 
-def _check_models(tables: Tables) -> None:
-    for model in tables.models + tables.helpers:
-        for point in model.points:
-            with _within(model.place):
-                check_model_settings(point.settings)
-                check_markers(point.settings.reasoning_markers)
-                if point.settings.agent is not None:
-                    check_agent(point.settings.agent)
+def _checked_model(table: GridModel, point: Point[ModelSettings], tables: Tables) -> CheckedModel:
+    with _within(table.place):
+        check_model_settings(point.settings)
+        check_markers(point.settings.reasoning_markers)
+        needs = needs_of_model(point.settings)
+    return CheckedModel(table, point, *_with_helpers(table.place, needs, tables))
 
 
-def _checked(place: str, point: HarnessPoint, tables: Tables) -> CheckedHarness:
+def _checked_harness(place: str, point: HarnessPoint, tables: Tables) -> CheckedHarness:
     with _within(place):
-        labels = models_named(point.settings)
-    harness = CheckedHarness(place, point, _helpers(place, labels, tables))
+        needs = needs_of_harness(point.settings)
+    harness = CheckedHarness(place, point, *_with_helpers(place, needs, tables))
     _check_repair_apis(harness, tables)
-    _check_prices(harness, tables)
     return harness
+
+
+def _with_helpers(place: str, needs: Needs, tables: Tables) -> tuple[Needs, list[GridModel]]:
+    helpers = _helpers(place, needs.labels, tables)
+    for helper in helpers:
+        with _within(helper.place):
+            its = needs_of_model(helper.settings)
+        if its.labels:
+            raise InputError(
+                f"{place} names the model {quote(helper.label)}, whose agent names a model too. "
+                "Only the agent of a cell's own model may: name a [[helper]] without it."
+            )
+        needs |= its
+    return needs, helpers
+
+
+def _stale_code(digests: Mapping[str, str]) -> Iterator[str]:
+    for key, loaded in registry.loaded_digests().items():
+        if digests.get(key, loaded) != loaded:
+            yield (
+                f"the scheduler has loaded other code of {registry.spoken(key)} than this sweep "
+                "is sent with, and so may the workers. Install one version everywhere, and restart "
+                "the scheduler and the workers."
+            )
 
 
 def _helpers(place: str, labels: Collection[str], tables: Tables) -> list[GridModel]:
@@ -102,14 +136,14 @@ def _helpers(place: str, labels: Collection[str], tables: Tables) -> list[GridMo
     return [models[label] for label in sorted(labels)]
 
 
-def _check_prices(harness: CheckedHarness, tables: Tables) -> None:
+def _check_prices(harness: CheckedHarness, models: Sequence[CheckedModel], tables: Tables) -> None:
     if tables.top.budget.dollars is not None:
         budget = "dollars in [budget]"
     elif harness.point.settings.budget.dollars is not None:
         budget = f"budget.dollars in {harness.place}"
     else:
         return
-    for model in (*tables.models, *harness.helpers):
+    for model in (*tables.models, *harness.helpers, *(h for each in models for h in each.helpers)):
         if model.settings.prices is None:
             raise InputError(
                 f"{budget} needs every model's prices, and {model.place} has none. Add "

@@ -8,9 +8,9 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Annotated, Any, Self, cast
 
-from pydantic import BaseModel, ConfigDict, JsonValue, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr
 
 from evalmill.errors import InputError
 from evalmill.files.text import read_text
@@ -48,7 +48,8 @@ class Submission(BaseModel):
     """A parsed sweep TOML, and its benchmark files under the names that it uses.
 
     `benchmarks` has the text of the small ones, and `files` the SHA-256 of those sent apart.
-    `earlier` has the results in the file that [stop] names.
+    `earlier` has the results in the file that [stop] names. `plugins` has the digest of each
+    plugin's code where it was sent from.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
@@ -57,6 +58,7 @@ class Submission(BaseModel):
     benchmarks: dict[str, str] = {}
     files: dict[str, str] = {}
     earlier: list[EarlierCell] = []
+    plugins: dict[str, Annotated[str, Field(max_length=64)]] = {}
     # Private, so that no request can name a path.
     _paths: dict[str, Path] = PrivateAttr(default_factory=dict)
 
@@ -79,13 +81,13 @@ class Submission(BaseModel):
 
     def as_json(self) -> dict[str, Any]:
         """Without what is empty and 0.1 did not know, so that the ids of its sweeps stay."""
-        empty = {name for name in ("files", "earlier") if not getattr(self, name)}
+        empty = {name for name in ("files", "earlier", "plugins") if not getattr(self, name)}
         return self.model_dump(mode="json", exclude=empty)
 
-    def without_stop(self) -> Self:
-        """[stop] changes no run, so it makes no other sweep."""
+    def as_request(self) -> dict[str, Any]:
+        """What makes it this sweep. [stop] changes no run, and other code is only told of."""
         sweep = {key: value for key, value in self.sweep.items() if key != "stop"}
-        return self.model_copy(update={"sweep": sweep, "earlier": []})
+        return self.model_copy(update={"sweep": sweep, "earlier": [], "plugins": {}}).as_json()
 
 
 def read_submission(

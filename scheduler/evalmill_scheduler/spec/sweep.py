@@ -1,5 +1,6 @@
 """A sweep once it is checked and its grid is expanded."""
 
+import itertools
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -7,7 +8,7 @@ from pydantic import JsonValue
 from evalmill import settings
 from evalmill.benchmarks.problem import Benchmark, Problem
 from evalmill_scheduler.spec.earlier import EarlierCell
-from evalmill_scheduler.spec.parts import tokens_after_first_generation
+from evalmill_scheduler.spec.parts import own_test_options, tokens_after_first_generations
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,8 @@ class PlannedCell:
 
     `problems` are the ones selected, in the benchmark's order. `helpers` are the models that the
     harness names, by label. `servers` has the same keys, and "" for the cell's own model.
-    `row` and `column` name it on a leaderboard, and `method` on a curve.
+    `row` and `column` name it on a leaderboard, and `method` on a curve. `once` names its calls
+    that are made once a problem, and `plugins` has the digests of its plugins' code.
     """
 
     label: str
@@ -32,6 +34,8 @@ class PlannedCell:
     helpers: dict[str, settings.ModelSettings]
     servers: dict[str, settings.ServerRef]
     method: str
+    once: tuple[str, ...]
+    plugins: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -63,16 +67,26 @@ class Sweep:
         return self.samples * sum(len(cell.problems) for cell in self.cells)
 
     @property
+    def plugins(self) -> dict[str, str]:
+        return {key: digest for cell in self.cells for key, digest in cell.plugins.items()}
+
+    @property
     def max_completion_tokens(self) -> int | None:
         """The most that it can generate, or None where judges or plugins leave no bound."""
-        first: dict[tuple[str, str], int] = {}
+        shared: dict[tuple[str, ...], int] = {}
         later = 0
         for cell in self.cells:
-            more = tokens_after_first_generation(cell.model, cell.harness, cell.helpers)
+            more = tokens_after_first_generations(cell.model, cell.harness, cell.helpers)
             if more is None:
                 return None
-            later += more * len(cell.problems)
-            # Cells that differ only in their harness share their first generation.
-            shared = (cell.benchmark.name + cell.benchmark.digest, cell.model.model_dump_json())
-            first[shared] = cell.model.max_tokens * len(cell.problems)
-        return self.samples * (sum(first.values()) + later)
+            later += more * self.samples * len(cell.problems)
+            # Cells that differ only in their harness share their candidates' first attempts, and
+            # the calls that are made once a problem.
+            family = (cell.benchmark.name, cell.benchmark.digest, cell.model.model_dump_json())
+            longest = max(each.max_tokens for each in (cell.model, *cell.helpers.values()))
+            asked = itertools.product(cell.once, own_test_options(cell.harness) or {""})
+            calls: dict[tuple[str, ...], int] = {(*family, *each): longest for each in asked}
+            calls[family] = self.samples * cell.harness.candidates * cell.model.max_tokens
+            for key, tokens in calls.items():
+                shared[key] = max(shared.get(key, 0), tokens * len(cell.problems))
+        return sum(shared.values()) + later

@@ -12,6 +12,7 @@ from cachetools import LRUCache
 from evalmill.benchmarks.problem import Problem
 from evalmill.concurrency import SingleFlight
 from evalmill.grading import Grader, GradingCache
+from evalmill.plugins.registry import loaded_digests
 from evalmill.sweepfile.rows import unpack_problem
 from evalmill_sandbox import Sandbox
 from evalmill_scheduler.protocol import messages
@@ -125,7 +126,7 @@ class RunPool:
             return self._given_up(run, run.fault or error)
         self.sandbox_failures = 0
         self._metrics.run.observe(time.monotonic() - began)
-        return messages.Finished(ticket.id, record)
+        return messages.Finished(ticket.id, record, loaded_digests())
 
     def _given_up(self, run: HeldRun, error: Exception) -> messages.Event:
         ticket = run.ticket
