@@ -2,12 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NoReturn, Protocol
 
 from evalmill.concurrency import off_loop_if_long
 from evalmill.errors import InputError
 from evalmill.execution import Execution
-from evalmill.loop.context import Agent, Selector, Validator
+from evalmill.loop.context import Agent, Context, Validator
+from evalmill.loop.selection import scores_of
 from evalmill.loop.strategy import RepairStrategy
 from evalmill.model.chat import Prompt
 from evalmill.plugins.parts import build_part
@@ -105,6 +107,6 @@ class Toolbox:
         strategy: RepairStrategy = build_part("strategies", part, self)
         return strategy
 
-    def selector(self, part: Part) -> Selector:
-        selector: Selector = build_part("selectors", part, self)
-        return selector
+    def selector(self, part: Part) -> Callable[[Sequence[str], Context], Awaitable[list[float]]]:
+        """However it was written, it is awaited, takes the context, and has its scores checked."""
+        return partial(scores_of, build_part("selectors", part, self))

@@ -1,0 +1,1 @@
+from tests.harness.validators.conftest import grader, sandbox  # noqa: F401
