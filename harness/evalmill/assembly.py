@@ -32,6 +32,7 @@ def build_harness(
         raise InputError('`validators` is empty. Name at least one, such as "base-tests".')
     if settings.repair_prompt is not None:
         toolbox = replace(toolbox, repair_prompt=settings.repair_prompt)
+    select = None if settings.select is None else toolbox.selector(settings.select)
     harness = _CellHarness(
         toolbox.agent,
         [toolbox.validator(part) for part in settings.validators],
@@ -40,7 +41,7 @@ def build_harness(
         budget=Budget(**dict(settings.budget)),
         stop_on_repeat=settings.stop_on_repeat,
         candidates=settings.candidates,
-        select=None if settings.select is None else toolbox.selector(settings.select),
+        select=select if settings.candidates > 1 else None,
     )
     harness._once = once
     return harness

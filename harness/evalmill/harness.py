@@ -164,6 +164,8 @@ def _check_selection(candidates: int, select: object, review: str) -> None:
         raise InputError(
             f"select takes a function that scores the candidates' replies, not {select!r:.80}."
         )
+    if select is not None and candidates == 1:
+        raise InputError("select needs candidates to choose among: pass candidates=5, say.")
     if candidates > 1 and review != "never":
         raise InputError(
             "A harness with several candidates cannot wait for review. Make it the agent of one "

@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalmill.hashing import content_hash
-from evalmill.loop.journal import FIRST_GENERATION, Entry
-from evalmill.reply import Usage
+from evalmill.loop.journal import Entry
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.connection import WriterConnection
 from evalmill.sweepfile.encoding import Codec, storable
@@ -172,21 +171,34 @@ class SweepWriter(WriterConnection):
         found = self.db.execute(f"SELECT entry FROM checkpoints WHERE {_RUN}", run)
         return [Entry.from_json(unpack(entry, *run[1:])) for (entry,) in found]
 
-    def first_generation(self, cells: Sequence[int], problem: str, sample: int) -> Entry | None:
-        """The first reply that any of these cells has for the sample, finished or not."""
+    def finished(self, cells: Sequence[int], problem: str, sample: int) -> list[RunId]:
+        """The runs of the sample that have a result, in the order of these cells."""
+        return self._of_sample("results", "", cells, problem, sample)
+
+    def checkpointed(
+        self, cells: Sequence[int], problem: str, sample: int, key: str
+    ) -> list[RunId]:
+        return self._of_sample("checkpoints", "AND key = ?", cells, problem, sample, key)
+
+    def _of_sample(
+        self, table: str, more: str, cells: Sequence[int], problem: str, sample: int, *values: str
+    ) -> list[RunId]:
         among = f"cell IN ({', '.join('?' * len(cells))}) AND problem = ? AND sample = ?"
-        values = (*cells, problem, sample)
-        if row := self.db.execute(
-            f"SELECT entry FROM checkpoints WHERE {among} AND key = ?", (*values, FIRST_GENERATION)
-        ).fetchone():
-            return replace(Entry.from_json(unpack(row[0], problem, sample)), borrowed=True)
-        row = self.db.execute(f"SELECT cell FROM results WHERE {among}", values).fetchone()
-        if run := row and self.result(RunId(row[0], problem, sample)):
-            reply, step = run.attempts[0].reply, next(s for s in run.path if s.node == "Generate")
-            # An agent that wraps the model spends in calls of its own, not in its reply.
-            inner = Usage() if step.usage == reply.usage else step.usage
-            return Entry(FIRST_GENERATION, step.seconds, reply, inner=inner, borrowed=True)
-        return None
+        query = f"SELECT cell FROM {table} WHERE {among} {more}"
+        found = {cell for (cell,) in self.db.execute(query, (*cells, problem, sample, *values))}
+        return [RunId(cell, problem, sample) for cell in cells if cell in found]
+
+    def holders(self, cells: Sequence[int], problem: str, prefix: str) -> list[RunId]:
+        """For each key that starts so, a run of the problem that has that call."""
+        among = "cell = ?1 AND problem = ?2 AND substr(key, 1, length(?3)) = ?3"
+        query = " UNION ALL ".join(
+            f"SELECT key, sample FROM {table} WHERE {among}" for table in ("calls", "checkpoints")
+        )
+        found: dict[str, RunId] = {}
+        for cell in cells:
+            for key, sample in self.db.execute(f"{query} LIMIT 1", (cell, problem, prefix)):
+                found.setdefault(key, RunId(cell, problem, sample))
+        return list(found.values())
 
     def problem_digests(self, cell: int) -> dict[str, str]:
         return rows.get_problem_digests(self.db, cell)

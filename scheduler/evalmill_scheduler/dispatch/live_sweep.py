@@ -12,7 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalmill.errors import EvalmillError, InputError
-from evalmill.loop.journal import FIRST_GENERATION
 from evalmill.settings import ServerRef, SweepBudget
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.records import Cell, SweepSetup, SweepState
@@ -256,8 +255,7 @@ class LiveSweep:
                 if dispatch in self.dispatches and not dispatch.answered:
                     dispatch.answered = True
                     dispatch.lane.answered += 1
-                if event.entry.key == FIRST_GENERATION:
-                    self._issuer.generated(dispatch)
+                self._issuer.recorded(dispatch, event.entry)
             case messages.Finished():
                 self.progress.add_run(run.cell, event.run)
                 self.stopper.add(run, event.run)

@@ -4,11 +4,12 @@ import time
 from collections.abc import Mapping, Sequence
 
 from evalmill.hashing import derive_seed
-from evalmill.loop.journal import FIRST_GENERATION, Entry
+from evalmill.loop.journal import Entry
 from evalmill.sweepfile.records import Cell, RunId, SweepInfo, sandbox_key
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.dispatch.lanes import Lane
 from evalmill_scheduler.dispatch.leases import Dispatch
+from evalmill_scheduler.dispatch.sharing import Need, Sharing
 from evalmill_scheduler.protocol.messages import Route, Ticket
 
 # A run that kills its worker takes hundreds with it. It is found by halves, roughly: runs that
@@ -25,39 +26,33 @@ class TicketIssuer:
     ) -> None:
         self._writer, self._routes = writer, routes
         self._cells = {cell.id: cell for cell in cells}
-        families: dict[tuple[str, ...], list[int]] = {}
-        self._family: dict[int, list[int]] = {}
-        for cell in cells:
-            assert cell.model is not None
-            asks = (cell.benchmark, cell.benchmark_digest, cell.model.model_dump_json())
-            self._family[cell.id] = families.setdefault(asks, [])
-            self._family[cell.id].append(cell.id)
-        # The runs that wait for another cell's first generation, under the dispatch making it.
-        self._followers: dict[Dispatch, list[tuple[Lane, RunId]]] = {}
-        self._leaders: dict[RunId, Dispatch] = {}
+        self._sharing = Sharing(writer, cells)
+        # What each dispatch is making that others can borrow, and the runs that wait for it.
+        self._making: dict[Dispatch, list[Need]] = {}
+        self._followers: dict[Need, list[tuple[Lane, RunId]]] = {}
         self._suspects: set[Dispatch] = set()
         self._held_back: list[tuple[Lane, RunId]] = []
 
     def adopt(self, lane: Lane, run: RunId, token: int, losses: int) -> Dispatch:
         """Take charge of a dispatch that an earlier scheduler made."""
         dispatch = Dispatch(lane, run, token, losses, self._writer.problem_digest(run))
-        dispatch.answered = self._first_generation(run) is not None
-        self._track(dispatch, leads=not dispatch.answered)
+        entries, lacking = self._sharing.borrow(run, self._writer.entries(run))
+        dispatch.answered = bool(entries or self._writer.finished([run.cell], *run[1:]))
+        self._track(dispatch, lacking)
         return dispatch
 
     def issue(
         self, lane: Lane, run: RunId, info: SweepInfo, *, budgeted: bool
     ) -> tuple[Dispatch, Ticket] | None:
         """Within a transaction. None if the run is not waiting, or is held back for now."""
-        entries, leads = self._writer.entries(run), False
-        if len(self._family[run.cell]) > 1 and all(e.key != FIRST_GENERATION for e in entries):
-            if shared := self._first_generation(run):
-                entries.append(shared)
-            elif leader := self._leaders.get(self._sample(run)):
-                self._followers[leader].append((lane, run))
-                return None
-            else:
-                leads = True
+        # A run that is graded again has all its replies.
+        entries, lacking = self._writer.entries(run), list[Need]()
+        if (earlier := self._writer.longest_result(run)) is None:
+            for need in self._sharing.needs(run):
+                if need in self._followers and not any(map(need.is_met_by, entries)):
+                    self._followers[need].append((lane, run))
+                    return None
+            entries, lacking = self._sharing.borrow(run, entries)
         if (issued := self._writer.dispatch(run)) is None:
             return None
         token, losses = issued
@@ -66,7 +61,7 @@ class TicketIssuer:
             self._held_back.append((lane, run))
             return None
         dispatch = Dispatch(lane, run, token, losses, self._writer.problem_digest(run))
-        self._track(dispatch, leads=leads)
+        self._track(dispatch, lacking)
         cell = self._cells[run.cell]
         assert cell.harness is not None
         return dispatch, Ticket(
@@ -83,7 +78,7 @@ class TicketIssuer:
             grading=cell.grading or info.grading,
             environment=cell.environment,
             fingerprint=info.versions[sandbox_key(cell.environment)],
-            earlier=self._writer.longest_result(run),
+            earlier=earlier,
             entries=tuple(entries),
             alone=losses >= ALONE_AFTER,
             budgeted=budgeted,
@@ -92,22 +87,25 @@ class TicketIssuer:
             problem_seed=derive_seed(info.seed, run.problem),
         )
 
-    def generated(self, dispatch: Dispatch) -> None:
-        """Its first generation is recorded, or will not be: its followers may go."""
-        if (followers := self._followers.pop(dispatch, None)) is not None:
-            del self._leaders[self._sample(dispatch.run)]
-            _offer_again(followers)
+    def recorded(self, dispatch: Dispatch, entry: Entry) -> None:
+        """The runs that waited for it may go."""
+        making = self._making.get(dispatch, [])
+        for need in [need for need in making if need.is_met_by(entry)]:
+            making.remove(need)
+            _offer_again(self._followers.pop(need))
 
     def ended(self, dispatch: Dispatch) -> None:
-        self.generated(dispatch)
+        for need in self._making.pop(dispatch, ()):
+            _offer_again(self._followers.pop(need))
         if dispatch in self._suspects:
             self._suspects.remove(dispatch)
             _offer_again(self._held_back)
             self._held_back = []
 
-    def _track(self, dispatch: Dispatch, *, leads: bool) -> None:
-        if leads and self._leaders.setdefault(self._sample(dispatch.run), dispatch) is dispatch:
-            self._followers[dispatch] = []
+    def _track(self, dispatch: Dispatch, lacking: Sequence[Need]) -> None:
+        if making := [need for need in lacking if need not in self._followers]:
+            self._making[dispatch] = making
+            self._followers |= {need: [] for need in making}
         if dispatch.losses >= SUSPECT_AFTER:
             self._suspects.add(dispatch)
 
@@ -115,12 +113,6 @@ class TicketIssuer:
         if losses >= ALONE_AFTER:
             return all(each.losses < ALONE_AFTER for each in self._suspects)
         return losses < SUSPECT_AFTER or len(self._suspects) < _SUSPECTS_AT_ONCE
-
-    def _first_generation(self, run: RunId) -> Entry | None:
-        return self._writer.first_generation(self._family[run.cell], run.problem, run.sample)
-
-    def _sample(self, run: RunId) -> RunId:
-        return run._replace(cell=self._family[run.cell][0])
 
 
 def _offer_again(runs: list[tuple[Lane, RunId]]) -> None:

@@ -8,6 +8,7 @@ from evalmill.analysis import compare, report
 from evalmill.analysis.results import CellResults
 from evalmill.reply import Reasoning
 from evalmill.settings import ModelSettings
+from evalmill.sweepfile.rows import RESULT_TABLES
 from evalmill.sweepfile.writer import SweepWriter
 from tests.support.made_replies import answered, cut_off, results_of, run_of
 from tests.support.made_sweeps import make_results, save
@@ -225,7 +226,7 @@ def test_a_file_of_format_1_has_its_warnings_before_and_after_migrating(tmp_path
     rows = [[thinking, answered(MARKED, "no_code")], [importing("pandas"), RIGHT]]
     path = save(tmp_path / "a.db", results_of(rows))
     with closing(sqlite3.connect(path)) as db:
-        for table in ("superseded", "doubts", "reply_details", "signs"):
+        for table in ("superseded", *RESULT_TABLES[2:]):
             db.execute(f"DROP TABLE {table}")
         db.execute("PRAGMA user_version = 1")
     before = report(path)["cells"][0]["warnings"]

@@ -78,7 +78,7 @@ def test_grading_again_keeps_long_replies_and_drops_long_verdicts(writer):
         assert writer.checkpoint(RUN, token, reply) and writer.checkpoint(RUN, token, verdict)
         assert writer.entries(RUN) == [reply, verdict]
         writer.reopen([RUN.cell])
-    assert writer.entries(RUN) == [reply] == [writer.first_generation([1], *RUN[1:])]
+    assert writer.entries(RUN) == [reply]
 
 
 def test_a_long_superseded_result_gives_its_later_attempts(writer):

@@ -71,7 +71,10 @@ def test_cells_that_differ_only_in_their_harness_share_a_first_reply(cluster):
     worker.send(first := replied(leader))
     cluster.run()
     (follower,) = worker.take()
-    assert (follower.entries, follower.harness.max_attempts) == ((first.entry,), 3)
+    assert (follower.entries, follower.harness.max_attempts) == (
+        (replace(first.entry, borrowed=True),),
+        3,
+    )
 
 
 def test_a_pause_empties_the_queue_and_tells_the_workers(cluster):
