@@ -9,6 +9,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from pydantic import JsonValue
+
 from evalmill.loop import keys
 from evalmill.loop.journal import Entry
 from evalmill.settings import mentions
@@ -119,7 +121,7 @@ def _candidates(cell: Cell) -> int:
 def _asks(cell: Cell) -> Hashable:
     assert cell.model is not None
     # An agent may run code, and then what it writes depends on how that is graded.
-    tested = cell.model.agent and (cell.environment, cell.grading)
+    tested = None if cell.model.agent is None else (cell.environment, cell.grading)
     return cell.benchmark, cell.benchmark_digest, cell.model.model_dump_json(), tested
 
 
@@ -129,7 +131,7 @@ def _loop(cell: Cell) -> Hashable:
     if cell.harness.max_attempts == 1:
         return cell.id
     loop = cell.harness.model_dump_json(exclude={"candidates", "select"})
-    parts = [*cell.harness.validators, cell.harness.repair]
+    parts: JsonValue = [*cell.harness.validators, cell.harness.repair]
     helpers = [m.model_dump_json() for k, m in sorted(cell.helpers.items()) if mentions(parts, {k})]
     return _asks(cell), cell.environment, cell.grading, loop, *helpers
 
