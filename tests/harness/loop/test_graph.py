@@ -40,5 +40,5 @@ def test_a_wrong_edge_fails_mypy(tmp_path):
 
 def test_the_manuals_diagram_is_the_graph():
     printed = subprocess.check_output([sys.executable, "-m", "evalmill_cli", "graph"], text=True)
-    assert "Generate" in printed and "Repair --> " in printed
+    assert "Validate --> Decide" in printed
     assert f"```mermaid\n{printed}```" in (ROOT / "docs/library.md").read_text()
