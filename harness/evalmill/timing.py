@@ -37,3 +37,12 @@ def note_wait(seconds: float) -> None:
     """A negative amount takes back time that would otherwise count as waiting."""
     if (timer := _TIMER.get()) is not None:
         timer.waited += seconds
+
+
+@contextmanager
+def waiting() -> Iterator[None]:
+    started = time.perf_counter()
+    try:
+        yield
+    finally:
+        note_wait(time.perf_counter() - started)

@@ -90,6 +90,15 @@ def test_a_parquet_file_with_large_tests_is_repaired_on_its_public_ones(cluster,
     assert sum(p.stat().st_size for p in cluster.folder.glob("worker/fetched-tests/*")) > 3_000_000
 
 
+def test_a_trace_of_the_public_test_reaches_the_model(cluster, model, tmp_path):
+    shout = fenced("said = input().upper()\nprint(said)")
+    model.script = lambda request: fenced(ECHO) if "said = 'PUBLIC'" in request.prompt else shout
+    toml = sweep(tmp_path, model, contest("t"), more='[harness]\nrepair = "trace"')
+    _, (run,) = stored(cluster.finish(cluster.client.submit(toml).id))
+    assert passes(run) == [False, True]
+    assert "HIDDEN" not in json.dumps([request.body for request in model.requests])
+
+
 def test_lost_tests_fail_the_run_and_it_goes_on_once_they_are_back(cluster, model, tmp_path):
     def lose_them(request):
         shutil.rmtree(cluster.data / "tests")

@@ -1,11 +1,8 @@
 """Grades and verdicts for programs, from a sandbox and by way of the cache."""
 
 import asyncio
-import contextlib
-import hashlib
 import sys
-import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,6 +12,7 @@ from evalmill.concurrency import off_loop_if_long
 from evalmill.errors import InputError
 from evalmill.execution import Execution
 from evalmill.grading.cache import GradingCache
+from evalmill.grading.keys import hash_of, key_of
 from evalmill.grading.stored import ReadStored, read_from_cache
 from evalmill.languages import LANGUAGES
 from evalmill.languages.thinking import after_thinking
@@ -24,7 +22,7 @@ from evalmill.testkinds import count_tests, kind_and_language
 from evalmill.testkinds.calls.cases import SCRIPT_CASES, given_cases
 from evalmill.testkinds.calls.trial import Trial
 from evalmill.testkinds.kind import FailedTest, GradingContext, TestKind
-from evalmill.timing import note_wait
+from evalmill.timing import note_wait, waiting
 from evalmill.verdict import Case, Grade, Verdict
 from evalmill_sandbox import Sandbox, runner
 from evalmill_sandbox.job import Ending, Job, OnRecords
@@ -75,8 +73,8 @@ class Grader:
         self._settings = settings or GradingSettings()
         self._cache = cache or GradingCache(max_bytes=0)
         self._open_piece = partial(self._cache.lender.lend, stored, sandbox.slots)
-        self._where = _key(RULES, sandbox.fingerprint, str(sandbox.kind == "unsafe"))
-        self._how = _key(self._where, *(repr(getattr(self._settings, name)) for name in LIMITS))
+        self._where = key_of(RULES, sandbox.fingerprint, str(sandbox.kind == "unsafe"))
+        self._how = key_of(self._where, *(repr(getattr(self._settings, name)) for name in LIMITS))
 
     def find_code(self, problem: Problem, reply: str, continues: bool) -> str:
         """The program in a reply, or "". `continues`: the reply follows the problem's prompt."""
@@ -144,7 +142,7 @@ class Grader:
         async def whole_expected(index: int, room: int) -> bytes:
             return await asyncio.to_thread(value_record, cases[index][1], room, sys.maxsize)
 
-        name = _key(entry_point, repr(atol), _hash_of([*packed.inputs, *packed.expected]))
+        name = key_of(entry_point, repr(atol), hash_of([*packed.inputs, *packed.expected]))
         trial = Trial(self._run, self._settings, packed, code, True, whole_expected)
         return await self._verdict(name, "cases", code, trial.verdict)
 
@@ -181,7 +179,7 @@ class Grader:
             # An empty script would run well, and print nothing.
             return executions if code.strip() else [_NOTHING_TO_RUN] * len(executions)
 
-        name = "base" if packed is None else _hash_of(packed)
+        name = "base" if packed is None else hash_of(packed)
         return await self._executions(problem, f"{name} {trace}", code, compute)
 
     async def trace_base(self, problem: Problem, code: str, verdict: Verdict) -> Execution | None:
@@ -208,8 +206,8 @@ class Grader:
         code: str,
         compute: Callable[[], Awaitable[list[Execution]]],
     ) -> list[Execution]:
-        key = _key(self._how, problem.visible.digest, "executions", name, code)
-        with _waiting():
+        key = key_of(self._how, problem.visible.digest, "executions", name, code)
+        with waiting():
             return await self._cache.executions(key, compute)
 
     async def _grade(self, problem: Problem, code: str) -> Grade:
@@ -217,7 +215,7 @@ class Grader:
         if not problem.has_base:
             only = await self._against(problem, "plus", code)
             return Grade(only.passed, only.passed, only.kind, only.reason)
-        base = self._cache.recent_verdict(_key(self._how, visible.digest, "check", code))
+        base = self._cache.recent_verdict(key_of(self._how, visible.digest, "check", code))
         base = base or await self._against(visible, "base", code)
         if not base.passed or not problem.has_plus:
             return Grade(base.passed, base.passed, base.kind, base.reason)
@@ -233,7 +231,7 @@ class Grader:
             said = f"Its reference solution fails here. {grade.reason}"
             return _Doubt("" if grade.plus else said)
 
-        key = _key(self._how, problem.digest, "doubt")
+        key = key_of(self._how, problem.digest, "doubt")
         found = await self._cache.tests(key, compute, lambda data: _Doubt(data[1:].decode()))
         assert isinstance(found, _Doubt)
         return found.text
@@ -244,7 +242,7 @@ class Grader:
 
     async def _tests(self, problem: Problem, plus: bool) -> Any:
         kind, given = self._context(problem)
-        key = _key(self._where, problem.digest, str(plus), *(["fair"] if given.fair else []))
+        key = key_of(self._where, problem.digest, str(plus), *(["fair"] if given.fair else []))
         return await self._cache.tests(key, partial(kind.prepare, given, plus), kind.load)
 
     def _against(self, problem: Problem, stage: str, code: str) -> Awaitable[Verdict]:
@@ -260,10 +258,11 @@ class Grader:
         return self._verdict(problem.digest, stage, code, compute)
 
     async def _verdict(self, name: str, stage: str, code: str, compute: _Judging) -> Verdict:
+        """All the time that it takes is a wait, but for what `_run` takes back."""
         if not code or code.isspace():
             return _NO_CODE
-        with _waiting():
-            return await self._cache.verdict(_key(self._how, name, stage, code), compute)
+        with waiting():
+            return await self._cache.verdict(key_of(self._how, name, stage, code), compute)
 
     async def _run(self, job: Job, on_records: OnRecords) -> Ending:
         ending = await self._sandbox.run(job, on_records)
@@ -284,28 +283,9 @@ class Grader:
             return await judge()
 
         if form is not None:
-            key = _key(_key(self._how, problem.digest, stage), form)
+            key = key_of(key_of(self._how, problem.digest, stage), form)
             verdict = await self._cache.verdict(key, compute, counted=False)
             # The other kinds quote a line of the program that ran.
             if ours or verdict.kind in ("passed", "wrong_answer", "timeout"):
                 return verdict
         return await judge()
-
-
-@contextlib.contextmanager
-def _waiting() -> Iterator[None]:
-    """All the time that it takes is a wait, but for what `Grader._run` takes back."""
-    started = time.perf_counter()
-    try:
-        yield
-    finally:
-        note_wait(time.perf_counter() - started)
-
-
-def _hash_of(parts: Sequence[bytes]) -> str:
-    return hashlib.sha256(b"".join(b"%d:%b" % (len(part), part) for part in parts)).hexdigest()
-
-
-def _key(*parts: str) -> str:
-    text = "".join([f"{len(part)}:{part}" for part in parts])
-    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:40]
