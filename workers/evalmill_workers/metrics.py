@@ -19,7 +19,7 @@ _MICROSECONDS = (1e-5, 2.5e-5, 1e-4, 2.5e-4)
 _MILLISECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05)
 _SECONDS = (0.1, 0.25, 0.5, 1, 2, 3, 5, 7.5, 10, 15, 20, 30, 60)
 _MINUTES = (120, 300, 600, 1800)
-_NODES = ("Generate", "Validate", "Decide", "Repair", "Fallback")
+_NODES = ("Prepare", "Generate", "Validate", "Decide", "Repair", "Fallback", "Select")
 
 
 class WorkerMetrics(Collector):

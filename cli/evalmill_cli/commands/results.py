@@ -29,14 +29,18 @@ def show(
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Trace every sample.")] = False,
     thinking: Annotated[bool, typer.Option("--thinking", help="Print the thinking too.")] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Print every candidate, and all of each long call.")
+    ] = False,
     url: Url = None,
 ) -> None:
     """Trace a problem's runs: their prompts, replies and verdicts."""
     from evalmill_cli.cluster.named_sweeps import named_sweeps
     from evalmill_cli.output import traces
+    from evalmill_cli.output.run_trace import Unfolded
 
     with named_sweeps(url) as sweeps:
-        traces.show(sweeps.file(file), problem, cell, sample or (), every, thinking)
+        traces.show(sweeps.file(file), problem, cell, sample or (), every, Unfolded(thinking, full))
 
 
 def share(
@@ -83,12 +87,18 @@ def export(
     baseline: Annotated[
         bool, typer.Option("--baseline", help="For another grader, take the first attempts.")
     ] = False,
+    calls: Annotated[
+        bool,
+        typer.Option(
+            "--calls", help="A row for each model call that is no attempt, such as a reflection."
+        ),
+    ] = False,
 ) -> None:
     """Write a sweep's attempts as a table, or its answers in another grader's format."""
     from evalmill_cli.exchange import exporter
 
     exporter.export(
-        file, out, form.value if form else None, cell, "baseline" if baseline else "harness"
+        file, out, form.value if form else None, cell, "baseline" if baseline else "harness", calls
     )
 
 

@@ -1,4 +1,4 @@
-"""One row an attempt, as JSONL, CSV or Parquet."""
+"""One row an attempt or a call, as JSONL, CSV or Parquet."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from evalmill.analysis.attempt_rows import LONG_COLUMNS, AttemptRow, column_types
+from evalmill.analysis.attempt_rows import LONG_COLUMNS, Row, column_types
 from evalmill.wording import plain
 
 # What a spreadsheet would compute, also in the full-width forms that some locales accept.
@@ -16,16 +16,16 @@ _ROWS_IN_A_GROUP = 10_000
 _CHARACTERS_IN_A_GROUP = 8_000_000
 
 
-def write_jsonl(rows: Iterable[AttemptRow], file: BinaryIO) -> None:
+def write_jsonl(kind: type[Row], rows: Iterable[Row], file: BinaryIO) -> None:
     for row in rows:
         file.write(json.dumps(vars(row)).encode() + b"\n")
 
 
-def write_csv(rows: Iterable[AttemptRow], file: BinaryIO) -> None:
+def write_csv(kind: type[Row], rows: Iterable[Row], file: BinaryIO) -> None:
     text = io.TextIOWrapper(file, "utf-8", newline="")
     try:
         writer = csv.writer(text)
-        writer.writerow(column_types())
+        writer.writerow(column_types(kind))
         writer.writerows(map(_inert, vars(row).values()) for row in rows)
     finally:
         text.detach()
@@ -39,12 +39,12 @@ def _inert(value: object) -> object:
     return value
 
 
-def write_parquet(rows: Iterable[AttemptRow], file: BinaryIO) -> None:
+def write_parquet(kind: type[Row], rows: Iterable[Row], file: BinaryIO) -> None:
     import pyarrow
     from pyarrow import parquet
 
     types: dict[object, str] = {str: "string", int: "int64", float: "float64", bool: "bool"}
-    schema = pyarrow.schema((name, types[kind]) for name, kind in column_types().items())
+    schema = pyarrow.schema((name, types[its]) for name, its in column_types(kind).items())
     # A dictionary would hold a group's texts a second time, and statistics keep some to the end.
     short = [name for name in schema.names if name not in LONG_COLUMNS]
     options = {"compression": "zstd", "use_dictionary": short, "write_statistics": short}
@@ -54,7 +54,7 @@ def write_parquet(rows: Iterable[AttemptRow], file: BinaryIO) -> None:
             group.clear()
 
 
-def _groups(rows: Iterable[AttemptRow]) -> Iterator[list[dict[str, object]]]:
+def _groups(rows: Iterable[Row]) -> Iterator[list[dict[str, object]]]:
     """A group is held in memory, and thinking can make each row a hundred times as long."""
     group, size = [], 0
     for row in rows:

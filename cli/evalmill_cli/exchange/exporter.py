@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evalmill.analysis.attempt_rows import rows_of
+from evalmill.analysis.attempt_rows import AttemptRow, CallRow, rows_of
 from evalmill.analysis.conclusion import missing_runs, why_not_comparable
 from evalmill.analysis.doubts import RULES, rules_of
 from evalmill.analysis.lookup import choose_cell, listed
@@ -11,7 +11,7 @@ from evalmill.analysis.stops import skipped_runs
 from evalmill.analysis.strategy import checks_hidden_tests
 from evalmill.errors import InputError
 from evalmill.sweepfile import SweepReader
-from evalmill.sweepfile.records import Cell
+from evalmill.wording import counted
 from evalmill_cli.exchange import attempt_rows, bigcodebench, livecodebench, to_evalplus
 from evalmill_cli.output.destination import destination
 from evalmill_cli.terminal import say, stdout, warn
@@ -29,8 +29,20 @@ _ANSWER_WRITERS = {
 }
 
 
-def export(path: Path, out: Path | None, form: str | None, wanted: str | None, side: Side) -> None:
+def export(
+    path: Path,
+    out: Path | None,
+    form: str | None,
+    wanted: str | None,
+    side: Side,
+    calls: bool = False,
+) -> None:
     form = form or _form_of(out)
+    if calls and (form not in _ROW_WRITERS or side == "baseline"):
+        raise InputError(
+            f"--calls writes a table, as one of {', '.join(_ROW_WRITERS)}. It goes with neither "
+            "another grader's format nor --baseline."
+        )
     if form in _ROW_WRITERS and side == "baseline":
         raise InputError(
             f"--baseline is for other graders' formats: {form} has every attempt, and the "
@@ -46,13 +58,21 @@ def export(path: Path, out: Path | None, form: str | None, wanted: str | None, s
             raise InputError(f"{form} holds one cell. Choose with --cell: {listed(cells)}.")
         with destination(out, "--out") as file:
             if form in _ROW_WRITERS:
-                _ROW_WRITERS[form](rows_of(reader, cells), file)
+                kind = CallRow if calls else AttemptRow
+                _ROW_WRITERS[form](kind, rows_of(reader, cells, kind), file)
             else:
                 _ANSWER_WRITERS[form](reader, cells[0], side, file)
+        others = 0
         for cell in cells:
-            _caution(reader, cell, side, form)
+            results = CellResults.read(reader, cell)
+            others += sum(len(run.calls) for run in results.all_runs())
+            _caution(reader, results, side, form)
     if out and out.is_file():
         say(f"Wrote {out} ({form}).")
+    if calls and not others:
+        warn("The runs kept no model call besides their attempts, so there are no rows.")
+    elif others and not calls and form in _ROW_WRITERS:
+        say(f"The rows' tokens include {counted(others, 'other call')}. --calls exports those.")
 
 
 def _form_of(out: Path | None) -> str:
@@ -65,9 +85,9 @@ def _form_of(out: Path | None) -> str:
     return suffix
 
 
-def _caution(reader: SweepReader, cell: Cell, side: Side, form: str) -> None:
+def _caution(reader: SweepReader, results: CellResults, side: Side, form: str) -> None:
     """What the report would have said, and the exported file cannot."""
-    results = CellResults.read(reader, cell)
+    cell = results.cell
     if missing := missing_runs(results.coverage):
         warn(f"{cell.label}: {missing}")
     if cell.stops:

@@ -1,25 +1,40 @@
 """A run's fate and its attempts, as text."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from evalmill.analysis import formatting
 from evalmill.analysis.repairs import is_accepted
 from evalmill.analysis.results import answer, outcome
+from evalmill.analysis.strategy import may_retry
 from evalmill.analysis.tiers import Tiers, headline
 from evalmill.languages.thinking import thinking_text
 from evalmill.loop.result import Step
-from evalmill.reply import Reply
-from evalmill.sweepfile.records import AttemptRecord, Cell, RunRecord
+from evalmill.reply import Reply, Usage
+from evalmill.sweepfile.records import AttemptRecord, CallRecord, Cell, RunRecord
 from evalmill.wording import counted, plain
 
-Fate = Literal["passed", "repaired", "accepted", "wrong", "broken", "failed", "unfinished"]
+Fate = Literal[
+    "passed",
+    "repaired",
+    "selected",
+    "accepted",
+    "wrong",
+    "broken",
+    "missed",
+    "failed",
+    "unfinished",
+]
 FATES: dict[Fate, str] = {
     "passed": "passed at once",
     "repaired": "repaired",
+    "selected": "saved by selection",
     "accepted": "accepted but wrong",
     "wrong": "wrong",
     "broken": "broken by repair",
+    "missed": "a right candidate lost",
     "failed": "run failed",
     "unfinished": "not finished",
 }
@@ -28,6 +43,8 @@ PLAIN_FATES: dict[Fate, str] = {
     "accepted": "passed only the base tests",
     **{each: FATES[each] for each in ("wrong", "failed", "unfinished")},
 }
+
+_TURN = re.compile(r"(?:\A|\n\n)(System|User|Assistant):\n")
 
 
 @dataclass(frozen=True)
@@ -43,11 +60,46 @@ def visible(text: str) -> str:
     return plain(text.replace("\r\n", "\n"))
 
 
+def turns(prompt: str, replies: Iterable[str] = ()) -> list[tuple[str, str]]:
+    """The roles and texts of a chat, which is stored as its transcript. Other prompts have none.
+
+    No turn begins inside one of the run's `replies`, so that a model cannot speak as the user.
+    """
+    if not _TURN.match(prompt):
+        return []
+    longest_first = sorted({each for each in replies if _TURN.search(each)}, key=len, reverse=True)
+    found, at = [], 0
+    while start := _TURN.match(prompt, at):
+        own = (each for each in longest_first if prompt.startswith(each, start.end()))
+        end = _TURN.search(prompt, start.end() + len(next(own, "")))
+        at = end.start() if end else len(prompt)
+        found.append((start[1].lower(), prompt[start.end() : at]))
+    return found
+
+
+def has_choice(cell: Cell) -> bool:
+    """Whether a run of it may have several attempts, of which one is the answer."""
+    return may_retry(cell) or (cell.harness is not None and cell.harness.candidates > 1)
+
+
+def ranking(run: RunRecord) -> list[AttemptRecord]:
+    """Each candidate's answer, the best first. A run without selection has none."""
+    answers = (each for each in run.attempts if each.standing is not None)
+    return sorted(answers, key=lambda each: -(each.standing or 0))
+
+
+def right_losers(run: RunRecord) -> list[AttemptRecord]:
+    """The right answers that lost to a wrong one, the best first."""
+    return [] if answer(run, "harness").grade.plus else [a for a in ranking(run) if a.grade.plus]
+
+
 def fate(run: RunRecord, *, repairs: bool = True) -> Fate:
     """On the plus tests. Where nothing `repairs`, it is one of `PLAIN_FATES`."""
     first, last = answer(run, "baseline"), answer(run, "harness")
     if last.grade.plus:
-        return "passed" if first.grade.plus else "repaired"
+        return "passed" if first.grade.plus else "repaired" if last.candidate == 1 else "selected"
+    if right_losers(run):
+        return "missed"
     if first.grade.plus:
         return "broken"
     accepted = is_accepted(last) if repairs else last.grade.base
@@ -62,9 +114,32 @@ def error_kinds(run: RunRecord) -> tuple[str, ...]:
 
 
 def ending(run: RunRecord) -> str:
+    if len(ranking(run)) > 1:
+        return _selection(run)
     if run.degraded:
         return f"Degraded ({run.stop_reason}): attempt {run.chosen} was the best."
     return f"Attempt {run.chosen} is the answer." if len(run.attempts) > 1 else ""
+
+
+def _selection(run: RunRecord) -> str:
+    ranked, chosen = ranking(run), answer(run, "harness")
+    equals = sum(each.standing == chosen.standing for each in ranked)
+    tie = f", as the earliest of {equals:,} equals" if equals > 1 else ""
+    said = [f"Candidate {chosen.candidate} of {len(ranked):,} was chosen{tie}."]
+    if len(run.attempts) > len(ranked):
+        said.append(f"Attempt {run.chosen} is the answer.")
+    if run.degraded:
+        said.append(f"Degraded ({run.stop_reason}).")
+    if lost := right_losers(run):
+        others = f" and {counted(len(lost) - 1, 'other')} were" if len(lost) > 1 else " was"
+        said.append(f"Candidate {lost[0].candidate}{others} right, and lost.")
+    elif not chosen.grade.plus:
+        said.append("None was right.")
+    return " ".join(said)
+
+
+def standing(attempt: AttemptRecord) -> str:
+    return "" if attempt.standing is None else f"{attempt.standing:.6g}"
 
 
 def checks(attempt: AttemptRecord, tiers: Tiers) -> list[CheckResult]:
@@ -86,15 +161,44 @@ def checks(attempt: AttemptRecord, tiers: Tiers) -> list[CheckResult]:
     return found
 
 
-def attempt_facts(attempt: AttemptRecord) -> str:
-    usage, reply = attempt.usage, attempt.reply
+def run_facts(run: RunRecord) -> str:
+    """The whole of what it took, where that is spread over calls or candidates."""
+    if not run.calls and len(ranking(run)) < 2:
+        return ""
+    parts = [counted(len(run.attempts), "attempt")]
+    parts += [counted(len(run.calls), "other call")] if run.calls else []
+    spent = _spent(sum((each.usage for each in run.attempts), Usage()), 0.0)
+    return " · ".join([" and ".join(parts), *spent])
+
+
+def attempt_facts(run: RunRecord, attempt: AttemptRecord) -> str:
+    """Without what its calls took, since each of those says so itself."""
+    if any(call.attempt == attempt.number for call in run.calls):
+        return _facts(attempt, attempt.reply.usage, 0.0)
+    return _facts(attempt, attempt.usage, attempt.seconds)
+
+
+def call_facts(call: CallRecord) -> str:
+    return _facts(call, call.reply.usage, call.seconds)
+
+
+def _spent(usage: Usage, seconds: float) -> list[str]:
     facts = []
     if usage.tokens is not None:
         facts.append(f"{usage.prompt_tokens:,} + {usage.completion_tokens:,} tokens")
     if usage.cost:
         facts.append(formatting.dollars(usage.cost))
-    if attempt.seconds:
-        facts.append(formatting.seconds(attempt.seconds))
+    if seconds:
+        facts.append(formatting.seconds(seconds))
+    return facts
+
+
+def _facts(made: AttemptRecord | CallRecord, usage: Usage, seconds: float) -> str:
+    reply = made.reply
+    facts = [f"by {made.model}"] if made.model else []
+    facts += _spent(usage, seconds)
+    if made.borrowed:
+        facts.append("shared with another run")
     if reply.truncated:
         facts.append("cut off at the token limit")
     if retries := reply.transport_retries:

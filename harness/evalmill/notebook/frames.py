@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalmill.analysis.attempt_rows import LONG_COLUMNS, AttemptRow, rows_of
+from evalmill.analysis.attempt_rows import LONG_COLUMNS, AttemptRow, CallRow, rows_of
 from evalmill.analysis.leaderboard import CellScores, Entry, Leaderboard
 from evalmill.analysis.leaderboard.notes import notes_on
 from evalmill.errors import EvalmillError
@@ -115,13 +115,16 @@ def problems(board: Leaderboard) -> "DataFrame":
     return frame({**_PROBLEMS, **dict.fromkeys(titles.values(), str)}, rows())
 
 
-def attempts(board: Leaderboard, files: Mapping[str, Path], texts: bool) -> "DataFrame":
+def exported(
+    board: Leaderboard, files: Mapping[str, Path], kind: type[AttemptRow | CallRow], texts: bool
+) -> "DataFrame":
     def rows() -> Iterator[Row]:
         for where, _, each in _cells(board):
             with SweepReader(files[each.source]) as reader:
-                yield from (vars(row) | where for row in rows_of(reader, [cell_in(reader, each)]))
+                found = rows_of(reader, [cell_in(reader, each)], kind)
+                yield from (vars(row) | where for row in found)
 
-    columns = {f.name: f.type for f in fields(AttemptRow) if texts or f.name not in LONG_COLUMNS}
+    columns = {f.name: f.type for f in fields(kind) if texts or f.name not in LONG_COLUMNS}
     return frame(columns, rows())
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evalmill.analysis.attempt_rows import AttemptRow, CallRow
 from evalmill.analysis.leaderboard import Entry, distinct_files, leaderboard_of, read_scores
 from evalmill.analysis.leaderboard.naming import some_of
 from evalmill.errors import InputError
@@ -54,7 +55,11 @@ class Sweeps:
 
     def attempts(self, *, texts: bool = True) -> "DataFrame":
         """A row for each attempt, as from `export`. Without `texts` it takes far less memory."""
-        return frames.attempts(self._board, self._files, texts)
+        return frames.exported(self._board, self._files, AttemptRow, texts)
+
+    def calls(self, *, texts: bool = True) -> "DataFrame":
+        """A row for each model call that is no attempt, as from `export --calls`."""
+        return frames.exported(self._board, self._files, CallRow, texts)
 
     def compare(self, a: str, b: str | None = None) -> "DataFrame":
         """B less A on each benchmark, paired by problem. Without `b`, each other model is B."""

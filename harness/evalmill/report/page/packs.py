@@ -3,20 +3,21 @@
 import base64
 import json
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 from evalmill.analysis.results import CellResults, answer
 from evalmill.errors import EvalmillError
-from evalmill.report.page.traces import run_trace, thinking_room
+from evalmill.report.page.traces import replies_in, run_trace, thinking_room
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import Cell, RunRecord
 from evalmill.wording import counted
 
 # Neighbouring runs are much alike, so they pack well together.
 RUNS_IN_A_PACK = 50
+# A pack is opened whole for one of its runs, and a run may have a hundred candidates.
+_REPLIES_IN_A_PACK = 500
 # For a page of several files. That of one file has all its traces.
 BYTES_OF_TRACES = 50_000_000
 
@@ -30,7 +31,7 @@ class CellRuns:
     cell: Cell
     telling: Mapping[str, tuple[int, ...]]
     runs: int
-    attempts: int
+    replies: int
 
     @classmethod
     def of(cls, reader: SweepReader, results: CellResults) -> "CellRuns":
@@ -38,9 +39,9 @@ class CellRuns:
         for problem, runs in results.runs.items():
             firsts = {answer(run, "harness").grade.plus: run.sample for run in reversed(runs)}
             telling[problem] = tuple(firsts.values())
-        attempts = [len(run.attempts) for run in results.all_runs()]
+        replies = [replies_in(run) for run in results.all_runs()]
         return cls(
-            reader.path, reader.info.created, results.cell, telling, len(attempts), sum(attempts)
+            reader.path, reader.info.created, results.cell, telling, len(replies), sum(replies)
         )
 
 
@@ -50,14 +51,14 @@ class Packs:
     def __init__(self, cells: Mapping[int, CellRuns]) -> None:
         self._cells = cells
         self._bounded = len({each.path for each in cells.values()}) > 1
-        self._room = thinking_room(sum(each.attempts for each in cells.values()))
+        self._room = thinking_room(sum(each.replies for each in cells.values()))
         self._kept, self._telling_cells, self._full = 0, 0, False
 
     def __iter__(self) -> Iterator[bytes]:
         size = 0
         for telling in (True, False):
             for place, cell in self._cells.items():
-                for runs, pack in _packs(place, self._traces(cell, telling)):
+                for runs, pack in self._packs(place, cell, telling):
                     size += len(pack)
                     if self._bounded and size > BYTES_OF_TRACES:
                         self._full = True
@@ -82,13 +83,20 @@ class Packs:
             "page of fewer files."
         )
 
-    def _traces(self, runs: CellRuns, telling: bool) -> Iterator[tuple[int, int, object]]:
+    def _packs(self, place: int, runs: CellRuns, telling: bool) -> Iterator[tuple[int, bytes]]:
         rows = {problem: row for row, problem in enumerate(runs.cell.problems)}
         with SweepReader(runs.path) as reader:
             if reader.info.created != runs.created:
                 raise EvalmillError(f"{runs.path} changed while it was being read. Try again.")
+            some, replies = [], 0
             for run in _telling(reader, runs) if telling else _others(reader, runs):
-                yield rows[run.problem], run.sample, run_trace(run, runs.cell, self._room)
+                some.append((rows[run.problem], run.sample, run_trace(run, runs.cell, self._room)))
+                replies += replies_in(run)
+                if len(some) == RUNS_IN_A_PACK or replies >= _REPLIES_IN_A_PACK:
+                    yield len(some), _pack(place, some)
+                    some, replies = [], 0
+            if some:
+                yield len(some), _pack(place, some)
 
 
 def _telling(reader: SweepReader, runs: CellRuns) -> Iterator[RunRecord]:
@@ -104,14 +112,12 @@ def _others(reader: SweepReader, runs: CellRuns) -> Iterator[RunRecord]:
                 yield run
 
 
-def _packs(cell: int, traces: Iterator[tuple[int, int, object]]) -> Iterator[tuple[int, bytes]]:
-    """Each says which cell and which rows it has traces of."""
-    while some := list(islice(traces, RUNS_IN_A_PACK)):
-        by_run = {f"{row}-{sample}": trace for row, sample, trace in some}
-        packed = zlib.compress(json.dumps(by_run, separators=(",", ":")).encode())
-        where = f'data-cell="{cell}" data-first="{some[0][0]}" data-last="{some[-1][0]}"'
-        yield (
-            len(some),
-            b'<script type="text/plain" %b>%b</script>\n'
-            % (where.encode(), base64.b64encode(packed)),
-        )
+def _pack(cell: int, traces: Sequence[tuple[int, int, object]]) -> bytes:
+    """It says which cell and which rows it has traces of."""
+    by_run = {f"{row}-{sample}": trace for row, sample, trace in traces}
+    packed = zlib.compress(json.dumps(by_run, separators=(",", ":")).encode())
+    where = f'data-cell="{cell}" data-first="{traces[0][0]}" data-last="{traces[-1][0]}"'
+    return b'<script type="text/plain" %b>%b</script>\n' % (
+        where.encode(),
+        base64.b64encode(packed),
+    )

@@ -1,6 +1,6 @@
 // The view of one cell: its conclusion, settings, charts, runs and tables.
 
-const MOST_TELLING = ["repaired", "broken", "wrong", "accepted", "passed"];
+const MOST_TELLING = ["selected", "repaired", "missed", "broken", "wrong", "accepted", "passed"];
 
 function tile(title, figure, ...notes) {
   return h("div", { class: "tile" },

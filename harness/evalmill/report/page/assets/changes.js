@@ -1,7 +1,7 @@
 // What each model solves of one benchmark, and what it gains and loses against another.
 
 const PREVIOUS = "";
-const isRight = (fate) => fate === "passed" || fate === "repaired";
+const isRight = (fate) => ["passed", "repaired", "selected"].includes(fate);
 
 class Results {
   constructor(entries, columns) {
