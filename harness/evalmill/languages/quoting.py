@@ -1,5 +1,7 @@
 """A reply as it may be quoted in another prompt: without any of its thinking."""
 
+import re
+
 from evalmill.languages.markers import ORDINARY, Mark, marks
 from evalmill.languages.python.literals import mask
 from evalmill.languages.reasoning import is_doubtful, without_reasoning
@@ -26,3 +28,13 @@ def quotable(reply: str) -> str:
         return not closed and is_doubtful(text, mark)
 
     return without_reasoning(text, mask(text, fences_end_strings=True), is_text)
+
+
+def fence_for(code: str) -> str:
+    """One that nothing in the code can close."""
+    return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+
+
+def fenced(code: str) -> str:
+    fence = fence_for(code)
+    return f"{fence}python\n{code.rstrip()}\n{fence}"

@@ -45,6 +45,7 @@ RepairStrategy: TypeAlias = Callable[[RepairRequest], Prompt | Plan | Awaitable[
 
 
 async def plan_of(strategy: RepairStrategy, request: RepairRequest) -> Plan:
+    """What a strategy returns, sync or async, as a plan: for a strategy built on another."""
     plan = await call(strategy, request, None)
     if isinstance(plan, str | list):
         return Plan(plan)

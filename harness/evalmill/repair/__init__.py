@@ -1,7 +1,9 @@
 """Repair strategies: what to ask next, and of whom."""
 
-from evalmill.loop.strategy import Plan, RepairRequest, RepairStrategy
+from evalmill.loop.strategy import Plan, RepairRequest, RepairStrategy, plan_of
+from evalmill.repair.conversing import conversation
 from evalmill.repair.prompts import feedback, resample
+from evalmill.repair.reflecting import reflection
 from evalmill.repair.routing import best_of, escalate, route
 
 __all__ = [
@@ -9,8 +11,11 @@ __all__ = [
     "RepairRequest",
     "RepairStrategy",
     "best_of",
+    "conversation",
     "escalate",
     "feedback",
+    "plan_of",
+    "reflection",
     "resample",
     "route",
 ]

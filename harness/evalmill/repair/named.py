@@ -1,12 +1,12 @@
 """The built-in strategies as a sweep names them. pyproject.toml registers each."""
 
 import difflib
-import re
 from typing import Annotated
 
 from pydantic import Field
 
 from evalmill.errors import InputError
+from evalmill.languages.quoting import fence_for
 from evalmill.loop.strategy import RepairRequest, RepairStrategy
 from evalmill.model.templates import check_template, fill_template
 from evalmill.plugins.toolbox import Toolbox
@@ -35,7 +35,9 @@ def check_repair_prompt(template: str) -> None:
         raise InputError(f"The repair prompt is all that the model sees. Use some of {known}.")
 
 
-def feedback(toolbox: Toolbox, prompt: str | None = None) -> RepairStrategy:
+def feedback(
+    toolbox: Toolbox, prompt: str | None = None, temperature: float | None = None
+) -> RepairStrategy:
     if prompt is not None:
         check_repair_prompt(prompt)
     template = prompt or toolbox.repair_prompt or (_COMPLETIONS if toolbox.continues else _CHAT)
@@ -47,7 +49,7 @@ def feedback(toolbox: Toolbox, prompt: str | None = None) -> RepairStrategy:
             "prompt": toolbox.prompt.strip(),
             "entry_point": toolbox.entry_point,
             "code": code,
-            "fence": "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))]),
+            "fence": fence_for(code),
         }
         text = fill_template(template, values)
         if not toolbox.continues:
@@ -61,11 +63,11 @@ def feedback(toolbox: Toolbox, prompt: str | None = None) -> RepairStrategy:
             return f"{request.task.rstrip()}\n{comment}\n"
         return f"{comment}\n\n{request.task}"
 
-    return strategy
+    return prompts.at_temperature(strategy, temperature)
 
 
-def resample(toolbox: Toolbox) -> RepairStrategy:
-    return prompts.resample()
+def resample(toolbox: Toolbox, temperature: float | None = None) -> RepairStrategy:
+    return prompts.resample(temperature=temperature)
 
 
 def route(toolbox: Toolbox, kinds: dict[str, Part], default: Part = "feedback") -> RepairStrategy:

@@ -1,7 +1,10 @@
 """The strategies that write a prompt. Results depend on these words."""
 
+from dataclasses import replace
+
 from evalmill.languages.quoting import quotable
-from evalmill.loop.strategy import RepairRequest, RepairStrategy
+from evalmill.loop.strategy import Plan, RepairRequest, RepairStrategy, plan_of
+from evalmill.model.chat import checked_temperature
 from evalmill.model.templates import check_template, fill_template
 from evalmill.wording import clip
 
@@ -16,21 +19,31 @@ _MOST_ISSUES = 20
 _ORDER = {"critical": 0, "major": 1, "minor": 2}
 
 
-def feedback(template: str = _TEMPLATE) -> RepairStrategy:
+def feedback(template: str = _TEMPLATE, *, temperature: float | None = None) -> RepairStrategy:
     """Ask again with the last answer and its verdict, and nothing older."""
     check_template(template, what="The repair template", names=PLACEHOLDERS)
 
     async def strategy(request: RepairRequest) -> str:
         return fill_template(template, placeholders(request))
 
-    return strategy
+    return at_temperature(strategy, temperature)
 
 
-def resample() -> RepairStrategy:
+def resample(*, temperature: float | None = None) -> RepairStrategy:
     """Ask the task again, with a new seed and no feedback: the control that repair has to beat."""
 
     async def strategy(request: RepairRequest) -> str:
         return request.task
+
+    return at_temperature(strategy, temperature)
+
+
+def at_temperature(prompting: RepairStrategy, temperature: float | None) -> RepairStrategy:
+    if checked_temperature(temperature) is None:
+        return prompting
+
+    async def strategy(request: RepairRequest) -> Plan:
+        return replace(await plan_of(prompting, request), temperature=temperature)
 
     return strategy
 

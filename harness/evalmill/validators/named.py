@@ -67,7 +67,7 @@ def runs(toolbox: Toolbox) -> Validator:
     return of_code(lambda code, scope: toolbox.run_script(code), Cost.SANDBOX, toolbox.code_in)
 
 
-def own_tests(toolbox: Toolbox, code: str | dict[str, str]) -> Validator:
+def given_tests(toolbox: Toolbox, code: str | dict[str, str]) -> Validator:
     """One script for every problem, or a script for each task id. The others only have to run."""
     if not toolbox.task_id:
         # The sweep is being checked, so every script is.
