@@ -74,13 +74,13 @@ def models_named(settings: HarnessSettings) -> set[str]:
     return declared(settings).labels
 
 
-def declared(settings: HarnessSettings) -> Declared:
-    """Check a harness by building it for an empty problem."""
+def declared(settings: HarnessSettings, continues: bool = False) -> Declared:
+    """Check a harness by building it for an empty problem. `continues`: for a base model."""
     found = Declared()
     _check_nesting([*settings.validators, settings.repair, settings.select])
     if settings.repair_prompt is not None:
         check_repair_prompt(settings.repair_prompt)
-    toolbox = _empty_toolbox(found, names_hidden_tests(settings))
+    toolbox = replace(_empty_toolbox(found, names_hidden_tests(settings)), continues=continues)
     _try_out("harness", lambda: build_harness(settings, toolbox))
     return found
 

@@ -18,11 +18,11 @@ from evalmill.validators.literals import bracket_end, result_at, value_of
 from evalmill_sandbox.runner.plain import TooDeep, is_plain
 
 _LONGEST_REPLY, _LONGEST_TEST, _LONGEST_OUTPUT = 50_000, 3000, 1000
-_BULLET = re.compile(r"^(?:(?:[-*]|\d+[.)]|>>>) +)?`?(?=assert\b)(.*?)(?:`[^`'\"]*)?$", re.M)
-_COMMENT = re.compile(r" *+# *+(?:(?:expected|output|should|returns?|prints?|be)\b:? *+)*+", re.I)
+_BULLET = re.compile(r"^(?:(?:[-*]|\d+[.)]|>>>) +)?`?(?=assert\b)(.*?)(?:`[^`'\"\n]*)?$", re.M)
+_COMMENT = re.compile(r" *+# *+(?:(?:expected|output|should|returns?|prints?|be)\b:? *+)*", re.I)
 _DEFINED = re.compile(r"\b(?:def|class|import|as) +(\w+)")
 _HEADING = r"^[ #*\d.-]*+(?:(?:sample|expected|standard) )?{}(?: \d+)?[ *]*+(?::[ *]*+|$)\s*+"
-_BLOCK = r"(?:```[^\n`]*+\n(.*?)^ *+```|`([^`\n]++)`|((?:(?!```|{})[^\n]++(?:\n|\Z))++))"
+_BLOCK = r"(?:```[^\n`]*+\n(.*?)^ *+```|`([^`\n]++)`|((?:(?!```|{})[^\n]++(?:\n|\Z)){{1,200}}))"
 _ANY_HEADING = _HEADING.format("(?:input|output|explanation|test(?: case)?)")
 _PAIR = re.compile(
     r"\s*+".join(
@@ -115,9 +115,9 @@ def _statements(text: str, theirs: set[str]) -> Iterator[ast.stmt]:
     while start < len(lines):
         end = _block_end(lines, start)
         tree = parse(textwrap.dedent("\n".join(lines[start:end])))
-        match tree.body if tree else None:
-            case None:
-                end = start + 1
+        if tree is None:
+            tree, end = parse(lines[start].strip()), start + 1
+        match tree.body if tree else []:
             case [ast.FunctionDef() | ast.ClassDef() as found] if _asserts(found) and not _defines(
                 found, theirs
             ):

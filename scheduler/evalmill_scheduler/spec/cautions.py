@@ -39,7 +39,8 @@ def cautions(tables: Tables, cells: Sequence[PlannedCell]) -> Iterator[str]:
 
 
 def _greedy_repeats(tables: Tables, harnesses: Sequence[HarnessSettings]) -> Iterator[str]:
-    resamples = any(named(h.repair)[0] == "resample" and h.max_attempts > 1 for h in harnesses)
+    repairs = [named(each.repair) for each in harnesses if each.max_attempts > 1]
+    resamples = any(name == "resample" and not its.get("temperature") for name, its in repairs)
     for model in tables.models:
         if all(point.settings.temperature for point in model.points):
             continue

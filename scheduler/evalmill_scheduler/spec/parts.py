@@ -80,7 +80,7 @@ def tokens_after_first_generations(
 def _tokens_a_repair(part: Any, own: int, helpers: Mapping[str, int]) -> int | None:
     name, options = named(part)
     inner = options.get("repair", "feedback")
-    if name in ("feedback", "resample", "conversation", "trace"):
+    if name in ("conversation", "feedback", "resample", "conversation", "trace"):
         return own
     if name == "reflection":
         return own + helpers.get(options.get("model", ""), own)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from evalmill.assembly import declared
 from evalmill.benchmarks.store import TestStore
 from evalmill.errors import InputError
 from evalmill.languages.thinking import check_markers
@@ -91,6 +92,9 @@ def _checked_model(table: GridModel, point: Point[ModelSettings], tables: Tables
 def _checked_harness(place: str, point: HarnessPoint, tables: Tables) -> CheckedHarness:
     with _within(place):
         needs = needs_of_harness(point.settings)
+        if any(each.settings.api == "completions" for m in tables.models for each in m.points):
+            # A part may refuse a base model, and had better do so before any run starts.
+            declared(point.settings, continues=True)
     harness = CheckedHarness(place, point, *_with_helpers(place, needs, tables))
     _check_repair_apis(harness, tables)
     return harness

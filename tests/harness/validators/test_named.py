@@ -29,6 +29,10 @@ def critic(prompt):
     return FLAWED if "w * h" in prompt else '{"issues": []}'
 
 
+def writes_a_test(prompt):
+    return f"assert {PROBLEM.entry_point}(1, 1) == 4"
+
+
 CASES = [
     ("syntax", reply("return (w"), "syntax_error"),
     ("lint", reply("return nope"), "lint"),
@@ -46,6 +50,7 @@ CASES = [
         WRONG,
         "wrong_answer",
     ),
+    ({"name": "own-tests", "model": "tester"}, WRONG, "wrong_answer"),
     ({"name": "json", "schema": {"required": ["a"]}}, "{}", "schema"),
     (JUDGE, WRONG, "judge"),
     ({"name": "all", "validators": [JUDGE, "base-tests"]}, WRONG, "wrong_answer"),
@@ -73,7 +78,7 @@ async def test_each_fails_a_bad_answer_and_passes_a_good_one(grader, part, bad, 
     settings = HarnessSettings(max_attempts=3, validators=[part])
     models_named(settings)
     agent = Says("I cannot do that.", bad, '{"a": 1}' if name_of(part) == "json" else RIGHT)
-    toolbox = toolbox_of(PROBLEM, grader, agent, critic=critic)
+    toolbox = toolbox_of(PROBLEM, grader, agent, critic=critic, tester=writes_a_test)
     result = await build_harness(settings, toolbox).run("task")
     first, *rest = [attempt.verdict.kind for attempt in result.attempts]
     assert first in ("no_code", "invalid_json")
