@@ -11,6 +11,7 @@ from evalmill.analysis.summary import Summary, summarise_file
 from evalmill.errors import InputError
 from evalmill.report.document import Block, Heading, Paragraph
 from evalmill.report.layout import cell_blocks, legend, report_document, sweep_notes
+from evalmill.report.methods import method_blocks
 from evalmill.report.overview import leaderboard_blocks
 from evalmill.report.warnings import cell_warnings
 
@@ -61,4 +62,5 @@ class SweepsReport:
             yield Heading(name, 1)
             if len(summary.cells) == 1:
                 yield from cell_warnings(summary.cells[0])
-            yield from (*sweep_notes(summary), *legend(summary), *cell_blocks(summary))
+            yield from (*sweep_notes(summary), *method_blocks(summary.curves))
+            yield from (*legend(summary), *cell_blocks(summary))

@@ -12,6 +12,7 @@ from evalmill.analysis.doubts import Doubts, PassAt1
 from evalmill.analysis.gate import Gate
 from evalmill.analysis.leaderboard import Leaderboard
 from evalmill.analysis.leaderboard.as_json import leaderboard_json
+from evalmill.analysis.methods.as_json import curve_json
 from evalmill.analysis.results import Coverage
 from evalmill.analysis.scores import Figure
 from evalmill.analysis.stops import stop_json
@@ -38,6 +39,7 @@ def summary_json(summary: Summary) -> Json:
         "grading": info.grading.model_dump(mode="json"),
         **leaderboard_json(summary.leaderboard),
         "cells": [_cell(cell, info) for cell in summary.cells],
+        "methods": [curve_json(curve) for curve in summary.curves],
     }
 
 

@@ -37,7 +37,7 @@ def pass_rate_by_attempt(results: CellResults, tier: Tier) -> tuple[Estimate, ..
     """The score that the harness would have had with one attempt, with two, and so on."""
 
     def share(runs: Sequence[RunRecord], attempts: int) -> float:
-        return sum(solves(_answer_after(run, attempts), tier) for run in runs) / len(runs)
+        return sum(solves(answer_after(run, attempts), tier) for run in runs) / len(runs)
 
     problems, counts = results.runs.values(), range(1, results.max_attempts + 1)
     shares = ([share(runs, count) for runs in problems] for count in counts)
@@ -65,7 +65,7 @@ def _kind(attempt: AttemptRecord) -> str:
     return (attempt.verdict or attempt.grade).kind
 
 
-def _answer_after(run: RunRecord, attempts: int) -> AttemptRecord:
+def answer_after(run: RunRecord, attempts: int) -> AttemptRecord:
     if attempts >= len(run.attempts):
         return answer(run, "harness")
     # As in Fallback, the earliest of the best.

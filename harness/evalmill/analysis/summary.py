@@ -11,6 +11,7 @@ from evalmill.analysis.control import Control, Unavailable, resampling_control
 from evalmill.analysis.costs import ReasoningCost, RunCost, cost_of_a_run, reasoning_of_a_run
 from evalmill.analysis.doubts import Doubts, doubts_of, rules_of
 from evalmill.analysis.leaderboard import CellScores, Leaderboard, leaderboard_of
+from evalmill.analysis.methods import Curve, curves_of
 from evalmill.analysis.results import CellResults, Coverage, Side, answer, outcome
 from evalmill.analysis.scores import Figure, gain, score
 from evalmill.analysis.stops import on_prefix
@@ -91,6 +92,7 @@ class Summary:
     cells: Sequence[CellSummary]
     scores: Sequence[CellScores]
     by: str | None = None
+    curves: Sequence[Curve] = ()
 
     @cached_property
     def leaderboard(self) -> Leaderboard:
@@ -123,7 +125,7 @@ def summarise(
         CellScores.of("", info, results, summary.warnings)
         for results, summary in zip(cells, summaries, strict=True)
     ]
-    return Summary(info, summaries, scores, by)
+    return Summary(info, summaries, scores, by, curves_of(info, cells))
 
 
 def _summarise_cell(

@@ -17,6 +17,7 @@ from evalmill.analysis.summary import CellSummary, Summary
 from evalmill.report.brief import glossary, whole_benchmark
 from evalmill.report.document import Block, Heading, Paragraph, Row, Table
 from evalmill.report.doubts import doubt_blocks
+from evalmill.report.methods import method_blocks
 from evalmill.report.overview import leaderboard_blocks, slice_blocks
 from evalmill.report.tables import detail_blocks, score_table
 from evalmill.report.warnings import cell_warnings
@@ -32,16 +33,18 @@ _MOST_CONCLUSIONS = 6
 def report_document(summary: Summary, *, brief: bool = False) -> list[Block]:
     """Of several models, the brief form is the leaderboard."""
     board, title = summary.leaderboard, Heading(summary.info.name, 1)
+    methods = method_blocks(summary.curves, brief=brief)
     if len(summary.cells) < 2:
         warnings = [block for cell in summary.cells for block in cell_warnings(cell)]
         notes = [*sweep_notes(summary), *(() if brief else legend(summary))]
         ending = glossary(summary) if brief else slice_blocks(board)
-        return [title, *warnings, *notes, *cell_blocks(summary, brief=brief), *ending]
+        return [title, *warnings, *notes, *cell_blocks(summary, brief=brief), *methods, *ending]
     blocks = [title, *leaderboard_blocks(board), *sweep_notes(summary)]
     if brief and len(board.entries) == 1:
-        return [*blocks, *cell_blocks(summary, brief=True), *glossary(summary)]
+        return [*blocks, *cell_blocks(summary, brief=True), *methods, *glossary(summary)]
     if any(cell.repairs for cell in summary.cells):
         blocks += _repair_blocks(summary, conclusions=brief)
+    blocks += methods
     if not brief:
         return [*blocks, *legend(summary), *cell_blocks(summary)]
     decided = ((cell.cell.label, what_the_rules_decide(cell)) for cell in summary.cells)

@@ -4,7 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
 
+from evalmill.statistics.equal_tokens import Outcome
 from evalmill.verdict import Verdict
 
 
@@ -48,3 +51,41 @@ def resampling_chances(verdicts: Sequence[Verdict], attempts: int) -> Chances:
             if_passing if verdict.passed else kept_with_score[verdict.score] for verdict in verdicts
         ),
     )
+
+
+class Sample(NamedTuple):
+    verdict: Verdict
+    solves: bool
+    tokens: float
+
+
+def resampling_outcomes(samples: Sequence[Sample]) -> list[Outcome]:
+    """What those draws give with one attempt, with two, and so on until the samples run out.
+
+    One more outcome follows, for any number of attempts beyond. A pool can hold a thousand samples,
+    so each number of attempts builds on the one before.
+    """
+    size, accepted = len(samples), [each for each in samples if each.verdict.passed]
+    failing = [each for each in samples if not each.verdict.passed]
+
+    def all_among(some: int) -> list[float]:
+        chances = [1.0]
+        for drawn in range(size):
+            chances.append(chances[-1] * max(some - drawn, 0) / (size - drawn))
+        return chances[1:]
+
+    kept_right = [0.0] * size
+    for score in {each.verdict.score for each in failing if each.solves}:
+        tied = [each.solves for each in failing if each.verdict.score == score]
+        worse = sum(each.verdict.score < score for each in failing)
+        chances = zip(kept_right, all_among(worse + len(tied)), all_among(worse), strict=True)
+        kept_right = [right + (among - below) * fmean(tied) for right, among, below in chances]
+
+    solves = fmean([each.solves for each in accepted] or [0])
+    last, earlier = (fmean([each.tokens for each in some] or [0]) for some in (accepted, failing))
+    outcomes, failed_draws = [], 0.0
+    for none, right in zip(all_among(len(failing)), kept_right, strict=True):
+        failed_draws += none
+        tokens = (1 - none) * last + failed_draws * earlier
+        outcomes.append(Outcome(min((1 - none) * solves + right, 1.0), tokens))
+    return [*outcomes, outcomes[-1]._replace(unseen=none - right)]

@@ -18,6 +18,7 @@ Origin = Literal["sweep", "graded", "imported"]
 SweepState = Literal["running", "paused", "cancelled", "finished"]
 Tier = Literal["base", "plus"]
 TIERS: tuple[Tier, ...] = ("plus", "base")
+_NO_BASE_TESTS = "There are no base tests"
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def tier_notes(problems: Collection[Problem]) -> tuple[str, ...]:
     if not lacking or tiers_of(problems) != TIERS:
         return ()
     return (
-        f"There are no base tests for {lacking:,} of the {len(problems):,} problems. Their plus "
+        f"{_NO_BASE_TESTS} for {lacking:,} of the {len(problems):,} problems. Their plus "
         "tests stand in for those in the figures, and never in a check.",
     )
 
@@ -163,6 +164,11 @@ class Cell:
     tags: dict[str, tuple[str, ...]] = field(default_factory=dict)
     method: str = ""
     once: tuple[str, ...] = ()
+
+
+def lacks_some_base_tests(cell: Cell) -> bool:
+    notes = cell.benchmark_notes
+    return "base" not in cell.tiers or any(note.startswith(_NO_BASE_TESTS) for note in notes)
 
 
 def cell_key(info: SweepInfo, cell: Cell) -> str:
