@@ -107,6 +107,16 @@ async def together(jobs: Iterable[Awaitable[T]]) -> list[T]:
     return results
 
 
+async def side_by_side(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """Run all at once. The first that raises stops the others."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for job in jobs:
+                group.create_task(job)
+    except ExceptionGroup as faults:
+        raise faults.exceptions[0] from None
+
+
 async def cancelled_once(work: Coroutine[Any, Any, T]) -> T:
     """Await `work` with asyncio's way of cancelling.
 

@@ -30,6 +30,15 @@ def grade(
         ),
     ] = None,
     option: options.BenchmarkOptions = None,
+    select: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Also score the sample that a selector picks for each problem: base-tests, "
+            "agreement, a plugin's name, or a TOML table with options. May be repeated.",
+            metavar="SELECTOR",
+            show_default=False,
+        ),
+    ] = None,
     verdicts: Annotated[
         Path | None, typer.Option(help="Write a JSON line for each sample, in the input's order.")
     ] = None,
@@ -113,4 +122,5 @@ def grade(
     inputs = (samples, benchmark or (), options.benchmark_options(option), skip_unknown)
     named = None if label is None else checked_label(label)
     outputs = (verdicts, out, as_json)
-    run(GradeRequest(*inputs, *outputs, jobs, kind, runtime, given, thinking, named, step))
+    chosen = select or ()
+    run(GradeRequest(*inputs, *outputs, jobs, kind, runtime, given, thinking, named, step, chosen))

@@ -34,6 +34,7 @@ class GradeRequest:
     thinking: bool | None = None
     label: str | None = None
     step: int | None = None
+    select: Sequence[str] = ()
 
     def grading(self, defaults: GradingSettings) -> GradingSettings:
         try:

@@ -1,6 +1,6 @@
 """A samples file or folder, as a sweep with one cell for each benchmark."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
@@ -33,6 +33,7 @@ from evalmill_cli.formats.naming import row_from_name
 from evalmill_cli.formats.reading import answers_to_grade
 from evalmill_cli.grade.catalogues import open_aloud
 from evalmill_cli.grade.fitting import benchmarks_for
+from evalmill_cli.grade.pools import Pool
 from evalmill_cli.grade.request import GradeRequest
 from evalmill_cli.grade.thinking import noted
 from evalmill_cli.terminal import warn
@@ -151,6 +152,17 @@ class SamplesSource:
 
     def problems(self, cell: Cell) -> list[Problem]:
         return [self._covered[task_id] for task_id in cell.problems]
+
+    def pools(self) -> list[Pool]:
+        samples = defaultdict[str, list[BatchItem]](list)
+        for item in self.items:
+            samples[item.problem.task_id].append(item)
+        return [
+            Pool(number, catalogue.name, samples[task_id])
+            for number, catalogue in enumerate(self._catalogues)
+            for task_id in catalogue.problems
+            if task_id in samples
+        ]
 
     def runs(self, cell: Cell, *, texts: bool) -> Iterator[RunRecord]:
         counts = dict.fromkeys(cell.problems, 0)

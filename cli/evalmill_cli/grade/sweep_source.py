@@ -3,21 +3,31 @@
 Only the grades change. What the validators said, and so which attempt was chosen, is history.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from evalmill.analysis.doubts import rules_of
+from evalmill.analysis.pools import has_candidates
 from evalmill.benchmarks import Problem
 from evalmill.benchmarks.samples import is_extracted, needs_fences
 from evalmill.errors import InputError
 from evalmill.grading.batch import BatchItem
-from evalmill.grading.spool import Spool
+from evalmill.grading.spool import Span, Spool
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import AttemptRecord, Cell, RuleChange, RunRecord, cell_key, tags_of
+from evalmill_cli.grade.pools import Pool
 from evalmill_cli.grade.renaming import renamed
 from evalmill_cli.grade.request import GradeRequest
 from evalmill_cli.grade.sweep_problems import SweepProblems
 from evalmill_cli.grade.thinking import noted, read_again, with_thinking
+
+_Asker = tuple[str, str, str]
+
+
+def _asker(cell: Cell, run: RunRecord) -> _Asker:
+    """Cells with one model share what it was asked once for a problem."""
+    return cell.model.model_dump_json() if cell.model else "", cell.benchmark_digest, run.problem
 
 
 class SweepSource:
@@ -32,6 +42,7 @@ class SweepSource:
         self._now: dict[int, list[BatchItem]] = {}
         self._under_old_rules: dict[int, list[BatchItem]] = {}
         self._stored_grades: dict[int, list[tuple[bool, bool]]] = {}
+        self._asked = defaultdict[_Asker, dict[str, Span]](dict)
         stored = self._stored = reader.cells()
         problems = SweepProblems(request, reader)
         problems.check_benchmarks(stored)
@@ -45,7 +56,7 @@ class SweepSource:
             raise InputError(f"{reader.path} has no finished run to grade. Run the sweep first.")
 
     def _read(self, cell: Cell, source: SweepProblems) -> Cell:
-        old_rules = rules_of(cell, self._reader.info)
+        old_rules, as_stored = rules_of(cell, self._reader.info), cell
         stored = source.stored(cell)
         cell, problems = source.choose(cell, stored)
         source.check_tests(cell, problems.values())
@@ -59,6 +70,8 @@ class SweepSource:
         grades = self._stored_grades[cell.id] = []
         for run in self._reader.runs(cell, stale=True):
             problem = problems[run.problem]
+            if self._request.select:
+                self._keep_asked(_asker(as_stored, run), run)
             for attempt in run.attempts:
                 reply = read_again(cell, attempt, self._request.thinking)
                 grades.append((attempt.grade.base, attempt.grade.plus))
@@ -131,6 +144,26 @@ class SweepSource:
 
     def problems(self, cell: Cell) -> list[Problem]:
         return list(self._problems[cell.id].values())
+
+    def pools(self) -> list[Pool]:
+        pools: dict[tuple[int, str, int | None], Pool] = {}
+        for stored, cell in zip(self._stored, self._cells, strict=True):
+            items = iter(self._now[cell.id])
+            for run in self._reader.runs(cell, texts=False, stale=True):
+                own = list(zip(run.attempts, items, strict=False))
+                answers, sample = [own[run.chosen - 1][1]], None
+                if has_candidates(cell):
+                    answers = [item for attempt, item in own if attempt.standing is not None]
+                    sample = run.sample
+                asked = self._asked.get(_asker(stored, run), {})
+                empty = Pool(cell.id, cell.benchmark, [], sample, asked)
+                pools.setdefault((cell.id, run.problem, sample), empty).items.extend(answers)
+        return list(pools.values())
+
+    def _keep_asked(self, asker: _Asker, run: RunRecord) -> None:
+        for call in run.calls:
+            if call.node == "Prepare" and call.name not in self._asked[asker]:
+                self._asked[asker][call.name] = self._spool.put(call.reply.text)
 
     def runs(self, cell: Cell, *, texts: bool) -> Iterator[RunRecord]:
         items = iter(self._now[cell.id])

@@ -12,9 +12,10 @@ _SECONDS_BETWEEN_LINES = 15
 
 
 @contextmanager
-def progress(total: int, verb: str, good: str) -> Iterator[Callable[[bool], None]]:
+def progress(total: int, verb: str, good: str = "") -> Iterator[Callable[[bool], None]]:
     """Gives the function to call for each that is done, with whether it was `good`."""
-    columns = (BarColumn(), MofNCompleteColumn(), f"{verb}, {{task.fields[passed]:,}} {good}")
+    words = f"{verb}, {{task.fields[passed]:,}} {good}" if good else verb
+    columns = (BarColumn(), MofNCompleteColumn(), words)
     bar = Progress(*columns, TimeElapsedColumn(), console=stderr, transient=True)
     task, done, passed, said = bar.add_task("", total=total, passed=0), 0, 0, time.monotonic()
 

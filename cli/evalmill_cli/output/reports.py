@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalmill.analysis.as_json import summary_json
 from evalmill.analysis.summary import Summary, summarise_file
-from evalmill.report.document import Paragraph
+from evalmill.report.document import Block, Paragraph
 from evalmill.report.layout import report_document
 from evalmill_cli.output.documents import print_document
 from evalmill_cli.terminal import print_json
@@ -18,7 +18,7 @@ def print_report(path: Path, *, as_json: bool = False) -> None:
     print_summary(summary, more, as_json=as_json)
 
 
-def print_summary(summary: Summary, *more: Paragraph, as_json: bool) -> None:
+def print_summary(summary: Summary, *more: Block, as_json: bool) -> None:
     """The short report that a command ends with. The JSON is always whole."""
     if as_json:
         print_json(summary_json(summary))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from evalmill.benchmarks.problem import Problem
+from evalmill.concurrency import side_by_side
 from evalmill.grading.costs import Costs
 from evalmill.grading.grader import Grader
 from evalmill.grading.spool import NOTHING, Span, Spool
@@ -17,7 +18,7 @@ from evalmill.timing import timed
 from evalmill.verdict import Grade
 
 # More replies are in flight than there are slots, since some only wait for an identical one.
-_LANES_PER_SLOT = 3
+LANES_PER_SLOT = 3
 _WAITS = re.compile(r"\b(?:while|sleep|socket|subprocess|threading|multiprocessing)\b")
 
 
@@ -153,11 +154,7 @@ async def grade_batch(
             await asyncio.sleep(0)  # A run of cached verdicts must not keep Ctrl-C waiting.
 
     try:
-        async with asyncio.TaskGroup() as lanes:
-            for number in range(slots * _LANES_PER_SLOT):
-                # If all of them took what may only wait, the cores would stand idle.
-                lanes.create_task(lane(patient=number % 2 == 0))
-    except ExceptionGroup as faults:
-        raise faults.exceptions[0] from None
+        # If all of them took what may only wait, the cores would stand idle.
+        await side_by_side(lane(patient=n % 2 == 0) for n in range(slots * LANES_PER_SLOT))
     finally:
         costs.save()
