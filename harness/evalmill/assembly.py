@@ -57,10 +57,14 @@ def build_agent(part: Part, model_agent: Agent, toolbox: Toolbox) -> Agent:
 
 @dataclass(frozen=True)
 class Declared:
-    """What parts asked for while they were built: models by label, and calls once a problem."""
+    """What parts asked for while they were built: models by label, and calls once a problem.
+
+    `held` has the models that they may call when they run, with "" for the cell's own.
+    """
 
     labels: set[str] = field(default_factory=set)
     once: set[str] = field(default_factory=set)
+    held: set[str] = field(default_factory=set)
 
 
 def check_agent(part: Part) -> Declared:
@@ -88,14 +92,16 @@ def declared(settings: HarnessSettings, continues: bool = False) -> Declared:
 def _empty_toolbox(found: Declared, hidden: bool) -> Toolbox:
     def model(label: str) -> Agent:
         found.labels.add(label)
+        found.held.add(label)
         return _never_called
 
     def plain_model(label: str = "") -> Agent:
+        found.held.add(label)
         return model(label) if label else _never_called
 
     def ask_once(name: str, prompt: Prompt, model: str = "") -> Callable[[], NoReturn]:
         as_text(prompt)
-        plain_model(model)
+        found.labels.update([model] if model else ())
         found.once.add(name)
         return _never_called
 

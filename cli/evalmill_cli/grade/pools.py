@@ -1,6 +1,6 @@
 """The answers among which `--select` chooses, before any is graded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby, zip_longest
 
@@ -9,19 +9,19 @@ from evalmill.errors import InputError
 from evalmill.grading.batch import BatchItem
 from evalmill.grading.spool import Span
 
+# By name, the text and finish reason of what a model was asked once for a problem.
+Asked = dict[str, tuple[Span, str | None]]
+
 
 @dataclass(frozen=True, slots=True)
 class Pool:
-    """A problem's answers in a cell, or the candidates of its run `sample`.
-
-    `asked` has, by name, what the sweep asked this model once for the problem: its written tests.
-    """
+    """A problem's answers in a cell, or the candidates of its run `sample`."""
 
     cell: int
     benchmark: str
     items: list[BatchItem]
     sample: int | None = None
-    asked: Mapping[str, Span] = field(default_factory=dict)
+    asked: Asked = field(default_factory=dict)
 
     @property
     def problem(self) -> Problem:

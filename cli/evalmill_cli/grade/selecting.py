@@ -27,7 +27,7 @@ from evalmill.settings import GradingSettings
 from evalmill.verdict import Verdict
 from evalmill.wording import clip, counted
 from evalmill_cli.grade.pools import Pool, with_a_choice
-from evalmill_cli.grade.selectors import NamedSelector
+from evalmill_cli.grade.selectors import IN_A_SWEEP, NamedSelector
 from evalmill_cli.output.progress import progress
 from evalmill_cli.terminal import warn
 from evalmill_sandbox.errors import SandboxError
@@ -54,9 +54,9 @@ class Selecting:
             for pool in self._pools:
                 if lacking := sorted(selector.once - pool.asked.keys()):
                     raise InputError(
-                        f"--select {selector.name} needs a model's {lacking[0]!r} for "
-                        f"{pool.problem.task_id}, and the file has none from that model. "
-                        "`grade` calls no model: name the selector in a sweep, as `select`."
+                        f"--select {selector.name} needs a model, since the file has no "
+                        f"{lacking[0]!r} that its model wrote for {pool.problem.task_id}. "
+                        f"{IN_A_SWEEP}"
                     )
 
     async def run(self, graders: Callable[[str, GradingSettings], Grader], slots: int) -> None:
@@ -119,7 +119,9 @@ class Selecting:
         def ask_once(name: str, prompt: Prompt, model: str = "") -> Callable[[], Reply]:
             if name not in pool.asked:
                 return tools.ask_once(name, prompt, model)
-            return lambda: Reply(self._spool.get(pool.asked[name]))
+            text, finish_reason = pool.asked[name]
+            reply = Reply(self._spool.get(text), finish_reason=finish_reason)
+            return lambda: reply
 
         def needs(what: str) -> None:
             if (pool.cell, what) not in self._having:

@@ -10,6 +10,7 @@ from evalmill.errors import InputError
 from evalmill.settings import HarnessSettings, Part
 from evalmill.wording import cut
 
+IN_A_SWEEP = "`grade` calls none: in a sweep's [harness], set `candidates` and name it as `select`."
 _EXAMPLE = """--select '{ name = "chain", selectors = ["base-tests", "agreement"] }'"""
 
 
@@ -28,15 +29,17 @@ def read_selectors(texts: Sequence[str]) -> list[NamedSelector]:
     for text in texts:
         part = _part(text.strip())
         try:
-            once = declared(HarnessSettings(candidates=2, select=part)).once
+            needs = declared(HarnessSettings(candidates=2, select=part))
         except InputError as error:
             hint = f" Repeat --select to compare several, or write {_EXAMPLE}."
             is_list = isinstance(part, str) and "," in part
             raise InputError(f"--select: {error}{hint * is_list}") from None
+        if needs.held:
+            raise InputError(f"--select {_name(part)} needs a model. {IN_A_SWEEP}")
         if all(part != each.part for each in found):
             name = _name(part)
             name += f" #{len(found) + 1}" * any(name == each.name for each in found)
-            found.append(NamedSelector(name, part, frozenset(once)))
+            found.append(NamedSelector(name, part, frozenset(needs.once)))
     return found
 
 

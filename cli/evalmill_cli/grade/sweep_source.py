@@ -13,10 +13,10 @@ from evalmill.benchmarks import Problem
 from evalmill.benchmarks.samples import is_extracted, needs_fences
 from evalmill.errors import InputError
 from evalmill.grading.batch import BatchItem
-from evalmill.grading.spool import Span, Spool
+from evalmill.grading.spool import Spool
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import AttemptRecord, Cell, RuleChange, RunRecord, cell_key, tags_of
-from evalmill_cli.grade.pools import Pool
+from evalmill_cli.grade.pools import Asked, Pool
 from evalmill_cli.grade.renaming import renamed
 from evalmill_cli.grade.request import GradeRequest
 from evalmill_cli.grade.sweep_problems import SweepProblems
@@ -42,7 +42,7 @@ class SweepSource:
         self._now: dict[int, list[BatchItem]] = {}
         self._under_old_rules: dict[int, list[BatchItem]] = {}
         self._stored_grades: dict[int, list[tuple[bool, bool]]] = {}
-        self._asked = defaultdict[_Asker, dict[str, Span]](dict)
+        self._asked = defaultdict[_Asker, Asked](dict)
         stored = self._stored = reader.cells()
         problems = SweepProblems(request, reader)
         problems.check_benchmarks(stored)
@@ -163,7 +163,8 @@ class SweepSource:
     def _keep_asked(self, asker: _Asker, run: RunRecord) -> None:
         for call in run.calls:
             if call.node == "Prepare" and call.name not in self._asked[asker]:
-                self._asked[asker][call.name] = self._spool.put(call.reply.text)
+                text = self._spool.put(call.reply.text)
+                self._asked[asker][call.name] = (text, call.reply.finish_reason)
 
     def runs(self, cell: Cell, *, texts: bool) -> Iterator[RunRecord]:
         items = iter(self._now[cell.id])

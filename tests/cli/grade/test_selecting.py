@@ -133,6 +133,19 @@ def test_a_sweep_s_pools_are_its_runs_answers_or_each_run_s_candidates(tmp_path,
     ]
 
 
+def test_tests_that_another_cell_had_written_select_with_no_model(tmp_path, grade):
+    written = Reply("assert rectangle_perimeter(0, 2) == 4\nassert rectangle_perimeter(1, 1) == 4")
+    call = CallRecord("once/tests/0", 1, "Prepare", "tests", "Write tests.", written, 0.1)
+    runs = [run_of(n, each) for n, each in enumerate((WRONG, BASE_ONLY, RIGHT))]
+    plain = (HarnessSettings(), runs)
+    sweep = sweep_of(
+        tmp_path / "a.db", plain, (HarnessSettings(), [run_of(0, RIGHT, calls=(call,))])
+    )
+    done = grade(sweep, "--select", "own-tests", "--json")
+    assert [each["standing"]["own-tests"] for each in done.verdicts[:3]] == [0, 1, 2]
+    assert json.loads(done.out)["cells"][0]["selection"]["selectors"]["own-tests"]["used"] == []
+
+
 PLUGIN = """
 import sys
 
@@ -186,6 +199,8 @@ def test_a_plugin_selects_with_its_options(plugins, save, grade):
         ("base-tests,agreement", 2, "Repeat --select"),
         ("{ name = agreement }", 2, "no table of TOML"),
         ('{ name = "shortest", sign = "x" }', 2, "wrong `sign`"),
+        ("judge", 2, "--select judge needs a model. `grade` calls none: in a sweep"),
+        ("own-tests", 2, "the file has no 'tests' that its model wrote for Starter/0"),
         ("asking", 2, "--select asking: It needs a model"),
         ("raising", 1, "The selector raising failed on Starter/0. ZeroDivisionError"),
         ("leaving", 1, "The selector leaving failed on Starter/0. SystemExit"),

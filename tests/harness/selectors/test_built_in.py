@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from evalmill import Context, InputError
+from evalmill import Context, InputError, Reply
 from evalmill.benchmarks import load_benchmark
 from evalmill.plugins import registry
 from evalmill.problem_toolbox import toolbox_of
@@ -46,6 +46,21 @@ async def test_programs_that_fail_or_return_only_none_get_no_vote(toolbox):
     silent = (FAILS_ONCE, reply("None"), "No code.") * 2
     sometimes = reply("w if w == h else None")
     assert await scores(toolbox, "agreement", *silent, sometimes) == [0] * 6 + [1]
+
+
+async def test_agreement_on_written_inputs_passes_over_one_that_no_program_takes(toolbox):
+    calls = ("(3, 3) == 0", "(4, 4) == 0", "('a',) == 0")
+    written = Reply("\n".join(f"assert {PROBLEM.entry_point}{call}" for call in calls))
+    toolbox = replace(toolbox, ask_once=lambda *asked: lambda: written)
+    part, replies = {"name": "agreement", "inputs": "own"}, (RIGHT, WRONG, SQUARES_ONLY, FAILS_ONCE)
+    assert await scores(toolbox, part, *replies) == [2, 1, 2, 0]
+    written = Reply("I cannot.")
+    assert await scores(toolbox, part, *replies) == [0] * 4
+
+
+def test_the_options_of_written_inputs_are_not_passed_over_in_silence(toolbox):
+    with pytest.raises(InputError, match='inputs = "own"'):
+        toolbox.selector({"name": "agreement", "count": 3})
 
 
 @pytest.mark.parametrize("name", ["base-tests", "agreement"])
