@@ -80,7 +80,7 @@ def _named(
     merged = _unused(settings) & varying
     words = [word for word in point.words if word.key not in merged]
     if label is None:
-        label = _name(settings, about - merged, varying)
+        label = _name(settings, about - merged, any(w.path == ("validators",) for w in words))
         said = (("repair",), ("select",))
         words = [word for word in words if word.path not in said or word.value.startswith("#")]
     texts = spelled(words)
@@ -92,11 +92,11 @@ def _named(
     return HarnessPoint(settings, label, texts, method, reduced=alone or bool(merged))
 
 
-def _name(settings: HarnessSettings, about: Collection[str], varying: Collection[str]) -> str:
+def _name(settings: HarnessSettings, about: Collection[str], has_checks_in_words: bool) -> str:
     names = [named(settings.repair)[0]] if "repair" in about else []
     if "select" in about:
         names.append(named(settings.select or _NO_SELECTOR)[0])
     checks = validator_names(settings.validators)
-    if names and "validators" not in varying and "own-tests" in checks:
+    if names and not has_checks_in_words and "own-tests" in checks:
         names[0] += " on own-tests"
     return " + ".join(names) or _BASELINE

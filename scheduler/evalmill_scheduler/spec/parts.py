@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from evalmill.hashing import content_hash
 from evalmill.settings import HarnessSettings, ModelSettings, Part
 
 _COMBINATORS = ("all", "any", "vote", "chain")
@@ -37,14 +36,6 @@ def selector_names(harness: HarnessSettings) -> set[str]:
     return {name for name, _ in working_parts([harness.select])}
 
 
-def own_test_options(harness: HarnessSettings) -> set[str]:
-    """Parts with the same options get the same written tests."""
-    parts = working_parts([*harness.validators, harness.select])
-    return {
-        content_hash(options | {"name": name}) for name, options in parts if name == "own-tests"
-    }
-
-
 def repairing_models(part: Any) -> set[str]:
     """The labels of the models to which a strategy's built-in parts hand the repair prompt."""
     if isinstance(part, list):
@@ -60,13 +51,14 @@ _BOUNDED = {
     *("base-tests", "hidden-tests", "json", "lint", "prompt-examples"),
     *("runs", "syntax", "tests", "types", "own-tests"),
 }
-_BOUNDED_SELECTORS = {"agreement", "base-tests", "own-tests"}
+# So do these, but for the judge, which is asked once a run.
+_BOUNDED_SELECTORS = {"agreement", "base-tests", "judge", "own-tests"}
 
 
 def tokens_after_first_generations(
     model: ModelSettings, harness: HarnessSettings, helpers: Mapping[str, ModelSettings]
 ) -> int | None:
-    """In one run. None where a judge or a plugin leaves no bound."""
+    """In one run. None where a validating judge or a plugin leaves no bound."""
     if any(each.agent is not None for each in (model, *helpers.values())):
         return None
     if (
@@ -74,20 +66,25 @@ def tokens_after_first_generations(
         or selector_names(harness) - _BOUNDED_SELECTORS
     ):
         return None
-    if harness.max_attempts == 1:
-        return 0
     limits = {label: helper.max_tokens for label, helper in helpers.items()}
-    tokens = _tokens_a_repair(harness.repair, model.max_tokens, limits)
-    return None if tokens is None else harness.candidates * (harness.max_attempts - 1) * tokens
+    judges = (options for name, options in working_parts([harness.select]) if name == "judge")
+    judging = sum(limits.get(options.get("model", ""), model.max_tokens) for options in judges)
+    if harness.max_attempts == 1:
+        return judging
+    if (tokens := _tokens_a_repair(harness.repair, model.max_tokens, limits)) is None:
+        return None
+    return judging + harness.candidates * (harness.max_attempts - 1) * tokens
 
 
 def _tokens_a_repair(part: Any, own: int, helpers: Mapping[str, int]) -> int | None:
     name, options = named(part)
     inner = options.get("repair", "feedback")
-    if name in ("conversation", "feedback", "resample", "conversation", "trace"):
+    if name in ("feedback", "resample", "conversation"):
         return own
-    if name == "reflection":
-        return own + helpers.get(options.get("model", ""), own)
+    if name == "trace":
+        return _tokens_a_repair(inner, own, helpers)
+    if name == "reflection" and (one := _tokens_a_repair(inner, own, helpers)) is not None:
+        return one + helpers.get(options.get("model", ""), own)
     if name == "escalate":
         return _tokens_a_repair(inner, max(own, helpers[options["model"]]), helpers)
     if name == "best-of" and (one := _tokens_a_repair(inner, own, helpers)) is not None:

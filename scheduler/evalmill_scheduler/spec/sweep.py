@@ -1,6 +1,5 @@
 """A sweep once it is checked and its grid is expanded."""
 
-import itertools
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -8,7 +7,7 @@ from pydantic import JsonValue
 from evalmill import settings
 from evalmill.benchmarks.problem import Benchmark, Problem
 from evalmill_scheduler.spec.earlier import EarlierCell
-from evalmill_scheduler.spec.parts import own_test_options, tokens_after_first_generations
+from evalmill_scheduler.spec.parts import tokens_after_first_generations
 
 
 @dataclass(frozen=True)
@@ -84,8 +83,7 @@ class Sweep:
             # the calls that are made once a problem.
             family = (cell.benchmark.name, cell.benchmark.digest, cell.model.model_dump_json())
             longest = max(each.max_tokens for each in (cell.model, *cell.helpers.values()))
-            asked = itertools.product(cell.once, own_test_options(cell.harness) or {""})
-            calls: dict[tuple[str, ...], int] = {(*family, *each): longest for each in asked}
+            calls: dict[tuple[str, ...], int] = {(*family, name): longest for name in cell.once}
             calls[family] = self.samples * cell.harness.candidates * cell.model.max_tokens
             for key, tokens in calls.items():
                 shared[key] = max(shared.get(key, 0), tokens * len(cell.problems))

@@ -36,6 +36,7 @@ _KEYS: dict[str, dict[str, tuple[object, str]]] = {
         "validators": (["base-tests"], "The checks that an attempt must pass."),
         "repair": ("feedback", "How the next attempt is made."),
         "candidates": (4, "Each is such a loop. Any key here may be a list: an axis."),
+        "select": ("agreement", "How one of the candidates is picked."),
     },
     "budget": {"tokens": (10_000_000, "The sweep pauses here, and keeps what it has.")},
 }

@@ -182,6 +182,20 @@ def test_a_method_is_a_harness_without_its_budgets():
     assert cells[0].label == "temperature=0.2 own=2 max_attempts=2 budget.tokens=8"
 
 
+def test_own_tests_are_named_once():
+    def methods(harness):
+        return [cell.method for cell in cells_of(harness)]
+
+    assert methods('validators = [{ name = "own-tests", count = [5, 9] }]') == [
+        "feedback on own-tests count=5",
+        "feedback on own-tests count=9",
+    ]
+    assert methods('validators = [["base-tests"], ["own-tests"]]') == [
+        "feedback validators=base-tests",
+        "feedback validators=own-tests",
+    ]
+
+
 def test_points_that_mean_the_same_are_one_cell():
     cells = cells_of('select = ["one", "other"]\ncandidates = [1, 2]')
     assert [(cell.label, cell.method) for cell in cells] == [

@@ -1,9 +1,18 @@
+import tomllib
+
 import pytest
 
+from evalmill.errors import InputError
 from evalmill.settings import GradingSettings, HarnessSettings, ModelSettings, ServerRef
+from evalmill_scheduler.spec.relabelling import unlabelled
 from tests.support.sweep_text import TOP, URL, benchmark_text, helper, model, sweep_of
 
 JUDGE = '{ name = "judge", rubric = "Right?" }'
+REFLECTED = """
+[harness.repair]
+name = "trace"
+repair = { name = "reflection", model = "tiny", repair = { name = "best-of", own = 3 } }
+"""
 ROUTED = """
 [harness.repair]
 name = "route"
@@ -137,6 +146,11 @@ def test_the_most_runs_and_the_most_cells_are_allowed():
         ('[harness]\nrepair = { name = "best-of", models = ["big", "tiny"] }', 100 + 2 * 1010),
         ('[harness]\nrepair = { name = "best-of", own = 4 }', 100 + 2 * 400),
         (ROUTED, 100 + 2 * 3000),
+        ('[harness]\ncandidates = [2, 5]\nselect = ["agreement", "base-tests"]', 500),
+        ("[harness]\ncandidates = [2, 4]\nmax_attempts = 2", 400 + 200 + 400),
+        ('[harness]\ncandidates = 2\nselect = { name = "chain", selectors = ["judge"] }', 300),
+        ('[harness]\nrepair = ["conversation", "trace", "reflection"]', 100 + 200 + 200 + 400),
+        (REFLECTED, 100 + 2 * (300 + 10)),
         (f"[harness]\nvalidators = [{JUDGE}]", None),
         (f'[harness]\nvalidators = [{{ name = "any", validators = ["syntax", {JUDGE}] }}]', None),
         ('[harness]\nvalidators = [{ name = "any", validators = ["syntax", "runs"] }]', 300),
@@ -172,6 +186,42 @@ def test_resampling_at_temperature_zero_warns():
     text = TOP + model(more="temperature = 0") + '[harness]\nrepair = "resample"\n'
     assert "repeats its answer" in sweep_of(text).warnings[0]
     assert sweep_of(text + "max_attempts = 1").warnings == ()
+
+
+def test_candidates_at_temperature_zero_warn():
+    (warning,) = sweep_of(
+        TOP + model(more="temperature = 0") + "[harness]\ncandidates = 2"
+    ).warnings
+    assert "makes its candidates at temperature 0" in warning
+
+
+def test_written_tests_count_once_a_problem_and_name_their_method():
+    sweep = sweep_of(
+        f"{TOP}limit = 2\nsamples = 3\n{model(more='max_tokens = 100')}"
+        '[[harness]]\nvalidators = ["own-tests"]\nmax_attempts = 2\n'
+        '[[harness]]\nselect = "own-tests"\ncandidates = 4\n'
+    )
+    assert [cell.method for cell in sweep.cells] == ["feedback on own-tests", "own-tests"]
+    assert sweep.max_completion_tokens == 2 * (100 + 3 * (400 + 100))
+
+
+def test_a_chat_helper_may_reflect_and_write_tests_for_a_base_model_but_not_repair():
+    text = TOP + model(more='api = "completions"') + helper("chat") + "[harness]\n"
+    text += 'validators = [{ name = "own-tests", model = "chat" }]\n'
+    reflect = 'repair = {{ name = "reflection", model = "chat", repair = {} }}'
+    assert [*sweep_of(text + reflect.format('"feedback"')).cells[0].helpers] == ["chat"]
+    with pytest.raises(InputError, match="Give both the same api"):
+        sweep_of(text + reflect.format('{ name = "escalate", model = "chat" }'))
+
+
+def test_a_helper_under_select_may_be_relabelled():
+    def text(label, chosen):
+        helpers = helper("a").replace('label = "a"', f'label = "{label}"') + helper("b")
+        select = f'{{ name = "judge", model = ["{chosen}"] }}'
+        return f"{TOP}{model()}{helpers}[harness]\ncandidates = 2\nselect = {select}"
+
+    one, same, other = (unlabelled(tomllib.loads(text(*each))) for each in ("aa", "zz", "ab"))
+    assert one == same != other
 
 
 def test_the_problems_that_have_examples_are_counted():
