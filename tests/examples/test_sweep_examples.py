@@ -89,7 +89,7 @@ def installed(folder):
     return {"PYTHONPATH": f"{folder}:{PLUGIN}"}
 
 
-def test_a_sweep_names_a_plugins_agent_validator_strategy_and_benchmark(tmp_path):
+def test_a_sweep_names_a_plugins_agent_validator_strategy_selector_and_benchmark(tmp_path):
     problems = load_benchmark(str(PLUGIN / "evalmill_example_plugin/word_puzzles.jsonl")).problems
     spent = []
 
@@ -109,11 +109,12 @@ def test_a_sweep_names_a_plugins_agent_validator_strategy_and_benchmark(tmp_path
         (runs,) = run(text, model, tmp_path, installed(tmp_path / "site")).values()
 
     assert {each.problem: [a.verdict.kind for a in each.attempts] for each in runs} == {
-        "Words/0": ["too_long", "passed"],
-        "Words/1": ["too_long", "passed"],
+        "Words/0": ["too_long", "passed"] * 2,
+        "Words/1": ["too_long", "passed"] * 2,
     }
     assert all(each.attempts[1].grade.plus for each in runs)
-    assert len(spent) == 8
+    assert all(each.attempts[1].standing == 2 for each in runs)
+    assert len(spent) == 16
     assert sum(attempt.usage.tokens for each in runs for attempt in each.attempts) == sum(spent)
 
 

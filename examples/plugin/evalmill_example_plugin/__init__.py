@@ -1,8 +1,9 @@
 """One part of each kind. A function's parameters after the first are its options in a sweep."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from evalmill import Agent, Reply, Toolbox, Validator, Verdict, ask
+from evalmill import Agent, Reply, Selector, Toolbox, Validator, Verdict, ask
 from evalmill.repair import RepairRequest, RepairStrategy
 
 
@@ -35,6 +36,14 @@ def explain_first(toolbox: Toolbox) -> RepairStrategy:
         )
 
     return strategy
+
+
+def shortest(toolbox: Toolbox) -> Selector:
+    async def selector(replies: Sequence[str]) -> list[float]:
+        programs = [await toolbox.code_in(reply) for reply in replies]
+        return [1 / len(program) if program else 0 for program in programs]
+
+    return selector
 
 
 def word_puzzles() -> Path:

@@ -17,18 +17,24 @@ from evalmill.validators.examples import find_examples
 from evalmill.validators.literals import bracket_end, result_at, value_of
 from evalmill_sandbox.runner.plain import TooDeep, is_plain
 
-_LONGEST_REPLY, _LONGEST_TEST, _LONGEST_OUTPUT = 50_000, 3000, 1000
+# A small model may repeat itself up to its token limit.
+_LONGEST_REPLY, _MOST_LINES, _MOST_SETUP = 20_000, 1000, 20
+_LONGEST_TEST, _LONGEST_OUTPUT = 3000, 1000
 _BULLET = re.compile(r"^(?:(?:[-*]|\d+[.)]|>>>) +)?`?(?=assert\b)(.*?)(?:`[^`'\"\n]*)?$", re.M)
 _COMMENT = re.compile(r" *+# *+(?:(?:expected|output|should|returns?|prints?|be)\b:? *+)*", re.I)
 _DEFINED = re.compile(r"\b(?:def|class|import|as) +(\w+)")
 _HEADING = r"^[ #*\d.-]*+(?:(?:sample|expected|standard) )?{}(?: \d+)?[ *]*+(?::[ *]*+|$)\s*+"
-_BLOCK = r"(?:```[^\n`]*+\n(.*?)^ *+```|`([^`\n]++)`|((?:(?!```|{})[^\n]++(?:\n|\Z)){{1,200}}))"
+_BLOCK = (
+    r"(?:```[^\n`]*+\n((?:(?! *```)[^\n]*\n){{0,200}}) *```"
+    r"|`([^`\n]++)`"
+    r"|((?:(?!```|{})[^\n]++(?:\n|\Z)){{1,200}}))"
+)
 _ANY_HEADING = _HEADING.format("(?:input|output|explanation|test(?: case)?)")
 _PAIR = re.compile(
     r"\s*+".join(
         _HEADING.format(word) + _BLOCK.format(_ANY_HEADING) for word in ("input", "output")
     ),
-    re.IGNORECASE | re.MULTILINE | re.DOTALL,
+    re.IGNORECASE | re.MULTILINE,
 )
 _UNITTEST = {
     "assertEqual": "({0}) == ({1})",
@@ -58,7 +64,7 @@ class WrittenTest:
 def find_pairs(reply: str) -> tuple[WrittenTest, ...]:
     """`Input:` and `Output:`, each with a block or some lines. An input's first output counts."""
     found: dict[str, WrittenTest] = {}
-    for pair in _PAIR.finditer(reply[:_LONGEST_REPLY].replace("\r\n", "\n")):
+    for pair in _PAIR.finditer(_start_of(reply)):
         given, wanted = ("".join(filter(None, pair.groups()[at : at + 3])) for at in (0, 3))
         given, wanted = textwrap.dedent(given).rstrip() + "\n", wanted.strip()
         if len(given) <= _LONGEST_TEST and 0 < len(wanted) <= _LONGEST_OUTPUT:
@@ -69,12 +75,18 @@ def find_pairs(reply: str) -> tuple[WrittenTest, ...]:
 @functools.lru_cache(maxsize=256)
 def find_asserts(reply: str, prompt: str, entry_point: str) -> tuple[WrittenTest, ...]:
     """Each assert with the statements that it needs. Failing those, examples in any form."""
-    reply = _BULLET.sub(r"\1", reply[:_LONGEST_REPLY].replace("\r\n", "\n").expandtabs(4))
+    reply = _BULLET.sub(r"\1", _start_of(reply).expandtabs(4))
     if tests := _tests(reply, prompt, entry_point):
         return tests
     examples = find_examples(reply, entry_point)
     lines = [f"assert {each.source} == {each.expected!r}" for each in examples]
     return _tests("\n".join([*_printed(reply), *lines]), prompt, entry_point)
+
+
+def _start_of(reply: str) -> str:
+    """Whole lines, since a part of one may be another test."""
+    lines = reply[:_LONGEST_REPLY].replace("\r\n", "\n").split("\n")
+    return "\n".join(lines[: min(len(lines) - (len(reply) > _LONGEST_REPLY), _MOST_LINES)])
 
 
 def _printed(reply: str) -> Iterator[str]:
@@ -163,6 +175,8 @@ def _with_setup(
     kept, needed = [test], (own.reads | own.reads_later) - own.binds
     for statement, names in reversed(earlier):
         if (names.binds | names.changes) & needed:
+            if len(kept) > _MOST_SETUP:
+                break
             kept.insert(0, statement)
             reads = names.reads | (names.reads_later - names.binds)
             is_simple = isinstance(statement, ast.Assign | ast.AugAssign)

@@ -186,6 +186,8 @@ def test_resampling_at_temperature_zero_warns():
     text = TOP + model(more="temperature = 0") + '[harness]\nrepair = "resample"\n'
     assert "repeats its answer" in sweep_of(text).warnings[0]
     assert sweep_of(text + "max_attempts = 1").warnings == ()
+    warmer = text.replace('"resample"', '{ name = "resample", temperature = 0.8 }')
+    assert sweep_of(warmer).warnings == ()
 
 
 def test_candidates_at_temperature_zero_warn():

@@ -205,3 +205,19 @@ def test_any_value_anywhere_gives_a_sweep_or_an_input_error(position, value):
         assert resolve(Submission(sweep=sweep)).runs > 0
     except InputError as error:
         assert "is wrong:" not in str(error), "pydantic's own words reached the user"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'repair = { name = "trace", repair = "conversation" }',
+        'repair = "reflection"',
+        'validators = ["own-tests"]',
+        'validators = [{ name = "judge", rubric = "Right?" }]',
+        'candidates = 2\nselect = "own-tests"',
+        'candidates = 2\nselect = "judge"',
+    ],
+)
+def test_a_part_that_needs_a_chat_refuses_a_base_model_before_any_run(line):
+    assert sweep_of(below(f"[harness]\n{line}")).cells
+    assert "A base model cannot" in refusal(below(f"api = 'completions'\n[harness]\n{line}"))
