@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
+from evalmill.analysis.conduct import Conduct
 from evalmill.analysis.leaderboard import CellScores, leaderboard_of
 from evalmill.analysis.leaderboard.cells import Solved
 from evalmill.settings import GradingSettings
@@ -69,7 +70,7 @@ class Truth:
                     len(cells), name, name, name, size, problems, self.samples, row=f"{model}"
                 )
                 solved = {p: Solved(n, self.samples) for p, n in zip(problems, passed, strict=True)}
-                cells.append(CellScores("", INFO, cell, solved, (), (), ()))
+                cells.append(CellScores("", INFO, cell, solved, (), (), (), Conduct(cell), {}))
             if self.stops:
                 *own, shipped = cells[-len(self.skills) :]
                 cells[-len(self.skills) : -1] = [stopped(each, shipped) for each in own]

@@ -48,6 +48,7 @@ class CellStatus(_Answer):
     harness_pass_rate: float | None
     warnings: list[CellWarning] = []
     max_attempts: int = 1
+    candidates: int = 1
     stopped: list[str] = []
 
 

@@ -182,7 +182,9 @@ def _runs(runs: RunCounts) -> tuple[str, str, str]:
 
 def _retries(cell: CellStatus) -> bool:
     # A scheduler of 0.1 does not send max_attempts.
-    return cell.max_attempts > 1 or cell.baseline_pass_rate != cell.harness_pass_rate
+    return (
+        cell.max_attempts * cell.candidates > 1 or cell.baseline_pass_rate != cell.harness_pass_rate
+    )
 
 
 def _rates(cell: CellStatus) -> list[str]:

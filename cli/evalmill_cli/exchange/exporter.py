@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from evalmill.analysis.attempt_rows import AttemptRow, CallRow, rows_of
-from evalmill.analysis.conclusion import missing_runs, why_not_comparable
+from evalmill.analysis.conclusion import missing_runs
 from evalmill.analysis.doubts import RULES, rules_of
 from evalmill.analysis.lookup import choose_cell, listed
 from evalmill.analysis.results import CellResults, Side
 from evalmill.analysis.stops import skipped_runs
-from evalmill.analysis.strategy import checks_hidden_tests
 from evalmill.errors import InputError
 from evalmill.sweepfile import SweepReader
 from evalmill.wording import counted
@@ -92,9 +91,9 @@ def _caution(reader: SweepReader, results: CellResults, side: Side, form: str) -
         warn(f"{cell.label}: {missing}")
     if cell.stops:
         warn(f"{cell.label}: {skipped_runs(cell, results.coverage)}")
-    reason = why_not_comparable(cell, results.max_attempts)
+    reason = results.conduct.why_not_comparable
     if form in _ROW_WRITERS:
-        if reason and checks_hidden_tests(cell):
+        if results.conduct.saw_hidden_tests:
             warn(f"{cell.label}: {reason}")
         return
     if len(results.runs) < cell.benchmark_size:
@@ -103,8 +102,10 @@ def _caution(reader: SweepReader, results: CellResults, side: Side, form: str) -
             f"This covers {len(results.runs):,} of {cell.benchmark_size:,} problems"
             f"{whole if form.startswith('evalplus') else ''}."
         )
-    if side == "harness" and reason:
+    if side == "harness" and not results.conduct.is_plain:
         warn(f"{reason} --baseline exports the first attempts.")
+    elif reason := results.conduct.baseline.why_not_comparable:
+        warn(reason)
     if form.endswith("results") and (rules := rules_of(cell, reader.info)) != "authors":
         warn(f"These verdicts are under {RULES[rules]}, and the file cannot say so.")
     if form == "livecodebench-results" and reader.info.origin == "imported":

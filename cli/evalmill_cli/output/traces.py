@@ -5,14 +5,15 @@ from pathlib import Path
 
 from rich.text import Text
 
-from evalmill.analysis import strategy, tiers, trace
-from evalmill.analysis.conclusion import why_not_comparable
+from evalmill.analysis import tiers, trace
+from evalmill.analysis.conduct import Conduct
 from evalmill.analysis.lookup import choose_cells, choose_problem
 from evalmill.analysis.results import answer, outcome
 from evalmill.errors import InputError
 from evalmill.report.document import Heading, Row, Table
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import Cell, FailedRun, RunRecord
+from evalmill.sweepfile.signs import signs_of
 from evalmill_cli.output.documents import print_document
 from evalmill_cli.output.run_trace import RunPrinter, Unfolded
 from evalmill_cli.terminal import stdout
@@ -59,8 +60,8 @@ def _show(
             continue
         overview = _overview(runs, failures, samples, each)
         print_document([Heading(f"{problem} · {each.label}", 1), overview])
-        attempts = max((len(run.attempts) for run in runs), default=1)
-        if strategy.checks_hidden_tests(each) and (reason := why_not_comparable(each, attempts)):
+        conduct = Conduct.of(each, map(signs_of, runs))
+        if conduct.saw_hidden_tests and (reason := conduct.why_not_comparable):
             stdout.print(Text(reason, "yellow"))
         if every or samples:
             traced = [run for run in runs if every or run.sample in samples]

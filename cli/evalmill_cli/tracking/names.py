@@ -3,9 +3,9 @@
 import json
 import re
 
+from evalmill.analysis.conduct import Conduct
 from evalmill.analysis.labels import column_of, row_of, without_step
 from evalmill.analysis.leaderboard import CellScores
-from evalmill.analysis.strategy import may_retry
 from evalmill.benchmarks import NAMED
 from evalmill.hashing import content_hash
 from evalmill.sweepfile.records import Cell
@@ -53,7 +53,7 @@ def curve_settings(cell: Cell) -> dict[str, object]:
     settings |= cell.model.model_dump(mode="json", exclude=_OF_A_CHECKPOINT, exclude_defaults=True)
     if cell.step is None and cell.model.revision:
         settings["revision"] = cell.model.revision
-    if cell.harness and may_retry(cell):
+    if cell.harness and not Conduct.of(cell).is_plain:
         settings |= cell.harness.model_dump(mode="json", exclude_defaults=True)
     return settings
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from evalmill.analysis.compared import ComparedCell
 from evalmill.analysis.comparison import Comparison, Contrast
-from evalmill.analysis.conclusion import caveats, conclusion, why_no_findings, why_not_comparable
+from evalmill.analysis.conclusion import caveats, conclusion, why_no_findings
 from evalmill.analysis.control import Control, Unavailable
 from evalmill.analysis.doubts import Doubts, PassAt1
 from evalmill.analysis.gate import Gate
@@ -37,6 +37,7 @@ def summary_json(summary: Summary) -> Json:
         "seed": info.seed,
         "versions": info.versions,
         "grading": info.grading.model_dump(mode="json"),
+        "billed": {**asdict(summary.billed), "tokens": summary.billed.tokens},
         **leaderboard_json(summary.leaderboard),
         "cells": [_cell(cell, info) for cell in summary.cells],
         "methods": [curve_json(curve) for curve in summary.curves],
@@ -82,12 +83,14 @@ def _cell(summary: CellSummary, info: SweepInfo) -> Json:
             "harness": cell.harness and cell.harness.model_dump(mode="json"),
         },
         "max_attempts": summary.max_attempts,
+        "candidates": summary.conduct.candidates,
         **coverage_json(cell, summary.coverage),
         "warnings": [asdict(each) for each in summary.warnings],
         "conclusion": conclusion(summary),
         "caveats": caveats(summary),
         "stopped": [stop_json(stop) for stop in cell.stops],
-        "not_comparable": why_not_comparable(cell, summary.max_attempts),
+        "not_comparable": summary.conduct.why_not_comparable,
+        "steered": sorted(summary.conduct.uses),
         "doubts": summary.doubts and _doubts(summary.doubts),
         "rule_change": cell.rule_change and asdict(cell.rule_change),
         **(_findings(summary.findings) if summary.findings else _no_findings(summary)),
@@ -120,6 +123,7 @@ def _findings(findings: CellFigures) -> Json:
             for side, scores in sides.items()
         },
         "gain": _by_tier(findings.gain),
+        "ceiling": _by_tier(findings.ceiling) or None,
         "resampling": _control(findings.control),
         "accepted_but_wrong": {
             side: {tier: asdict(each) for tier, each in scores.accepted_but_wrong.items()}
@@ -151,6 +155,7 @@ def _no_findings(summary: CellSummary) -> Json:
             ("accepted_but_wrong", "by_attempt", "repairs", "outcomes", "spend", "truncated")
         ),
         "by_token_limit": None,
+        "ceiling": None,
     }
 
 
@@ -201,8 +206,8 @@ def comparisons_json(
         "worse": any(each.gain.direction < 0 for each in comparisons),
         "comparisons": [
             {
-                "a": _compared(each.a),
-                "b": _compared(each.b),
+                "a": _compared(each.a) | _of_side(each, each.a),
+                "b": _compared(each.b) | _of_side(each, each.b),
                 "side": each.side,
                 "tiers": list(each.tiers),
                 "verdict": each.verdict,
@@ -234,6 +239,11 @@ def _compared(compared: ComparedCell) -> Json:
     rules = {"rules": compared.rules, "set_aside": list(compared.set_aside)}
     names = {"label": compared.label, "model": compared.row, "benchmark": compared.column}
     return {"file": str(compared.path), **names, **coverage, **rules}
+
+
+def _of_side(comparison: Comparison, compared: ComparedCell) -> Json:
+    reason = comparison.conduct(compared).why_not_comparable
+    return {"tokens": comparison.tokens(compared), "not_comparable": reason}
 
 
 def _contrast(contrast: Contrast) -> Json:

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from evalmill.analysis import formatting, stops, strategy, tiers
+from evalmill.analysis import formatting, stops, tiers
 from evalmill.analysis.compared import ComparedCell
-from evalmill.analysis.conclusion import why_not_comparable
+from evalmill.analysis.conduct import Conduct
+from evalmill.analysis.costs import mean_or_unknown, mean_tokens
 from evalmill.analysis.differences import differences
 from evalmill.analysis.pairing import Pair, common_problems
 from evalmill.analysis.results import Side, answer, solves
@@ -56,13 +57,14 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`stop` is B less A, where one of the two was stopped against the other."""
+    """On the `common` problems. `stop` is B less A, where one was stopped against the other."""
 
     a: ComparedCell
     b: ComparedCell
     side: Side
     contrasts: Mapping[Tier, Contrast]
     warnings: Sequence[str]
+    common: Sequence[str]
     stop: Stop | None = None
 
     @property
@@ -104,18 +106,18 @@ class Comparison:
         shares = [share(problem) for problem in self.a.planned if problem not in aside]
         return math.fsum(shares) / len(shares)
 
-    def why_not_comparable(self, compared: ComparedCell) -> str | None:
-        attempts = compared.results.max_attempts if self.side == "harness" else 1
-        return why_not_comparable(compared.results.cell, attempts)
+    def conduct(self, compared: ComparedCell) -> Conduct:
+        return compared.results.conduct_of(self.side)
+
+    def tokens(self, compared: ComparedCell) -> float | None:
+        """Of a run, on the problems of its score."""
+        runs, side = compared.results.runs, compared.results.paying_side(self.side)
+        return mean_or_unknown(mean_tokens(runs[problem], side) for problem in self.common)
 
     @property
     def notes_on_marks(self) -> list[str]:
-        notes = (
-            f"{strategy.mark(each.results.cell)} {reason}"
-            for each in (self.a, self.b)
-            if (reason := self.why_not_comparable(each))
-        )
-        return list(dict.fromkeys(notes))
+        notes = (self.conduct(each).footnote for each in (self.a, self.b))
+        return list(dict.fromkeys(filter(None, notes)))
 
     @property
     def change(self) -> str:
@@ -151,8 +153,7 @@ class Comparison:
         if self.a.rules != self.b.rules:
             sentence += " They were graded under different rules."
         for letter, each in (("A", self.a), ("B", self.b)):
-            retried = self.side == "harness" and each.results.max_attempts > 1
-            if retried and strategy.checks_hidden_tests(each.results.cell):
+            if self.conduct(each).saw_hidden_tests:
                 sentence += f" The hidden tests steered {letter}, so its score is not comparable."
         return sentence
 
@@ -173,7 +174,7 @@ def _compare(a: ComparedCell, b: ComparedCell, side: Side, comparisons: int) -> 
     contrasts = {t: _contrast(a, b, side, t, common, planned, comparisons) for t in TIERS}
     if stop:
         contrasts["plus"] = _as_decided(contrasts["plus"], stop)
-    return Comparison(a, b, side, contrasts, differences(a, b, side), stop)
+    return Comparison(a, b, side, contrasts, differences(a, b, side), common, stop)
 
 
 def _planned_by_both(a: ComparedCell, b: ComparedCell) -> list[str]:
@@ -184,8 +185,8 @@ def _planned_by_both(a: ComparedCell, b: ComparedCell) -> list[str]:
 
 
 def _stop_of(a: ComparedCell, b: ComparedCell, side: Side) -> Stop | None:
-    """A stop says nothing of first attempts that were then repaired."""
-    if side == "baseline" and max(a.results.max_attempts, b.results.max_attempts) > 1:
+    """A stop says nothing of first attempts that a harness went on from."""
+    if side == "baseline" and not all(each.results.conduct.is_plain for each in (a, b)):
         return None
     return stops.stop_between(a.info, a.results.cell, b.info, b.results.cell)
 

@@ -1,6 +1,7 @@
 """The conclusion for a cell, and what a reader must know before trusting it."""
 
-from evalmill.analysis import formatting, strategy, tiers
+from evalmill.analysis import formatting, tiers
+from evalmill.analysis.conduct import SEVERAL_CALLS, Conduct
 from evalmill.analysis.control import Unavailable
 from evalmill.analysis.doubts import RULES
 from evalmill.analysis.results import Coverage
@@ -19,7 +20,8 @@ def _of_own_runs(summary: CellSummary) -> str:
     findings, on = summary.findings, tiers.on_tests(summary.cell.tiers)
     if findings is None:
         return f"{why_no_findings(summary).capitalize()}, so there is nothing to conclude."
-    if not summary.repairs:
+    conduct = summary.conduct
+    if conduct.is_plain:
         score = findings.baseline.pass_at["plus"][1].estimate
         low, high = formatting.interval(score.low, score.high)
         kind = "confidence sequence" if summary.cell.stops else "interval"
@@ -27,17 +29,17 @@ def _of_own_runs(summary: CellSummary) -> str:
             f"{'Its ' * bool(summary.cell.stops)}pass@1{on} is {formatting.rate(score.mean)} "
             f"(95% {kind} {low} to {high}) over {counted(score.problems, 'problem')}"
         )
-    elif strategy.only_asks_again(summary.cell):
+    elif conduct.only_asks_again:
         sentence = f"This harness only asks again, with no feedback{_of_resampling(findings, on)}"
     else:
-        sentence = _of_repair(findings, summary.max_attempts, on)
-    if summary.repairs and summary.lost_repairs:
+        sentence = _of_harness(findings, conduct, on)
+    if conduct.repairs and summary.lost_repairs:
         rest = sentence[0].lower() + sentence[1:]
         sentence = f"{summary.lost_repairs}, so this may understate the harness: {rest}"
-    if summary.repairs and strategy.checks_hidden_tests(summary.cell):
+    if conduct.saw_hidden_tests:
         sentence += "; those tests steered it, so its score is not comparable"
     if summary.cell.stops:
-        over = f", over {counted(summary.scored_problems, 'problem')}" * summary.repairs
+        over = f", over {counted(summary.scored_problems, 'problem')}" * (not conduct.is_plain)
         sentence += f"{over} of {summary.whole_size:,}"
     if missing := summary.coverage.missing:
         sentence += f", with {missing:,} of {summary.coverage.planned:,} runs missing"
@@ -48,14 +50,15 @@ def why_no_findings(summary: CellSummary) -> str:
     return "every problem that ran is set aside" if summary.set_aside else "no run has finished"
 
 
-def _of_repair(findings: CellFigures, attempts: int, on: str) -> str:
+def _of_harness(findings: CellFigures, conduct: Conduct, on: str) -> str:
     if isinstance(control := findings.control, Unavailable):
         return (
-            f"Whether repair beats asking again is unknown, as {control.reason}; "
+            f"Whether {conduct.noun} beats asking again is unknown, as {control.reason}; "
             f"against one attempt it {_result(findings.gain['plus'].estimate, on)}"
         )
     gain = control.gain["plus"].estimate
-    sentence = f"Against asking again up to {attempts} attempts, repair {_result(gain, on)}"
+    attempts = conduct.max_attempts * conduct.candidates
+    sentence = f"Against asking again up to {attempts} attempts, {conduct.noun} {_result(gain, on)}"
     return (
         sentence if gain.direction else f"{sentence}; {formatting.could_be_missed(gain, 'a gain')}"
     )
@@ -76,23 +79,6 @@ def _result(gain: Gain, on: str) -> str:
     return f"{verb}{on} ({formatting.change(gain)})"
 
 
-def why_not_comparable(cell: Cell, max_attempts: int) -> str | None:
-    """Why the harness's score does not belong on a leaderboard, where one attempt is the rule."""
-    if max_attempts == 1:
-        return None
-    if strategy.checks_hidden_tests(cell):
-        return (
-            "Not comparable with leaderboards or other harnesses: the hidden tests that score it "
-            "also steered its retries."
-        )
-    how = "with more than one attempt"
-    if strategy.checks_base_tests(cell):
-        retries = strategy.only_asks_again(cell)
-        tests = "base tests" if "plus" in cell.tiers else "tests that score it"
-        how = f"{'by retrying on' if retries else 'with feedback from'} the {tests}"
-    return f"Not comparable with leaderboards: reached {how}."
-
-
 def caveats(summary: CellSummary) -> list[str]:
     notes = [*summary.cell.benchmark_notes, *coverage_caveats(summary.cell, summary.coverage)]
     if summary.out_of_turn:
@@ -107,15 +93,17 @@ def caveats(summary: CellSummary) -> list[str]:
             f"Under {RULES[summary.rules]} {'it is' if one else 'they are'} "
             f"{'set aside from' if doubts.set_aside else 'counted in'} the score."
         )
-    if (change := summary.cell.rule_change) and summary.max_attempts > 1:
+    conduct = summary.conduct
+    decision = "retry" if conduct.repairs else "choice"
+    if (change := summary.cell.rule_change) and not summary.is_plain:
         notes.append(
-            f"The checks that decided each retry were made under "
+            f"The checks that decided each {decision} were made under "
             f"{RULES.get(change.other, change.other)}. Only the figures of one attempt are what a "
             f"sweep under {RULES[summary.rules]} would give."
         )
     findings, harness = summary.findings, summary.cell.harness
     if findings is None or isinstance(findings.control, Unavailable):
-        return notes
+        return [*notes, *conduct.notes_on_calls]
     if (usable := findings.control.score["plus"].estimate.problems) < summary.scored_problems:
         notes.append(
             f"Asking again, and the gain over it, rest on the {counted(usable, 'problem')} "
@@ -126,11 +114,18 @@ def caveats(summary: CellSummary) -> list[str]:
             "This harness can stop early, on a budget or a repeat; asking again is limited by "
             "attempts alone, so compare their tokens too."
         )
-    if strategy.makes_other_calls(summary.cell):
+    if conduct.selects and not conduct.selects_by_verdict:
         notes.append(
-            "An attempt of this harness can be several calls, or another model's, and one of "
-            "asking again cannot. So a gain may come from those calls rather than from feedback."
+            "Asking again stops at the first answer that the validators accept. The selector is "
+            "not told their verdicts, and every candidate is paid for, so compare their tokens too."
         )
+    if conduct.several_calls:
+        notes.append(
+            f"An attempt of this harness {SEVERAL_CALLS}, and one of asking again cannot. So a "
+            "gain may come from those calls rather than from feedback."
+        )
+    if conduct.selector_calls:
+        notes.append("Its selector calls a model too, and asking again makes no such call.")
     return notes
 
 

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 
 from evalmill.analysis.results import CellResults, Side
-from evalmill.sweepfile.records import AttemptRecord, RunRecord
+from evalmill.reply import Reasoning, Usage
+from evalmill.sweepfile.records import RunRecord
+from evalmill.sweepfile.run_journal import borrowed_usage, is_inside_generate
 
 
 @dataclass(frozen=True)
@@ -34,40 +35,75 @@ class ReasoningCost:
 
 
 def cost_of_a_run(results: CellResults, side: Side) -> RunCost:
-    average = partial(_average, results, side)
+    usages = {p: [usage_of(run, side) for run in runs] for p, runs in results.runs.items()}
     return RunCost(
-        average(lambda attempt: attempt.usage.tokens),
-        average(lambda attempt: attempt.usage.cost),
+        _by_problem([usage.tokens for usage in some] for some in usages.values()),
+        _by_problem([usage.cost for usage in some] for some in usages.values()),
         # Nobody timed the generation of samples that came from a file.
-        average(lambda attempt: attempt.seconds) if results.cell.model else None,
+        _average(results, lambda run: _seconds(run, side)) if results.cell.model else None,
     )
+
+
+def usage_of(run: RunRecord, side: Side) -> Usage:
+    """One attempt would need no check, no written test and no selection, so it costs its reply."""
+    if side == "baseline":
+        return run.attempts[0].reply.usage
+    return sum((attempt.usage for attempt in run.attempts[1:]), run.attempts[0].usage)
+
+
+def _seconds(run: RunRecord, side: Side) -> float:
+    if side == "harness":
+        return math.fsum(attempt.seconds for attempt in run.attempts)
+    others = (call.seconds for call in run.calls if call.attempt == 1 and call.node != "Generate")
+    return max(run.attempts[0].seconds - math.fsum(others), 0.0)
 
 
 def reasoning_of_a_run(results: CellResults, side: Side) -> ReasoningCost | None:
     """None if no reply had any."""
-    attempts = (each for run in results.all_runs() for each in _attempts(run, side))
-    if not (thoughts := [each.reply.reasoning for each in attempts if each.reply.reasoning]):
+    if not (thoughts := [each for run in results.all_runs() for each in _thoughts(run, side)]):
         return None
-    tokens = _average(results, side, lambda a: a.reply.reasoning.tokens if a.reply.reasoning else 0)
+    tokens = _average(results, lambda run: _sum_or_unknown(t.tokens for t in _thoughts(run, side)))
     return ReasoningCost(tokens, any(each.estimated for each in thoughts))
 
 
-def _attempts(run: RunRecord, side: Side) -> tuple[AttemptRecord, ...]:
-    return run.attempts[:1] if side == "baseline" else run.attempts
+def _thoughts(run: RunRecord, side: Side) -> list[Reasoning]:
+    """The reply of an agent that made calls only passes on the thinking of one of them."""
+    attempts, calls = run.attempts, run.calls
+    if side == "baseline":
+        attempts = attempts[:1]
+        calls = tuple(call for call in calls if call.attempt == 1 and call.node == "Generate")
+    wrapped = {call.attempt for call in calls if is_inside_generate(call)}
+    replies = [each.reply for each in attempts if each.number not in wrapped]
+    return [each.reasoning for each in (*replies, *(c.reply for c in calls)) if each.reasoning]
 
 
-def _average(
-    results: CellResults, side: Side, amount: Callable[[AttemptRecord], float | None]
-) -> float | None:
-    """By problem, as the scores are, so that unequal sample counts bend neither."""
-    return mean_or_unknown(
-        mean_or_unknown(_sum_or_unknown(map(amount, _attempts(run, side))) for run in runs)
-        for runs in results.runs.values()
-    )
+def _average(results: CellResults, amount: Callable[[RunRecord], float | None]) -> float | None:
+    return _by_problem(map(amount, runs) for runs in results.runs.values())
+
+
+def _by_problem(amounts: Iterable[Iterable[float | None]]) -> float | None:
+    """As the scores are averaged, so that unequal sample counts bend neither."""
+    return mean_or_unknown(map(mean_or_unknown, amounts))
+
+
+def mean_tokens(runs: Iterable[RunRecord], side: Side = "harness") -> float | None:
+    return mean_or_unknown(usage_of(run, side).tokens for run in runs)
 
 
 def run_tokens(run: RunRecord) -> float | None:
-    return _sum_or_unknown(attempt.usage.tokens for attempt in run.attempts)
+    return usage_of(run, "harness").tokens
+
+
+def billed_for(runs: Iterable[RunRecord]) -> Usage:
+    """Each call once, however many runs share it."""
+    paid = (less(a.usage, borrowed_usage(run, a)) for run in runs for a in run.attempts)
+    return sum(paid, Usage())
+
+
+def less(whole: Usage, part: Usage) -> Usage:
+    if part == Usage():
+        return whole
+    return whole + Usage(*(None if each is None else -each for each in vars(part).values()))
 
 
 def mean_or_unknown(amounts: Iterable[float | None]) -> float | None:

@@ -25,7 +25,7 @@ _GRADING_KEYS = [key for key in GradingSettings.model_fields if key != "rules"]
 def differences(a: ComparedCell, b: ComparedCell, side: Side) -> list[str]:
     settings = [*_prompt(a, b, side), *_checks(a, b, side), *_limits(a, b, side)]
     rest = [*_rules(a, b), *_dataset(a, b), *settings, *_coverage(a, b), *_doubts(a, b)]
-    return [*_warnings(a, b, side), *rest]
+    return [*_warnings(a, b, side), *rest, *_calls(a, b, side)]
 
 
 def _warnings(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
@@ -33,6 +33,11 @@ def _warnings(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
         for each in warnings_of(Tally(compared.results.cell, compared.results.signs)):
             if side == "harness" or each.code != "repairs_not_made":
                 yield f"{letter} has the warning {each.code}: {each.message}"
+
+
+def _calls(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
+    for letter, compared in (("A", a), ("B", b)):
+        yield from (f"{letter}: {n}" for n in compared.results.conduct_of(side).notes_on_calls)
 
 
 def _rules(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
@@ -64,7 +69,7 @@ def _dataset(a: ComparedCell, b: ComparedCell) -> Iterator[str]:
             "The same id may not be the same problem."
         )
     yield from dict.fromkeys([*one.benchmark_notes, *other.benchmark_notes])
-    if any(each.results.cell.rule_change and each.results.max_attempts > 1 for each in (a, b)):
+    if any(each.results.cell.rule_change and not each.results.conduct.is_plain for each in (a, b)):
         yield "A cell was graded again under other rules than those that decided its retries."
 
 
@@ -95,6 +100,8 @@ def _limits(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
     if side == "harness":
         if (attempts := a.results.max_attempts) != b.results.max_attempts:
             changes.append(f"max_attempts is {attempts} in A and {b.results.max_attempts} in B")
+        if (count := a.results.conduct.candidates) != (theirs := b.results.conduct.candidates):
+            changes.append(f"candidates is {count} in A and {theirs} in B")
         if one.harness and other.harness:
             changes += _changes(one.harness.budget, other.harness.budget, prefix="budget.")
     if "imported" in (a.info.origin, b.info.origin):

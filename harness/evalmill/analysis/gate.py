@@ -9,7 +9,6 @@ from evalmill.analysis import formatting
 from evalmill.analysis.compared import ComparedCell
 from evalmill.analysis.comparison import Comparison
 from evalmill.analysis.differences import datasets_differ
-from evalmill.analysis.strategy import checks_hidden_tests, may_retry
 from evalmill.errors import InputError
 from evalmill.wording import counted
 
@@ -143,8 +142,7 @@ def _coverage(comparison: Comparison, demands: Demands) -> Iterator[Objection]:
 
 def _unlike(comparison: Comparison) -> Iterator[Objection]:
     def steered(each: ComparedCell) -> bool:
-        cell = each.results.cell
-        return comparison.side == "harness" and may_retry(cell) and checks_hidden_tests(cell)
+        return comparison.conduct(each).saw_hidden_tests
 
     a, b = comparison.a, comparison.b
     for unlike, how in (

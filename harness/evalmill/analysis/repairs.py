@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from evalmill.analysis.results import CellResults, Side, answer, solves
+from evalmill.analysis.results import CellResults, Side, answer, candidate_answers, solves
 from evalmill.statistics import Estimate, estimate_rate
 from evalmill.sweepfile.records import AttemptRecord, RunRecord, Tier
+from evalmill.sweepfile.run_journal import by_candidate
 
 ACCEPTED_BUT_WRONG = "accepted_but_wrong"
 
@@ -34,7 +35,10 @@ def accepted_but_wrong(results: CellResults, side: Side, tier: Tier) -> Accepted
 
 
 def pass_rate_by_attempt(results: CellResults, tier: Tier) -> tuple[Estimate, ...]:
-    """The score that the harness would have had with one attempt, with two, and so on."""
+    """The score that the harness would have had with one attempt, with two, and so on.
+
+    Under selection it is the first candidate's: what a selector would have chosen is unknown.
+    """
 
     def share(runs: Sequence[RunRecord], attempts: int) -> float:
         return sum(solves(answer_after(run, attempts), tier) for run in runs) / len(runs)
@@ -48,7 +52,7 @@ def repairs_by_kind(results: CellResults) -> dict[str, dict[str, int]]:
     """For each kind of error that was sent back, what the next attempt was. Commonest first."""
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for run in results.all_runs():
-        for before, after in pairwise(run.attempts):
+        for before, after in (pair for chain in by_candidate(run) for pair in pairwise(chain)):
             counts[_kind(before)][_kind(after)] += 1
     ranked = sorted(counts.items(), key=lambda item: -item[1].total())
     return {kind: dict(into.most_common()) for kind, into in ranked}
@@ -66,7 +70,7 @@ def _kind(attempt: AttemptRecord) -> str:
 
 
 def answer_after(run: RunRecord, attempts: int) -> AttemptRecord:
-    if attempts >= len(run.attempts):
-        return answer(run, "harness")
+    if attempts >= len(run.attempts) or run.attempts[attempts].candidate > 1:
+        return candidate_answers(run)[0]
     # As in Fallback, the earliest of the best.
     return max(run.attempts[:attempts], key=lambda each: each.verdict.score if each.verdict else 0)

@@ -3,17 +3,29 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
+from evalmill.analysis.conduct import Conduct
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import AttemptRecord, Cell, FailedRun, RunRecord, Tier
+from evalmill.sweepfile.run_journal import by_candidate
 from evalmill.sweepfile.signs import RunSigns, signs_of
 
 Side = Literal["baseline", "harness"]
 
 
-def answer(run: RunRecord, side: Side) -> AttemptRecord:
+def answer(run: RunRecord, side: Side | Literal["ceiling"]) -> AttemptRecord:
+    """The "ceiling" is the best that a selector could have chosen."""
+    if side == "ceiling":
+        return max(candidate_answers(run), key=lambda each: (each.grade.plus, each.grade.base))
     return run.attempts[0 if side == "baseline" else run.chosen - 1]
+
+
+def candidate_answers(run: RunRecord) -> list[AttemptRecord]:
+    """What the selector chose among. Without selection, the run's answer."""
+    answers = [each for each in run.attempts if each.standing is not None]
+    return answers or [run.attempts[run.chosen - 1]]
 
 
 def solves(attempt: AttemptRecord, tier: Tier) -> bool:
@@ -124,10 +136,26 @@ class CellResults:
         """A problem for each failed run."""
         return [each.problem for each in self.failures]
 
+    @cached_property
+    def conduct(self) -> Conduct:
+        """A run may have more attempts or candidates than a cell without a harness says."""
+        known = Conduct.of(self.cell, self.signs)
+        runs = [by_candidate(run) for run in self.all_runs() if len(run.attempts) > 1]
+        attempts = max([known.max_attempts, *(len(chain) for run in runs for chain in run)])
+        candidates = max([known.candidates, *map(len, runs)])
+        return replace(known, max_attempts=attempts, candidates=candidates)
+
+    def conduct_of(self, side: Side) -> Conduct:
+        return self.conduct if side == "harness" else self.conduct.baseline
+
+    def paying_side(self, side: Side) -> Side:
+        """A plain cell has one side, which pays for all its calls."""
+        return "harness" if self.conduct.is_plain else side
+
     @property
     def max_attempts(self) -> int:
-        allowed = self.cell.harness.max_attempts if self.cell.harness else 1
-        return max(allowed, max((len(run.attempts) for run in self.all_runs()), default=1))
+        """Of each candidate."""
+        return self.conduct.max_attempts
 
     @property
     def coverage(self) -> Coverage:

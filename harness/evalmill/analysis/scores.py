@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from evalmill.analysis.results import CellResults, Side, answer, solves
 from evalmill.statistics import Estimate, Gain, estimate_gain, estimate_rate, pass_at_k
@@ -28,7 +28,9 @@ class Figure(Generic[Measured_co]):
     on_whole_benchmark: Extremes | None = None
 
 
-def score(results: CellResults, side: Side, tier: Tier, k: int) -> Figure[Estimate] | None:
+def score(
+    results: CellResults, side: Side | Literal["ceiling"], tier: Tier, k: int
+) -> Figure[Estimate] | None:
     """pass@k over the problems that have k finished runs, or None if none has."""
     values, extremes, complete = [], [], True
     for problem, planned in results.planned().items():
@@ -46,9 +48,14 @@ def score(results: CellResults, side: Side, tier: Tier, k: int) -> Figure[Estima
     return _figure(results, estimate, extremes, complete, lowest=0.0)
 
 
+def ceiling(results: CellResults, tier: Tier) -> Figure[Estimate] | None:
+    """pass@1 of the best possible choice among each run's candidates. None without selection."""
+    return score(results, "ceiling", tier, 1) if results.conduct.selects else None
+
+
 def gain(results: CellResults, tier: Tier, comparisons: int) -> Figure[Gain] | None:
     """The harness's pass@1 less the first attempt's, paired by problem."""
-    swing = 1 if results.max_attempts > 1 else 0
+    swing = 0 if results.conduct.is_plain else 1
     differences, extremes, complete = [], [], True
     for problem, planned in results.planned().items():
         runs = results.runs.get(problem, ())

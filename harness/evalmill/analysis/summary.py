@@ -7,18 +7,26 @@ from functools import cached_property
 from pathlib import Path
 
 from evalmill.analysis import repairs
+from evalmill.analysis.conduct import Conduct
 from evalmill.analysis.control import Control, Unavailable, resampling_control
-from evalmill.analysis.costs import ReasoningCost, RunCost, cost_of_a_run, reasoning_of_a_run
+from evalmill.analysis.costs import (
+    ReasoningCost,
+    RunCost,
+    billed_for,
+    cost_of_a_run,
+    reasoning_of_a_run,
+)
 from evalmill.analysis.doubts import Doubts, doubts_of, rules_of
 from evalmill.analysis.leaderboard import CellScores, Leaderboard, leaderboard_of
 from evalmill.analysis.methods import Curve, curves_of
 from evalmill.analysis.results import CellResults, Coverage, Side, answer, outcome
-from evalmill.analysis.scores import Figure, gain, score
+from evalmill.analysis.scores import Figure, ceiling, gain, score
 from evalmill.analysis.stops import on_prefix
 from evalmill.analysis.token_limit import AtLimit, by_token_limit
 from evalmill.analysis.warnings.rules import CellWarning, lost_repairs, warnings_of
 from evalmill.analysis.warnings.tally import Tally
 from evalmill.errors import InputError
+from evalmill.reply import Usage
 from evalmill.statistics import Estimate, Gain
 from evalmill.statistics.estimates import DEFAULT_KS
 from evalmill.sweepfile import SweepReader
@@ -40,6 +48,8 @@ class Scores:
 
 @dataclass(frozen=True)
 class CellFigures:
+    """`ceiling` is empty without selection."""
+
     baseline: Scores
     harness: Scores
     gain: Mapping[Tier, Figure[Gain]]
@@ -47,6 +57,7 @@ class CellFigures:
     by_attempt: Mapping[Tier, Sequence[Estimate]]
     repairs: Mapping[str, Mapping[str, int]]
     by_token_limit: Sequence[AtLimit] | None
+    ceiling: Mapping[Tier, Figure[Estimate]]
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,7 @@ class CellSummary:
     """
 
     cell: Cell
-    max_attempts: int
+    conduct: Conduct
     coverage: Coverage
     findings: CellFigures | None
     rules: str
@@ -82,15 +93,22 @@ class CellSummary:
         return self.cell.benchmark_size - self.set_aside
 
     @property
-    def repairs(self) -> bool:
-        return self.max_attempts > 1
+    def max_attempts(self) -> int:
+        return self.conduct.max_attempts
+
+    @property
+    def is_plain(self) -> bool:
+        return self.conduct.is_plain
 
 
 @dataclass(frozen=True)
 class Summary:
+    """`billed` has each call of the sweep once, whichever cells share it."""
+
     info: SweepInfo
     cells: Sequence[CellSummary]
     scores: Sequence[CellScores]
+    billed: Usage
     by: str | None = None
     curves: Sequence[Curve] = ()
 
@@ -102,7 +120,7 @@ class Summary:
 
 def summarise_file(path: Path, ks: Sequence[int] = (), *, by: str | None = None) -> Summary:
     with SweepReader(path) as reader:
-        return summarise(reader.info, read_cells(reader), ks, by=by)
+        return summarise(reader.info, read_cells(reader), ks, by=by, billed=reader.billed())
 
 
 def read_cells(reader: SweepReader) -> list[CellResults]:
@@ -110,22 +128,28 @@ def read_cells(reader: SweepReader) -> list[CellResults]:
 
 
 def summarise(
-    info: SweepInfo, cells: Sequence[CellResults], ks: Sequence[int] = (), *, by: str | None = None
+    info: SweepInfo,
+    cells: Sequence[CellResults],
+    ks: Sequence[int] = (),
+    *,
+    by: str | None = None,
+    billed: Usage | None = None,
 ) -> Summary:
-    """Each cell with repair is one more chance of a false gain, so all are corrected together."""
+    """Each cell with a harness is one more chance of a false gain, so all are corrected."""
     most = max((count for cell in cells for count in cell.planned().values()), default=0)
     for k in ks:
         if not 1 <= k <= most:
             raise InputError(
                 f"pass@{k} cannot be estimated: k goes from 1 to the number of samples, {most}."
             )
-    comparisons = max(sum(cell.max_attempts > 1 for cell in cells), 1)
+    comparisons = max(sum(not cell.conduct.is_plain for cell in cells), 1)
     summaries = [_summarise_cell(cell, info, ks, comparisons) for cell in cells]
     scores = [
         CellScores.of("", info, results, summary.warnings)
         for results, summary in zip(cells, summaries, strict=True)
     ]
-    return Summary(info, summaries, scores, by, curves_of(info, cells))
+    billed = billed or billed_for(run for cell in cells for run in cell.all_runs())
+    return Summary(info, summaries, scores, billed, by, curves_of(info, cells))
 
 
 def _summarise_cell(
@@ -139,7 +163,7 @@ def _summarise_cell(
     tally = Tally(results.cell, results.signs)
     return CellSummary(
         cell=results.cell,
-        max_attempts=results.max_attempts,
+        conduct=results.conduct,
         coverage=results.coverage,
         findings=found,
         rules=rules,
@@ -156,12 +180,13 @@ def _figures(results: CellResults, ks: Sequence[int], comparisons: int) -> CellF
     baseline = _scores(results, "baseline", ks)
     return CellFigures(
         baseline=baseline,
-        harness=_scores(results, "harness", ks) if results.max_attempts > 1 else baseline,
+        harness=baseline if results.conduct.is_plain else _scores(results, "harness", ks),
         gain={tier: each for tier in TIERS if (each := gain(results, tier, comparisons))},
         control=resampling_control(results, comparisons),
         by_attempt={tier: repairs.pass_rate_by_attempt(results, tier) for tier in TIERS},
         repairs=repairs.repairs_by_kind(results),
         by_token_limit=by_token_limit(results),
+        ceiling={tier: best for tier in TIERS if (best := ceiling(results, tier))},
     )
 
 
@@ -176,8 +201,8 @@ def _scores(results: CellResults, side: Side, ks: Sequence[int]) -> Scores:
         },
         accepted_but_wrong={t: repairs.accepted_but_wrong(results, side, t) for t in TIERS},
         outcomes=dict(Counter(outcome(answer(run, side)) for run in runs).most_common()),
-        spend=cost_of_a_run(results, side),
-        reasoning=reasoning_of_a_run(results, side),
+        spend=cost_of_a_run(results, results.paying_side(side)),
+        reasoning=reasoning_of_a_run(results, results.paying_side(side)),
         replies=len(replies),
         truncated=sum(reply.truncated for reply in replies) if reasons_known else None,
     )

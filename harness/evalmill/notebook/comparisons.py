@@ -20,6 +20,7 @@ _COLUMNS: Columns = {
     **dict.fromkeys(("score_a", "score_b", "difference", "low", "high", "p_value"), float),
     **dict.fromkeys(("problems", "won", "lost"), int | None),
     **dict.fromkeys(("verdict", "conclusion", "warnings"), str),
+    **dict.fromkeys(("tokens_a", "tokens_b"), float),
 }
 
 
@@ -62,6 +63,8 @@ def _figures(comparison: Comparison) -> Row:
     return {
         "score_a": None if comparison.a.stopped else contrast.a.mean,
         "score_b": None if comparison.b.stopped else contrast.b.mean,
+        "tokens_a": comparison.tokens(comparison.a),
+        "tokens_b": comparison.tokens(comparison.b),
         "difference": gain.mean,
         **vars(gain),
         **vars(gain.corrected),

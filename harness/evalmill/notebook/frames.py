@@ -28,6 +28,7 @@ _LEADERBOARD: Columns = {
     **dict.fromkeys(("best", "tied_with_best"), bool),
     **dict.fromkeys(("behind", "behind_low", "behind_high"), float),
     "unranked": str,
+    "tokens": float,
 }
 _SCORES: Columns = {
     **_WHERE,
@@ -35,6 +36,7 @@ _SCORES: Columns = {
     **dict.fromkeys(("problems", "benchmark_size", "runs", "planned_runs", "failed_runs"), int),
     "stopped": bool,
     **dict.fromkeys(("rules", "warnings", "note", "file"), str),
+    "tokens": float,
 }
 _SLICES: Columns = {**_WHERE, "value": str, **_ESTIMATE, "problems": int}
 _PROBLEMS: Columns = {
@@ -76,6 +78,7 @@ def scores(board: Leaderboard) -> "DataFrame":
             "warnings": " ".join(warning.code for warning in each.warnings),
             "note": " ".join(notes_on(each)),
             "file": each.source,
+            "tokens": each.tokens,
         }
         for where, _, each in _cells(board)
     )

@@ -7,7 +7,6 @@ from evalmill.analysis import formatting, tiers
 from evalmill.analysis.compared import ComparedCell
 from evalmill.analysis.comparison import Comparison
 from evalmill.analysis.leaderboard.naming import some_of
-from evalmill.analysis.strategy import mark
 from evalmill.report.document import Block, Paragraph, Row, Table
 from evalmill.wording import counted, natural_order
 
@@ -20,8 +19,9 @@ def overview_blocks(comparisons: _Comparisons) -> Iterator[Block]:
     for letter, cells in (("A", [e.a for e in comparisons]), ("B", [e.b for e in comparisons])):
         model = f":{cells[0].row}" if len({each.row for each in cells}) == 1 else ""
         yield Paragraph(f"{letter} is {cells[0].path}{model}", "quiet")
-    header = ["pair", "A", "B", "B less A", "B is"]
-    yield Table(header, [_row(*each) for each in zip(names, comparisons, strict=True)])
+    tokens = any(e.tokens(cell) is not None for e in comparisons for cell in (e.a, e.b))
+    header = ["pair", "A", *["tokens"] * tokens, "B", *["tokens"] * tokens, "B less A", "B is"]
+    yield Table(header, [_row(*each, tokens) for each in zip(names, comparisons, strict=True)])
     yield Paragraph(_sentence(comparisons, names), "strong")
     yield from _warnings(comparisons, names)
     notes = (note for each in comparisons for note in each.notes_on_marks)
@@ -45,16 +45,16 @@ def _pair_names(comparisons: _Comparisons) -> list[str]:
     return [" vs ".join(dict.fromkeys([each.b.label, each.a.label])) for each in comparisons]
 
 
-def _row(name: str, comparison: Comparison) -> Row:
-    def score(mean: float, compared: ComparedCell) -> str:
-        marked = comparison.why_not_comparable(compared)
-        return formatting.rate(mean) + (f" {mark(compared.results.cell)}" if marked else "")
+def _row(name: str, comparison: Comparison, tokens: bool) -> Row:
+    def score(mean: float, compared: ComparedCell) -> list[str]:
+        spent = [formatting.tokens(comparison.tokens(compared))] * tokens
+        return [comparison.conduct(compared).marked(formatting.rate(mean)), *spent]
 
     contrast, gain = comparison.contrasts["plus"], comparison.gain
     verdict = formatting.DIRECTIONS[gain.direction]
     if comparison.stop and comparison.stop.verdict == "within":
         verdict = f"within {comparison.stop.margin:g}"
-    cells = [name, score(contrast.a.mean, comparison.a), score(contrast.b.mean, comparison.b)]
+    cells = [name, *score(contrast.a.mean, comparison.a), *score(contrast.b.mean, comparison.b)]
     cells += [formatting.with_interval(gain, se=False), verdict + ", stopped" * comparison.stopped]
     return Row(cells, "strong" if gain.direction else "plain")
 

@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from evalmill.analysis import formatting, tiers
-from evalmill.analysis.compared import ComparedCell
 from evalmill.analysis.comparison import Comparison, Flip
 from evalmill.analysis.gate import Gate
-from evalmill.analysis.strategy import mark
 from evalmill.report.comparison_overview import overview_blocks
 from evalmill.report.document import Block, Heading, Paragraph, Row, Table
 from evalmill.report.layout import LEGEND
-from evalmill.report.tables import correction_rows, evidence_rows, extremes_text
+from evalmill.report.tables import TOKENS_A_RUN, correction_rows, evidence_rows, extremes_text
 
 _MOST_FLIPS = 15
 
@@ -47,18 +45,18 @@ def gate_blocks(gate: Gate) -> Iterator[Paragraph]:
 
 
 def _table(comparison: Comparison) -> Table:
-    def title(letter: str, compared: ComparedCell) -> str:
-        marked = f"{letter} {mark(compared.results.cell)}"
-        return marked if comparison.why_not_comparable(compared) else letter
-
     titles = tiers.titles(comparison.tiers)
     contrasts = [comparison.contrasts[tiers.column(tier, comparison.tiers)] for tier in titles]
     gains = [each.difference.estimate for each in contrasts]
-    rows = [
-        Row([title("A", comparison.a), *(formatting.with_interval(each.a) for each in contrasts)]),
-        Row([title("B", comparison.b), *(formatting.with_interval(each.b) for each in contrasts)]),
-        Row(["B less A", *map(formatting.with_interval, gains)], "strong"),
-    ]
+    sides = {"A": comparison.a, "B": comparison.b}
+    rows, tokens = [], {letter: comparison.tokens(each) for letter, each in sides.items()}
+    for letter, compared in sides.items():
+        scores = (formatting.with_interval(e.a if letter == "A" else e.b) for e in contrasts)
+        rows.append(Row([comparison.conduct(compared).marked(letter), *scores]))
+        if any(each is not None for each in tokens.values()):
+            spent = [formatting.tokens(tokens[letter])] * len(contrasts)
+            rows.append(Row([TOKENS_A_RUN, *spent], "quiet"))
+    rows.append(Row(["B less A", *map(formatting.with_interval, gains)], "strong"))
     if comparison.stopped:
         rows.append(Row(["intervals", *["confidence sequence"] * len(gains)], "quiet"))
     else:
@@ -67,7 +65,7 @@ def _table(comparison: Comparison) -> Table:
     cases = [extremes_text(each.difference.with_missing_runs, sign=True) for each in contrasts]
     if any(cases):
         rows.append(Row(["missing runs", *cases], "quiet"))
-    retried = max(each.results.max_attempts for each in (comparison.a, comparison.b)) > 1
+    retried = not all(each.results.conduct.is_plain for each in sides.values())
     score = "one attempt" if comparison.side == "baseline" and retried else "pass@1"
     return Table([score, *titles.values()], rows)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from evalmill.analysis import formatting, tiers
 from evalmill.analysis.results import Side
-from evalmill.analysis.strategy import marked_title
 from evalmill.analysis.summary import CellSummary
 from evalmill.report.document import Block, Paragraph, Row, Table
 from evalmill.report.tables import ONE
@@ -20,8 +19,9 @@ def doubt_blocks(summary: CellSummary, *, brief: bool = False) -> Iterator[Block
         return
     titles = tiers.titles(summary.cell.tiers)
     sides: dict[Side, str] = {"baseline": ""}
-    if summary.repairs:
-        sides = {"baseline": f"{ONE}, ", "harness": f"{marked_title(summary.cell)}, "}
+    if not (conduct := summary.conduct).is_plain:
+        one, harness = conduct.baseline.marked(ONE), conduct.title(short=True, marked=True)
+        sides = {"baseline": f"{one}, ", "harness": f"{harness}, "}
     rows = [
         Row([title + which, *(formatting.with_interval(scores[side][t], se=False) for t in titles)])
         for side, title in sides.items()

@@ -7,19 +7,18 @@ from evalmill.analysis.conclusion import (
     caveats,
     conclusion,
     what_the_rules_decide,
-    why_not_comparable,
 )
 from evalmill.analysis.control import Control
 from evalmill.analysis.doubts import RULES
 from evalmill.analysis.labels import option_words
-from evalmill.analysis.strategy import MARK, STEERED_MARK, checks_hidden_tests, mark
+from evalmill.analysis.strategy import MARK, STEERED_MARK
 from evalmill.analysis.summary import CellSummary, Summary
 from evalmill.report.brief import glossary, whole_benchmark
 from evalmill.report.document import Block, Heading, Paragraph, Row, Table
 from evalmill.report.doubts import doubt_blocks
 from evalmill.report.methods import method_blocks
 from evalmill.report.overview import leaderboard_blocks, slice_blocks
-from evalmill.report.tables import detail_blocks, score_table
+from evalmill.report.tables import detail_blocks, score_table, shows_tokens
 from evalmill.report.warnings import cell_warnings
 from evalmill.wording import counted
 
@@ -42,7 +41,7 @@ def report_document(summary: Summary, *, brief: bool = False) -> list[Block]:
     blocks = [title, *leaderboard_blocks(board), *sweep_notes(summary)]
     if brief and len(board.entries) == 1:
         return [*blocks, *cell_blocks(summary, brief=True), *methods, *glossary(summary)]
-    if any(cell.repairs for cell in summary.cells):
+    if not all(cell.is_plain for cell in summary.cells):
         blocks += _repair_blocks(summary, conclusions=brief)
     blocks += methods
     if not brief:
@@ -64,9 +63,12 @@ def cell_blocks(summary: Summary, *, brief: bool = False) -> Iterator[Block]:
 
 def _repair_blocks(summary: Summary, *, conclusions: bool) -> Iterator[Block]:
     on = tiers.on_tests(tiers.shared([each.cell.tiers for each in summary.cells]))
-    yield Heading(f"Repair: pass@1{on}")
+    conducts = [each.conduct for each in summary.cells]
+    what = ["repair"] * any(c.repairs for c in conducts)
+    what += ["selection"] * any(c.selects for c in conducts)
+    yield Heading(f"{' and '.join(what).capitalize()}: pass@1{on}")
     yield from overview(summary)
-    repairing = [each for each in summary.cells if each.repairs]
+    repairing = [each for each in summary.cells if not each.is_plain]
     if conclusions and len(repairing) <= _MOST_CONCLUSIONS:
         yield from (Paragraph(f"{each.cell.label}: {conclusion(each)}") for each in repairing)
 
@@ -78,6 +80,11 @@ def sweep_notes(summary: Summary) -> Iterator[Block]:
         reason = f": {info.state_reason.rstrip('.')}" if info.state_reason else ""
         yield Paragraph(f"This sweep {state}{reason}.", "warning")
     yield from (Paragraph(note, "quiet") for note in info.notes)
+    if info.origin == "sweep" and (billed := summary.billed).tokens:
+        asked, written = map(formatting.tokens, (billed.prompt_tokens, billed.completion_tokens))
+        cost = f", {formatting.dollars(billed.cost)}" if billed.cost else ""
+        total = f"{formatting.tokens(billed.tokens)} tokens ({asked} prompt, {written} completion)"
+        yield Paragraph(f"Billed in all: {total}{cost}.", "quiet")
     if info.origin == "imported":
         yield Paragraph("These verdicts were imported, not graded by evalmill.", "quiet")
     origins = dict.fromkeys((e.cell.benchmark, e.cell.benchmark_origin) for e in summary.cells)
@@ -101,7 +108,7 @@ def _rules_matter(summary: CellSummary, sweep: Summary) -> bool:
 
 
 def legend(summary: Summary) -> Iterator[Block]:
-    if any(cell.repairs for cell in summary.cells):
+    if not all(cell.is_plain for cell in summary.cells):
         yield Paragraph(SIDES, "quiet")
     yield Paragraph(LEGEND, "quiet")
 
@@ -115,8 +122,10 @@ def cell_facts(summary: CellSummary, sweep: Summary) -> str:
     facts = [benchmark, size, f"{counted(coverage.done, 'run')} done"]
     if cell.stops:
         facts.append("stopped early, so each interval is a confidence sequence")
-    if summary.repairs:
-        facts.append(f"up to {summary.max_attempts} attempts")
+    if (conduct := summary.conduct).selects:
+        facts.append(f"{conduct.candidates} candidates")
+    if conduct.repairs:
+        facts.append(f"up to {conduct.max_attempts} attempts{' each' * conduct.selects}")
     if _rules_matter(summary, sweep):
         facts.append(RULES[summary.rules])
     return " · ".join(facts)
@@ -125,8 +134,8 @@ def cell_facts(summary: CellSummary, sweep: Summary) -> str:
 def _score_blocks(summary: CellSummary, brief: bool) -> Iterator[Block]:
     if findings := summary.findings:
         yield score_table(summary, findings, brief=brief)
-        if reason := why_not_comparable(summary.cell, summary.max_attempts):
-            yield Paragraph(f"{mark(summary.cell)} {reason}", "quiet")
+        if footnote := summary.conduct.footnote:
+            yield Paragraph(footnote, "quiet")
     if decided := what_the_rules_decide(summary):
         yield Paragraph(decided)
     for caveat in caveats(summary):
@@ -137,34 +146,35 @@ def _score_blocks(summary: CellSummary, brief: bool) -> Iterator[Block]:
 
 
 def overview(summary: Summary) -> Iterator[Block]:
-    repairs = any(cell.repairs for cell in summary.cells)
-    header = ["cell", "runs", "one attempt", f"harness {MARK}", "vs asking again"]
-    columns, rows = 5 if repairs else 3, []
+    tokens = any(map(shows_tokens, summary.cells))
+    header = ["cell", "runs", "one attempt", f"harness {MARK}", *["tokens"] * tokens]
+    header.append("vs asking again")
+    rows, blanks = [], [""] * (len(header) - 1)
     for cell in summary.cells:
-        rows.append(Row(_overview_row(cell, _rules_differ(summary))[:columns]))
-        rows += [Row([f"warning: {w.code}", *[""] * (columns - 1)], "quiet") for w in cell.warnings]
-    yield Table(header[:columns], rows)
-    for each in summary.cells:
-        if each.repairs and each.findings and checks_hidden_tests(each.cell):
-            reason = why_not_comparable(each.cell, each.max_attempts)
-            yield Paragraph(f"{STEERED_MARK} {reason}", "quiet")
-            break
+        row = _overview_row(cell, _rules_differ(summary), tokens)
+        rows.append(Row([*row, *blanks][: len(header)]))
+        rows += [Row([f"warning: {w.code}", *blanks], "quiet") for w in cell.warnings]
+    yield Table(header, rows)
+    marked = (each.conduct for each in summary.cells if each.findings)
+    notes = (c.footnote if c.saw_hidden_tests else c.baseline.footnote for c in marked)
+    yield from (Paragraph(note, "quiet") for note in dict.fromkeys(notes) if note)
 
 
-def _overview_row(summary: CellSummary, name_rules: bool) -> list[str]:
+def _overview_row(summary: CellSummary, name_rules: bool, tokens: bool) -> list[str]:
     coverage, findings = summary.coverage, summary.findings
     runs = f"{coverage.done:,}" + (
         f"/{coverage.planned:,}" if coverage.done < coverage.planned else ""
     )
     row = [summary.cell.label + f" ({RULES[summary.rules]})" * name_rules, runs]
-    if findings:
-        row.append(formatting.with_se(findings.baseline.pass_at["plus"][1].estimate))
-    if findings and summary.repairs:
-        sign = f" {STEERED_MARK}" if checks_hidden_tests(summary.cell) else ""
-        row.append(formatting.with_se(findings.harness.pass_at["plus"][1].estimate) + sign)
-        if isinstance(findings.control, Control):
-            gain = findings.control.gain["plus"].estimate
-            row.append(f"{formatting.signed(gain.mean)} {formatting.DIRECTIONS[gain.direction]}")
-        else:
-            row.append("unavailable")
-    return row + [""] * (5 - len(row))
+    if findings is None:
+        return row
+    conduct = summary.conduct
+    sides = (findings.baseline, findings.harness)
+    one, harness = (formatting.with_se(each.pass_at["plus"][1].estimate) for each in sides)
+    harness += f" {STEERED_MARK}" * conduct.saw_hidden_tests
+    row += [conduct.baseline.marked(one), "" if conduct.is_plain else harness]
+    row += [formatting.tokens(findings.harness.spend.tokens)] * tokens
+    if isinstance(findings.control, Control):
+        gain = findings.control.gain["plus"].estimate
+        return [*row, f"{formatting.signed(gain.mean)} {formatting.DIRECTIONS[gain.direction]}"]
+    return row if conduct.is_plain else [*row, "unavailable"]

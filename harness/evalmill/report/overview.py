@@ -14,10 +14,7 @@ from evalmill.wording import counted
 
 BEST, TIED = "best", "tied"
 _ACROSS = 3
-_MARKS = {
-    MARK: "Not comparable with leaderboards: reached with more than one attempt.",
-    STEERED_MARK: "Not comparable with any other score: the hidden tests steered its retries.",
-}
+TOKENS = "tokens"
 
 
 def leaderboard_blocks(board: Leaderboard) -> Iterator[Block]:
@@ -34,14 +31,24 @@ def leaderboard_table(board: Leaderboard) -> Table:
     entries, columns = board.entries, board.columns
     steps = any(e.step is not None and str(e.step) not in e.label for e in entries)
     average, marks = sum(column.in_average for column in columns) > 1, len(entries) > 1
-    header = ["model", *["step"] * steps, *(c.title for c in columns), *["average"] * average]
+    # Beside every benchmark's score they would not fit a terminal, so the average's stand for them.
+    spent = [] if average else [c for c in columns if any(e.tokens is not None for e in c.cells)]
+    in_all = average and any(entry.tokens is not None for entry in entries)
+
+    def of_column(column: Column, scores: CellScores | None) -> list[str]:
+        tokens = formatting.tokens(scores.tokens) if scores and scores.score else "-"
+        return [score_text(column, scores), *[tokens] * (column in spent)]
+
+    titles = (title for c in columns for title in [c.title, *[TOKENS] * (c in spent)])
+    header = ["model", *["step"] * steps, *titles, *["average"] * average, *[TOKENS] * in_all]
     rows = [
         Row(
             [
                 entry.label,
                 *["" if entry.step is None else str(entry.step)] * steps,
-                *(score_text(column, entry.cells.get(column.name)) for column in columns),
+                *(text for c in columns for text in of_column(c, entry.cells.get(c.name))),
                 *[_figure(entry.average)] * average,
+                *[formatting.tokens(entry.tokens) if entry.average else "-"] * in_all,
                 *[standing(entry)] * marks,
             ],
             "strong" if marks and entry.best else "plain",
@@ -101,6 +108,8 @@ def key(board: Leaderboard) -> Iterator[Block]:
     text = f"Figures are pass@1{tests} with its 95% interval."
     if sum(column.in_average for column in board.columns) > 1:
         text += " Each benchmark counts the same in the average."
+    if any(each.tokens is not None for each in cells):
+        text += " Tokens are those of a run, with all its calls."
     if any(len(column.problems) < column.size for column in board.columns):
         text += " A score on some of a benchmark's problems is not a score on the whole benchmark."
     if any(standing(entry) == TIED for entry in board.entries):
@@ -109,9 +118,26 @@ def key(board: Leaderboard) -> Iterator[Block]:
             " corrected for having picked the best."
         )
     yield Paragraph(text, "quiet")
-    for mark, meaning in _MARKS.items():
-        if any(each.mark == mark for each in cells):
-            yield Paragraph(f"{mark} {meaning}", "quiet")
+    yield from (Paragraph(each, "quiet") for each in _marks(board))
+
+
+def _marks(board: Leaderboard) -> Iterator[str]:
+    cells = [(e.label, scores.conduct) for e in board.entries for scores in e.cells.values()]
+    if marked := [(label, conduct) for label, conduct in cells if conduct.mark == MARK]:
+        base = {label: None for label, conduct in marked if conduct.used("base")}
+        inputs = {e: None for e, its in marked if its.used("inputs") and e not in base}
+        text = f"{MARK} Not comparable with leaderboards: reached with more than one attempt"
+        text += ", or by an agent that used tests." if any(c.is_plain for _, c in marked) else "."
+        if base:
+            every = len(base) > 1 and len(base) == len(dict(marked))
+            text += f" The base tests steered {'each' if every else some_of(list(base))}."
+        if inputs:
+            text += f" The base tests' inputs alone steered {some_of(list(inputs))}."
+        yield text
+    if steered := [conduct for _, conduct in cells if conduct.saw_hidden_tests]:
+        what = "answers" if any(conduct.selects for conduct in steered) else "retries"
+        why = f"the hidden tests steered its {what}"
+        yield f"{STEERED_MARK} Not comparable with any other score: {why}."
 
 
 def slice_blocks(board: Leaderboard) -> Iterator[Block]:

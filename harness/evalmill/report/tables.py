@@ -7,73 +7,89 @@ from evalmill.analysis.control import Control
 from evalmill.analysis.costs import RunCost
 from evalmill.analysis.repairs import ACCEPTED_BUT_WRONG
 from evalmill.analysis.scores import Extremes, Figure
-from evalmill.analysis.strategy import (
-    STEERED_MARK,
-    checks_hidden_tests,
-    harness_title,
-    mark,
-    marked_title,
-    only_asks_again,
-)
+from evalmill.analysis.strategy import MARK, STEERED_MARK, checks_hidden_tests, only_asks_again
 from evalmill.analysis.summary import CellFigures, CellSummary, Scores
 from evalmill.report.document import Block, Paragraph, Row, Table, Tone
 from evalmill.report.token_limit import token_limit_blocks
 from evalmill.statistics import Estimate, Gain
 from evalmill.sweepfile.records import TIERS, Tier
 
-ONE = "one attempt"
+ONE, CEILING, TOKENS_A_RUN = "one attempt", "ceiling", "tokens a run"
 
 _ByTier = Mapping[Tier, Figure[Estimate]]
 
 
 def score_table(summary: CellSummary, findings: CellFigures, *, brief: bool = False) -> Table:
-    """The `brief` one has a run's tokens in place of the evidence under each figure."""
+    """The `brief` one lacks the evidence under each figure."""
     baseline, harness, control = findings.baseline, findings.harness, findings.control
-    titles = tiers.titles(summary.cell.tiers)
+    conduct, titles = summary.conduct, tiers.titles(summary.cell.tiers)
+    # Two gains with their errors and intervals leave no room for a column of tokens.
+    beside = shows_tokens(summary) and (brief or conduct.is_plain or len(titles) == 1)
     rows: list[Row] = []
 
     def add(title: str, by_tier: _ByTier, *tokens: float | None, tone: Tone = "plain") -> None:
         figures = [by_tier[tier] for tier in titles]
         if brief:
             # The interval stays in place of the standard error, as it never has zero width.
-            shown = (formatting.with_interval(f.estimate, se=not summary.repairs) for f in figures)
-            rows.append(Row([title, *shown, *map(formatting.tokens, tokens)], tone))
-            rows.extend(_missing_rows(figures, summary))
+            shown = (formatting.with_interval(f.estimate, se=conduct.is_plain) for f in figures)
+            first, rest = Row([title, *shown], tone), _missing_rows(figures, summary)
         else:
             first, *rest = _figure_rows(title, figures, summary, tone)
             gains = [each.estimate for each in figures if isinstance(each.estimate, Gain)]
-            rows.extend([first, *(evidence_rows(gains) if gains else ()), *rest])
+            rest[:0] = evidence_rows(gains) if gains else ()
+        spent = [*map(formatting.tokens, tokens)] * shows_tokens(summary)
+        if spent and not beside:
+            rest.insert(0, Row([TOKENS_A_RUN, *spent * len(titles)], "quiet"))
+        rows.extend([Row([*first.cells, *spent * beside], tone), *rest])
 
-    if not summary.repairs:
+    if conduct.is_plain:
         for k in baseline.pass_at["plus"]:
-            add(f"pass@{k}", _scores_at(baseline, k))
-        return Table(["", *titles.values()], rows)
-    add(ONE, _scores_at(baseline, 1), baseline.spend.tokens)
+            tokens = [baseline.spend.tokens] * (k == 1)
+            add(conduct.marked(f"pass@{k}"), _scores_at(baseline, k), *tokens)
+        return _filled(["", *titles.values(), *["tokens"] * beside], rows)
+    add(conduct.baseline.marked(ONE), _scores_at(baseline, 1), baseline.spend.tokens)
     if isinstance(control, Control):
-        add(f"asking again {mark(summary.cell)}", control.score, control.tokens)
+        add(control_title(summary), control.score, control.tokens)
     else:
         rows.append(Row(["asking again", *["unavailable"] * len(titles)]))
-    add(marked_title(summary.cell), _scores_at(harness, 1), harness.spend.tokens)
+    add(conduct.title(short=True, marked=True), _scores_at(harness, 1), harness.spend.tokens)
+    if findings.ceiling:
+        add(CEILING, findings.ceiling)
     add("vs one attempt", findings.gain)
     if isinstance(control, Control):
         add("vs asking again", control.gain, tone="strong")
     rows += correction_rows([findings.gain[tier].estimate for tier in titles])
-    return Table(["pass@1", *titles.values(), *["tokens"] * brief], rows)
+    return _filled(["pass@1", *titles.values(), *["tokens"] * beside], rows)
+
+
+def _filled(header: Sequence[str], rows: Sequence[Row]) -> Table:
+    blanks = [""] * len(header)
+    return Table(header, [Row([*row.cells, *blanks][: len(header)], row.tone) for row in rows])
+
+
+def control_title(summary: CellSummary) -> str:
+    """It goes by the validators' verdicts, even where the harness's selector does not."""
+    return f"asking again {STEERED_MARK if checks_hidden_tests(summary.cell) else MARK}"
+
+
+def shows_tokens(summary: CellSummary) -> bool:
+    return summary.findings is not None and summary.findings.baseline.spend.tokens is not None
 
 
 def shows_accepted(summary: CellSummary) -> bool:
-    """Only where a check decides on a retry does it accept an answer."""
-    return summary.repairs
+    """Only where a check decides on a retry or a choice does it accept an answer."""
+    return summary.conduct.repairs or summary.conduct.selects_by_verdict
 
 
 def detail_blocks(summary: CellSummary) -> Iterator[Block]:
     if (findings := summary.findings) is None:
         return
-    sides = {"": findings.baseline}
-    if summary.repairs:
-        sides = {ONE: findings.baseline, harness_title(summary.cell): findings.harness}
+    conduct, sides = summary.conduct, {"": findings.baseline}
+    if not conduct.is_plain:
+        sides = {ONE: findings.baseline, conduct.title(short=True): findings.harness}
         if len(findings.baseline.pass_at["plus"]) > 1:
             yield from (_pass_at_k_table(summary, findings, tier) for tier in summary.cell.tiers)
+    if conduct.repairs:
         yield _by_attempt_table(summary, findings)
         if findings.repairs:
             yield _repairs_table(findings.repairs, only_asks_again(summary.cell))
@@ -83,7 +99,7 @@ def detail_blocks(summary: CellSummary) -> Iterator[Block]:
     if isinstance(control := findings.control, Control):
         yield Paragraph(
             f"Tokens for a run: {formatting.tokens(control.tokens)} asking again, "
-            f"{formatting.tokens(control.repair_tokens)} {harness_title(summary.cell)}."
+            f"{formatting.tokens(control.repair_tokens)} {conduct.title()}."
         )
     yield from token_limit_blocks(summary)
 
@@ -142,18 +158,22 @@ def _pass_at_k_table(summary: CellSummary, findings: CellFigures, tier: Tier) ->
     rows = []
     for k, baseline in findings.baseline.pass_at[tier].items():
         rows += _figure_rows(f"pass@{k}", [baseline, findings.harness.pass_at[tier][k]], summary)
-    return Table([tiers.titles(summary.cell.tiers)[tier], ONE, marked_title(summary.cell)], rows)
+    sides = (summary.conduct.baseline.marked(ONE), summary.conduct.title(marked=True))
+    return Table([tiers.titles(summary.cell.tiers)[tier], *sides], rows)
 
 
 def _by_attempt_table(summary: CellSummary, findings: CellFigures) -> Table:
     titles = tiers.titles(summary.cell.tiers)
     columns = zip(*(findings.by_attempt[tier] for tier in titles), strict=True)
-    sign = f" {STEERED_MARK}" if checks_hidden_tests(summary.cell) else ""
+    sign = f" {STEERED_MARK}" if summary.conduct.used("hidden", "Validate", "Repair") else ""
     rows = [
         Row([f"attempt {number}{sign * (number > 1)}", *map(formatting.with_interval, rates)])
         for number, rates in enumerate(columns, 1)
     ]
-    return Table(["pass@1 after", *titles.values()], rows)
+    return Table(
+        ["one candidate after" if summary.conduct.selects else "pass@1 after", *titles.values()],
+        rows,
+    )
 
 
 def _repairs_table(repairs: Mapping[str, Mapping[str, int]], resampled: bool) -> Table:

@@ -24,7 +24,7 @@ def token_limit_blocks(summary: CellSummary) -> Iterator[Block]:
         for each in limits
     ]
     yield Table(["max_tokens", "replies longer", ENDED, CODE_COMPLETE], rows)
-    score = "pass@1 of one attempt" if summary.repairs else "pass@1"
+    score = "pass@1" if summary.is_plain else "pass@1 of one attempt"
     yield Paragraph(
         f"{score}{tiers.on_tests(summary.cell.tiers)} at each limit. The first "
         "figure counts only replies that ended within it, so the score would be no lower. The "

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import EvalmillError
+from evalmill.reply import Usage
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.connection import connect_to_read
 from evalmill.sweepfile.faults import naming, unreadable
@@ -75,6 +76,21 @@ class SweepReader:
             found = rows.done_by_problem(self._db, cell.id, cell.samples or rows.EVERY_SAMPLE)
         counts = {problem: (passed, runs) for problem, runs, _, passed in found}
         return {problem: counts[problem] for problem in cell.problems if problem in counts}
+
+    def tokens(self, cell: Cell) -> dict[str, int | None]:
+        """For each problem, of all its finished runs. A run of 0.1 lacks its strategy's calls."""
+        with self._reading():
+            return rows.tokens_by_problem(self._db, cell.id, cell.samples or rows.EVERY_SAMPLE)
+
+    def billed(self) -> Usage | None:
+        """Every call that a scheduler heard of, failed runs' too. None if none made the file."""
+        with self._reading():
+            sums = dict(self._db.execute("SELECT name, sum(value) FROM totals GROUP BY name"))
+        names = ("prompt_tokens", "completion_tokens", "cost")
+        if not any(name in sums or f"unknown_{name}" in sums for name in names):
+            return None
+        asked, written, cost = (None if sums.get(f"unknown_{n}") else sums.get(n, 0) for n in names)
+        return Usage(asked and int(asked), written and int(written), cost)
 
     def in_doubt(self, cell: Cell) -> set[str]:
         """The problems with a doubt on a finished run."""

@@ -91,6 +91,18 @@ def done_by_problem(
     ).fetchall()
 
 
+def tokens_by_problem(db: sqlite3.Connection, cell: int, samples: int) -> dict[str, int | None]:
+    """Of the finished runs, or None if a count is unknown. 0.1 left out a strategy's calls."""
+    tokens = "prompt_tokens + completion_tokens"
+    found = db.execute(
+        f"SELECT problem, iif(count({tokens}) = count(*), sum({tokens}), NULL)"
+        " FROM attempts WHERE cell = ?1 AND sample < ?2 AND (problem, sample) NOT IN"
+        " (SELECT problem, sample FROM runs WHERE cell = ?1 AND state != 'done') GROUP BY problem",
+        (cell, samples),
+    )
+    return dict(found)
+
+
 def problems_in_doubt(db: sqlite3.Connection, cell: int, samples: int) -> set[str]:
     if format_of(db) == 1:
         return set()
@@ -189,7 +201,7 @@ _PATH_OF_A_REPAIR = """iif(instr(path, '"Repair"'), path, '')"""
 Texts = bool | Literal["for signs"]
 _TEXTS: dict[Texts, str] = {
     True: "prompt, reply, code, reason, verdict_reason, verdict_issues, path",
-    "for signs": "'', reply, code, reason, '', '', ''",
+    "for signs": f"'', reply, code, reason, '', '', {_PATH_OF_A_REPAIR}",
     False: f"'', '', '', '', '', '', {_PATH_OF_A_REPAIR}",
 }
 

@@ -63,7 +63,7 @@ def journal_of(run: RunRecord) -> list[Entry]:
         entry = Entry(call.key, call.seconds, call.reply, prompt=call.prompt, about=call.name)
         entries.append(replace(entry, model=call.model, borrowed=call.borrowed))
     taken = {call.key for call in run.calls}
-    wrapped = {call.attempt for call in run.calls if _is_inside_generate(call)}
+    wrapped = {call.attempt for call in run.calls if is_inside_generate(call)}
     # The first, since one that halted has the number of the attempt before it.
     steps = {step.attempt: step for step in reversed(run.path) if step.node == "Generate"}
     for chain in by_candidate(run):
@@ -86,13 +86,13 @@ def borrowed_usage(run: RunRecord, attempt: AttemptRecord) -> Usage:
     """The part of an attempt's usage that the server billed to another run."""
     usage = attempt.reply.usage if attempt.borrowed else Usage()
     for call in run.calls:
-        counted = attempt.borrowed and _is_inside_generate(call)
+        counted = attempt.borrowed and is_inside_generate(call)
         if call.attempt == attempt.number and call.borrowed and not counted:
             usage += call.reply.usage
     return usage
 
 
-def _is_inside_generate(call: CallRecord) -> bool:
+def is_inside_generate(call: CallRecord) -> bool:
     place = keys.place_of(call.key)
     return place is not None and place.node == "Generate" and place.inner
 

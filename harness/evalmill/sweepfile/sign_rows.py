@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from importlib.metadata import version
+from typing import get_args
 
 from evalmill.files.cache_folder import cache_folder
 from evalmill.grading.disk import Disk
@@ -15,7 +16,7 @@ from evalmill.languages.thinking import set_apart
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.records import Cell, RunRecord
 from evalmill.sweepfile.schema import format_of
-from evalmill.sweepfile.signs import RunSigns, Sign, signs_of
+from evalmill.sweepfile.signs import Name, RunSigns, Sign, signs_of
 
 _CACHE_BYTES = 256 << 20
 
@@ -41,7 +42,7 @@ def get_signs(db: sqlite3.Connection, cell: Cell, file: object = None) -> Iterat
         else:
             yield RunSigns._make((*row[:-1], _found(row[-1])))
     if older and file:
-        key = content_hash(version("evalmill"), file, cell.id, older)
+        key = content_hash(version("evalmill"), get_args(Name), file, cell.id, older)
         yield from _cached(key, _worked_out(db, cell, older))
     else:
         yield from _worked_out(db, cell, older)
@@ -54,7 +55,8 @@ def _worked_out(
         samples, lacking = range(max(some) + 1), set(some)
         for run in rows.get_runs(db, cell.id, problem, samples, texts="for signs", stale=False):
             if run.sample in lacking:
-                yield signs_of(_with_thinking_apart(run))
+                signs = signs_of(_with_thinking_apart(run))
+                yield signs._replace(found=(*signs.found, Sign("unrecorded")))
 
 
 def _cached(key: str, signs: Iterable[RunSigns]) -> list[RunSigns]:

@@ -1,15 +1,18 @@
-"""The little that warnings need to know of a run, so that nobody reads its texts again.
+"""The little that warnings and notes need to know of a run, so that nobody reads it again.
 
-A sign is a fact about one reply. What it means depends on the cell: see analysis/warnings.
+A sign is a fact about one reply or run. What it means depends on the cell: see analysis/warnings
+and analysis/conduct.py.
 """
 
 import hashlib
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from evalmill.reply import Reply
+from evalmill.reply import Reply, Usage
 from evalmill.sweepfile.records import AttemptRecord, RunRecord
+from evalmill.sweepfile.run_journal import by_candidate, is_inside_generate
 
 Name = Literal[
     "truncated",
@@ -26,6 +29,10 @@ Name = Literal[
     "undecoded",
     "own_import",
     "other_import",
+    "steered",
+    "several_calls",
+    "selector_calls",
+    "unrecorded",
 ]
 
 _FENCE = "```"
@@ -38,7 +45,10 @@ _ENDS_TOO_SOON = re.compile("was never closed|unterminated triple|expected an in
 
 
 class Sign(NamedTuple):
-    """`detail` is a stop string, a module, or the tokens of a reply that was cut off."""
+    """`detail` is a stop string, a module, the tokens of a cut reply, or a use of the tests.
+
+    A run that 0.1 stored is "unrecorded": it kept neither its calls nor what steered it.
+    """
 
     name: Name
     detail: str = ""
@@ -67,9 +77,10 @@ def signs_of(run: RunRecord) -> RunSigns:
     # Where a provider keeps the reasoning, only its length shows that two samples differ.
     hidden = thought.tokens if thought and not thought.text else ""
     digest = hashlib.sha256(f"{hidden}:{whole}".encode(errors="replace")).digest()
-    found = [sign for attempt in run.attempts for sign in _of_attempt(attempt)]
-    if run.stop_reason == "context_overflow":
-        found.append(Sign("repair_refused"))
+    chains = by_candidate(run)
+    found = [sign for some in chains for a in some for sign in _of_attempt(a, a is some[0])]
+    found += [Sign("repair_refused")] * _refused_repairs(run, len(chains))
+    found += _of_conduct(run)
     return RunSigns(
         run.problem,
         run.sample,
@@ -81,7 +92,31 @@ def signs_of(run: RunRecord) -> RunSigns:
     )
 
 
-def _of_attempt(attempt: AttemptRecord) -> Iterator[Sign]:
+def _refused_repairs(run: RunRecord, candidates: int) -> int:
+    """The `stop_reason` is only the chosen candidate's. In a sweep nothing else halts a repair."""
+    if candidates == 1:
+        return run.stop_reason == "context_overflow"
+    steps = pairwise(step.node for step in run.path)
+    return sum(node in ("Repair", "Generate") and then == "Decide" for node, then in steps)
+
+
+def _of_conduct(run: RunRecord) -> Iterator[Sign]:
+    yield from (Sign("steered", use) for use in run.steered)
+    generating = [call for call in run.calls if call.node == "Generate"]
+    # The calls of a model's own agent are in its first attempts too.
+    has_agent = any(call.attempt == 1 for call in generating)
+    if (
+        any(call.node == "Repair" for call in run.calls)
+        or any(step.node == "Repair" and step.usage != Usage() for step in run.path)
+        or any(not (has_agent and is_inside_generate(call)) for call in generating)
+        or any(each.model for each in run.attempts)
+    ):
+        yield Sign("several_calls")
+    if any(call.node == "Select" for call in run.calls):
+        yield Sign("selector_calls")
+
+
+def _of_attempt(attempt: AttemptRecord, is_first: bool) -> Iterator[Sign]:
     reply = attempt.reply
     if reply.stopped_by:
         yield Sign("stopped")
@@ -91,7 +126,7 @@ def _of_attempt(attempt: AttemptRecord) -> Iterator[Sign]:
     if reply.truncated:
         tokens = reply.completion_tokens
         telling = tokens and tokens + (reply.prompt_tokens or 0) >= _SMALLEST_CONTEXT
-        name: Name = "truncated" if attempt.number == 1 else "repair_truncated"
+        name: Name = "truncated" if is_first else "repair_truncated"
         yield Sign(name, str(tokens) if telling else "")
     causes = list(_of_thinking(reply))
     if _is_undecoded(reply.text or (reply.reasoning.text if reply.reasoning else "")):

@@ -168,6 +168,7 @@ class Progress:
                 harness_pass_rate=self._rate(cell.id, "harness"),
                 warnings=[CellWarning(**asdict(w)) for w in warnings_of(self._signs[cell.id])],
                 max_attempts=cell.harness.max_attempts if cell.harness else 1,
+                candidates=cell.harness.candidates if cell.harness else 1,
                 stopped=[stop_sentence(stop) for stop in self.stops.get(cell.id, ())],
             )
             for cell in self._cells

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from evalmill.loop.budget import Budget, Spent, used_up
 from evalmill.loop.journal import Entry
+from evalmill.loop.keys import place_of
 from evalmill.reply import Usage
 from evalmill.settings import SweepBudget
 from evalmill.sweepfile.records import RunRecord
+from evalmill.sweepfile.run_journal import by_candidate
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.dispatch.leases import Dispatch
 from evalmill_scheduler.protocol import messages
@@ -47,7 +49,8 @@ class Totals:
     def count_entry(self, cell: int, entry: Entry, model: str) -> None:
         if (reply := entry.reply) is None:
             return
-        if entry.key.partition("/")[2] == "generate":
+        place = place_of(entry.key)
+        if place and not place.inner and entry.key.endswith("/generate"):
             self.add(cell, "attempts")
         for name in ("prompt_tokens", "completion_tokens", "cost"):
             if (amount := getattr(reply, name)) is None:
@@ -58,10 +61,11 @@ class Totals:
                     self.add(cell, f"{name}:{model}", amount)
 
     def count_run(self, cell: int, run: RunRecord) -> None:
-        outcome = "degraded" if run.degraded else "repaired" if run.chosen > 1 else "first_try"
-        self.add(cell, f"outcome:{outcome}")
+        firsts = {chain[0].number for chain in by_candidate(run)}
+        outcome = "first_try" if run.chosen in firsts else "repaired"
+        self.add(cell, f"outcome:{'degraded' if run.degraded else outcome}")
         self.add(cell, f"attempts_in_run:{len(run.attempts)}")
-        self.add(cell, "repair_attempts", len(run.attempts) - 1)
+        self.add(cell, "repair_attempts", len(run.attempts) - len(firsts))
         for attempt in run.attempts:
             self.add(cell, f"kind:{attempt.grade.kind}")
 

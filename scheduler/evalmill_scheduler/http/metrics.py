@@ -51,7 +51,7 @@ _HELP = {
     "runs_total": "Runs that ended, by outcome. One that fails and is rerun ends twice.",
     "runs_by_attempts_total": "Finished runs, by their number of attempts.",
     "verdicts_total": "Graded attempts, by kind.",
-    "repair_attempts_total": "Attempts after a run's first.",
+    "repair_attempts_total": "Attempts after a candidate's first.",
     "transport_retries_total": "Model requests sent again, by cause.",
     "redeliveries_total": "Runs dispatched again because their lease lapsed.",
 }

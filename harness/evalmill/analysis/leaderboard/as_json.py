@@ -40,6 +40,7 @@ def _entry(entry: Entry) -> dict[str, Any]:
         "average": average and average.mean,
         "low": average and average.low,
         "high": average and average.high,
+        "tokens": entry.tokens,
         "best": entry.best,
         "tied_with_best": entry.tied_with_best,
         "behind": entry.behind and asdict(entry.behind),
@@ -52,6 +53,8 @@ def _cell(scores: CellScores) -> dict[str, Any]:
     blank = {**dict.fromkeys(("mean", "se", "low", "high")), "problems": len(scores.rates)}
     return {
         **(asdict(scores.score) if scores.score else blank),
+        "tokens": scores.tokens,
+        "not_comparable": scores.conduct.why_not_comparable,
         "file": scores.source or None,
         "cell": scores.cell.label,
         "runs": {"planned": scores.planned_runs, "done": scores.runs, "failed": len(scores.failed)},

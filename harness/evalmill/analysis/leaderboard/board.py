@@ -57,7 +57,7 @@ class Entry:
 
     One that is ranked has an `average`, and one that is not says why in `unranked`. `behind` is its
     average less the best one's, with the corrected interval. Entries of one `series` differ only in
-    their checkpoint, and make a curve over `step`.
+    their checkpoint, and make a curve over `step`. `tokens` are a run's, averaged as scores are.
     """
 
     label: str
@@ -69,6 +69,7 @@ class Entry:
     best: bool = False
     tied_with_best: bool = False
     unranked: str = ""
+    tokens: float | None = None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from evalmill.analysis.conduct import SEVERAL_CALLS
 from evalmill.analysis.doubts import RULES, sets_aside
 from evalmill.analysis.labels import column_of
 from evalmill.analysis.leaderboard.board import Column, Entry
@@ -26,7 +27,14 @@ def cautions(entries: Sequence[Entry], columns: Sequence[Column]) -> list[str]:
         found += [*_stops(column, labels), *_missing(column, labels), *_doubts(column)]
         found += _differences(column, labels)
         found += (note for each in column.cells for note in each.cell.benchmark_notes)
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*found, *_other_calls(labels)]))
+
+
+def _other_calls(labels: Mapping[CellScores, str]) -> Iterator[str]:
+    if some := dict.fromkeys(name for e, name in labels.items() if e.conduct.several_calls):
+        yield f"An attempt {SEVERAL_CALLS}, in {some_of(list(some))}."
+    if some := dict.fromkeys(name for e, name in labels.items() if e.conduct.selector_calls):
+        yield f"The selector calls a model too, in {some_of(list(some))}."
 
 
 def _kept_apart(columns: Sequence[Column]) -> Iterator[str]:

@@ -7,14 +7,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from evalmill.analysis.conduct import Conduct
+from evalmill.analysis.costs import mean_or_unknown, mean_tokens
 from evalmill.analysis.doubts import causes_of, rules_of, sets_aside
 from evalmill.analysis.results import CellResults, answer, planned_runs
-from evalmill.analysis.strategy import mark, may_retry
 from evalmill.analysis.warnings.rules import CellWarning, warnings_of
 from evalmill.analysis.warnings.tally import Tally
 from evalmill.statistics import Estimate, estimate_rate
 from evalmill.sweepfile import SweepReader
 from evalmill.sweepfile.records import Cell, SweepInfo
+from evalmill.sweepfile.signs import Sign
+
+_WITH_UNCOUNTED_CALLS = {Sign("unrecorded"), Sign("several_calls")}
 
 
 class Solved(NamedTuple):
@@ -26,7 +30,10 @@ class Solved(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CellScores:
-    """`solved` has the problems with a finished run. `failed` has a problem for each failed run."""
+    """`solved` has the problems with a finished run. `failed` has a problem for each failed run.
+
+    `spent` has the mean tokens of each problem's runs.
+    """
 
     source: str
     info: SweepInfo
@@ -35,6 +42,8 @@ class CellScores:
     failed: Sequence[str]
     in_doubt: Collection[str]
     warnings: Sequence[CellWarning]
+    conduct: Conduct
+    spent: Mapping[str, float | None]
 
     @classmethod
     def of(
@@ -45,14 +54,22 @@ class CellScores:
             for problem, runs in results.runs.items()
         }
         in_doubt = set(causes_of(results))
-        return cls(source, info, results.cell, solved, results.failed, in_doubt, warnings)
+        spent = {problem: mean_tokens(runs) for problem, runs in results.runs.items()}
+        found = (results.failed, in_doubt, warnings, results.conduct, spent)
+        return cls(source, info, results.cell, solved, *found)
 
     @classmethod
     def read(cls, source: str, reader: SweepReader, cell: Cell) -> "CellScores":
         solved = {problem: Solved(*counts) for problem, counts in reader.solved(cell).items()}
         failed = [each.problem for each in reader.failures(cell)]
-        warnings = warnings_of(Tally(cell, reader.signs(cell)))
-        return cls(source, reader.info, cell, solved, failed, reader.in_doubt(cell), warnings)
+        signs, tokens = reader.signs(cell), reader.tokens(cell)
+        spent = {p: (total := tokens[p]) and total / each.runs for p, each in solved.items()}
+        # 0.1 kept a strategy's calls only in the run's path.
+        for problem in {e.problem for e in signs if _WITH_UNCOUNTED_CALLS.issubset(e.found)}:
+            spent[problem] = mean_tokens(reader.runs(cell, problem=problem, texts=False))
+        warnings, conduct = warnings_of(Tally(cell, signs)), Conduct.of(cell, signs)
+        found = (failed, reader.in_doubt(cell), warnings, conduct, spent)
+        return cls(source, reader.info, cell, solved, *found)
 
     @property
     def rules(self) -> str:
@@ -76,6 +93,11 @@ class CellScores:
         return estimate_rate(list(self.rates.values()))
 
     @cached_property
+    def tokens(self) -> float | None:
+        """Of a run, on the problems of its score."""
+        return mean_or_unknown(map(self.spent.get, self.rates)) if self.score else None
+
+    @cached_property
     def planned(self) -> dict[str, int]:
         return planned_runs(self.cell, self.done, self.failed)
 
@@ -93,8 +115,7 @@ class CellScores:
 
     @property
     def mark(self) -> str:
-        """The sign of a score that took more than one attempt, or nothing."""
-        return mark(self.cell) if may_retry(self.cell) else ""
+        return self.conduct.mark
 
 
 def distinct_files(paths: Iterable[Path]) -> list[Path]:

@@ -7,6 +7,7 @@ from evalmill.analysis.labels import row_of, without_step
 from evalmill.analysis.leaderboard.board import Column, Entry
 from evalmill.analysis.leaderboard.cells import CellScores
 from evalmill.analysis.leaderboard.naming import unique_names
+from evalmill.settings import Part
 
 
 def entries_of(cells: Sequence[CellScores], columns: Sequence[Column]) -> list[Entry]:
@@ -70,9 +71,16 @@ def _facts(scores: CellScores) -> dict[str, str]:
         return facts
     facts |= {k: f"{k}={getattr(model, k):g}" for k in ("temperature", "top_p", "max_tokens")}
     if harness and harness.max_attempts > 1:
-        repair = harness.repair.get("name") if isinstance(harness.repair, dict) else harness.repair
-        facts |= {"repair": str(repair), "attempts": f"max_attempts={harness.max_attempts}"}
+        facts["repair"] = _name(harness.repair)
+        facts["attempts"] = f"max_attempts={harness.max_attempts}"
+    if harness and harness.candidates > 1:
+        facts["select"] = f"select={_name(harness.select or 'verdict')}"
+        facts["candidates"] = f"candidates={harness.candidates}"
     return facts
+
+
+def _name(part: Part) -> str:
+    return str(part.get("name") if isinstance(part, dict) else part)
 
 
 def _revision(scores: CellScores) -> str:

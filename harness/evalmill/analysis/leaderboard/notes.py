@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from evalmill.analysis.conclusion import why_not_comparable
 from evalmill.analysis.leaderboard.cells import CellScores
 from evalmill.analysis.stops import stop_sentence
 
@@ -12,5 +11,6 @@ def notes_on(scores: CellScores) -> Iterator[str]:
     yield from map(stop_sentence, cell.stops)
     if not cell.stops and scores.runs < scores.planned_runs:
         yield f"It has only {scores.runs:,} of its {scores.planned_runs:,} runs."
-    if reason := why_not_comparable(cell, cell.harness.max_attempts if cell.harness else 1):
+    if reason := scores.conduct.why_not_comparable:
         yield reason
+    yield from scores.conduct.notes_on_calls

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from evalmill.analysis.costs import mean_or_unknown
 from evalmill.analysis.leaderboard.board import MOST_MISSING, Column, Entry
 from evalmill.analysis.leaderboard.stopped import beaten, is_stopped
 from evalmill.analysis.strategy import STEERED_MARK
@@ -34,7 +35,11 @@ def rank(entries: Sequence[Entry], columns: Sequence[Column]) -> list[Entry]:
     counted = [column for column in columns if column.in_average]
     entries = [replace(each, unranked="; ".join(_obstacles(each, counted))) for each in entries]
     ranked = [
-        replace(each, average=average_rate([each.cells[c.name].rates for c in counted]))
+        replace(
+            each,
+            average=average_rate([each.cells[c.name].rates for c in counted]),
+            tokens=mean_or_unknown(each.cells[c.name].tokens for c in counted),
+        )
         for each in entries
         if not each.unranked
     ]

@@ -40,7 +40,7 @@ def read_contents(
         with SweepReader(path) as reader:
             info, found = reader.info, read_cells(reader)
             try:
-                summary = summarise(info, found, ks)
+                summary = summarise(info, found, ks, billed=reader.billed())
             except InputError as error:
                 raise InputError(f"{source}: {error}" if source else str(error)) from None
             for results, its, scores in zip(found, summary.cells, summary.scores, strict=True):

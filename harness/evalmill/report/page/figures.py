@@ -9,20 +9,26 @@ from evalmill.analysis.conclusion import (
     caveats,
     conclusion,
     what_the_rules_decide,
-    why_not_comparable,
 )
 from evalmill.analysis.control import Control, Unavailable
 from evalmill.analysis.results import CellResults
 from evalmill.analysis.scores import Figure
 from evalmill.analysis.stops import on_prefix
-from evalmill.analysis.strategy import harness_title, mark, marked_title
 from evalmill.analysis.summary import CellFigures, CellSummary, Summary
 from evalmill.report.document import Block
 from evalmill.report.doubts import doubt_blocks
 from evalmill.report.layout import cell_facts
 from evalmill.report.page.grid import grid_data
 from evalmill.report.page.settings import settings_data
-from evalmill.report.tables import ONE, detail_blocks, extremes_text, score_table, shows_accepted
+from evalmill.report.tables import (
+    CEILING,
+    ONE,
+    control_title,
+    detail_blocks,
+    extremes_text,
+    score_table,
+    shows_accepted,
+)
 from evalmill.report.warnings import cell_warnings
 from evalmill.statistics import Estimate, Gain
 from evalmill.sweepfile.records import Tier
@@ -34,7 +40,6 @@ def blocks_data(blocks: Iterable[Block]) -> list[Json]:
 
 def cell_data(summary: CellSummary, results: CellResults, sweep: Summary) -> Json:
     cell, findings = summary.cell, summary.findings
-    reason = why_not_comparable(cell, summary.max_attempts)
     # A lone tier goes under "plus", so that the page finds every cell's headline there.
     titles = {tiers.column(t, cell.tiers): title for t, title in tiers.titles(cell.tiers).items()}
     tables = [score_table(summary, findings), *detail_blocks(summary)] if findings else []
@@ -44,14 +49,14 @@ def cell_data(summary: CellSummary, results: CellResults, sweep: Summary) -> Jso
         "warnings": blocks_data(cell_warnings(summary)),
         "conclusion": conclusion(summary),
         "caveats": caveats(summary),
-        "notComparable": reason and f"{mark(cell)} {reason}",
+        "notComparable": summary.conduct.footnote,
         "decided": what_the_rules_decide(summary),
         "doubts": blocks_data(doubt_blocks(summary)),
         "tests": titles,
         "suites": findings and {tier: _tier(summary, findings, tier) for tier in titles},
         "tables": blocks_data(tables),
         "settings": settings_data(summary, sweep.info),
-        "repairs": summary.repairs,
+        "repairs": not summary.is_plain,
         "stopped": bool(cell.stops),
         "uncounted": _uncounted(summary, results),
         **grid_data(results),
@@ -66,10 +71,10 @@ def _uncounted(summary: CellSummary, results: CellResults) -> list[str]:
 
 
 def _tier(summary: CellSummary, findings: CellFigures, tier: Tier) -> Json:
-    control = findings.control
+    control, conduct = findings.control, summary.conduct
     sides = {"baseline": findings.baseline}
     gains = {}
-    if summary.repairs:
+    if not conduct.is_plain:
         sides["harness"] = findings.harness
         gains["baseline"] = findings.gain[tier]
     scores = {
@@ -83,19 +88,21 @@ def _tier(summary: CellSummary, findings: CellFigures, tier: Tier) -> Json:
     if isinstance(control, Control):
         scores["control"] = _figure(control.score[tier]) | {"tokens": control.tokens}
         gains["control"] = control.gain[tier]
-    wrong = findings.harness.accepted_but_wrong[tier]
+    best, wrong = findings.ceiling.get(tier), findings.harness.accepted_but_wrong[tier]
     accepted = {"notes": [f"{wrong.runs:,} of {wrong.accepted:,} accepted answers"]}
     return {
         "names": {
             "baseline": ONE,
             "control": "asking again",
-            "harness": harness_title(summary.cell),
+            "harness": conduct.title(),
         },
         "marked": {
-            "baseline": ONE,
-            "control": f"asking again {mark(summary.cell)}",
-            "harness": marked_title(summary.cell),
+            "baseline": conduct.baseline.marked(ONE),
+            "control": control_title(summary),
+            "harness": conduct.title(marked=True),
         },
+        "mark": conduct.mark,
+        "ceiling": best and _figure(best) | {"name": CEILING},
         "scores": scores,
         "noControl": control.reason if isinstance(control, Unavailable) else None,
         "gains": {against: _figure(figure) for against, figure in gains.items()},

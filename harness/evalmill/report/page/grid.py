@@ -10,7 +10,7 @@ _Mark = tuple[trace.Fate, tuple[str, ...]]
 
 def grid_data(results: CellResults) -> Json:
     """A row holds, for each sample, the place of its fate and its kinds of error in `marks`."""
-    repairs = trace.has_choice(results.cell) or results.max_attempts > 1
+    repairs = not results.conduct.is_plain
     marks: dict[_Mark, int] = {}
     failures = {(each.problem, each.sample): each for each in results.failures}
     ends = dict.fromkeys(results.cell.problems, results.cell.samples or 0)

@@ -46,6 +46,7 @@ def overview_data(board: Leaderboard, place: Mapping[CellScores, int]) -> Json:
                 "standing": standing(entry),
                 "unranked": entry.unranked,
                 "average": _figure(entry.average),
+                "tokens": _tokens(entry.tokens),
                 "behind": _figure(entry.behind, sign=True) if behind else None,
                 "scores": [
                     _score(column, scores) | {"cell": place[scores]} if scores else None
@@ -100,8 +101,13 @@ def _score(column: Column, scores: CellScores) -> Json:
     if scores.cell.stops:
         apart = "It was stopped early, so only the problems before its stop are counted."
     elif scores.mark == STEERED_MARK:
-        apart = "The hidden tests steered its retries, so it compares with no other."
-    return {"figure": _figure(scores.score), "words": words, "apart": apart}
+        apart = "The hidden tests steered its answers, so it compares with no other."
+    figure, tokens = _figure(scores.score), _tokens(scores.tokens)
+    return {"figure": figure, "tokens": tokens, "words": words, "apart": apart}
+
+
+def _tokens(amount: float | None) -> str | None:
+    return None if amount is None else f"{formatting.tokens(amount)} tokens"
 
 
 def _figure(estimate: Estimate | None, *, sign: bool = False) -> Json | None:

@@ -20,7 +20,7 @@ def settings_data(summary: CellSummary, info: SweepInfo) -> list[tuple[str, _Pai
 def _groups(summary: CellSummary, info: SweepInfo) -> Iterator[tuple[str, Json]]:
     cell = summary.cell
     yield "model", _model(cell)
-    if summary.repairs and cell.harness:
+    if not summary.is_plain and cell.harness:
         yield "harness", _values(cell.harness)
         yield from ((f"model {name}", _values(each)) for name, each in cell.helpers.items())
     benchmark = {"name": cell.benchmark, **cell.benchmark_options}

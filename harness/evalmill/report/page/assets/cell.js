@@ -10,7 +10,7 @@ function tile(title, figure, ...notes) {
       .map((note) => h("p", { class: "quiet" }, note)));
 }
 
-function tiles({ marked, scores, curves, noControl, acceptedButWrong }, stopped) {
+function tiles({ marked, mark, scores, ceiling, curves, noControl, acceptedButWrong }, stopped) {
   const until = stopped && ", until the stop";
   const spent = (score) => score?.tokens && [
     `${count(Math.round(score.tokens))} tokens a run`,
@@ -20,8 +20,9 @@ function tiles({ marked, scores, curves, noControl, acceptedButWrong }, stopped)
     ? Object.entries(marked).map(([side, name]) => tile(
       [key(side), `pass@1, ${name}`, until],
       scores[side], scores[side] ? spent(scores[side]) : noControl))
-    : curves.baseline.map((each) => tile([`pass@${each.k}`, until], each, each.k === 1 && spent(scores.baseline)));
+    : curves.baseline.map((each) => tile([`pass@${each.k} ${mark}`.trim(), until], each, each.k === 1 && spent(scores.baseline)));
   return h("div", { class: "tiles" }, shown,
+    ceiling && tile([`pass@1, ${ceiling.name}`, until], ceiling, "with the best choice of candidate"),
     acceptedButWrong && tile("accepted but wrong, of all runs", acceptedButWrong));
 }
 

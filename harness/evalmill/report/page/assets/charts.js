@@ -66,8 +66,9 @@ function gainsChart(cells, chosen) {
   const gains = groups.flatMap((cell) => Object.values(cell.gains));
   const several = groups.length > 1;
   const pitch = Math.max(21, Math.min(95, 196 / (gains.length + (several ? groups.length : 0))));
+  const title = `What ${groups.some((cell) => cell.ceiling) ? "the harness" : "repair"} gains`;
   const note = "Paired by problem. A bar across 0 is undecided.";
-  return chart({ id: "gains" }, "What repair gains", note, [], (width) => {
+  return chart({ id: "gains" }, title, note, [], (width) => {
     const [left, right] = [128, width - 64];
     const x = scale([0, ...ends(gains)], left, right, Math.min(Math.max((right - left) / 70, 2), 6));
     let top = 4;

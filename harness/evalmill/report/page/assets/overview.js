@@ -12,6 +12,7 @@ function leaderboardView({ columns, entries, averaged }) {
   const [ranks, behind] = [entries.length > 1, entries.some((entry) => entry.behind)];
   const square = (column, figure, ...content) =>
     h("td", { "data-column": column, "data-mean": figure?.mean ?? null }, present(content).length ? content : "–");
+  const spent = (tokens) => tokens && h("span", { class: "quiet spent" }, " ", tokens);
   const row = (entry) => {
     const standing = ranks ? entry.standing || (entry.unranked ? "unranked" : "behind") : null;
     const badge = { best: "★ best", tied: "≈ tied" }[standing];
@@ -22,8 +23,9 @@ function leaderboardView({ columns, entries, averaged }) {
         entry.unranked && [" ", h("span", { class: "standing unranked" }, "not ranked")]),
       steps && h("td", {}, entry.step === null ? "–" : count(entry.step)),
       entry.scores.map((score, column) => square(columns[column], score?.figure, score
-        && h("a", { href: `#cell=${score.cell + 1}` }, score.figure && [figureView(score.figure), " "], score.words))),
-      averaged && square("average", entry.average, entry.average && figureView(entry.average)),
+        && h("a", { href: `#cell=${score.cell + 1}` }, score.figure && [figureView(score.figure), " "], score.words),
+        spent(score?.tokens))),
+      averaged && square("average", entry.average, entry.average && figureView(entry.average), spent(entry.tokens)),
       behind && square("behind", entry.behind, entry.behind && figureView(entry.behind)));
   };
   const titles = present(["model", ranks && "standing", steps && "step", columns, averaged && "average", behind && "difference from the best"]);
