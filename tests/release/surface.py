@@ -76,7 +76,7 @@ def python_facts():
                 yield from _members(f"{path}.{name}", value)
     for point in distribution("evalmill").entry_points:
         yield f"plugin {point.group} {point.name}"
-        if point.group in ("evalmill.validators", "evalmill.strategies"):
+        if point.group in ("evalmill.validators", "evalmill.strategies", "evalmill.selectors"):
             for option in list(inspect.signature(point.load()).parameters)[1:]:
                 yield f"plugin {point.group} {point.name} option {option}"
 
