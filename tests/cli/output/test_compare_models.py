@@ -80,7 +80,8 @@ def test_several_pairs_are_one_table_and_one_sentence(monkeypatch):
     shown = evalmill("compare", grid("run.db", STEPS))
     assert len(shown.stdout.splitlines()) < 24
     assert re.search(
-        r"(?m)^step-4000 on humaneval\+ +0\.500 +0\.833 +\+0\.333 \[.*\] +better", shown.stdout
+        r"(?m)^step-4000 on humaneval\+ +0\.500 +100 +0\.833 +100 +\+0\.333 \[.*\] +better",
+        shown.stdout,
     )
     assert (
         "B is worse than A in 1 of 8 pairs (step-3000 on mbpp+), better in 3 (step-4000 on "

@@ -23,7 +23,7 @@ def files(tmp_path):
 def test_many_files_give_one_short_table_and_the_details_when_asked(files, monkeypatch):
     monkeypatch.delenv("COLUMNS", raising=False)
     lines = evalmill("report", *files).stdout.splitlines()
-    assert lines[0].split() == ["model", "a", "b", "average"]
+    assert lines[0].split() == ["model", "a", "b", "average", "tokens"]
     assert [line.split()[0][5] for line in lines[1:6]] == list("34521")
     assert len(lines) < 20
     assert "Choose step-3000" in " ".join(lines)
@@ -53,7 +53,7 @@ def test_a_narrow_terminal_puts_an_interval_under_its_figure(files, monkeypatch)
     monkeypatch.setattr("evalmill_cli.terminal.stdout._width", 70)
     monkeypatch.setenv("COLUMNS", "70")
     text = evalmill("report", *files).stdout
-    assert re.search(r"(?m)^step-3000 +0.700 +0.600 +0.650 +best\n +(\[\S+ \S+\] +){3}$", text)
+    assert re.search(r"(?m)^step-3000 +0.700 +0.600 +0.650 +100 +best\n +(\[\S+ \S+\] +){3}$", text)
 
 
 def test_a_bad_file_among_many_is_named(files, tmp_path):

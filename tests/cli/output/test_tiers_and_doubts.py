@@ -45,7 +45,7 @@ def test_a_lone_tier_has_one_column_and_the_other_is_never_named(tmp_path, tier,
         r"(?m)^\| (?:one attempt|pass@1) \| 0.*",
         evalmill("report", path, "--markdown", "--details").stdout,
     )
-    assert [row.count("|") for row in rows] == [3, 4, 3]
+    assert [row.count("|") for row in rows] == [4, 4, 4]
     assert report_json(path)["cells"][0]["tiers"] == [tier]
 
 
@@ -53,7 +53,7 @@ def test_cells_with_unlike_tiers_are_compared_on_all_their_tests(tmp_path):
     both = make_results(["B", "B", "P", "P"], attempts=1)
     lone = make_results(["P"] * 4, attempts=1, tiers=("base",), id=2, label="lone")
     words = evalmill("compare", save(tmp_path / "a.db", both, lone)).words
-    assert re.search(r"pass@1 tests A 0\.500 \S+ \[\S+ \S+ B 1\.000", words)
+    assert re.search(r"pass@1 tests A 0\.500 \S+ \[\S+ \S+ tokens a run 100 B 1\.000", words)
 
 
 def doubted(**fields):
@@ -104,8 +104,8 @@ def test_cells_under_different_rules_are_never_compared_in_silence(tmp_path):
     path = save(tmp_path / "a.db", doubted(), doubted(id=2, label="other", grading=FAIR))
     words = evalmill("report", path).words
     assert "graded under different rules" in words
-    assert "model toy (the authors' rules) toy (fair rules) made-up 0.600" in words
-    assert "other - 0.750" in words
+    assert "model toy (the authors' rules) tokens toy (fair rules) tokens made-up 0.600" in words
+    assert "other - - 0.750" in words
     (pair,) = json.loads(evalmill("compare", path, "--json").stdout)["comparisons"]
     assert "under different rules" in pair["conclusion"]
     assert (pair["plus"]["a"]["mean"], pair["plus"]["b"]["mean"]) == (0.75, 0.75)

@@ -1,9 +1,13 @@
 import pytest
 
 from evalmill.analysis import report
+from evalmill.loop.journal import Entry
+from evalmill.reply import Reply
 from evalmill.settings import SweepBudget
 from evalmill_scheduler.dispatch.live_sweep import WrongState
+from evalmill_scheduler.dispatch.recording import Totals
 from evalmill_scheduler.protocol.messages import Failed, Released
+from tests.support.made_selections import make_selection
 from tests.support.memory_cluster import MODEL, finished, replied
 
 PRICED = f'benchmark = "toy"\n{MODEL}prices = {{ prompt = 1, completion = 1 }}\n'
@@ -21,6 +25,23 @@ def test_an_event_that_comes_twice_is_recorded_once(cluster):
     status = cluster.status("a")
     assert (status.runs.done, status.spend.attempts, status.spend.completion_tokens) == (1, 1, 20)
     assert len(cluster.stored("a")[1]) == 1
+
+
+def test_each_candidates_generations_are_attempts_and_no_other_call_is():
+    totals = Totals()
+    attempts = ["1/generate", "2/generate", "candidate2/1/generate", "candidate10/3/generate"]
+    others = ["2/generate.2", "1/generate/ab", "2/repair/ab", "select/ab", "once/generate"]
+    for key in attempts + others:
+        totals.count_entry(1, Entry(key, 0.0, Reply("", 1, 1)), "")
+    assert (totals.spend().attempts, totals.spend().prompt_tokens) == (4, 9)
+
+
+def test_a_later_candidates_first_attempt_is_no_repair():
+    totals = Totals()
+    for run in make_selection(["ww|P* P|wP* P*|P"], attempts=2).all_runs():
+        totals.count_run(1, run)
+    names = ("outcome:first_try", "outcome:repaired", "repair_attempts")
+    assert [totals.amounts[1, name] for name in names] == [2, 1, 2]
 
 
 def test_a_batch_waits_for_the_one_that_went_missing(cluster):
