@@ -24,6 +24,7 @@ from evalmill.wording import counted
 
 LEGEND = "Figures are mean ±standard error [95% interval], over problems."
 SIDES = "The baseline is the first attempts. Asking again is estimated from them."
+_CEILING = "A cell's ceiling is its score with the best possible choice among its candidates."
 # These are known by their authors' rules, so saying so would be noise.
 _FIRST_BENCHMARKS = ("humaneval+", "mbpp+", "starter")
 _MOST_CONCLUSIONS = 6
@@ -110,6 +111,8 @@ def _rules_matter(summary: CellSummary, sweep: Summary) -> bool:
 def legend(summary: Summary) -> Iterator[Block]:
     if not all(cell.is_plain for cell in summary.cells):
         yield Paragraph(SIDES, "quiet")
+    if any(cell.conduct.selects for cell in summary.cells):
+        yield Paragraph(_CEILING, "quiet")
     yield Paragraph(LEGEND, "quiet")
 
 

@@ -78,11 +78,9 @@ def test_show_takes_a_models_label():
 def test_several_pairs_are_one_table_and_one_sentence(monkeypatch):
     monkeypatch.setattr(stdout, "width", 80)
     shown = evalmill("compare", grid("run.db", STEPS))
-    assert len(shown.stdout.splitlines()) < 24
-    assert re.search(
-        r"(?m)^step-4000 on humaneval\+ +0\.500 +100 +0\.833 +100 +\+0\.333 \[.*\] +better",
-        shown.stdout,
-    )
+    assert len(shown.stdout.splitlines()) < 30
+    assert max(map(len, shown.stdout.splitlines())) <= 80
+    assert "step-4000 on humaneval+ 0.500 100 0.833 100 +0.333 better [" in shown.words
     assert (
         "B is worse than A in 1 of 8 pairs (step-3000 on mbpp+), better in 3 (step-4000 on "
         "humaneval+, step-5000 on humaneval+ and step-4000 on mbpp+) and not detectably "

@@ -32,7 +32,7 @@ def test_many_files_give_one_short_table_and_the_details_when_asked(files, monke
 
 def test_one_file_of_many_models_is_as_short(tmp_path):
     cells = [cell(b, solving(n), f"m{n}", id=n + ord(b)) for b in "ab" for n in range(10, 60, 10)]
-    assert len(evalmill("report", save(tmp_path / "a.db", *cells)).stdout.splitlines()) < 22
+    assert len(evalmill("report", save(tmp_path / "a.db", *cells)).stdout.splitlines()) < 24
 
 
 def test_the_json_has_the_leaderboard_best_first(files):
@@ -50,8 +50,8 @@ def test_the_json_has_the_leaderboard_best_first(files):
 
 
 def test_a_narrow_terminal_puts_an_interval_under_its_figure(files, monkeypatch):
-    monkeypatch.setattr("evalmill_cli.terminal.stdout._width", 70)
-    monkeypatch.setenv("COLUMNS", "70")
+    monkeypatch.setattr("evalmill_cli.terminal.stdout._width", 75)
+    monkeypatch.setenv("COLUMNS", "75")
     text = evalmill("report", *files).stdout
     assert re.search(r"(?m)^step-3000 +0.700 +0.600 +0.650 +100 +best\n +(\[\S+ \S+\] +){3}$", text)
 

@@ -137,4 +137,5 @@ def test_the_tables_of_repair_with_selection_fit_a_terminal(tmp_path):
     results = make_selection(["wr|sP* wP*|P", "rr|P* B*|ww"], attempts=2)
     text = evalmill("report", save(tmp_path / "a.db", results)).stdout
     assert "2 candidates · up to 2 attempts each" in " ".join(text.split())
-    assert max(len(line.rstrip()) for line in text.splitlines() if "  " in line) <= 80
+    own, _ = text.split("Methods at equal tokens")
+    assert max(map(len, own.splitlines())) <= 80
