@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from evalmill.errors import InputError
+from evalmill.settings import HarnessSettings
 from evalmill.validators.sandboxed import can_be_imported
-from evalmill_scheduler.spec.parts import selector_names, validator_names
+from evalmill_scheduler.spec.parts import validator_names, working_parts
 from evalmill_scheduler.spec.sweep import PlannedCell
 
 _NEED_BASE = {"base-tests", "agreement"}
@@ -33,12 +34,18 @@ def check_selectors(cells: Sequence[PlannedCell]) -> None:
         if cell.harness.candidates == 1 or any(problem.has_base for problem in cell.problems):
             continue
         checks = validator_names(cell.harness.validators)
-        if (names := selector_names(cell.harness) or checks) <= _NEED_BASE:
+        if (names := _deciders(cell.harness) or checks) <= _NEED_BASE:
             raise InputError(
                 f"{cell.benchmark.name} has only hidden tests, so {' and '.join(sorted(names))} "
                 "cannot tell one candidate from another. In [harness], set select = "
                 '"own-tests" or "judge".'
             )
+
+
+def _deciders(harness: HarnessSettings) -> set[str]:
+    """The selectors, each under the name of the tests that it goes by."""
+    parts = working_parts([harness.select])
+    return {"own-tests" if options.get("inputs") == "own" else name for name, options in parts}
 
 
 def blind_spots(cells: Sequence[PlannedCell]) -> Iterator[str]:
@@ -47,7 +54,7 @@ def blind_spots(cells: Sequence[PlannedCell]) -> Iterator[str]:
         names, problems = validator_names(cell.harness.validators), cell.problems
         of_all = f"of the {len(problems):,} problems from {cell.benchmark.name}"
         count = sum(not each.has_base for each in problems)
-        for name in sorted(selector_names(cell.harness) & _NEED_BASE) if count else ():
+        for name in sorted(_deciders(cell.harness) & _NEED_BASE) if count else ():
             yield f"{name} cannot select for {count:,} {of_all}: they have no base tests."
         if cell.harness.max_attempts == 1 and (cell.harness.candidates == 1 or cell.harness.select):
             continue

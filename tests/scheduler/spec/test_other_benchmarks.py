@@ -133,7 +133,8 @@ def test_selection_needs_something_to_go_by():
     for select in ("", 'select = "agreement"', 'select = "base-tests"'):
         with pytest.raises(InputError, match=r"only hidden tests.*cannot tell one candidate"):
             with_harness(f"candidates = 2\n{select}", echo_row(0))
-    assert with_harness('candidates = 2\nselect = "own-tests"', echo_row(0)).warnings == ()
+    for select in ('"own-tests"', '{ name = "agreement", inputs = "own" }'):
+        assert with_harness(f"candidates = 2\nselect = {select}", echo_row(0)).warnings == ()
     chain = 'candidates = 2\nselect = { name = "chain", selectors = ["agreement", "judge"] }'
     (warning,) = with_harness(chain, echo_row(0)).warnings
     assert warning.startswith("agreement cannot select for 1 of the 1 problems")
