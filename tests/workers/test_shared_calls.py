@@ -38,7 +38,7 @@ PLUGIN = """
             return f"{request.task} After {request.attempt.output[-12:]}"
         return strategy
 
-    def asking(toolbox, word):
+    def asking(toolbox, word: str):
         async def select(replies):
             await ask(toolbox.plain_model(), f"ASIDE {word} {replies}", name="choice")
             return [len(reply) for reply in replies]

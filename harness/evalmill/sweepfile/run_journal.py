@@ -1,7 +1,7 @@
 """What a finished run keeps of its journal, and the journal that this gives back."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -27,6 +27,7 @@ def with_journal(run: RunRecord, entries: Iterable[Entry]) -> RunRecord:
     replies = [entry for entry in entries if entry.reply is not None]
     # An agent that made calls of its own is no call itself.
     outer = {entry.key[:end] for entry in replies for end in _slashes(entry.key)}
+    names = {entry.key: entry.about for entry in replies}
     made: dict[int, Entry] = {}
     calls = []
     for entry in replies:
@@ -39,7 +40,7 @@ def with_journal(run: RunRecord, entries: Iterable[Entry]) -> RunRecord:
             made[attempt.number] = entry
         elif entry.key not in outer:
             texts, source = (entry.prompt or "", entry.reply), (entry.model, entry.borrowed)
-            about = (entry.key, attempt.number, place.node, entry.about)
+            about = (entry.key, attempt.number, place.node, _name(entry, names))
             calls.append(CallRecord(*about, *texts, entry.seconds, *source))
     attempts = (
         replace(each, model=entry.model, borrowed=entry.borrowed)
@@ -111,6 +112,12 @@ def _paid_for(
     # A repair that found no room has still paid for its reflection.
     tried = any(step.node == "Repair" and step.attempt == chain[-1].number for step in run.path)
     return chain[-1] if tried and place.attempt == len(chain) + 1 else None
+
+
+def _name(entry: Entry, names: Mapping[str, str]) -> str:
+    """An agent's calls also go by the name under which the agent was asked."""
+    outer = (names.get(entry.key[:end]) for end in _slashes(entry.key))
+    return " ".join(filter(None, [*outer, entry.about]))
 
 
 def _slashes(key: str) -> Iterator[int]:
