@@ -144,3 +144,18 @@ def test_the_checks_ahead_of_a_judge_are_made_again(lab, monkeypatch):
     lab.run(new=1, numpy=False, harness=harness)
     assert passes(lab.runs()["steady"]) == [False, True]
     assert lab.judged["hopeless"] == 1
+
+
+def test_candidates_are_chosen_again_from_their_stored_replies_and_judgements(lab):
+    lab.others = [RIGHT, RIGHT]
+    harness = 'candidates = 2\nvalidators = ["base-tests", { name = "judge", rubric = "Clear." }]'
+    lab.run(harness=harness)
+    before, asked = lab.runs(), lab.asked.copy()
+    lab.run(new=1, numpy=False, harness=harness)
+    after = lab.runs()
+    assert lab.asked == asked + Counter(new0=2)
+    assert (after["steady"], lab.judged["steady"]) == (before["steady"], 1)
+    assert [call.name for call in after["steady"].calls] == ["judge"]
+    for runs, passes in ((before, True), (after, False)):
+        assert any(attempt.verdict.passed for attempt in runs["breaks"].attempts) == passes
+    assert [attempt.grade.plus for attempt in after["mends"].attempts] == [True, True]
