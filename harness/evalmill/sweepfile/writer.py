@@ -21,6 +21,12 @@ _HELD = f"{_RUN} AND state = 'dispatched' AND token = ?"
 _IN_STATE = "state != 'done' AND state = ?"
 
 
+def _outcome(run: RunRecord) -> RunRecord:
+    """Without how long it took, which differs whenever a check is run again."""
+    attempts = tuple(replace(attempt, seconds=0.0) for attempt in run.attempts)
+    return replace(run, attempts=attempts, path=tuple(replace(s, seconds=0.0) for s in run.path))
+
+
 class SweepWriter(WriterConnection):
     """A sweep file's only writer, by the caller's lock."""
 
@@ -73,7 +79,7 @@ class SweepWriter(WriterConnection):
         if not self.db.execute(f"DELETE FROM runs WHERE {_HELD}", (*run, token)).rowcount:
             return False
         if before is not None:
-            if before != record:
+            if _outcome(before) != _outcome(record):
                 text = _RECORD.dump(before)
                 row = (*run, content_hash(text), pack(text))
                 self.db.execute("INSERT OR IGNORE INTO superseded VALUES (?, ?, ?, ?, ?)", row)

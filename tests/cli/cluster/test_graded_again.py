@@ -39,6 +39,7 @@ class Lab:
     def __init__(self, folder, model):
         self.folder, self.model, self.file = folder, model, folder / "out.db"
         self.asked, self.judged, model.script = Counter(), Counter(), self.answer
+        self.others = [RIGHT]
         (folder / "site").mkdir()
         (folder / "site/sitecustomize.py").write_text(textwrap.dedent(WITHOUT_NUMPY))
 
@@ -48,7 +49,7 @@ class Lab:
             self.judged[name] += 1
             return '{"issues": []}'
         self.asked[name] += 1
-        return f"```python\n{REPLIES.get(name, [RIGHT])[self.asked[name] - 1]}```"
+        return f"```python\n{REPLIES.get(name, self.others)[self.asked[name] - 1]}```"
 
     def run(self, *, new=0, numpy=True, harness=""):
         """`new` problems leave the sweep unfinished."""
@@ -154,8 +155,7 @@ def test_candidates_are_chosen_again_from_their_stored_replies_and_judgements(la
     lab.run(new=1, numpy=False, harness=harness)
     after = lab.runs()
     assert lab.asked == asked + Counter(new0=2)
-    assert (after["steady"], lab.judged["steady"]) == (before["steady"], 1)
+    assert (lab.superseded().keys(), lab.judged["steady"]) == ({"breaks", "mends"}, 1)
     assert [call.name for call in after["steady"].calls] == ["judge"]
-    for runs, passes in ((before, True), (after, False)):
-        assert any(attempt.verdict.passed for attempt in runs["breaks"].attempts) == passes
-    assert [attempt.grade.plus for attempt in after["mends"].attempts] == [True, True]
+    assert (before["breaks"].degraded, after["breaks"].degraded) == (False, True)
+    assert (sorted(passes(before["mends"])), passes(after["mends"])) == ([False, True], [True] * 2)
