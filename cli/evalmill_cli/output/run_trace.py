@@ -36,12 +36,13 @@ class RunPrinter:
         self._run, self._cell, self._unfolded = run, cell, unfolded
         self._outline, self._ranked = outline_of(run), trace.ranking(run)
         self._replies = [each.reply.text for each in run.attempts]
+        self._standings = trace.standings(run)
         self._first_printed: AttemptRecord | None = None
 
     def print(self, fate: str) -> None:
         run, outline = self._run, self._outline
         title = f"\nSample {run.sample}: {fate}."
-        if len(run.attempts) == 1 and not trace.has_choice(self._cell):
+        if trace.is_alone(run, self._cell):
             _print_heading(title, trace.attempt_facts(run, run.attempts[0]), "bold cyan")
             _print_indented(Text(trace.run_facts(run), "dim"), 2)
             ((only,),) = outline.candidates
@@ -69,25 +70,22 @@ class RunPrinter:
             hint = f"{len(traced)} of the {len(chains):,} candidates follow. --full shows all."
             stdout.print(Text(hint, "dim"))
         self._print_phase("Before the candidates", self._outline.opening)
-        for best in sorted(self._ranked, key=lambda each: each.candidate):
-            if best.candidate in traced:
-                end = "chosen" if best.number == run.chosen else "lost"
-                title = (
-                    f"\nCandidate {best.candidate}: {end}, with standing {trace.standing(best)}."
-                )
-                stdout.print(Text(title, "bold magenta"))
-                self._print_chain(chains[best.candidate - 1])
+        for number in sorted(traced):
+            end = "chosen" if number == answer(run, "harness").candidate else "lost"
+            title = f"\nCandidate {number}: {end}, with standing {self._standings[number]}."
+            stdout.print(Text(title, "bold magenta"))
+            self._print_chain(chains[number - 1])
 
     def _ranking(self, traced: set[int]) -> Table:
-        rows = []
+        rows, lost = [], {each.candidate for each in trace.right_losers(self._run)}
         for place, best in enumerate(self._ranked):
-            if place < _LISTED_CANDIDATES or best.candidate in traced:
-                chain = self._outline.candidates[best.candidate - 1]
+            if (number := best.candidate) in traced or place < _LISTED_CANDIDATES:
+                chain = self._outline.candidates[number - 1]
                 note = "chosen" if best.number == self._run.chosen else ""
-                if best in trace.right_losers(self._run):
+                if number in lost:
                     note = "right, and lost"
                 attempts = " → ".join(outcome(each.attempt) for each in chain)
-                rows.append(Row([str(best.candidate), trace.standing(best), attempts, note]))
+                rows.append(Row([str(number), self._standings[number], attempts, note]))
         return Table(["candidate", "standing", "attempts", ""], rows)
 
     def _print_phase(self, title: str, phase: Phase) -> None:

@@ -80,11 +80,11 @@ def _ended(runs: Sequence[RunRecord], failures: Sequence[FailedRun]) -> set[int]
 
 
 def _fate(run: RunRecord, cell: Cell) -> trace.Fate:
-    return trace.fate(run, repairs=trace.has_choice(cell))
+    return trace.fate(run, repairs=not Conduct.of(cell).is_plain)
 
 
 def _fate_text(run: RunRecord, cell: Cell) -> str:
-    return (trace.FATES if trace.has_choice(cell) else trace.PLAIN_FATES)[_fate(run, cell)]
+    return trace.fate_texts(Conduct.of(cell))[_fate(run, cell)]
 
 
 def _overview(
@@ -94,7 +94,7 @@ def _overview(
     rows |= {f.sample: [trace.FATES["failed"], f"{f.cause}: {f.detail}"] for f in failures}
     shown = [Row([str(n), *rows[n]]) for n in sorted(rows) if n in samples or not samples]
     nothing = [Row(["", trace.FATES["unfinished"], ""])]
-    last = "attempts" if trace.has_choice(cell) else "outcome"
+    last = "outcome" if Conduct.of(cell).is_plain else "attempts"
     return Table(["sample", tiers.headline(cell.tiers), last], shown or nothing)
 
 

@@ -62,7 +62,9 @@ def outline_of(run: RunRecord) -> Outline:
             calls[call.attempt].append(call)
     candidates = [
         [
-            PlacedAttempt(each, previous, steps[each.number], *_around(calls[each.number], place))
+            PlacedAttempt(
+                each, previous, steps[each.number], *_around(each, place, calls[each.number])
+            )
             for place, (previous, each) in enumerate(zip((None, *chain), chain, strict=False), 1)
         ]
         for chain in by_candidate(run)
@@ -76,8 +78,10 @@ def is_discarded(call: CallRecord) -> bool:
     return place is not None and place.node == "Generate" and not place.inner
 
 
-def _around(calls: Sequence[CallRecord], number: int) -> tuple[list[TitledCall], list[TitledCall]]:
-    """The calls before and after a candidate's attempt of that `number`."""
+def _around(
+    attempt: AttemptRecord, number: int, calls: Sequence[CallRecord]
+) -> tuple[list[TitledCall], list[TitledCall]]:
+    """The calls before and after an attempt, which has that `number` within its candidate."""
     # A discarded reply was checked under the same suffix as it was generated.
     losers = {
         f"{call.key.replace('generate', 'validate')}/": [_titled(call, "a discarded reply")]
@@ -95,6 +99,10 @@ def _around(calls: Sequence[CallRecord], number: int) -> tuple[list[TitledCall],
             losers[loser].append(_titled(call, f"{_ASKERS[call.node]}, of the discarded reply"))
         else:
             checks.append(_titled(call))
+    # A node's calls are stored by key. The one whose reply an agent passed on came last.
+    before.sort(
+        key=lambda each: each.call.node == "Generate" and each.call.reply.text == attempt.reply.text
+    )
     return before, [*checks, *(each for some in losers.values() for each in some), *in_vain]
 
 

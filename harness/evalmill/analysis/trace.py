@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalmill.analysis import formatting
+from evalmill.analysis.conduct import Conduct
 from evalmill.analysis.repairs import is_accepted
-from evalmill.analysis.results import answer, outcome
-from evalmill.analysis.strategy import may_retry
+from evalmill.analysis.results import answer, candidate_answers, outcome
 from evalmill.analysis.tiers import Tiers, headline
 from evalmill.languages.thinking import thinking_text
 from evalmill.loop.result import Step
@@ -30,7 +30,7 @@ Fate = Literal[
 FATES: dict[Fate, str] = {
     "passed": "passed at once",
     "repaired": "repaired",
-    "selected": "saved by selection",
+    "selected": "a later candidate passed",
     "accepted": "accepted but wrong",
     "wrong": "wrong",
     "broken": "broken by repair",
@@ -67,30 +67,39 @@ def turns(prompt: str, replies: Iterable[str] = ()) -> list[tuple[str, str]]:
     """
     if not _TURN.match(prompt):
         return []
-    longest_first = sorted({each for each in replies if _TURN.search(each)}, key=len, reverse=True)
+    longest_first = sorted(
+        {each for each in replies if _TURN.search(f"{each}\n")}, key=len, reverse=True
+    )
     found, at = [], 0
     while start := _TURN.match(prompt, at):
-        own = (each for each in longest_first if prompt.startswith(each, start.end()))
-        end = _TURN.search(prompt, start.end() + len(next(own, "")))
+        ends = (start.end() + len(e) for e in longest_first if prompt.startswith(e, start.end()))
+        whole = next(filter(None, (_TURN.match(prompt, each) for each in ends)), None)
+        end = whole or _TURN.search(prompt, start.end())
         at = end.start() if end else len(prompt)
         found.append((start[1].lower(), prompt[start.end() : at]))
     return found
 
 
-def has_choice(cell: Cell) -> bool:
-    """Whether a run of it may have several attempts, of which one is the answer."""
-    return may_retry(cell) or (cell.harness is not None and cell.harness.candidates > 1)
+def is_alone(run: RunRecord, cell: Cell) -> bool:
+    """Whether its one attempt is all that it could have had, so that nothing was decided."""
+    return len(run.attempts) == 1 and Conduct.of(cell).is_plain
 
 
 def ranking(run: RunRecord) -> list[AttemptRecord]:
-    """Each candidate's answer, the best first. A run without selection has none."""
-    answers = (each for each in run.attempts if each.standing is not None)
-    return sorted(answers, key=lambda each: -(each.standing or 0))
+    """Each candidate's answer, the best first."""
+    return sorted(candidate_answers(run), key=lambda each: -(each.standing or 0))
 
 
 def right_losers(run: RunRecord) -> list[AttemptRecord]:
     """The right answers that lost to a wrong one, the best first."""
     return [] if answer(run, "harness").grade.plus else [a for a in ranking(run) if a.grade.plus]
+
+
+def fate_texts(conduct: Conduct) -> dict[Fate, str]:
+    if conduct.selects:
+        # The answer may be a later candidate's, even a repaired one.
+        return FATES | {"passed": "passed, as attempt 1 did"}
+    return PLAIN_FATES if conduct.is_plain else FATES
 
 
 def fate(run: RunRecord, *, repairs: bool = True) -> Fate:
@@ -138,8 +147,15 @@ def _selection(run: RunRecord) -> str:
     return " ".join(said)
 
 
-def standing(attempt: AttemptRecord) -> str:
-    return "" if attempt.standing is None else f"{attempt.standing:.6g}"
+def standings(run: RunRecord) -> dict[int, str]:
+    """For each candidate, as short as keeps unequal ones apart."""
+    scores = {each.candidate: each.standing or 0 for each in ranking(run)}
+    for digits in (3, 6, 17):
+        texts = {number: f"{score:.{digits}g}" for number, score in scores.items()}
+        distinct = len(set(texts.values())) == len(set(scores.values()))
+        if distinct and not any("e+" in text for text in texts.values()):
+            break
+    return texts
 
 
 def checks(attempt: AttemptRecord, tiers: Tiers) -> list[CheckResult]:

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import pytest
 from pyarrow import parquet
@@ -8,6 +9,7 @@ from pyarrow import parquet
 from evalmill.reply import Usage
 from tests.support.in_process import evalmill, report_json
 from tests.support.made_sweeps import HOSTILE, make_results, save
+from tests.support.made_traces import every_call, make_selection, selecting
 
 TABLE = ["P rP", "B wrs"]
 
@@ -33,6 +35,15 @@ def test_there_is_a_row_for_each_attempt(sweep):
         ("T/1", 1, 2, False, False, False, "runtime_error"),
         ("T/1", 1, 3, False, False, False, "syntax_error"),
     ]
+
+
+@pytest.mark.slow
+def test_parquet_and_jsonl_hold_the_same_calls(tmp_path):
+    sweep = save(tmp_path / "a.db", selecting(every_call(f"={HOSTILE}")))
+    evalmill("export", sweep, "--calls", "--out", tmp_path / "calls.parquet")
+    rows = parquet.read_table(tmp_path / "calls.parquet").to_pylist()
+    assert rows == lines(evalmill("export", sweep, "--calls").stdout)
+    assert [row["reply"] for row in rows] == [f"={HOSTILE}"] * 7
 
 
 @pytest.mark.slow
@@ -93,6 +104,7 @@ def test_what_the_file_lacks_is_warned_of(tmp_path):
         (["--out", "rows.xlsx"], "does not tell the format"),
         (["--out", "a.db", "--format", "csv"], "would overwrite a sweep file"),
         (["--baseline"], "the rows whose attempt is 1"),
+        (["--calls", "--format", "evalplus-samples"], "--calls writes a table"),
     ],
 )
 def test_a_bad_request_writes_nothing(tmp_path, monkeypatch, arguments, message):
@@ -102,3 +114,59 @@ def test_a_bad_request_writes_nothing(tmp_path, monkeypatch, arguments, message)
     assert message in evalmill("export", sweep, *arguments, status=2).stderr
     assert list(tmp_path.iterdir()) == [sweep]
     assert len(lines(evalmill("export", sweep, "--cell", "y").stdout)) == 7
+
+
+def test_rows_name_their_candidate_and_count_their_calls(tmp_path):
+    done = evalmill("export", save(tmp_path / "a.db", selecting(every_call())))
+    keys = ("attempt", "candidate", "standing", "chosen", "prompt_tokens", "borrowed_prompt_tokens")
+    assert [tuple(row[key] for key in keys) for row in lines(done.stdout)] == [
+        (1, 1, 0.25, False, 74, 7),
+        (2, 2, None, False, 60, 0),
+        (3, 2, 1.0, True, 95, 0),
+    ]
+    assert "include 7 other calls. --calls exports those." in done.stderr
+
+
+def test_calls_have_a_table_whose_tokens_no_sum_takes_for_an_attempts(tmp_path):
+    sweep = save(tmp_path / "a.db", selecting(every_call()))
+    calls = lines(evalmill("export", sweep, "--calls").stdout)
+    keys = ("attempt", "candidate", "node", "name", "discarded", "helper", "borrowed")
+    assert [tuple(calls[at][key] for key in keys) for at in (0, 2, 3, 6)] == [
+        (1, None, "Prepare", "tests", False, None, True),
+        (3, 2, "Repair", "reflection", False, None, False),
+        (3, 2, "Generate", "", True, "large", False),
+        (3, None, "Select", "vote", False, None, False),
+    ]
+    assert (calls[6]["prompt"], calls[6]["reply"]) == ("asked at select/0", "said at select/0")
+    shared = set(calls[0]) & set(lines(evalmill("export", sweep).stdout)[0])
+    assert not [key for key in shared if key.endswith(("tokens", "cost", "seconds"))]
+
+
+def test_a_calls_texts_stay_text_in_csv(tmp_path):
+    sweep = save(tmp_path / "a.db", selecting(every_call("=1+1")))
+    row, *_ = csv.DictReader(
+        io.StringIO(evalmill("export", sweep, "--calls", "--format=csv").stdout)
+    )
+    assert {row[key] for key in ("name", "prompt", "reply")} == {"'=1+1"}
+
+
+def test_a_sweep_without_calls_says_why_it_has_no_rows(sweep):
+    done = evalmill("export", sweep, "--calls", "--format", "csv")
+    assert done.stdout.startswith("cell,")
+    assert "no rows" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["evalplus-samples", "evalplus-results", "livecodebench-results", "bigcodebench-results"],
+)
+def test_other_graders_get_the_chosen_candidate_or_the_first(tmp_path, form):
+    runs = make_selection("w P r", [0, 2, 1]), make_selection("P w B", [0, 0, 1])
+    sweep = save(tmp_path / "a.db", selecting(*runs, attempts=1))
+
+    def answers(*flags):
+        done = evalmill("export", sweep, "--format", form, *flags)
+        return re.findall(r"y \* (\d)  # (\w)\\n\"", done.stdout), "Not comparable" in done.stderr
+
+    assert answers() == ([("2", "P"), ("3", "B")], True)
+    assert answers("--baseline") == ([("1", "w"), ("1", "P")], False)

@@ -4,7 +4,14 @@ import pytest
 
 from evalmill.sweepfile.records import FailedRun
 from tests.support.in_process import evalmill
-from tests.support.made_sweeps import HOSTILE, make_results, save
+from tests.support.made_sweeps import HOSTILE, make_results, make_run, save
+from tests.support.made_traces import (
+    every_call,
+    make_call,
+    make_selection,
+    selecting,
+    with_calls,
+)
 
 
 @pytest.fixture
@@ -58,3 +65,58 @@ def test_a_reply_stays_text(tmp_path):
     assert not re.search("[\x1b\x07\r\u202e]", shown.stdout)
     assert "[bold red]markup[/][/x]" in shown.words
     assert re.findall("(?m)^Attempt .", shown.stdout) == ["Attempt 1", "Attempt 2"]
+
+
+def test_candidates_are_traced_in_turn_with_their_calls(tmp_path):
+    words = evalmill("show", save(tmp_path / "a.db", selecting(every_call())), "T/0").words
+    in_order = [
+        "0 a later candidate passed candidate 2: runtime_error → passed (1 of 2 right)",
+        "3 attempts and 7 other calls · 229 + 141 tokens",
+        "2 1 runtime_error → passed chosen 1 0.25 wrong_answer",
+        "Before the candidates Prepare (1.0 s, 10 tokens) call: tests",
+        "shared with another run prompt asked at once/tests/0 reply said at once/tests/0",
+        "Candidate 1: lost, with standing 0.25.",
+        "Candidate 2: chosen, with standing 1.",
+        "Attempt 3 60 + 40 tokens · $0.0010 call: reflection",
+        "diff to attempt 2",
+        "grade: base and plus passed call: judge",
+        "call: a discarded reply by large · 7 + 3 tokens",
+        "Selection Select (500 ms) call: vote",
+    ]
+    assert re.search(".*".join(map(re.escape, in_order)), words)
+    assert words.count("diff to") == 1
+
+
+def test_of_many_candidates_the_first_the_chosen_and_a_right_loser_are_traced(tmp_path):
+    run = make_selection("w " * 40 + "P " + "w " * 58 + "B", list(range(100)))
+    sweep = save(tmp_path / "a.db", selecting(run, attempts=1))
+
+    def traced(*flags):
+        return re.findall(r"(?m)^Candidate (\d+):", evalmill("show", sweep, "0", *flags).stdout)
+
+    assert traced() == ["1", "41", "100"]
+    assert "41 40 passed right, and lost" in evalmill("show", sweep, "0").words
+    assert len(traced("--full")) == 100
+
+
+def test_a_right_first_attempt_is_not_said_to_be_the_answer(tmp_path):
+    sweep = save(tmp_path / "a.db", selecting(make_selection("P rP", [0, 1])))
+    assert "passed, as attempt 1 did. Candidate 2 of 2" in evalmill("show", sweep, "0").words
+
+
+def test_a_long_call_is_folded_also_in_a_plain_evaluation(tmp_path):
+    lines = "\n".join(f"line {number}." for number in range(200))
+    run = with_calls(make_run("T/0", 0, "P"), make_call("1/generate/0", 1, "plan", lines))
+    sweep = save(tmp_path / "a.db", selecting(run, attempts=1))
+    folded = evalmill("show", sweep, "0").words
+    assert re.search(r"call: plan.* line 5\. \[1,\d+ characters folded.* line 199\.", folded)
+    assert "line 100." not in folded
+    assert "line 100." in evalmill("show", sweep, "0", "--full").words
+
+
+def test_a_call_stays_text_and_a_chat_reads_as_turns(tmp_path):
+    text = f"User:\n{HOSTILE}\n\nAssistant:\nHello\nAttempt 9"
+    shown = evalmill("show", save(tmp_path / "a.db", selecting(every_call(text))), "T/0")
+    assert not re.search("[\x1b\x07\r\u202e]", shown.stdout)
+    assert re.search(r"prompt, user </script>.*\[bold red\].* prompt, assistant Hello", shown.words)
+    assert re.findall("(?m)^Attempt (.)", shown.stdout) == ["1", "2", "3"]

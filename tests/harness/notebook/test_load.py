@@ -15,6 +15,7 @@ from tests.release import stored
 from tests.support import in_process
 from tests.support.checkpoints import checkpoint_cell, save_checkpoint, solving
 from tests.support.made_sweeps import HOSTILE, in_doubt, make_results, random_table, save
+from tests.support.made_traces import every_call, selecting
 from tests.support.needs import ROOT
 
 PAGE = (ROOT / "docs/notebook.md").read_text()
@@ -129,6 +130,20 @@ def test_attempts_are_what_export_writes(tmp_path):
     assert {"prompt", "reply", "code"} <= set(attempts) - set(sweeps.attempts(texts=False))
 
 
+def test_calls_are_what_export_writes_and_join_their_attempts(tmp_path):
+    path = save(tmp_path / "a.db", selecting(every_call()))
+    printed = in_process.evalmill("export", path, "--calls").stdout
+    sweeps = evalmill.load(path)
+    calls = sweeps.calls()
+    records = calls.astype(object).where(calls.notna(), None).to_dict("records")
+    assert records == list(map(json.loads, printed.splitlines()))
+    assert set(calls) - set(sweeps.calls(texts=False)) == {"prompt", "reply", "reasoning"}
+    joined = calls.merge(
+        sweeps.attempts(), on=["label", "benchmark", "task_id", "sample", "attempt"]
+    )
+    assert list(joined.chosen) == [False] * 2 + [True] * 5
+
+
 def test_attempts_join_the_scores_though_two_files_share_a_label(tmp_path, monkeypatch):
     paths = [save_checkpoint(tmp_path, step, step, label="policy").name for step in (3, 4)]
     sweeps = evalmill.load(paths)
@@ -153,7 +168,7 @@ def test_the_types_do_not_depend_on_the_data(files, tmp_path):
     cell = make_results(["P"], model=None, harness=None).cell
     empty = evalmill.load(save(tmp_path / "empty.db", CellResults.of(cell, [])))
     old, new = evalmill.load(stored.sweep_file("half-done", tmp_path)), evalmill.load(files)
-    for name in ("leaderboard", "scores", "problems", "attempts"):
+    for name in ("leaderboard", "scores", "problems", "attempts", "calls"):
         types = [getattr(each, name)().dtypes.astype(str).to_dict() for each in (empty, old, new)]
         assert types[0].items() <= types[1].items() & types[2].items()
         assert "object" not in types[2].values()

@@ -25,7 +25,7 @@ def grid_data(results: CellResults) -> Json:
             run = runs.get(sample)
             row.append(marks.setdefault(_mark(run, repairs) if run else (fate, ()), len(marks)))
         rows.append(row)
-    fates = trace.FATES if repairs else trace.PLAIN_FATES
+    fates = trace.fate_texts(results.conduct)
     places = {problem: place for place, problem in enumerate(ends)}
     return {
         "fates": fates | {"unfinished": "skipped by the stop"} if results.cell.stops else fates,

@@ -27,13 +27,13 @@ def thinking_room(replies: int) -> int:
 
 def run_trace(run: RunRecord, cell: Cell, room: int = _MOST_THINKING) -> Json:
     """`candidates` has the best first: its number, standing, whether it is right, and outcome."""
-    alone = len(run.attempts) == 1 and not trace.has_choice(cell)
+    alone = trace.is_alone(run, cell)
     if alone:
         # No check and no node decided anything here, so the grade says it all.
         attempts = (replace(run.attempts[0], verdict=None),)
         run = replace(run, attempts=attempts, path=(), degraded=False)
     room = min(room, max(_THINKING_IN_A_RUN // replies_in(run), _LEAST_THINKING))
-    outline, parts = outline_of(run), _Parts(run, cell, room)
+    outline, parts, standings = outline_of(run), _Parts(run, cell, room), trace.standings(run)
     return {
         "ending": plain(trace.ending(run)),
         "chosen": run.chosen,
@@ -45,8 +45,9 @@ def run_trace(run: RunRecord, cell: Cell, room: int = _MOST_THINKING) -> Json:
         opening=parts.calls(outline.opening.calls),
         closing=parts.calls(outline.closing.calls),
         candidates=[
-            [each.candidate, trace.standing(each), each.grade.plus, plain(outcome(each))]
+            [each.candidate, standings[each.candidate], each.grade.plus, plain(outcome(each))]
             for each in trace.ranking(run)
+            if len(outline.candidates) > 1
         ],
     )
 

@@ -95,15 +95,15 @@ function candidatesView(run) {
   };
   toggles(list, run.candidates.map(([number, standing, right, outcome]) => [
     number, h("i", { class: right ? "passed" : "wrong", role: "img", "aria-label": outcome, title: outcome }),
-    h("b", {}, number), " ", h("span", { class: "quiet" }, standing),
+    h("b", {}, number), h("span", { class: "quiet" }, `: ${standing}`),
     number === winner && h("span", { class: "tag" }, "chosen"),
   ]), show);
   show(winner);
-  return h("div", { class: "phase" }, h("h3", {}, "Candidates, by their standing"), list, body);
+  return h("div", { class: "phase" }, h("h3", {}, "Candidates and their standing, best first"), list, body);
 }
 
 function runView(run) {
-  const selects = run.candidates?.length > 1;
+  const selects = Boolean(run.candidates);
   return [
     present([run.ending, run.facts]).map((text) => h("p", { class: "quiet" }, text)),
     phaseView(run, "Prepare", `Before the ${selects ? "candidates" : "first attempt"}`, run.opening),
