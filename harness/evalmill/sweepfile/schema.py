@@ -81,6 +81,9 @@ _MIGRATIONS = (
         " transport_retries INTEGER NOT NULL, stopped_by TEXT NOT NULL, reasoning_tokens INTEGER,"
         " estimated INTEGER, inline INTEGER, closed INTEGER, reasoning TEXT, prompt TEXT NOT NULL,"
         " reply TEXT NOT NULL, PRIMARY KEY (cell, problem, sample, position))",
+        # A leaderboard adds up the tokens without reading the pages that hold the texts.
+        "CREATE INDEX IF NOT EXISTS attempt_tokens ON attempts"
+        " (cell, problem, sample, prompt_tokens, completion_tokens)",
     ),
 )
 FORMAT_VERSION = 1 + len(_MIGRATIONS)
