@@ -60,7 +60,7 @@ def _show(
             continue
         overview = _overview(runs, failures, samples, each)
         print_document([Heading(f"{problem} · {each.label}", 1), overview])
-        conduct = Conduct.of(each, map(signs_of, runs))
+        conduct = Conduct.of(each, [signs_of(run) for run in runs])
         if conduct.saw_hidden_tests and (reason := conduct.why_not_comparable):
             stdout.print(Text(reason, "yellow"))
         if every or samples:

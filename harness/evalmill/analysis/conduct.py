@@ -1,6 +1,6 @@
 """How a cell came by its answers, from what its runs did: its title, its mark and its notes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from evalmill.analysis.strategy import MARK, STEERED_MARK, only_asks_again
@@ -27,7 +27,7 @@ class Conduct:
     selector_calls: bool = False
 
     @classmethod
-    def of(cls, cell: Cell, runs: Iterable[RunSigns] = ()) -> "Conduct":
+    def of(cls, cell: Cell, runs: Collection[RunSigns] = ()) -> "Conduct":
         harness, found = cell.harness or HarnessSettings(), {run.found for run in runs}
         signs = {sign for some in found for sign in some}
         uses = {sign.detail for sign in signs if sign.name == "steered"}
@@ -35,7 +35,8 @@ class Conduct:
         # A copy of a file of 0.1 has its runs' signs, and still no method.
         if not found or Sign("unrecorded") in signs or not (cell.method or uses):
             uses.update(_uses_by_name(harness))
-            several |= harness.max_attempts > 1 and mentions(harness.repair, _WITH_OTHER_CALLS)
+            repaired = any(run.replies > harness.candidates for run in runs)
+            several |= repaired and mentions(harness.repair, _WITH_OTHER_CALLS)
         sizes = (harness.max_attempts, harness.candidates)
         return cls(cell, *sizes, frozenset(uses), several, Sign("selector_calls") in signs)
 

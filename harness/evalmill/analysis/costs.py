@@ -46,9 +46,11 @@ def cost_of_a_run(results: CellResults, side: Side) -> RunCost:
 
 def usage_of(run: RunRecord, side: Side) -> Usage:
     """One attempt would need no check, no written test and no selection, so it costs its reply."""
-    if side == "baseline":
-        return run.attempts[0].reply.usage
-    return sum((attempt.usage for attempt in run.attempts[1:]), run.attempts[0].usage)
+    first = run.attempts[0]
+    if side == "harness":
+        return sum((attempt.usage for attempt in run.attempts[1:]), first.usage)
+    # A run of 0.1 lists no calls, and keeps its figure of then: with its judge, and no reflection.
+    return first.reply.usage if run.calls or run.stop_reason == "context_overflow" else first.usage
 
 
 def _seconds(run: RunRecord, side: Side) -> float:
