@@ -1,6 +1,7 @@
 """A second agent's opinion. Results depend on the words of its prompt."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import get_args
 
 from evalmill.concurrency import off_loop_if_long
@@ -55,7 +56,8 @@ class Judge:
         asked = 0
         while True:
             asked += 1
-            key, context = scope.next_call("judge", first)
+            # No attempt has this prompt, and a sweep that goes on must ask with the same seeds.
+            key, context = replace(scope, salt="").next_call("judge", first)
             entry = await scope.generate(key, self._agent, prompt, context, about="judge")
             reply = whole_reply(entry)
             try:
