@@ -6,7 +6,8 @@ from evalmill.analysis.results import CellResults
 from evalmill.reply import Reply
 from evalmill.settings import HarnessSettings
 from evalmill.sweepfile.records import CallRecord, RunRecord
-from tests.support.made_sweeps import make_results, make_run
+from tests.support.made_sweeps import make_results
+from tests.support.made_traces import make_candidates
 
 
 def make_selection(table, *, attempts=1, select="agreement", steered=(), **fields):
@@ -23,15 +24,9 @@ def make_selection(table, *, attempts=1, select="agreement", steered=(), **field
 
 
 def _run(problem, sample, word):
-    attempts, chosen = [], None
-    for candidate, letters in enumerate(word.split("|"), 1):
-        own, start, wins = make_run("", 0, letters.rstrip("*")), len(attempts), "*" in letters
-        for each in own.attempts:
-            standing = float(wins) if each.number == own.chosen else None
-            whose = {"number": start + each.number, "candidate": candidate, "standing": standing}
-            attempts.append(replace(each, **whose))
-        chosen = start + own.chosen if wins else chosen
-    return RunRecord(problem, sample, tuple(attempts), chosen)
+    standings = ["*" in letters for letters in word.split("|")]
+    run = make_candidates(word.replace("*", "").replace("|", " "), standings)
+    return RunRecord(problem, sample, run.attempts, run.chosen)
 
 
 def with_runs(results, **changes):

@@ -11,8 +11,8 @@ from evalmill.sweepfile.records import CallRecord, RunRecord
 from tests.support.made_sweeps import make_attempt, make_results, make_run
 
 
-def make_selection(words, standings, sample=0):
-    """`make_selection("rP w", [1, 0])`: the first of two candidates was repaired, and chosen."""
+def make_candidates(words, standings, sample=0):
+    """`make_candidates("rP w", [1, 0])`: the first of two candidates was repaired, and chosen."""
     attempts, path, ends = [], [], []
     for candidate, (letters, standing) in enumerate(zip(words.split(), standings, strict=True), 1):
         own, start = make_run("T/0", sample, letters), len(attempts)
@@ -45,7 +45,7 @@ def with_calls(run, *calls):
 
 def every_call(text=None):
     """Two candidates, of which the second is repaired by best-of and chosen."""
-    run = make_selection("w rP", [0.25, 1])
+    run = make_candidates("w rP", [0.25, 1])
     return with_calls(
         replace(run, path=(Step("Prepare", 1, 1.0, Usage(7, 3)), *run.path)),
         make_call("once/tests/0", 1, text or "tests", text, borrowed=True),

@@ -9,7 +9,7 @@ from pyarrow import parquet
 from evalmill.reply import Usage
 from tests.support.in_process import evalmill, report_json
 from tests.support.made_sweeps import HOSTILE, make_results, save
-from tests.support.made_traces import every_call, make_selection, selecting
+from tests.support.made_traces import every_call, make_candidates, selecting
 
 TABLE = ["P rP", "B wrs"]
 
@@ -161,7 +161,7 @@ def test_a_sweep_without_calls_says_why_it_has_no_rows(sweep):
     ["evalplus-samples", "evalplus-results", "livecodebench-results", "bigcodebench-results"],
 )
 def test_other_graders_get_the_chosen_candidate_or_the_first(tmp_path, form):
-    runs = make_selection("w P r", [0, 2, 1]), make_selection("P w B", [0, 0, 1])
+    runs = make_candidates("w P r", [0, 2, 1]), make_candidates("P w B", [0, 0, 1])
     sweep = save(tmp_path / "a.db", selecting(*runs, attempts=1))
 
     def answers(*flags):

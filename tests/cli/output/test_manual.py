@@ -40,6 +40,8 @@ def test_the_keys_and_columns_listed_are_the_ones_written(tmp_path):
     assert set(keys_listed_under("| Top-level key |")) == set(report_json(sweep))
     assert set(keys_listed_under("| Key | Holds |")) == set(report_json(sweep)["cells"][0])
     assert keys_listed_under("| Columns |") == list(json.loads(evalmill("export", sweep).stdout))
+    calls = evalmill("export", sweep, "--calls", "--format", "csv").stdout.strip().split(",")
+    assert sorted(keys_listed_under("| Columns of a call |")) == sorted(calls)
 
 
 @pytest.mark.slow

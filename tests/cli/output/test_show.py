@@ -8,7 +8,7 @@ from tests.support.made_sweeps import HOSTILE, make_results, make_run, save
 from tests.support.made_traces import (
     every_call,
     make_call,
-    make_selection,
+    make_candidates,
     selecting,
     with_calls,
 )
@@ -88,7 +88,7 @@ def test_candidates_are_traced_in_turn_with_their_calls(tmp_path):
 
 
 def test_of_many_candidates_the_first_the_chosen_and_a_right_loser_are_traced(tmp_path):
-    run = make_selection("w " * 40 + "P " + "w " * 58 + "B", list(range(100)))
+    run = make_candidates("w " * 40 + "P " + "w " * 58 + "B", list(range(100)))
     sweep = save(tmp_path / "a.db", selecting(run, attempts=1))
 
     def traced(*flags):
@@ -100,7 +100,7 @@ def test_of_many_candidates_the_first_the_chosen_and_a_right_loser_are_traced(tm
 
 
 def test_a_right_first_attempt_is_not_said_to_be_the_answer(tmp_path):
-    sweep = save(tmp_path / "a.db", selecting(make_selection("P rP", [0, 1])))
+    sweep = save(tmp_path / "a.db", selecting(make_candidates("P rP", [0, 1])))
     assert "passed, as attempt 1 did. Candidate 2 of 2" in evalmill("show", sweep, "0").words
 
 

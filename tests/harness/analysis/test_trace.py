@@ -6,7 +6,7 @@ from evalmill.analysis import trace
 from evalmill.analysis.outline import outline_of
 from evalmill.model.chat import as_text
 from tests.support.made_sweeps import make_run
-from tests.support.made_traces import every_call, make_call, make_selection, with_calls
+from tests.support.made_traces import every_call, make_call, make_candidates, with_calls
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ from tests.support.made_traces import every_call, make_call, make_selection, wit
     ],
 )
 def test_a_fate_says_what_selection_did(words, standings, fate, ending):
-    run = make_selection(words, standings)
+    run = make_candidates(words, standings)
     assert trace.fate(run) == fate
     assert trace.ending(run).endswith(ending)
 
@@ -41,7 +41,7 @@ def test_a_fate_says_what_selection_did(words, standings, fate, ending):
     ],
 )
 def test_unequal_standings_read_as_unequal(standings, texts):
-    assert list(trace.standings(make_selection("w w", standings)).values()) == texts
+    assert list(trace.standings(make_candidates("w w", standings)).values()) == texts
 
 
 def test_each_call_stands_where_it_was_made():

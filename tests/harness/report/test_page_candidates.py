@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from evalmill.reply import Reasoning
 from evalmill.report.page import traces
 from tests.support.made_sweeps import HOSTILE
-from tests.support.made_traces import every_call, make_selection, selecting
+from tests.support.made_traces import every_call, make_candidates, selecting
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
@@ -36,7 +36,7 @@ def test_the_chosen_candidate_opens_with_its_calls_and_a_loser_is_a_click_away(o
 
 def test_a_hundred_candidates_are_drawn_one_at_a_time(open_page):
     words = "w " * 40 + "P " + "w " * 58
-    runs = [make_selection(words + last, list(range(100))) for last in "BPPPPP"]
+    runs = [make_candidates(words + last, list(range(100))) for last in "BPPPPP"]
     page = open_page(selecting(*runs, attempts=1), link="#cell=1&problem=T/0&sample=0")
     expect(page.locator("#fates button")).to_have_text(
         ["a later candidate passed 5", "a right candidate lost 1"]
@@ -49,8 +49,8 @@ def test_a_hundred_candidates_are_drawn_one_at_a_time(open_page):
 
 
 def test_a_later_candidates_answer_counts_as_right_in_the_matrix(open_page):
-    right = selecting(make_selection("w P", [0, 1]), attempts=1, label="right")
-    wrong = selecting(make_selection("P w", [0, 1]), attempts=1, label="wrong", id=2)
+    right = selecting(make_candidates("w P", [0, 1]), attempts=1, label="right")
+    wrong = selecting(make_candidates("P w", [0, 1]), attempts=1, label="wrong", id=2)
     page = open_page(right, wrong, link="")
     verdicts = page.locator("#answers .verdict b")
     expect(verdicts).to_have_text(["✓ a later candidate passed", "✗ a right candidate lost"])
