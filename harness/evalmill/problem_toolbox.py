@@ -9,7 +9,7 @@ from evalmill.execution import Execution
 from evalmill.grading import Grader
 from evalmill.model.asking import is_prose
 from evalmill.plugins.toolbox import BuiltInTools, Toolbox, no_model
-from evalmill.validators.sandboxed import can_be_imported
+from evalmill.validators.sandboxed import can_be_imported, has_base_inputs
 from evalmill.verdict import Verdict
 
 Work = Callable[..., Awaitable[Any]]
@@ -49,8 +49,7 @@ def toolbox_of(
     async def run_inputs(
         code: str, inputs: Sequence[Any] | None = None, *, trace: bool = False
     ) -> list[Execution]:
-        # A suite's base tests have no inputs.
-        if inputs is None and visible.has_base and visible.kind != "suite":
+        if inputs is None and has_base_inputs(visible):
             await note_use("inputs")
         runs: list[Execution] = await guard(grader.run_inputs, visible, code, inputs, trace=trace)
         return runs

@@ -24,6 +24,7 @@ from evalmill.plugins.toolbox import Toolbox
 from evalmill.problem_toolbox import toolbox_of
 from evalmill.reply import Reply
 from evalmill.settings import GradingSettings
+from evalmill.validators.sandboxed import has_base_inputs
 from evalmill.verdict import Verdict
 from evalmill.wording import clip, counted
 from evalmill_cli.grade.pools import Pool, with_a_choice
@@ -169,7 +170,4 @@ class Selecting:
 
 
 def _visible_parts_of(pool: Pool) -> list[str]:
-    """A suite's tests are code, and have no inputs of their own."""
-    if not pool.problem.has_base:
-        return []
-    return ["base tests", *["base inputs"] * (pool.problem.kind != "suite")]
+    return ["base tests"] * pool.problem.has_base + ["base inputs"] * has_base_inputs(pool.problem)

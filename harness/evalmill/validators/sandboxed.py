@@ -87,6 +87,11 @@ def can_be_imported(problem: "Problem") -> bool:
     return not (problem.kind == "stdio" or is_method or leans)
 
 
+def has_base_inputs(problem: "Problem") -> bool:
+    """A suite's tests are code, and have no inputs of their own."""
+    return problem.has_base and problem.kind != "suite"
+
+
 async def check_examples(
     check_cases: "CheckCases", code: str, entry_point: str, examples: Sequence[Example]
 ) -> Verdict:

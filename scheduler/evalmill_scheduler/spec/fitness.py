@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from evalmill.errors import InputError
 from evalmill.settings import HarnessSettings
-from evalmill.validators.sandboxed import can_be_imported
+from evalmill.validators.sandboxed import can_be_imported, has_base_inputs
 from evalmill_scheduler.spec.parts import validator_names, working_parts
 from evalmill_scheduler.spec.sweep import PlannedCell
 
@@ -31,7 +31,15 @@ def check_validators(cells: Sequence[PlannedCell]) -> None:
 
 def check_selectors(cells: Sequence[PlannedCell]) -> None:
     for cell in cells:
-        if cell.harness.candidates == 1 or any(problem.has_base for problem in cell.problems):
+        if cell.harness.candidates == 1:
+            continue
+        if any(problem.has_base for problem in cell.problems):
+            only_agrees = _deciders(cell.harness) == {"agreement"}
+            if only_agrees and not any(map(has_base_inputs, cell.problems)):
+                raise InputError(
+                    f"the base tests of {cell.benchmark.name} are code, so agreement has no inputs "
+                    'to run. Give it inputs = "own", or set select = "base-tests".'
+                )
             continue
         checks = validator_names(cell.harness.validators)
         if (names := _deciders(cell.harness) or checks) <= _NEED_BASE:
@@ -56,6 +64,9 @@ def blind_spots(cells: Sequence[PlannedCell]) -> Iterator[str]:
         count = sum(not each.has_base for each in problems)
         for name in sorted(_deciders(cell.harness) & _NEED_BASE) if count else ():
             yield f"{name} cannot select for {count:,} {of_all}: they have no base tests."
+        coded = sum(each.has_base and not has_base_inputs(each) for each in problems)
+        if coded and "agreement" in _deciders(cell.harness):
+            yield f"agreement cannot select for {coded:,} {of_all}: their base tests are code."
         if cell.harness.max_attempts == 1 and (cell.harness.candidates == 1 or cell.harness.select):
             continue
         if "base-tests" in names and count:

@@ -16,10 +16,6 @@ def named(part: Part) -> tuple[str, dict[str, Any]]:
 def working_parts(parts: Iterable[Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     """The validators or selectors that do the work, however they are combined."""
     for name, options in (named(part) for part in parts if isinstance(part, str | dict)):
-        if name == "agreement" and options.get("inputs") == "own":
-            # It needs what own-tests needs, and no base test.
-            yield "own-tests", {key: value for key, value in options.items() if key != "inputs"}
-            continue
         if name not in _COMBINATORS:
             yield name, options
             continue

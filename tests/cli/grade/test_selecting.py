@@ -8,10 +8,12 @@ import pytest
 from evalmill.benchmarks import load_benchmark
 from evalmill.reply import Reply
 from evalmill.settings import HarnessSettings
-from evalmill.sweepfile import write_sweep
+from evalmill.sweepfile import SweepReader, write_sweep
 from evalmill.sweepfile.records import CallRecord
 from tests.support.installing import write_distribution
 from tests.support.made_sweeps import evalmill, make_info, make_results, make_run, report_json
+from tests.support.scripted_model import ScriptedModel
+from tests.support.seeded_model import sweep_toml
 
 pytestmark = pytest.mark.slow
 
@@ -144,6 +146,24 @@ def test_tests_that_another_cell_had_written_select_with_no_model(tmp_path, grad
     done = grade(sweep, "--select", "own-tests", "--json")
     assert [each["standing"]["own-tests"] for each in done.verdicts[:3]] == [0, 1, 2]
     assert json.loads(done.out)["cells"][0]["selection"]["selectors"]["own-tests"]["used"] == []
+
+
+def test_a_real_sweep_s_standings_are_found_again_with_its_model_gone(tmp_path, grade):
+    def script(request):
+        if "Do not solve it" in request.prompt:
+            return "assert rectangle_perimeter(0, 2) == 4\nassert rectangle_perimeter(1, 1) == 4"
+        return (WRONG, BASE_ONLY, RIGHT)[request.seed % 3]
+
+    select = '{ name = "chain", selectors = [{ name = "agreement", inputs = "own" }, "own-tests"] }'
+    with ScriptedModel(script) as model:
+        top, harness = f'problems = ["{PERIMETER.task_id}"]', f"candidates = 4\nselect = {select}"
+        given = {"samples": 3, "top": top, "model": "temperature = 1", "harness": harness}
+        evalmill("run", sweep_toml(tmp_path, model.url, **given), "--out", "ran.db")
+    with SweepReader(tmp_path / "ran.db") as reader:
+        stored = [each.standing for run in reader.runs(*reader.cells()) for each in run.attempts]
+    name = "chain(agreement(inputs=own), own-tests)"
+    again = [each["standing"][name] for each in grade("ran.db", "--select", select).verdicts]
+    assert again == stored and len(set(stored)) > 1
 
 
 PLUGIN = """

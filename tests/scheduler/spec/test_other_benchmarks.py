@@ -129,6 +129,18 @@ def test_a_validator_that_sees_nothing_of_some_problems_is_named():
         with_harness('validators = [{ name = "tests", code = "assert candidate" }]', *CONTESTS)
 
 
+def test_agreement_needs_inputs_and_test_code_has_none():
+    row = suite_row(public_test="assert half(2) == 1")
+    with pytest.raises(InputError, match="agreement has no inputs to run"):
+        with_harness('candidates = 2\nselect = "agreement"', row)
+    chain = 'candidates = 2\nselect = { name = "chain", selectors = ["base-tests", "agreement"] }'
+    (warning,) = with_harness(chain, row).warnings
+    assert warning.endswith("their base tests are code.")
+    for each in (row, echo_row(0)):
+        own = 'candidates = 2\nselect = { name = "agreement", inputs = "own" }'
+        assert with_harness(own, each).warnings == ()
+
+
 def test_selection_needs_something_to_go_by():
     for select in ("", 'select = "agreement"', 'select = "base-tests"'):
         with pytest.raises(InputError, match=r"only hidden tests.*cannot tell one candidate"):
