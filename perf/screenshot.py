@@ -15,6 +15,7 @@ from perf.scripted_checkpoints import evaluate_checkpoints
 from tests.support.browser import chromium
 
 WIDTH = 1280
+CURVE_WIDTH = 1040
 
 
 def main() -> None:
@@ -24,6 +25,7 @@ def main() -> None:
     parser.add_argument("--dark", action="store_true")
     parser.add_argument("--link", default="", help="what follows the # of the page's address")
     parser.add_argument("--window", type=int, default=640, help="its height sizes the matrix")
+    parser.add_argument("--methods", action="store_true", help="only the curve of the methods")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         sweeps = options.sweeps or evaluate_checkpoints(Path(folder))
@@ -32,18 +34,31 @@ def main() -> None:
             write_page({sweep: sweep.name for sweep in sweeps}, file)
         with chromium() as browser:
             page = browser.new_page(
-                viewport={"width": WIDTH, "height": options.window},
+                viewport={
+                    "width": CURVE_WIDTH if options.methods else WIDTH,
+                    "height": options.window,
+                },
                 color_scheme="dark" if options.dark else "light",
             )
             page.goto(f"{path.as_uri()}#{options.link}")
             page.wait_for_selector("article:visible")
-            last = page.locator("#problems:visible, #runs:visible")
-            height = last.evaluate("last => last.offsetTop + last.offsetHeight + 14")
-            clip = {"x": 0, "y": 0, "width": WIDTH, "height": height}
-            shot = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip)))
+            shot = Image.open(io.BytesIO(_curve(page) if options.methods else _top(page)))
     # Lossless: a palette would halve the size, but it changes colours that carry meaning.
     shot.convert("RGB").save(options.png, optimize=True)
     print(f"Wrote {options.png} ({options.png.stat().st_size // 1000} kB).")
+
+
+def _top(page) -> bytes:
+    last = page.locator("#problems:visible, #runs:visible")
+    height = last.evaluate("last => last.offsetTop + last.offsetHeight + 14")
+    return page.screenshot(full_page=True, clip={"x": 0, "y": 0, "width": WIDTH, "height": height})
+
+
+def _curve(page) -> bytes:
+    if not (figure := page.query_selector("figure.methods")):
+        raise SystemExit("No cell has several attempts or candidates, so there is no curve.")
+    figure.evaluate("figure => figure.style.padding = '14px'")
+    return figure.screenshot()
 
 
 if __name__ == "__main__":

@@ -3,11 +3,13 @@
 import random
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import count, pairwise
 
 from evalmill.analysis.results import CellResults
 from evalmill.reply import Usage
 from evalmill.settings import HarnessSettings, ModelSettings
 from evalmill.sweepfile.records import Cell, RunRecord
+from evalmill.sweepfile.signs import signs_of
 from tests.support.made_sweeps import make_attempt
 
 
@@ -38,6 +40,13 @@ class Method:
     select: str | None = None
     validators: tuple = ("base-tests",)
 
+    @property
+    def steered(self):
+        checks = self.validators if self.attempts > 1 or self.select is None else ()
+        parts = {"Validate": checks, "Select": [self.select]}
+        tests = ("base", "hidden")
+        return tuple(f"{n}:{t}" for n, some in parts.items() for t in tests if f"{t}-tests" in some)
+
 
 def draw_truth(rng):
     """Hard problems take more tokens."""
@@ -46,30 +55,29 @@ def draw_truth(rng):
     return Truth(accepted, rng.betavariate(2, 0.4), 20 + round(tokens))
 
 
-def made_cells(methods, problems, samples, seed=0, *, truths=None, shared=True):
-    """A cell for each method. They have the same first answers, if those are `shared`."""
+def made_cells(methods, problems, samples, seed=0, *, truths=None):
+    """A cell for each method. They have the same first answers, as in a sweep."""
     rng = random.Random(seed)
     truths = truths or [draw_truth(rng) for _ in range(problems)]
     names = tuple(f"T/{index}" for index in range(problems))
     firsts = {}
 
     def first(problem, sample, candidate):
-        if not shared or (problem, sample, candidate) not in firsts:
+        if (problem, sample, candidate) not in firsts:
             firsts[problem, sample, candidate] = _draw(rng, truths[problem])
         return firsts[problem, sample, candidate]
 
     def run(method, problem, sample):
         starts = [first(problem, sample, each) for each in range(method.candidates)]
-        return RunRecord(names[problem], sample, *_attempts(rng, method, truths[problem], starts))
+        made = _attempts(rng, method, truths[problem], starts)
+        return RunRecord(names[problem], sample, *made, steered=method.steered)
 
-    return [
-        CellResults.of(
-            _cell(number, method, names, samples),
-            [run(method, p, sample) for p in range(problems) for sample in range(samples)],
-            signs=[],
-        )
-        for number, method in enumerate(methods, 1)
-    ]
+    def results(number, method):
+        runs = [run(method, p, sample) for p in range(problems) for sample in range(samples)]
+        # The signs of every run would take longer than all the rest.
+        return CellResults.of(_cell(number, method, names, samples), runs, (), [signs_of(runs[0])])
+
+    return [results(number, method) for number, method in enumerate(methods, 1)]
 
 
 def _cell(number, method, problems, samples):
@@ -118,3 +126,23 @@ def _attempts(rng, method, truth, starts):
 def _attempt(number, candidate, letter, tokens):
     usage = Usage(tokens // 3, tokens - tokens // 3, 0.0)
     return replace(make_attempt(number, letter, usage=usage), candidate=candidate)
+
+
+def true_point(truths, attempts, longer=1.0, lift=0.0):
+    """The mean tokens and pass@1 of a repair. With the defaults, those of asking again."""
+    tokens = score = 0.0
+    for truth in truths:
+        reached, chance, length = 1.0, truth.accepted, truth.tokens
+        for _ in range(attempts):
+            tokens += reached * length * (1.5 - chance / 2)
+            score += reached * chance * truth.right
+            reached *= 1 - chance
+            chance, length = truth.accepted + lift * (1 - truth.accepted), truth.tokens * longer
+    return tokens / len(truths), score / len(truths)
+
+
+def true_control(truths, tokens):
+    """The pass@1 of asking again for those tokens."""
+    points = (true_point(truths, tries) for tries in count(1))
+    low, high = next(pair for pair in pairwise(points) if pair[1][0] >= tokens)
+    return low[1] + (high[1] - low[1]) * (tokens - low[0]) / (high[0] - low[0])

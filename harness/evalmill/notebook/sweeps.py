@@ -12,6 +12,7 @@ from evalmill.analysis.leaderboard.naming import some_of
 from evalmill.errors import InputError
 from evalmill.notebook import comparisons, frames
 from evalmill.notebook.display import as_html, as_text
+from evalmill.notebook.methods import methods_frame
 from evalmill.report.overview import leaderboard_blocks
 from evalmill.wording import did_you_mean, natural_order, quote
 
@@ -60,6 +61,10 @@ class Sweeps:
     def calls(self, *, texts: bool = True) -> "DataFrame":
         """A row for each model call that is no attempt, as from `export --calls`."""
         return frames.exported(self._board, self._files, CallRow, texts)
+
+    def methods(self) -> "DataFrame":
+        """A row for each method and budget, against asking again at equal tokens."""
+        return methods_frame(self._files)
 
     def compare(self, a: str, b: str | None = None) -> "DataFrame":
         """B less A on each benchmark, paired by problem. Without `b`, each other model is B."""

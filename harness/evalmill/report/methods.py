@@ -8,10 +8,13 @@ from evalmill.analysis.methods.curve import Level, Point
 from evalmill.report.document import Block, Heading, Paragraph, Row, Table
 from evalmill.wording import counted
 
-ONE_SAMPLE, CEILING = "one sample", "ceiling"
+ONE_SAMPLE, CEILING = "one sample", "ceiling of selection"
 _VERDICTS = {"needs_samples": "unknown"}
 _MOST_BRIEF = 6
-_CEILING = "The ceiling is the best possible choice among so many samples."
+_CEILING = (
+    "The ceiling is the best possible choice among so many samples, all paid for, so a method that "
+    "stops early or repairs can pass it."
+)
 
 
 def method_blocks(curves: Sequence[Curve], *, brief: bool = False) -> Iterator[Block]:
@@ -25,7 +28,8 @@ def method_blocks(curves: Sequence[Curve], *, brief: bool = False) -> Iterator[B
         return
     for curve in curves:
         yield Heading("Methods at equal tokens" + f": {subject(curve)}" * (len(curves) > 1))
-        yield Paragraph(words.conclusion(curve), "strong")
+        winner, others = words.conclusion_parts(curve)
+        yield from (Paragraph(winner, "strong"), *[Paragraph(others)] * bool(others))
         if curve.lines:
             yield curve_table(curve, brief=brief)
         yield from note_blocks(curve, brief=brief)

@@ -142,7 +142,10 @@ def test_a_score_that_hidden_tests_steered_is_marked_wherever_it_is_shown(tmp_pa
     assert not re.findall("with repair(?! ‡)|attempt 2(?! ‡)", own)
     assert "its score is not comparable" in own
     assert "‡" not in usual
+    overview, methods = overview.split("## Methods at equal tokens")
     assert re.findall(r"(?m)^\| (\S+) .*‡", overview) == ["made-up"] * 2
+    assert "made-up ‡, 2 attempts" in methods
+    assert not re.findall("made-up(?! ‡)", methods)
     assert "steered A, so its score is not comparable" in evalmill("compare", path).words
     assert "steered" not in evalmill("compare", path, "--baseline").words
     assert "steered" in evalmill("show", path, "1", "--cell", "1").words

@@ -61,15 +61,9 @@ def control_checks(results: CellResults) -> Checks:
 
 
 def is_steered_by(results: CellResults, tests: str) -> bool:
-    """By the "base" or the "hidden" tests' expected outputs. A file of 0.1 has only settings."""
-    harness = harness_of(results.cell)
-    deciding = [harness.select]
-    if harness.max_attempts > 1 or harness.select is None or tests == "hidden":
-        deciding += [harness.repair, *harness.validators]
-    uses = {use for run in results.all_runs() for use in run.steered}
-    return mentions([*deciding], {f"{tests}-tests"}) or any(
-        use.endswith(f":{tests}") for use in uses
-    )
+    """By the expected outputs of the "base" or the "hidden" tests."""
+    selector = harness_of(results.cell).select
+    return results.conduct.used(tests) or mentions(selector, {f"{tests}-tests"})
 
 
 def verdicts_under(checks: Checks, cell: Cell) -> Callable[[AttemptRecord], Verdict | None] | None:

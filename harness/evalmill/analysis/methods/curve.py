@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
-from statistics import fmean
 
 from evalmill.analysis.doubts import causes_of, rules_of, sets_aside
 from evalmill.analysis.labels import column_of, row_of
 from evalmill.analysis.methods import checks, lines, pools
 from evalmill.analysis.methods.contests import Contest, Testing, against_control, rivals_tied
 from evalmill.analysis.results import CellResults
+from evalmill.analysis.scores import score
 from evalmill.analysis.stops import on_prefix
 from evalmill.statistics import Estimate, Gain, estimate_rate
 from evalmill.statistics.equal_tokens import Mix, Outcomes, mean_of
@@ -58,10 +58,11 @@ class Line:
 
 @dataclass(frozen=True)
 class Curve:
-    """`uncounted` has the labels of the cells that are left out for lack of token counts."""
+    """`cells` are ids. `uncounted` has the labels of those left out for lack of token counts."""
 
     model: str
     benchmark: str
+    cells: Sequence[int]
     tiers: Sequence[Tier]
     comparisons: int
     uncounted: Sequence[str]
@@ -131,6 +132,7 @@ class _Group:
         bare = Curve(
             model=_model_name([each.cell for each in self._all]),
             benchmark=column_of(first),
+            cells=[each.cell.id for each in self._all],
             tiers=first.tiers,
             comparisons=comparisons,
             uncounted=self._uncounted,
@@ -192,8 +194,8 @@ class _Group:
         return self._controls[name].checks.base and not checks.is_steered_by(results, "base")
 
     def _level(self, samples: int, outcomes: Outcomes) -> Level:
-        score = estimate_rate([each.score for each in outcomes.values()], anytime=self._stopped)
-        return Level(samples, mean_of(outcomes).tokens, score)
+        rate = estimate_rate([each.score for each in outcomes.values()], anytime=self._stopped)
+        return Level(samples, mean_of(outcomes).tokens, rate)
 
     def _up_to(self, tokens: float, budgets: Iterator[tuple[int, Outcomes]]) -> list[Level]:
         """Those that cost more than the one before, until one has the methods' most tokens."""
@@ -216,11 +218,8 @@ def _tries(control: pools.AskingAgain) -> Iterator[tuple[int, Outcomes]]:
 def _ceiling(results: CellResults) -> Estimate | None:
     if checks.harness_of(results.cell).candidates == 1:
         return None
-    shares = [
-        fmean(any(a.grade.plus for a in run.attempts if a.standing is not None) for run in runs)
-        for runs in results.runs.values()
-    ]
-    return estimate_rate(shares, anytime=bool(results.cell.stops))
+    figure = score(results, "ceiling", "plus", 1)
+    return figure.estimate if figure else None
 
 
 def _model_name(cells: Sequence[Cell]) -> str:

@@ -25,9 +25,14 @@ def control_name(curve: Curve, checks: Checks) -> str:
 
 
 def conclusion(curve: Curve) -> str:
+    return " ".join(filter(None, conclusion_parts(curve)))
+
+
+def conclusion_parts(curve: Curve) -> tuple[str, str]:
+    """Who wins, and how the others fare."""
     if not curve.lines:
         why = "the server gave no token counts" if curve.uncounted else "no run counts yet"
-        return f"Methods cannot be compared at equal tokens, as {why}."
+        return f"Methods cannot be compared at equal tokens, as {why}.", ""
     entries = sorted(_entries(curve), key=lambda entry: entry[1].tokens)
     ruled = {
         verdict: [entry for entry in entries if entry[2].verdict == verdict]
@@ -38,6 +43,7 @@ def conclusion(curve: Curve) -> str:
         *_leaders(curve, [entry for entry in leading if not entry[0].checks.hidden]),
         *_leaders(curve, [entry for entry in leading if entry[0].checks.hidden]),
     ]
+    first = max(len(sentences), 1)
     leaders = {line.method for line, _, _ in leading}
     if rest := [entry for entry in ruled["better"] if entry[0].method not in leaders]:
         sentences.append(f"Asking again {'also ' * bool(leading)}loses to {_methods(rest)}.")
@@ -50,7 +56,7 @@ def conclusion(curve: Curve) -> str:
             f"Whether asking again loses to {_methods(unsettled)} at equal tokens is unknown: "
             f"{_shortage(unsettled)}."
         )
-    return " ".join(sentences)
+    return " ".join(sentences[:first]), " ".join(sentences[first:])
 
 
 def _entries(curve: Curve) -> Iterator[_Entry]:
@@ -101,11 +107,13 @@ def _shortage(entries: Sequence[_Entry]) -> str:
 
 
 def _methods(entries: Sequence[_Entry]) -> str:
-    names = dict.fromkeys(method_name(line) for line, _, _ in entries)
-    return _listed(
-        f"{name} ({_tokens([e for e in entries if method_name(e[0]) == name])} tokens)"
-        for name in names
-    )
+    """With the tokens of one that is meant at only some of its budgets."""
+
+    def named(line: Line) -> str:
+        its = [entry for entry in entries if entry[0] is line]
+        return method_name(line) + f" (at {_tokens(its)} tokens)" * (len(its) < len(line.points))
+
+    return _listed(map(named, {line.method: line for line, _, _ in entries}.values()))
 
 
 def _tokens(entries: Sequence[_Entry]) -> str:

@@ -13,6 +13,7 @@ from evalmill.errors import InputError
 from evalmill.report.layout import legend, sweep_notes
 from evalmill.report.overview import slice_blocks
 from evalmill.report.page.figures import blocks_data, cell_data
+from evalmill.report.page.methods import curve_data
 from evalmill.report.page.names import FunctionNames
 from evalmill.report.page.overview import overview_data
 from evalmill.report.page.packs import CellRuns
@@ -33,7 +34,7 @@ def read_contents(
 ) -> Contents:
     sweeps: list[Json] = []
     cells: dict[CellScores, Json] = {}
-    runs, names = [], FunctionNames()
+    runs, names, methods = [], FunctionNames(), []
     for path, name in files.items():
         # A page is passed on, so it names its files only where they have to be told apart.
         source = name if len(files) > 1 else ""
@@ -43,6 +44,9 @@ def read_contents(
                 summary = summarise(info, found, ks, billed=reader.billed())
             except InputError as error:
                 raise InputError(f"{source}: {error}" if source else str(error)) from None
+            at = {each.cell.id: len(cells) + number for number, each in enumerate(found)}
+            for curve in summary.curves:
+                methods.append(curve_data(curve, source) | {"cells": [at[e] for e in curve.cells]})
             for results, its, scores in zip(found, summary.cells, summary.scores, strict=True):
                 places = {"sweep": len(sweeps), "names": names.read(reader, results)}
                 cells[replace(scores, source=source)] = cell_data(its, results, summary) | places
@@ -70,6 +74,7 @@ def read_contents(
         "name": _title([each["name"] for each in sweeps]),
         "sweeps": sweeps,
         "overview": overview_data(board, place) if len(cells) > 1 else None,
+        "methods": methods,
         "slices": blocks_data(slice_blocks(board)),
         "names": names.by_benchmark(),
         "cells": list(cells.values()),

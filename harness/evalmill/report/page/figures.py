@@ -78,7 +78,7 @@ def _tier(summary: CellSummary, findings: CellFigures, tier: Tier) -> Json:
         sides["harness"] = findings.harness
         gains["baseline"] = findings.gain[tier]
     scores = {
-        side: _figure(each.pass_at[tier][1])
+        side: figure_data(each.pass_at[tier][1])
         | {
             "tokens": each.spend.tokens,
             "reasoning": each.reasoning and formatting.reasoning_tokens(each.reasoning),
@@ -86,7 +86,7 @@ def _tier(summary: CellSummary, findings: CellFigures, tier: Tier) -> Json:
         for side, each in sides.items()
     }
     if isinstance(control, Control):
-        scores["control"] = _figure(control.score[tier]) | {"tokens": control.tokens}
+        scores["control"] = figure_data(control.score[tier]) | {"tokens": control.tokens}
         gains["control"] = control.gain[tier]
     best, wrong = findings.ceiling.get(tier), findings.harness.accepted_but_wrong[tier]
     accepted = {"notes": [f"{wrong.runs:,} of {wrong.accepted:,} accepted answers"]}
@@ -102,29 +102,29 @@ def _tier(summary: CellSummary, findings: CellFigures, tier: Tier) -> Json:
             "harness": conduct.title(marked=True),
         },
         "mark": conduct.mark,
-        "ceiling": best and _figure(best) | {"name": CEILING},
+        "ceiling": best and figure_data(best) | {"name": CEILING},
         "scores": scores,
         "noControl": control.reason if isinstance(control, Unavailable) else None,
-        "gains": {against: _figure(figure) for against, figure in gains.items()},
+        "gains": {against: figure_data(figure) for against, figure in gains.items()},
         "curves": {
-            side: [_figure(figure) | {"k": k} for k, figure in each.pass_at[tier].items()]
+            side: [figure_data(figure) | {"k": k} for k, figure in each.pass_at[tier].items()]
             for side, each in sides.items()
         },
         "limits": [
             {
                 "tokens": each.max_tokens,
-                "ended": _figure(Figure(each.ended[tier])),
-                "codeComplete": _figure(Figure(each.code_complete[tier])),
+                "ended": figure_data(Figure(each.ended[tier])),
+                "codeComplete": figure_data(Figure(each.code_complete[tier])),
             }
             for each in findings.by_token_limit or ()
         ],
-        "acceptedButWrong": _figure(Figure(wrong.rate)) | accepted
+        "acceptedButWrong": figure_data(Figure(wrong.rate)) | accepted
         if shows_accepted(summary)
         else None,
     }
 
 
-def _figure(figure: Figure[Estimate]) -> Json:
+def figure_data(figure: Figure[Estimate]) -> Json:
     estimate = figure.estimate
     sign = isinstance(estimate, Gain)
     low, high = estimate.low, estimate.high

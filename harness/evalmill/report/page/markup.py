@@ -13,9 +13,9 @@ REPORT_SCRIPTS = (
     *("elements.js", "theme.js", "plots.js", "diff.js", "trace.js"),
     *("charts.js", "grid.js", "cell.js"),
     *("curves.js", "changes.js", "matrix.js", "answers.js", "problems.js", "overview.js"),
-    "page.js",
+    *("methods.js", "page.js"),
 )
-REPORT_STYLES = ("page.css", "overview.css")
+REPORT_STYLES = ("page.css", "overview.css", "methods.css")
 CLOSING = "</body>\n</html>\n"
 
 

@@ -40,6 +40,7 @@ function showView(index) {
   fill(byId("slices"), (index === null || !data.overview) && data.slices.map(block));
   fill(document.querySelector(".skip"), index === null ? "Skip to the problems" : "Skip to the runs");
   showNavigation();
+  showMethods();
   const notes = new Set(sweeps.flatMap(({ notes }) => notes.filter(({ tone }) => tone !== "warning").map(({ text }) => text)));
   const [{ file, created, versions, legend }] = sweeps;
   const made = [file, created, Object.entries(versions).map((each) => each.join(" "))];
