@@ -66,8 +66,10 @@ def main() -> None:
     options = parser.parse_args()
     rng = random.Random(0)
     population = [draw_truth(rng) for _ in range(200_000)]
-    print("| Case | Problems × samples | Sweeps | True gain | Better | Unknown | Worse |", end=" ")
-    print("Band holds | Control's holds | Gain's holds |")
+    print(
+        "| Method | Problems × samples | Sweeps | True gain | Better | Unknown | Worse |", end=" "
+    )
+    print("Band | Control | Gain |")
     print("|---" * 10 + "|")
     for row in options.rows or range(1, len(CASES) + 1):
         name, methods, problems, samples, sweeps = CASES[row - 1]

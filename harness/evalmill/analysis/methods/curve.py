@@ -58,7 +58,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Curve:
-    """`cells` are ids. `uncounted` has the labels of those left out for lack of token counts."""
+    """`cells` has its methods' ids, and `uncounted` the labels of cells without token counts."""
 
     model: str
     benchmark: str
@@ -132,7 +132,7 @@ class _Group:
         bare = Curve(
             model=_model_name([each.cell for each in self._all]),
             benchmark=column_of(first),
-            cells=[each.cell.id for each in self._all],
+            cells=[each.cell.id for each in self._all if lines.spends_more(each)],
             tiers=first.tiers,
             comparisons=comparisons,
             uncounted=self._uncounted,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from evalmill.analysis import formatting, tiers
-from evalmill.analysis.methods.checks import NO_CHECK, Checks
+from evalmill.analysis.methods.checks import BASE_TESTS, NO_CHECK, Checks
 from evalmill.analysis.methods.contests import Contest
 from evalmill.analysis.methods.curve import Curve, Line, Point
 from evalmill.analysis.strategy import STEERED_MARK
@@ -132,7 +132,8 @@ def notes(curve: Curve) -> list[str]:
     """How the control was made."""
     if not curve.lines:
         return []
-    kept = _listed(checks.name for checks in curve.controls)
+    tests = "the base tests" if "plus" in curve.tiers else "the tests"
+    kept = " or ".join(tests if each == BASE_TESTS else each.name for each in curve.controls)
     found = [
         f"Asking again stops at the first answer accepted by {kept}, and has as many tries as "
         "the method's tokens buy. Its differences are paired by problem"
@@ -153,7 +154,7 @@ def notes(curve: Curve) -> list[str]:
         if (gain := line.points[-1].over_one_sample)
     ]:
         found.append(
-            "Some methods do without the base tests that the control has. For a user with none, "
+            f"Some methods do without {tests} that the control has. For a user with none, "
             f"the control is one sample, from which they differ at their most tokens: "
             f"{_listed(blind)}."
         )

@@ -104,8 +104,8 @@ function methodsView({ subject, score, conclusion, notes, table, lines }, place)
 // A cell has its own model's curve, and the overview the first few.
 function showMethods() {
   const all = data.methods.filter(({ cells }) => state.cell === null || cells.includes(state.cell));
-  // Where the cells are one model's methods, the curve is what the sweep is about.
-  const opens = all.length === 1 && all[0].cells.length === data.cells.length;
+  // With several methods of one model, the curve is what the sweep is about.
+  const opens = all.length === 1 && all[0].lines.filter(({ role }) => role === "method").length > 1;
   const next = byId(state.cell !== null ? "details" : opens ? "leaders" : "summary");
   if (next.previousElementSibling !== byId("methods")) next.before(byId("methods"));
   const left = all.length - MOST_METHOD_CURVES;
