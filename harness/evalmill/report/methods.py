@@ -13,7 +13,7 @@ _VERDICTS = {"needs_samples": "unknown"}
 _MOST_BRIEF = 6
 _CEILING = (
     "The ceiling is the best possible choice among so many samples, all paid for, so a method that "
-    "stops early or repairs can pass it."
+    "stops early or uses feedback can pass it."
 )
 
 

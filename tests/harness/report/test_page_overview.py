@@ -46,7 +46,7 @@ def test_it_opens_on_the_choice_and_the_table_of_the_report(open_files, tmp_path
     expect(page.locator(".standing")).to_have_text(["★ best", "≈ tied"])
     last, squares = report["leaderboard"][-1], page.locator("[data-label=step-100] td")
     behind = last["behind"]
-    expect(squares.nth(3)).to_have_text(f"0.150 [{last['low']:.3f}, {last['high']:.3f}]")
+    expect(squares.nth(3)).to_have_text(f"0.150 [{last['low']:.3f}, {last['high']:.3f}] 100 tokens")
     expect(squares.last).to_contain_text(f"[{behind['low']:.3f}, {behind['high']:.3f}]")
     expect(page.locator("#board-notes")).to_contain_text("Its own interval is corrected")
 
