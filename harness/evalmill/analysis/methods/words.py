@@ -177,7 +177,7 @@ def cautions(curve: Curve) -> list[str]:
             f"Asking again ran out of samples before it had spent as much as "
             f"{_listed(dict.fromkeys(method_name(line) for line, _, _ in short))}. For equal "
             f"tokens, raise samples to give each problem {needed:,} first answers or more, or add "
-            f'a harness with repair = "resample" and that many attempts.'
+            "a resample harness with that many attempts."
         )
     if curve.lines and curve.uncounted:
         found.append(f"Left out for lack of token counts: {_listed(curve.uncounted)}.")

@@ -6,7 +6,7 @@ const NAME_PITCH = 15;
 
 // Logarithmic where the tokens span enough for the cheap budgets to crowd.
 function tokenAxis(least, most, left, right) {
-  if (most < 4 * least) {
+  if (!least || most < 4 * least) {
     const linear = scale([least * 0.95, most], left, right, Math.min((right - left) / 80, 8));
     return Object.assign(linear, { title: "tokens a run" });
   }
