@@ -9,6 +9,7 @@ from evalmill.execution import Execution
 from evalmill.grading import Grader
 from evalmill.model.asking import is_prose
 from evalmill.plugins.toolbox import BuiltInTools, Toolbox, no_model
+from evalmill.testkinds import packed_inputs
 from evalmill.validators.sandboxed import can_be_imported, has_base_inputs
 from evalmill.verdict import Verdict
 
@@ -47,11 +48,14 @@ def toolbox_of(
         return noted
 
     async def run_inputs(
-        code: str, inputs: Sequence[Any] | None = None, *, trace: bool = False
+        code: str, inputs: Sequence[Any] | None = None, **how: bool
     ) -> list[Execution]:
-        if inputs is None and has_base_inputs(visible):
+        if inputs is not None:
+            # Ahead of the guard, which would blame the benchmark for what the plugin gave.
+            packed_inputs(visible, inputs)
+        elif has_base_inputs(visible):
             await note_use("inputs")
-        runs: list[Execution] = await guard(grader.run_inputs, visible, code, inputs, trace=trace)
+        runs: list[Execution] = await guard(grader.run_inputs, visible, code, inputs, **how)
         return runs
 
     async def trace_base(code: str, verdict: Verdict) -> Execution | None:

@@ -57,7 +57,7 @@ def toolbox_of(problem, grader, agent, continues=False, **models):
         check_base=lambda code: grader.check(problem.visible, code),
         check_cases=lambda *arguments: grader.check_cases(*arguments),
         run_script=lambda *arguments: grader.run_script(*arguments),
-        run_inputs=lambda *arguments: grader.run_inputs(problem, *arguments),
+        run_inputs=lambda *arguments, **how: grader.run_inputs(problem, *arguments, **how),
         continues=continues,
         kind=problem.kind,
         plain_model=lambda label="": models[label] if label else agent,

@@ -135,11 +135,11 @@ class Selecting:
             return tools.check_base(code)
 
         def run_inputs(
-            code: str, inputs: Sequence[Any] | None = None, *, trace: bool = False
+            code: str, inputs: Sequence[Any] | None = None, **how: bool
         ) -> Awaitable[list[Execution]]:
             if inputs is None:
                 needs("base inputs")
-            return tools.run_inputs(code, inputs, trace=trace)
+            return tools.run_inputs(code, inputs, **how)
 
         continues = all(item.continues and not item.whole for item in pool.items)
         tools = toolbox_of(

@@ -2,30 +2,28 @@
 
 import asyncio
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.concurrency import off_loop_if_long
-from evalmill.errors import InputError
 from evalmill.execution import Execution
 from evalmill.grading.cache import GradingCache
 from evalmill.grading.keys import hash_of, key_of
 from evalmill.grading.stored import ReadStored, read_from_cache
-from evalmill.languages import LANGUAGES
+from evalmill.grading.trials import NO_CODE, CachedTrials
 from evalmill.languages.thinking import after_thinking
 from evalmill.reply import Reply, blamed_kind
 from evalmill.settings import GradingSettings
-from evalmill.testkinds import count_tests, kind_and_language
+from evalmill.testkinds import count_tests, packed_inputs
 from evalmill.testkinds.calls.cases import SCRIPT_CASES, given_cases
 from evalmill.testkinds.calls.trial import Trial
-from evalmill.testkinds.kind import FailedTest, GradingContext, TestKind
-from evalmill.timing import note_wait, waiting
+from evalmill.testkinds.feedback import LOADING
+from evalmill.testkinds.kind import FailedTest
 from evalmill.verdict import Case, Grade, Verdict
 from evalmill_sandbox import Sandbox, runner
-from evalmill_sandbox.job import Ending, Job, OnRecords
 from evalmill_sandbox.runner.records import value_record
 
 # Raise it when the same reply could get another grade, or another reason. The cache then forgets,
@@ -35,11 +33,8 @@ RULES = f"{_VERSION}.{runner.VERSION}"
 # The settings in a verdict's key. The others only find the code, which is in the key itself.
 LIMITS = ("min_test_seconds", "reference_factor", "task_seconds", "memory_mb", "fresh", "rules")
 
-_SLOW_TESTS_SECONDS = 0.1
-_NO_CODE = Verdict(False, "no_code", "The reply holds no code")
-_NOTHING_TO_RUN = Execution(error=_NO_CODE.reason)
-
-_Judging = Callable[[], Awaitable[Verdict]]
+_UNLOADED = ("no_code", "syntax_error", "missing_entry_point")
+_NOTHING_TO_RUN = Execution(error=NO_CODE.reason)
 
 
 @dataclass(frozen=True)
@@ -69,16 +64,15 @@ class Grader:
         cache: GradingCache | None = None,
         stored: ReadStored = read_from_cache,
     ) -> None:
-        self._sandbox = sandbox
         self._settings = settings or GradingSettings()
         self._cache = cache or GradingCache(max_bytes=0)
-        self._open_piece = partial(self._cache.lender.lend, stored, sandbox.slots)
-        self._where = key_of(RULES, sandbox.fingerprint, str(sandbox.kind == "unsafe"))
-        self._how = key_of(self._where, *(repr(getattr(self._settings, name)) for name in LIMITS))
+        where = key_of(RULES, sandbox.fingerprint, str(sandbox.kind == "unsafe"))
+        self._how = key_of(where, *(repr(getattr(self._settings, name)) for name in LIMITS))
+        self._trials = CachedTrials(sandbox, self._settings, self._cache, stored, where, self._how)
 
     def find_code(self, problem: Problem, reply: str, continues: bool) -> str:
         """The program in a reply, or "". `continues`: the reply follows the problem's prompt."""
-        kind, given = self._context(problem)
+        kind, given = self._trials.context(problem)
         answer = reply if self._settings.as_is else after_thinking(reply)
         return kind.find_code(given, answer, continues)
 
@@ -106,26 +100,26 @@ class Grader:
     async def check(self, problem: Problem, code: str) -> Verdict:
         """All the base tests, and never the plus tests. The score is the fraction that pass."""
         if not problem.has_base:
-            return Verdict(True) if code.strip() else _NO_CODE
-        return await self._against(problem.visible, "check", code)
+            return Verdict(True) if code.strip() else NO_CODE
+        return await self._trials.against(problem.visible, "check", code)
 
     async def check_hidden(self, problem: Problem, code: str) -> Verdict:
         """As `check`, on the plus tests too. A score that this has steered is not comparable."""
         base = await self.check(problem, code)
         if not problem.has_plus:
             return base
-        plus = await self._against(problem, "check_plus", code)
+        plus = await self._trials.against(problem, "check_plus", code)
         counts = count_tests(problem)
         score = (base.score * counts[0] + plus.score * counts[1]) / sum(counts)
         return replace(plus if base.passed else base, score=score)
 
     async def try_reference(self, problem: Problem) -> Grade:
         """The grade of the problem's own reference solution, never from the cache."""
-        kind, given = self._context(problem)
+        kind, given = self._trials.context(problem)
         given = replace(given, role="reference")
         for plus, has_tests in enumerate((problem.has_base, problem.has_plus)):
             if has_tests:
-                tests = await self._tests(problem if plus else problem.visible, bool(plus))
+                tests = await self._trials.tests(problem if plus else problem.visible, bool(plus))
                 verdict = await kind.judge(given, tests, problem.reference, False)
                 if not verdict.passed:
                     return Grade(
@@ -143,16 +137,18 @@ class Grader:
             return await asyncio.to_thread(value_record, cases[index][1], room, sys.maxsize)
 
         name = key_of(entry_point, repr(atol), hash_of([*packed.inputs, *packed.expected]))
-        trial = Trial(self._run, self._settings, packed, code, True, whole_expected)
-        return await self._verdict(name, "cases", code, trial.verdict)
+        trial = Trial(self._trials.run, self._settings, packed, code, True, whole_expected)
+        return await self._trials.verdict(name, "cases", code, trial.verdict)
 
     async def run_script(self, code: str, script: str = "") -> Verdict:
         """Load the program, then run `script` among its names. It passes if nothing is raised.
 
         The script shares the program's process, so a hostile program can read or fool it.
         """
-        trial = Trial(self._run, self._settings, SCRIPT_CASES, code, True, script=script or "pass")
-        return await self._verdict(script, "script", code, trial.verdict)
+        trial = Trial(
+            self._trials.run, self._settings, SCRIPT_CASES, code, True, script=script or "pass"
+        )
+        return await self._trials.verdict(script, "script", code, trial.verdict)
 
     async def run_inputs(
         self,
@@ -161,65 +157,56 @@ class Grader:
         inputs: Sequence[Any] | None = None,
         *,
         trace: bool = False,
+        stop_on_hang: bool = False,
     ) -> list[Execution]:
         """What the program does with each input: a tuple of arguments, or a script's stdin.
 
         Without `inputs` it gets those of the base tests. `trace` asks for its variables too.
         """
-        kind, given = self._context(problem.visible)
-        if isinstance(inputs, str | bytes):
-            raise InputError("`inputs` is a list of inputs. Put a single one in a list.")
-        packed = None
-        if inputs is not None:
-            packed = [kind.pack_input(each, number) for number, each in enumerate(inputs, 1)]
+        kind, given = self._trials.context(problem.visible)
+        given = replace(given, stop_on_hang=stop_on_hang)
+        packed = None if inputs is None else packed_inputs(problem, inputs)
 
         async def compute() -> list[Execution]:
-            tests = await self._tests(problem.visible, False)
+            tests = await self._trials.tests(problem.visible, False)
             executions = await kind.execute(given, tests, code, packed, trace)
             # An empty script would run well, and print nothing.
             return executions if code.strip() else [_NOTHING_TO_RUN] * len(executions)
 
         name = "base" if packed is None else hash_of(packed)
-        return await self._executions(problem, f"{name} {trace}", code, compute)
+        return await self._trials.executions(
+            problem, f"{name} {trace} {stop_on_hang}", code, compute
+        )
 
     async def trace_base(self, problem: Problem, code: str, verdict: Verdict) -> Execution | None:
         """A traced run of the base test that `verdict` tells of, or None if it tells of none."""
-        kind, given = self._context(problem.visible)
+        kind, given = self._trials.context(problem.visible)
         checked = await self.check(problem, code)
-        if checked.passed or checked.kind == "no_code" or checked.reason not in verdict.reason:
+        # Other validators say these in the same words, and no test is behind them.
+        is_unloaded = checked.kind in _UNLOADED or checked.reason.startswith(LOADING)
+        if checked.passed or is_unloaded or checked.reason not in verdict.reason:
             return None
 
         async def compute() -> list[Execution]:
-            tests = await self._tests(problem.visible, False)
+            tests = await self._trials.tests(problem.visible, False)
             # A verdict from the cache does not say which test it was.
             again = await kind.judge(replace(given, in_order=True), tests, code, False)
             if not isinstance(again, FailedTest) or again.reason != checked.reason:
                 return []
             return await kind.execute(given, tests, code, [again.packed], True)
 
-        return next(iter(await self._executions(problem, "failure", code, compute)), None)
-
-    async def _executions(
-        self,
-        problem: Problem,
-        name: str,
-        code: str,
-        compute: Callable[[], Awaitable[list[Execution]]],
-    ) -> list[Execution]:
-        key = key_of(self._how, problem.visible.digest, "executions", name, code)
-        with waiting():
-            return await self._cache.executions(key, compute)
+        return next(iter(await self._trials.executions(problem, "failure", code, compute)), None)
 
     async def _grade(self, problem: Problem, code: str) -> Grade:
         visible = problem.visible
         if not problem.has_base:
-            only = await self._against(problem, "plus", code)
+            only = await self._trials.against(problem, "plus", code)
             return Grade(only.passed, only.passed, only.kind, only.reason)
         base = self._cache.recent_verdict(key_of(self._how, visible.digest, "check", code))
-        base = base or await self._against(visible, "base", code)
+        base = base or await self._trials.against(visible, "base", code)
         if not base.passed or not problem.has_plus:
             return Grade(base.passed, base.passed, base.kind, base.reason)
-        plus = await self._against(problem, "plus", code)
+        plus = await self._trials.against(problem, "plus", code)
         return Grade(True, plus.passed, plus.kind, plus.reason)
 
     async def _doubt(self, problem: Problem) -> str:
@@ -235,57 +222,3 @@ class Grader:
         found = await self._cache.tests(key, compute, lambda data: _Doubt(data[1:].decode()))
         assert isinstance(found, _Doubt)
         return found.text
-
-    def _context(self, problem: Problem) -> tuple[TestKind[Any], GradingContext]:
-        kind, language = kind_and_language(problem)
-        return kind, GradingContext(problem, language, self._settings, self._run, self._open_piece)
-
-    async def _tests(self, problem: Problem, plus: bool) -> Any:
-        kind, given = self._context(problem)
-        key = key_of(self._where, problem.digest, str(plus), *(["fair"] if given.fair else []))
-        return await self._cache.tests(key, partial(kind.prepare, given, plus), kind.load)
-
-    def _against(self, problem: Problem, stage: str, code: str) -> Awaitable[Verdict]:
-        kind, given = self._context(problem)
-
-        async def compute() -> Verdict:
-            tests = await self._tests(problem, stage.endswith("plus"))
-            judge = partial(kind.judge, given, tests, code, stage.startswith("check"))
-            if tests.reference_seconds < _SLOW_TESTS_SECONDS:
-                return await judge()
-            return await self._once_a_form(problem, stage, code, judge)
-
-        return self._verdict(problem.digest, stage, code, compute)
-
-    async def _verdict(self, name: str, stage: str, code: str, compute: _Judging) -> Verdict:
-        """All the time that it takes is a wait, but for what `_run` takes back."""
-        if not code or code.isspace():
-            return _NO_CODE
-        with waiting():
-            return await self._cache.verdict(key_of(self._how, name, stage, code), compute)
-
-    async def _run(self, job: Job, on_records: OnRecords) -> Ending:
-        ending = await self._sandbox.run(job, on_records)
-        note_wait(-ending.wall_seconds if job.role == "candidate" else 0.0)
-        return ending
-
-    async def _once_a_form(
-        self, problem: Problem, stage: str, code: str, judge: _Judging
-    ) -> Verdict:
-        """Programs that differ only in comments, quotes and layout share a slow verdict."""
-        normal_form = LANGUAGES[problem.language].normal_form
-        form = await asyncio.to_thread(normal_form, code, self._sandbox.python)
-        ours = False
-
-        async def compute() -> Verdict:
-            nonlocal ours
-            ours = True
-            return await judge()
-
-        if form is not None:
-            key = key_of(key_of(self._how, problem.digest, stage), form)
-            verdict = await self._cache.verdict(key, compute, counted=False)
-            # The other kinds quote a line of the program that ran.
-            if ours or verdict.kind in ("passed", "wrong_answer", "timeout"):
-                return verdict
-        return await judge()

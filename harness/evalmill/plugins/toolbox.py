@@ -30,7 +30,12 @@ class RunScript(Protocol):
 
 class RunInputs(Protocol):
     def __call__(
-        self, code: str, inputs: Sequence[Any] | None = None, *, trace: bool = False
+        self,
+        code: str,
+        inputs: Sequence[Any] | None = None,
+        *,
+        trace: bool = False,
+        stop_on_hang: bool = False,
     ) -> Awaitable[list[Execution]]: ...
 
 

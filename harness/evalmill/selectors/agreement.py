@@ -25,8 +25,10 @@ def agreement(
     written = OwnTests(toolbox, count, model) if inputs == "own" else None
 
     async def run(reply: str) -> list[Execution]:
-        given = None if written is None else await written.inputs()
-        return await toolbox.run_inputs(await toolbox.code_in(reply), given)
+        code = await toolbox.code_in(reply)
+        if written is None:
+            return await toolbox.run_inputs(code, stop_on_hang=True)
+        return await toolbox.run_inputs(code, await written.inputs())
 
     async def select(replies: Sequence[str]) -> list[float]:
         runs = await together(map(run, replies))

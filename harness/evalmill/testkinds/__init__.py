@@ -1,5 +1,6 @@
 """Test kinds. Each is a folder with the functions of `TestKind`, listed in `TEST_KINDS`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from evalmill.benchmarks import tiers
@@ -24,3 +25,11 @@ def kind_and_language(problem: Problem) -> tuple[TestKind[Any], Language]:
 def count_tests(problem: Problem) -> tuple[int, int]:
     """How many base and plus tests it has. A suite counts as one."""
     return tiers.count(problem.base_inputs), tiers.count(problem.plus_inputs)
+
+
+def packed_inputs(problem: Problem, inputs: Sequence[Any]) -> list[bytes]:
+    """A user's own, as a job takes them. Raises `InputError` if they do not suit the problem."""
+    if isinstance(inputs, str | bytes):
+        raise InputError("`inputs` is a list of inputs. Put a single one in a list.")
+    kind, _ = kind_and_language(problem)
+    return [kind.pack_input(each, number) for number, each in enumerate(inputs, 1)]

@@ -27,6 +27,7 @@ class GradingContext:
     """What a test kind works with: a problem, its language, its settings and a sandbox to `run`.
 
     `role` is that of the program being judged. `in_order`: a kind may not try quick tests first.
+    `stop_on_hang`: no input is run after one on which the program hung or died.
     """
 
     problem: Problem
@@ -36,6 +37,7 @@ class GradingContext:
     open_piece: OpenPiece
     role: Literal["candidate", "reference"] = "candidate"
     in_order: bool = False
+    stop_on_hang: bool = False
 
     @property
     def fair(self) -> bool:

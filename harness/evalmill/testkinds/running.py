@@ -47,7 +47,7 @@ class Runs:
         """Each with whether it was cut off, so that what it printed was lost."""
         results: list[tuple[Execution, bool]] = []
         count, rest, seconds = len(job.inputs), _NOT_RUN, job.total_seconds
-        for _ in range(feedback.MOST_STOPS):
+        for _ in range(1 if self.given.stop_on_hang else feedback.MOST_STOPS):
             if len(results) == count or seconds <= 0:
                 break
             left = replace(_only(job, list(range(len(results), count))), total_seconds=seconds)

@@ -152,3 +152,8 @@ async def test_the_base_tests_are_noted_as_steering_only_where_they_were_used(gr
     assert (await toolbox.run_inputs(WRONG_AT_3, trace=True))[3].variables.endswith("twice = 8")
     await prompt(grader, DOUBLE, WRONG_AT_3, note_use=note_use)
     assert uses == ["inputs", "base"]
+
+
+@pytest.mark.parametrize("code", ["def f(:", "1 / 0", "x = 1"])
+async def test_a_program_that_does_not_load_was_steered_by_no_test(grader, code):
+    assert VARIABLES not in await prompt(grader, DOUBLE, code, note_use=pytest.fail)

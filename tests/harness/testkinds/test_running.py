@@ -11,6 +11,7 @@ from evalmill.benchmarks import Problem
 from evalmill.benchmarks.store import TestStore as Store
 from evalmill.benchmarks.tiers import stored_pieces, tier_text
 from evalmill.grading import Grader, GradingCache
+from evalmill.problem_toolbox import toolbox_of
 from evalmill.settings import GradingSettings
 from evalmill_sandbox import SandboxError
 from tests.harness.grading.made_problems import DOUBLE, Watched, problem
@@ -200,3 +201,16 @@ async def test_a_sandbox_s_fault_is_raised_and_not_remembered(sandbox):
     with pytest.raises(SandboxError):
         await grader.run_inputs(DOUBLE, DOUBLE.reference)
     assert [run.value for run in await grader.run_inputs(DOUBLE, DOUBLE.reference)] == [2, 4, 6, 8]
+
+
+async def test_one_hang_can_be_enough_and_that_is_cached_apart(sandbox):
+    grader, code = Grader(sandbox, QUICK), "def f(x):\n    while x == 2: pass\n    return x"
+    runs = await grader.run_inputs(DOUBLE, code, stop_on_hang=True)
+    assert [run.value for run in runs] == [1, None, None, None]
+    assert [run.value for run in await grader.run_inputs(DOUBLE, code)] == [1, None, 3, 4]
+
+
+async def test_a_plugins_wrong_input_is_no_fault_of_the_benchmark(sandbox):
+    toolbox = toolbox_of(DOUBLE, Grader(sandbox), continues=False, guard=pytest.fail)
+    with pytest.raises(InputError, match="give a tuple"):
+        await toolbox.run_inputs(EVALUATE, [3])
