@@ -207,7 +207,12 @@ def _file_facts(cluster):
         yield from run("import", "import", f"{name}.json", "--out", f"{name}.db")
     yield from run("compare with a loss", "compare", "right.db", "wrong.db", "--fail-if-worse")
     yield from run("grade", "grade", whole, "--sandbox", "local", "--verdicts", "verdicts.jsonl")
+    sample = {"task_id": "Starter/0", "solution": ""}
+    (folder / "pool.jsonl").write_text(f"{json.dumps(sample)}\n" * 2)
+    choosing = ("--sandbox", "local", "--select", "agreement", "--verdicts", "chosen.jsonl")
+    yield from run("grade --select", "grade", "pool.jsonl", *choosing, "--json")
     for title, text in {
+        "grade --select --verdicts": (folder / "chosen.jsonl").read_text(),
         "grade --verdicts": (folder / "verdicts.jsonl").read_text(),
         "export": cluster.command("export", whole).stdout,
         "export samples": cluster.command("export", "right.db", "--format=evalplus-samples").stdout,

@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+from evalmill.analysis.pools import pools_json
 from tests.support.in_process import evalmill, report_json
 from tests.support.made_sweeps import make_results, random_table, save
 from tests.support.needs import ROOT
@@ -38,7 +39,8 @@ def test_every_command_in_the_manual_runs(two_files):
 def test_the_keys_and_columns_listed_are_the_ones_written(tmp_path):
     sweep = save(tmp_path / "a.db", make_results(["P"]))
     assert set(keys_listed_under("| Top-level key |")) == set(report_json(sweep))
-    assert set(keys_listed_under("| Key | Holds |")) == set(report_json(sweep)["cells"][0])
+    of_a_cell = {*report_json(sweep)["cells"][0], *pools_json(None)}
+    assert set(keys_listed_under("| Key | Holds |")) == of_a_cell
     assert keys_listed_under("| Columns |") == list(json.loads(evalmill("export", sweep).stdout))
     calls = evalmill("export", sweep, "--calls", "--format", "csv").stdout.strip().split(",")
     assert sorted(keys_listed_under("| Columns of a call |")) == sorted(calls)
