@@ -1,5 +1,6 @@
 """Finding agents, validators, strategies, selectors and benchmarks through entry points."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,6 +22,20 @@ SINGULAR: dict[Group, str] = {
     "benchmarks": "benchmark",
 }
 
+# The papers' names, as researchers first try them, in lower case and without hyphens.
+_PAPERS = {
+    "mbrexec": 'MBR-exec is select = "agreement"',
+    "codet": 'CodeT is select = "own-tests"',
+    "reflexion": 'Reflexion is repair = "reflection"',
+    "selfdebug": 'Self-debugging is repair = "trace"',
+    "selfdebugging": 'Self-debugging is repair = "trace"',
+    "s*": "S* is a [harness] with repair, candidates and select",
+}
+_KEYS: dict[Group, str] = {
+    "validators": "validators",
+    "strategies": "repair",
+    "selectors": "select",
+}
 
 # A plugin's key is GROUP.NAME. Built-in parts have none: the version of evalmill covers them.
 _loaded: dict[str, str] = {}
@@ -40,7 +55,7 @@ def load(group: Group, name: str) -> Any:
     points = _registered(group).get(name)
     if not points:
         raise InputError(
-            f"There is no {what} named {name!r}.{did_you_mean(name, names(group), repr)} "
+            f"There is no {what} named {name!r}.{_hint(group, name)} "
             f"Installed: {', '.join(names(group)) or 'none'}."
         )
     if len(points) > 1:
@@ -60,6 +75,16 @@ def load(group: Group, name: str) -> Any:
             f"The {what} {name!r} ({point.value}) could not be loaded: "
             f"{type(error).__name__}: {error}. Fix or reinstall its package."
         ) from error
+
+
+def _hint(group: Group, name: str) -> str:
+    if group in _KEYS:
+        if paper := _PAPERS.get(re.sub(r"[-_ ]", "", name.lower())):
+            return f" {paper}."
+        for other, key in _KEYS.items():
+            if name in _registered(other):
+                return f" That is a {SINGULAR[other]}, which a sweep names under `{key}`."
+    return did_you_mean(name, names(group), repr)
 
 
 def plugins() -> dict[str, EntryPoint]:

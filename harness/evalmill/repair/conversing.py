@@ -47,4 +47,10 @@ def in_a_sweep(
 ) -> RepairStrategy:
     if toolbox.continues:
         raise InputError('A base model cannot hold a conversation. Use repair = "feedback".')
+    for name in ("{code}", "{prompt}", "{entry_point}"):
+        if name in prompt:
+            raise InputError(
+                f"A conversation's `prompt` cannot have {name}, since its earlier messages hold "
+                "the task and the code. Use {feedback}."
+            )
     return conversation(prompt, turns=turns, temperature=temperature)

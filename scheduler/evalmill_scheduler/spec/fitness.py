@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evalmill.errors import InputError
-from evalmill.settings import HarnessSettings
+from evalmill.settings import HarnessSettings, mentions
 from evalmill.validators.sandboxed import can_be_imported, has_base_inputs
 from evalmill_scheduler.spec.parts import validator_names, working_parts
 from evalmill_scheduler.spec.sweep import PlannedCell
@@ -57,7 +57,7 @@ def _deciders(harness: HarnessSettings) -> set[str]:
 
 
 def blind_spots(cells: Sequence[PlannedCell]) -> Iterator[str]:
-    """A warning for each validator or selector that sees nothing of some problems."""
+    """A warning for each validator, selector or trace that sees nothing of some problems."""
     for cell in cells:
         names, problems = validator_names(cell.harness.validators), cell.problems
         of_all = f"of the {len(problems):,} problems from {cell.benchmark.name}"
@@ -69,6 +69,11 @@ def blind_spots(cells: Sequence[PlannedCell]) -> Iterator[str]:
             yield f"agreement cannot select for {coded:,} {of_all}: their base tests are code."
         if cell.harness.max_attempts == 1 and (cell.harness.candidates == 1 or cell.harness.select):
             continue
+        if cell.harness.max_attempts > 1 and mentions(cell.harness.repair, {"trace"}):
+            if not names & {"base-tests", "hidden-tests"}:
+                yield 'trace shows only a base test that failed. Add "base-tests" to validators.'
+            elif blind := count + coded:
+                yield f"trace adds nothing for {blind:,} {of_all}: they have no base inputs."
         if "base-tests" in names and count:
             yield f"base-tests passes any program for {count:,} {of_all}: they have no base tests."
         for name in sorted(names & {"prompt-examples", "runs"}):

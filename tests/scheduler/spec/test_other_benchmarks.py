@@ -150,3 +150,27 @@ def test_selection_needs_something_to_go_by():
     chain = 'candidates = 2\nselect = { name = "chain", selectors = ["agreement", "judge"] }'
     (warning,) = with_harness(chain, echo_row(0)).warnings
     assert warning.startswith("agreement cannot select for 1 of the 1 problems")
+
+
+def test_a_trace_with_nothing_to_show_is_named():
+    (warning,) = with_harness('repair = "trace"\nvalidators = ["own-tests"]', *CONTESTS).warnings
+    assert warning.endswith('Add "base-tests" to validators.')
+    (warning,) = with_harness('repair = "trace"', suite_row(public_test="assert half(2)")).warnings
+    assert warning.startswith("trace adds nothing for 1 of the 1 problems")
+    assert with_harness('repair = "trace"', *CONTESTS).warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("harness", "fix"),
+    [
+        ('candidates = 2\nselect = "MBR-exec"', 'select = "agreement"'),
+        ('candidates = 2\nselect = "codet"', 'select = "own-tests"'),
+        ('repair = "self_debug"', 'repair = "trace"'),
+        ('repair = "own-tests"', "under `validators`"),
+        ('validators = ["agreement"]', "under `select`"),
+        ('repair = { name = "conversation", prompt = "{code}" }', "Use {feedback}"),
+    ],
+)
+def test_a_method_under_another_name_or_key_is_shown_its_own(harness, fix):
+    with pytest.raises(InputError, match=fix):
+        with_harness(harness, *CONTESTS)
