@@ -8,7 +8,7 @@ from evalmill.errors import InputError
 from evalmill.harness import Harness
 from evalmill.loop.budget import Budget
 from evalmill.loop.context import Agent
-from evalmill.loop.inner_calls import Recorded
+from evalmill.loop.inner_calls import Recorded, unrecorded
 from evalmill.loop.once import Once
 from evalmill.model.chat import Prompt, as_text
 from evalmill.plugins.parts import build_part
@@ -49,7 +49,10 @@ def build_harness(
 
 def build_agent(part: Part, model_agent: Agent, toolbox: Toolbox) -> Agent:
     """Cells share what it writes, so its toolbox has nothing that depends on their harness."""
-    model, visible = Recorded(model_agent), replace(toolbox._built_in, check_hidden=None)
+    model, visible = (
+        Recorded(unrecorded(model_agent)),
+        replace(toolbox._built_in, check_hidden=None),
+    )
     own = replace(toolbox, agent=model, repair_prompt=None, _built_in=visible)
     agent: Agent = build_part("agents", part, model, toolbox=own)
     return agent
@@ -59,12 +62,14 @@ def build_agent(part: Part, model_agent: Agent, toolbox: Toolbox) -> Agent:
 class Declared:
     """What parts asked for while they were built: models by label, and calls once a problem.
 
-    `held` has the models that they may call when they run, with "" for the cell's own.
+    `held` has the models that they may call when they run, with "" for the cell's own. `asked`
+    has the name, the prompt and the model of each call that is made once.
     """
 
     labels: set[str] = field(default_factory=set)
     once: set[str] = field(default_factory=set)
     held: set[str] = field(default_factory=set)
+    asked: set[tuple[str, str, str]] = field(default_factory=set)
 
 
 def check_agent(part: Part) -> Declared:
@@ -100,7 +105,9 @@ def _empty_toolbox(found: Declared, hidden: bool) -> Toolbox:
         return model(label) if label else _never_called
 
     def ask_once(name: str, prompt: Prompt, model: str = "") -> Callable[[], NoReturn]:
-        as_text(prompt)
+        if not (isinstance(name, str) and name):
+            raise InputError(f"ask_once takes a name for its call first, not {name!r:.80}.")
+        found.asked.add((name, str(as_text(prompt)), model))
         found.labels.update([model] if model else ())
         found.once.add(name)
         return _never_called

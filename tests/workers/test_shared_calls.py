@@ -39,7 +39,8 @@ PLUGIN = """
         return strategy
 
     def asking(toolbox, word: str):
-        async def select(replies):
+        async def select(replies, context):
+            await toolbox.plain_model()(f"ASIDE without ask {word} {replies}", context)
             await ask(toolbox.plain_model(), f"ASIDE {word} {replies}", name="choice")
             return [len(reply) for reply in replies]
         return select

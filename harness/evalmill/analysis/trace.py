@@ -12,6 +12,7 @@ from evalmill.analysis.results import answer, candidate_answers, outcome
 from evalmill.analysis.tiers import Tiers, headline
 from evalmill.languages.thinking import thinking_text
 from evalmill.loop.result import Step
+from evalmill.loop.selection import NO_ROOM_TO_SELECT
 from evalmill.reply import Reply, Usage
 from evalmill.sweepfile.records import AttemptRecord, CallRecord, Cell, RunRecord
 from evalmill.wording import counted, plain
@@ -137,7 +138,9 @@ def _selection(run: RunRecord) -> str:
     said = [f"Candidate {chosen.candidate} of {len(ranked):,} was chosen{tie}."]
     if len(run.attempts) > len(ranked):
         said.append(f"Attempt {run.chosen} is the answer.")
-    if run.degraded:
+    if run.stop_reason == NO_ROOM_TO_SELECT:
+        said.append("The selector's prompt did not fit the model.")
+    elif run.degraded:
         said.append(f"Degraded ({run.stop_reason}).")
     if lost := right_losers(run):
         others = f" and {counted(len(lost) - 1, 'other')} were" if len(lost) > 1 else " was"

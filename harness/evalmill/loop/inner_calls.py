@@ -51,16 +51,23 @@ class Recorded:
 
     agent: Agent
 
-    async def __call__(self, prompt: str, context: Context | None = None) -> Reply:
+    async def __call__(self, prompt: Prompt, context: Context | None = None) -> Reply:
+        text = as_text(prompt)
+
         def work(scope: Scope) -> Awaitable[Reply]:
             if context is None or context.seed == scope.context.seed:
                 name = ""
             else:
                 name, scope = str(context.seed), replace(scope, salt="")
-            key, own = replace(scope, context=context or scope.context).next_call(name, prompt)
-            return _ask(scope, key, self.agent, prompt, own, "")
+            key, own = replace(scope, context=context or scope.context).next_call(name, text)
+            return _ask(scope, key, self.agent, text, own, "")
 
-        return await in_scope(context or Context(prompt), work)
+        return await in_scope(context or Context(text), work)
+
+
+def unrecorded(agent: Agent) -> Agent:
+    """For a caller that records the call itself."""
+    return agent.agent if isinstance(agent, Recorded) else agent
 
 
 async def in_scope(context: Context, work: Callable[[Scope], Awaitable[T]]) -> T:
@@ -86,5 +93,4 @@ def _spelled(temperature: float | None) -> tuple[str, ...]:
 async def _ask(
     scope: Scope, key: str, agent: Agent, prompt: str, context: Context, name: str
 ) -> Reply:
-    inner = agent.agent if isinstance(agent, Recorded) else agent
-    return whole_reply(await scope.generate(key, inner, prompt, context, about=name))
+    return whole_reply(await scope.generate(key, unrecorded(agent), prompt, context, about=name))

@@ -17,6 +17,7 @@ from evalmill.hashing import content_hash, derive_seed
 from evalmill.loop.callbacks import call
 from evalmill.loop.context import Agent, Context, Validator
 from evalmill.loop.journal import Entry
+from evalmill.loop.keys import place_of
 from evalmill.loop.session import Session
 from evalmill.loop.transient import Transient
 from evalmill.reply import UNKNOWN_USAGE, Reply, Usage, blamed_kind, with_plain_usage
@@ -120,7 +121,8 @@ class Scope:
         if (entry := self._recall(key)) is not None:
             return entry
         self.session.admit(key)
-        calls, kept = InnerCalls(), str(prompt) if repairing or about is not None else None
+        is_inner = about is not None or ((place := place_of(key)) is not None and place.inner)
+        calls, kept = InnerCalls(), str(prompt) if repairing or is_inner else None
         deadline = asyncio.timeout(timeout)
         with timed() as timer:
             try:

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 from evalmill.concurrency import together
+from evalmill.errors import ContextOverflow
 from evalmill.hashing import derive_seed
 from evalmill.loop.budget import Budget
 from evalmill.loop.callbacks import call
@@ -16,6 +19,8 @@ from evalmill.loop.keys import SELECT, candidate_prefix
 from evalmill.loop.result import Attempt, Result, with_all_usage
 from evalmill.loop.run_state import HarnessParts, RunState
 from evalmill.loop.scope import InnerCalls
+
+NO_ROOM_TO_SELECT = "selector_overflow"
 
 
 async def walk_candidates(
@@ -29,12 +34,14 @@ async def walk_candidates(
     finally:
         starts = [_join(state, each, number) for number, each in enumerate(walks, 1)]
     places = [start + result.chosen - 1 for start, result in zip(starts, results, strict=True)]
-    scores = await _select(state, [state.attempts[place] for place in places], selector)
+    judged = await _select(state, [state.attempts[place] for place in places], selector)
+    scores = judged or [0.0] * count
     for place, score in zip(places, scores, strict=True):
         state.attempts[place] = replace(state.attempts[place], standing=score)
     best = scores.index(max(scores))
     attempts, path = with_all_usage(state.attempts, state.path), tuple(state.path)
-    return replace(results[best], attempts=attempts, path=path, chosen=places[best] + 1)
+    result = replace(results[best], attempts=attempts, path=path, chosen=places[best] + 1)
+    return result if judged else replace(result, stop_reason=NO_ROOM_TO_SELECT)
 
 
 async def scores_of(selector: Selector, replies: Sequence[str], context: Context) -> list[float]:
@@ -86,15 +93,17 @@ def _join(run: RunState, own: RunState, number: int) -> int:
 
 async def _select(
     state: RunState, answers: Sequence[Attempt], selector: Selector | None
-) -> list[float]:
+) -> list[float] | None:
     started, calls = perf_counter(), InnerCalls()
+    scores = None
     if selector is None:
         ranks = sorted({rank(each.verdict) for each in answers})
         scores = [float(ranks.index(rank(each.verdict))) for each in answers]
     else:
         context, replies = Context(state.task, seed=state.seed), [each.output for each in answers]
-        scores, _ = await state.scope.within(
-            SELECT, context, calls, lambda: scores_of(selector, replies, context), salt=SELECT
-        )
+        work = partial(scores_of, selector, replies, context)
+        # Hard problems have the long answers, so a failed run here would drop just those.
+        with suppress(ContextOverflow):
+            scores, _ = await state.scope.within(SELECT, context, calls, work, salt=SELECT)
     state.visit_calls("Select", calls, perf_counter() - started)
     return scores

@@ -27,8 +27,7 @@ def build_part(group: registry.Group, part: Part, first: object, **offered: obje
         raise InputError(f'A table for the {what} needs a name, as in {{ name = "..." }}.')
     factory = registry.load(group, name)
     registry.note_built(group, name)
-    taken = inspect.signature(factory).parameters.keys() & offered.keys() if offered else set()
-    given = {key: offered[key] for key in taken - options.keys()}
+    given = {key: offered[key] for key in offered.keys() - options.keys() if _wants(factory, key)}
     checked = checked_options(factory, options, f"The {what} {name!r}", apart=frozenset(given))
     built = factory(first, **checked, **given)
     if not callable(built):
@@ -37,6 +36,14 @@ def build_part(group: registry.Group, part: Part, first: object, **offered: obje
             f"but it returned {type(built).__name__}."
         )
     return built
+
+
+def _wants(factory: Callable[..., Any], name: str) -> bool:
+    """One with a default is an option, as it was in 0.1, unless it is annotated as what it gets."""
+    return any(
+        p.name == name and (p.default is p.empty or name.title() in str(p.annotation))
+        for p in list(inspect.signature(factory).parameters.values())[1:]
+    )
 
 
 @dataclass(frozen=True)

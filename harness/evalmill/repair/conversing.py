@@ -28,7 +28,10 @@ def conversation(
         earlier = [each for each in request.attempts if each.number < request.attempt.number]
         # Earlier turns stay as they were sent, which keeps them in a server's prefix cache.
         history = [replace(request, attempt=each, last_chance=False) for each in earlier]
-        messages = [{"role": "user", "content": request.task}]
+        # A harness that is an agent may be given a chat as its task.
+        messages = list(
+            getattr(request.task, "messages", [{"role": "user", "content": request.task}])
+        )
         for turn in [*history, request][-(turns or 0) :]:
             answer, objection = await plan_of(answering, turn), await plan_of(objecting, turn)
             said = answer.prompt if answer.prompt.strip() else _NO_ANSWER

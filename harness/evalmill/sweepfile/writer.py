@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evalmill.hashing import content_hash
 from evalmill.loop.journal import Entry
+from evalmill.loop.keys import ONCE, STEERED
 from evalmill.sweepfile import rows
 from evalmill.sweepfile.connection import WriterConnection
 from evalmill.sweepfile.encoding import Codec, storable
@@ -113,13 +114,15 @@ class SweepWriter(WriterConnection):
             return None
         if latest.attempts[-1].candidate > 1:
             return latest
-        older = self.db.execute(f"SELECT run FROM superseded WHERE {_RUN}", run)
-        results = [latest, *(_RECORD.load(unpack(text, *run[1:])) for (text,) in older)]
-        longest = max(results, key=lambda result: len(result.attempts))
+        longest = max((latest, *self.superseded(run)), key=lambda result: len(result.attempts))
         attempts = latest.attempts + longest.attempts[len(latest.attempts) :]
         path = latest.path + longest.path[len(latest.path) :]
         calls = {call.key: call for call in longest.calls + latest.calls}
         return replace(longest, attempts=attempts, path=path, calls=tuple(calls.values()))
+
+    def superseded(self, run: RunId) -> list[RunRecord]:
+        older = self.db.execute(f"SELECT run FROM superseded WHERE {_RUN}", run)
+        return [_RECORD.load(unpack(text, *run[1:])) for (text,) in older]
 
     def fail(self, run: RunId, token: int, cause: str, detail: str) -> bool:
         written = self.db.execute(
@@ -182,17 +185,28 @@ class SweepWriter(WriterConnection):
         return self._of_sample("results", "", cells, problem, sample)
 
     def checkpointed(
-        self, cells: Sequence[int], problem: str, sample: int, key: str
+        self, cells: Sequence[int], problem: str, sample: int, key: str = ""
     ) -> list[RunId]:
-        return self._of_sample("checkpoints", "AND key = ?", cells, problem, sample, key)
+        """Those that have the entry, or with no `key` any entry."""
+        more, values = ("AND key = ?", [key]) if key else ("", [])
+        return self._of_sample("checkpoints", more, cells, problem, sample, *values)
 
     def _of_sample(
         self, table: str, more: str, cells: Sequence[int], problem: str, sample: int, *values: str
     ) -> list[RunId]:
         among = f"cell IN ({', '.join('?' * len(cells))}) AND problem = ? AND sample = ?"
-        query = f"SELECT cell FROM {table} WHERE {among} {more}"
+        query = f"SELECT DISTINCT cell FROM {table} WHERE {among} {more}"
         found = {cell for (cell,) in self.db.execute(query, (*cells, problem, sample, *values))}
         return [RunId(cell, problem, sample) for cell in cells if cell in found]
+
+    def is_prepared(self, cells: Sequence[int], problem: str) -> bool:
+        """Whether one of their runs has got past the calls that are made once for the problem."""
+        among = f"cell IN ({', '.join('?' * len(cells))}) AND problem = ?"
+        query = (
+            f"SELECT 1 FROM results WHERE {among} UNION ALL SELECT 1 FROM checkpoints WHERE {among}"
+            f" AND key NOT LIKE '{ONCE}%' AND key NOT LIKE '{STEERED}%' LIMIT 1"
+        )
+        return self.db.execute(query, (*cells, problem) * 2).fetchone() is not None
 
     def holders(self, cells: Sequence[int], problem: str, prefix: str) -> list[RunId]:
         """For each key that starts so, a run of the problem that has that call."""

@@ -45,6 +45,8 @@ log = logging.getLogger(__name__)
 LOCK_SECONDS = 0.05
 # A sweep that has ended stays in the metrics for this long, so that its last figures are scraped.
 LINGER_SECONDS = 300.0
+# Runs looked at and replies lent in one turn. All of a sweep's runs may wait for a few others.
+_MOST_WORK = 10_000
 
 
 class WrongState(EvalmillError):
@@ -198,11 +200,14 @@ class LiveSweep:
         budgeted = self.setup.budget != SweepBudget()
         try:
             with self.writer.transaction():
-                while len(issued) < count and (run := lane.take()):
+                work = 0
+                while len(issued) < count and work < _MOST_WORK and (run := lane.take()):
+                    work += 1
                     if run.cell in self.progress.stops:
                         continue
                     if pair := self._issuer.issue(lane, run, self.info, budgeted=budgeted):
                         issued.append(pair)
+                        work += len(pair[1].entries)
                 self.writer.save_token()
         except BaseException:
             for dispatch, _ in issued:

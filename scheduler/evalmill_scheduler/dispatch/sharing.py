@@ -13,12 +13,16 @@ from pydantic import JsonValue
 
 from evalmill.loop import keys
 from evalmill.loop.journal import Entry
+from evalmill.reply import Usage
 from evalmill.settings import mentions
 from evalmill.sweepfile.records import Cell, RunId
 from evalmill.sweepfile.run_journal import journal_of
 from evalmill.sweepfile.writer import SweepWriter
 
 _WHOLE_LOOP = "loop"
+# A run's entries by candidate.
+_Journal = defaultdict[int, list[Entry]]
+_NO_CANDIDATE = 0
 
 
 class Need(NamedTuple):
@@ -31,7 +35,12 @@ class Need(NamedTuple):
     candidate: int = 0
 
     def is_met_by(self, entry: Entry) -> bool:
-        return entry.key == self.key or (self.sample is None and entry.key.startswith(self.key))
+        if self.sample is not None:
+            return entry.key == self.key
+        if entry.key.startswith(self.key):
+            return "/" not in entry.key.removeprefix(self.key)
+        # A plugin may ask for some problems only. A run that got further has not asked.
+        return not entry.key.startswith((keys.ONCE, keys.STEERED))
 
 
 class Sharing:
@@ -41,28 +50,36 @@ class Sharing:
         ordered = sorted(cells, key=lambda cell: -_candidates(cell))
         self._family = _grouped(ordered, [_asks(cell) for cell in ordered])
         self._twins = _grouped(ordered, [_loop(cell) for cell in ordered])
+        self._askers = {
+            (cell.id, name): tuple(c for c in self._family[cell.id] if name in self._cells[c].once)
+            for cell in cells
+            for name in cell.once
+        }
 
-    def needs(self, run: RunId) -> list[Need]:
+    def needs(self, run: RunId) -> Iterator[Need]:
+        """What will be made last comes first, so that a run which waits is seldom woken in vain."""
         cell, family, twins = self._cells[run.cell], self._family[run.cell], self._twins[run.cell]
-        found = [Need(family, run.problem, None, f"{keys.ONCE}{name}/") for name in cell.once]
-        for candidate in range(1, _candidates(cell) + 1):
-            if len(family) > 1:
-                found.append(Need(family, *run[1:], keys.first_generation(candidate), candidate))
+        for name in cell.once:
+            yield Need(self._askers[cell.id, name], run.problem, None, f"{keys.ONCE}{name}/")
+        for candidate in range(_candidates(cell), 0, -1):
             if len(twins) > 1:
-                found.append(Need(twins, *run[1:], _WHOLE_LOOP, candidate))
-        return found
+                yield Need(twins, *run[1:], _WHOLE_LOOP, candidate)
+            if len(family) > 1:
+                yield Need(family, *run[1:], keys.first_generation(candidate), candidate)
 
     def borrow(self, run: RunId, own: Sequence[Entry]) -> tuple[list[Entry], list[Need]]:
         """Its journal, with what the file has from other runs, and what it must make itself."""
         entries, lacking = {entry.key: entry for entry in own}, []
-        lenders = _Lenders(self._writer, run)
+        lenders, had = _Lenders(self._writer, run), set(entries)
         for need in self.needs(run):
-            if any(map(need.is_met_by, own)):
+            if need.key in had:
                 continue
-            if not (lent := lenders.lend(need)):
+            lent, is_all = lenders.lend(need)
+            if not is_all:
                 lacking.append(need)
             for entry in lent:
-                entries.setdefault(entry.key, replace(entry, borrowed=True))
+                if entry.key not in entries:
+                    entries[entry.key] = replace(entry, borrowed=True)
         return list(entries.values()), lacking
 
 
@@ -71,47 +88,64 @@ class _Lenders:
 
     def __init__(self, writer: SweepWriter, run: RunId) -> None:
         self._writer, self._run = writer, run
-        self._journals: dict[RunId, list[Entry]] = {}
+        self._journals: dict[RunId, _Journal] = {}
         self._finished: dict[tuple[int, ...], list[RunId]] = {}
+        self._stopped: dict[tuple[int, ...], list[RunId]] = {}
 
-    def lend(self, need: Need) -> list[Entry]:
+    def lend(self, need: Need) -> tuple[list[Entry], bool]:
+        """What they have of it, and whether that is all."""
         if need.sample is None:
-            holders = self._writer.holders(need.cells, need.problem, need.key)
-            return [e for run in holders for e in self._journal(run) if need.is_met_by(e)]
+            return self._once(need)
         if need.cells not in self._finished:
-            self._finished[need.cells] = self._writer.finished(need.cells, *self._run[1:])
+            self._finished[need.cells] = self._writer.finished(need.cells, *self._run[1:])[:1]
         if need.key == _WHOLE_LOOP:
-            for run in self._finished[need.cells][:1]:
-                journal = self._journal(run)
-                if own := [each for each in journal if _candidate_of(each) == need.candidate]:
-                    return [*own, *_marks(journal, "Generate"), *_marks(journal, "Repair")]
-            return []
-        for run in self._having(need):
-            journal = self._journal(run)
-            if any(map(need.is_met_by, journal)):
-                below = (e for e in journal if f"{e.key}/".startswith(f"{need.key}/"))
-                return [*below, *_marks(journal, "Generate")]
-        return []
+            return self._loop(need)
+        for journal in map(self._journal, self._having(need)):
+            if any(map(need.is_met_by, own := journal[need.candidate])):
+                below = (e for e in own if f"{e.key}/".startswith(f"{need.key}/"))
+                return [*below, *_marks(journal, "Generate")], True
+        return [], False
 
     def _having(self, need: Need) -> Iterator[RunId]:
-        yield from self._finished[need.cells][:1]
+        yield from self._finished[need.cells]
         yield from self._writer.checkpointed(need.cells, *self._run[1:], need.key)
 
-    def _journal(self, run: RunId) -> list[Entry]:
+    def _once(self, need: Need) -> tuple[list[Entry], bool]:
+        holders = self._writer.holders(need.cells, need.problem, need.key)
+        entries = (entry for run in holders for entry in self._journal(run)[_NO_CANDIDATE])
+        lent = [entry for entry in entries if entry.key.startswith(need.key)]
+        return lent, bool(lent) or self._writer.is_prepared(need.cells, need.problem)
+
+    def _loop(self, need: Need) -> tuple[list[Entry], bool]:
+        for journal in map(self._journal, self._finished[need.cells]):
+            if own := journal[need.candidate]:
+                return [*own, *_marks(journal, "Generate", "Repair")], True
+        # Runs that failed or were handed back. Checks and agents go again, from these replies.
+        if need.cells not in self._stopped:
+            self._stopped[need.cells] = self._writer.checkpointed(need.cells, *self._run[1:])
+        lent = []
+        for journal in map(self._journal, self._stopped[need.cells]):
+            if own := [e for e in journal[need.candidate] if e.reply and e.inner == Usage()]:
+                lent += [*own, *_marks(journal, "Generate", "Repair")]
+        return lent, False
+
+    def _journal(self, run: RunId) -> _Journal:
         if run not in self._journals:
-            result = self._writer.result(run)
-            self._journals[run] = journal_of(result) if result else self._writer.entries(run)
+            result, self._journals[run] = self._writer.result(run), defaultdict(list)
+            for entry in journal_of(result) if result else self._writer.entries(run):
+                self._journals[run][_candidate_of(entry)].append(entry)
         return self._journals[run]
 
 
-def _candidate_of(entry: Entry) -> int | None:
+def _candidate_of(entry: Entry) -> int:
     place = keys.place_of(entry.key)
-    return place.candidate if place and place.node not in ("Prepare", "Select") else None
+    return place.candidate if place and place.node not in ("Prepare", "Select") else _NO_CANDIDATE
 
 
-def _marks(journal: Sequence[Entry], node: str) -> list[Entry]:
+def _marks(journal: _Journal, *nodes: str) -> list[Entry]:
     """An agent that does not run again cannot say again that it used the tests."""
-    return [entry for entry in journal if entry.key.startswith(f"{keys.STEERED}{node}:")]
+    starts = tuple(f"{keys.STEERED}{node}:" for node in nodes)
+    return [entry for entry in journal[_NO_CANDIDATE] if entry.key.startswith(starts)]
 
 
 def _candidates(cell: Cell) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from evalmill.hashing import derive_seed
 from evalmill.loop.journal import Entry
 from evalmill.sweepfile.records import Cell, RunId, SweepInfo, sandbox_key
+from evalmill.sweepfile.run_journal import journal_of
 from evalmill.sweepfile.writer import SweepWriter
 from evalmill_scheduler.dispatch.lanes import Lane
 from evalmill_scheduler.dispatch.leases import Dispatch
@@ -45,14 +46,17 @@ class TicketIssuer:
         self, lane: Lane, run: RunId, info: SweepInfo, *, budgeted: bool
     ) -> tuple[Dispatch, Ticket] | None:
         """Within a transaction. None if the run is not waiting, or is held back for now."""
-        # A run that is graded again has all its replies.
+        for need in self._sharing.needs(run):
+            if need in self._followers:
+                self._followers[need].append((lane, run))
+                return None
         entries, lacking = self._writer.entries(run), list[Need]()
+        # A run that is graded again has all its replies.
         if (earlier := self._writer.longest_result(run)) is None:
-            for need in self._sharing.needs(run):
-                if need in self._followers and not any(map(need.is_met_by, entries)):
-                    self._followers[need].append((lane, run))
-                    return None
             entries, lacking = self._sharing.borrow(run, entries)
+        elif earlier.attempts[-1].candidate > 1:
+            # With the repairs that a flipped verdict cut off, since it may flip back.
+            entries[:0] = (e for each in self._writer.superseded(run) for e in journal_of(each))
         if (issued := self._writer.dispatch(run)) is None:
             return None
         token, losses = issued

@@ -11,7 +11,7 @@ from evalmill.settings import ModelSettings, Settings
 from evalmill.wording import quote
 from evalmill_scheduler.spec.axis_words import spelled
 from evalmill_scheduler.spec.methods import HarnessPoint
-from evalmill_scheduler.spec.needs import Needs
+from evalmill_scheduler.spec.needs import Needs, check_names
 from evalmill_scheduler.spec.points import Point
 from evalmill_scheduler.spec.schema import BenchmarkTable
 from evalmill_scheduler.spec.sweep import PlannedCell
@@ -45,6 +45,7 @@ def expand(
     """`digests` are those of the plugins' code."""
     _check_distinct(models)
     harnesses = _distinct(harnesses)
+    check_names([*(each.needs for each in models), *(each.needs for each in harnesses)])
     several_models = len({each.table.label for each in models}) > 1
     several_names = len({each.point.name for each in harnesses}) > 1
     cells: dict[str, PlannedCell] = {}

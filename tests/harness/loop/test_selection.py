@@ -5,7 +5,7 @@ import pytest
 
 from evalmill import Budget, ContextOverflow, Harness, InputError, Reply, Verdict, ask
 from evalmill.loop.journal import MemoryJournal
-from evalmill.repair import best_of, resample
+from evalmill.repair import best_of, conversation, resample
 from tests.support.agents import Says, is_good, nodes, paid
 
 
@@ -164,3 +164,20 @@ async def test_the_attempts_add_up_to_what_the_model_billed(seed):
     assert sum(a.usage.tokens for a in result.attempts) == result.usage.tokens == sum(billed)
     assert len(set(requests)) == len(requests), "a copy was paid for"
     assert sum(e.reply.usage.tokens for e in journal.entries.values() if e.reply) == sum(billed)
+
+
+async def test_a_selector_with_no_room_leaves_the_first_answer_and_what_it_paid():
+    async def select(replies):
+        await ask(Says(paid("so far")), "short")
+        await ask(Says(ContextOverflow("too long")), "long")
+
+    agent = Says(paid("a"), paid("good"))
+    result = await Harness(agent, is_good, 1, candidates=2, select=select).run("task")
+    assert (result.output, result.stop_reason) == ("a", "selector_overflow")
+    assert result.usage.tokens == 30
+
+
+async def test_a_conversation_goes_on_from_a_task_that_is_a_chat():
+    turns = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Go."}]
+    await ask(Harness(agent := Says("bad", "good"), is_good, repair=conversation()), turns)
+    assert agent.prompts[1].messages[:3] == (*turns, {"role": "assistant", "content": "bad"})

@@ -50,3 +50,17 @@ def test_a_name_that_two_packages_register_is_refused(install):
     install("other_plugin", "def make(model): return model")
     with pytest.raises(InputError, match="more than once"):
         check_agent("mine")
+
+
+@pytest.mark.parametrize(
+    ("parameter", "wanted"),
+    [
+        ("toolbox", "Toolbox"),
+        ("toolbox: 'Toolbox | None' = None", "Toolbox"),
+        ("toolbox='search'", "str"),
+    ],
+)
+def test_an_agents_option_may_be_called_toolbox(install, parameter, wanted):
+    body = f"assert type(toolbox).__name__ == {wanted!r}; return model"
+    install("some_plugin", f"def make(model, {parameter}): {body}")
+    check_agent("mine")

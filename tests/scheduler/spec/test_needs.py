@@ -8,8 +8,8 @@ SOURCE = """
 def inner(toolbox):
     return lambda *given: ""
 
-def outer(toolbox):
-    toolbox.ask_once("plan", "Plan it.")
+def outer(toolbox, how: str = "well"):
+    toolbox.ask_once("plan", f"Plan it {how}.")
     return toolbox.strategy("inner")
 
 def late(toolbox, then: str):
@@ -42,6 +42,11 @@ def _parts(tmp_path_factory):
 def test_a_cell_knows_the_plugins_and_calls_of_parts_within_parts(repair, plugins, once):
     (cell,) = sweep_of(f"{TOP}{model()}[harness]\nrepair = {repair}").cells
     assert ([*cell.plugins], cell.once) == ([f"strategies.{name}" for name in plugins], once)
+
+
+def test_an_axis_that_changes_a_shared_call_must_change_its_name():
+    with pytest.raises(InputError, match="several prompts or models under the name 'plan'"):
+        sweep_of(f'{TOP}{model()}[harness]\nrepair = {{ name = "outer", how = ["so", "so so"] }}')
 
 
 def test_an_agent_may_name_a_helper():

@@ -71,7 +71,7 @@ class Driver:
             stop_reason=result.stop_reason,
             path=result.path,
         )
-        return with_journal(record, run.entries.values())
+        return with_journal(record, run.used_entries())
 
     async def _regraded(self, run: RunRecord, harness: Harness, toolbox: Toolbox) -> Result:
         """0.1 kept no judge's replies, so one is asked again only if what it rests on changed."""

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 
 from evalmill.loop.journal import Entry
+from evalmill.loop.keys import ONCE, SELECT
 from evalmill_scheduler.protocol.messages import Checkpointed, Released, Ticket
 from evalmill_workers.link.outbox import Outbox
 
@@ -14,6 +15,7 @@ from evalmill_workers.link.outbox import Outbox
 ANSWERED_BY: ContextVar[str] = ContextVar("answered_by", default="")
 # A reply is in the journal within a turn of the loop. This is ample.
 _SETTLING_SECONDS = 0.02
+_ALWAYS_REPLAYED = (ONCE, f"{SELECT}/")
 
 
 class HeldRun:
@@ -33,10 +35,20 @@ class HeldRun:
         self.testing = 0
         self._outbox = outbox
         self.entries = {entry.key: entry for entry in ticket.entries}
+        self._wanted: set[str] = set()
         self._waiting = self._sending = 0
 
     def recall(self, key: str) -> Entry | None:
+        if key.startswith(_ALWAYS_REPLAYED):
+            self._wanted.add(key)
         return self.entries.get(key)
+
+    def used_entries(self) -> Iterator[Entry]:
+        """Without a judgement of other answers, or what another cell asked under the same name."""
+        wanted = tuple(f"{key}/" for key in self._wanted if key in self.entries)
+        for key, entry in self.entries.items():
+            if not key.startswith(_ALWAYS_REPLAYED) or f"{key}/".startswith(wanted):
+                yield entry
 
     async def record(self, entry: Entry) -> None:
         model = ANSWERED_BY.get()

@@ -10,6 +10,7 @@ from evalmill.errors import InputError
 from evalmill.hashing import content_hash, derive_seed
 from evalmill.languages.thinking import set_apart
 from evalmill.loop.context import Agent, Context
+from evalmill.loop.inner_calls import Recorded, unrecorded
 from evalmill.loop.keys import ONCE
 from evalmill.loop.once import Once
 from evalmill.model.asking import settings_for
@@ -58,13 +59,15 @@ class RunModels:
             reply = await self._ask(self._run, own, prompt, context.seed, repairs)
             return set_apart(reply, settings.thinking, settings.reasoning_markers)
 
-        return model
+        # So that it counts also where a plugin calls it without `ask`.
+        return Recorded(model)
 
     def _ask_once(self, name: str, prompt: Prompt, model: str = "") -> Once:
         text, settings = as_text(prompt), self._route(model).settings
         key = f"{ONCE}{name}/{content_hash(settings.model_dump_json(), text)[:16]}"
         seed = derive_seed(self._run.ticket.problem_seed, name)
-        return self.once.setdefault(key, Once(key, name, self._plain(model), text, seed))
+        agent = unrecorded(self._plain(model))
+        return self.once.setdefault(key, Once(key, name, agent, text, seed))
 
     def _route(self, label: str) -> Route:
         if (route := self._run.ticket.routes.get(label)) is None:
