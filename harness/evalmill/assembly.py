@@ -8,7 +8,7 @@ from evalmill.errors import InputError
 from evalmill.harness import Harness
 from evalmill.loop.budget import Budget
 from evalmill.loop.context import Agent
-from evalmill.loop.inner_calls import Recorded, unrecorded
+from evalmill.loop.inner_calls import Recorded
 from evalmill.loop.once import Once
 from evalmill.model.chat import Prompt, as_text
 from evalmill.plugins.parts import build_part
@@ -50,7 +50,7 @@ def build_harness(
 def build_agent(part: Part, model_agent: Agent, toolbox: Toolbox) -> Agent:
     """Cells share what it writes, so its toolbox has nothing that depends on their harness."""
     model, visible = (
-        Recorded(unrecorded(model_agent)),
+        Recorded(model_agent),
         replace(toolbox._built_in, check_hidden=None),
     )
     own = replace(toolbox, agent=model, repair_prompt=None, _built_in=visible)

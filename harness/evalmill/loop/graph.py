@@ -13,7 +13,6 @@ from evalmill.errors import ContextOverflow, InputError
 from evalmill.hashing import content_hash
 from evalmill.loop import review
 from evalmill.loop.decide import best, decide, rank
-from evalmill.loop.inner_calls import unrecorded
 from evalmill.loop.journal import Entry
 from evalmill.loop.result import Attempt, Decision, Result, Step
 from evalmill.loop.run_state import HarnessParts, RunState
@@ -45,7 +44,7 @@ class Generate(Node):
         entries = await together(
             state.scope.generate(
                 state.name("generate", candidate),
-                unrecorded(parts.agent if agent is None else agent),
+                parts.agent if agent is None else agent,
                 self.plan.prompt,
                 state.context(candidate, self.plan.temperature),
                 repairing=repairing,

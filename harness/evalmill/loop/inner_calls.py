@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from evalmill.concurrency import run_blocking, running_loop
 from evalmill.loop.context import Agent, Context
-from evalmill.loop.scope import CURRENT, Scope, whole_reply
+from evalmill.loop.scope import CURRENT, Scope, Wrapped, whole_reply
 from evalmill.loop.session import open_session
 from evalmill.model.chat import Prompt, as_text, checked_temperature
 from evalmill.reply import Reply
@@ -45,11 +45,8 @@ def ask_sync(
     return run_blocking(ask(agent, prompt, name=name, temperature=temperature))
 
 
-@dataclass(frozen=True)
-class Recorded:
+class Recorded(Wrapped):
     """An agent whose every call goes through the journal: what a plugin gets as its model."""
-
-    agent: Agent
 
     async def __call__(self, prompt: Prompt, context: Context | None = None) -> Reply:
         text = as_text(prompt)
@@ -63,11 +60,6 @@ class Recorded:
             return _ask(scope, key, self.agent, text, own, "")
 
         return await in_scope(context or Context(text), work)
-
-
-def unrecorded(agent: Agent) -> Agent:
-    """For a caller that records the call itself."""
-    return agent.agent if isinstance(agent, Recorded) else agent
 
 
 async def in_scope(context: Context, work: Callable[[Scope], Awaitable[T]]) -> T:
@@ -93,4 +85,4 @@ def _spelled(temperature: float | None) -> tuple[str, ...]:
 async def _ask(
     scope: Scope, key: str, agent: Agent, prompt: str, context: Context, name: str
 ) -> Reply:
-    return whole_reply(await scope.generate(key, unrecorded(agent), prompt, context, about=name))
+    return whole_reply(await scope.generate(key, agent, prompt, context, about=name))

@@ -29,6 +29,13 @@ T = TypeVar("T")
 CURRENT: ContextVar["Scope | None"] = ContextVar("evalmill_scope", default=None)
 
 
+@dataclass(frozen=True)
+class Wrapped:
+    """An agent in a wrapper that records its calls. A scope does that itself, and takes it off."""
+
+    agent: Agent
+
+
 @dataclass
 class InnerCalls:
     """The recorded calls made directly inside one agent, validator or strategy."""
@@ -121,6 +128,8 @@ class Scope:
         if (entry := self._recall(key)) is not None:
             return entry
         self.session.admit(key)
+        while isinstance(agent, Wrapped):
+            agent = agent.agent
         is_inner = about is not None or ((place := place_of(key)) is not None and place.inner)
         calls, kept = InnerCalls(), str(prompt) if repairing or is_inner else None
         deadline = asyncio.timeout(timeout)

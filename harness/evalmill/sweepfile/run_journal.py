@@ -116,8 +116,11 @@ def _paid_for(
 
 def _name(entry: Entry, names: Mapping[str, str]) -> str:
     """An agent's calls also go by the name under which the agent was asked."""
-    outer = (names.get(entry.key[:end]) for end in _slashes(entry.key))
-    return " ".join(filter(None, [*outer, entry.about]))
+    outer = " ".join(filter(None, (names.get(entry.key[:end]) for end in _slashes(entry.key))))
+    # One that comes from a finished run has its whole name already.
+    if not outer or f"{entry.about} ".startswith(f"{outer} "):
+        return entry.about
+    return f"{outer} {entry.about}".rstrip()
 
 
 def _slashes(key: str) -> Iterator[int]:

@@ -10,7 +10,7 @@ from evalmill.errors import InputError
 from evalmill.hashing import content_hash, derive_seed
 from evalmill.languages.thinking import set_apart
 from evalmill.loop.context import Agent, Context
-from evalmill.loop.inner_calls import Recorded, unrecorded
+from evalmill.loop.inner_calls import Recorded
 from evalmill.loop.keys import ONCE
 from evalmill.loop.once import Once
 from evalmill.model.asking import settings_for
@@ -66,8 +66,7 @@ class RunModels:
         text, settings = as_text(prompt), self._route(model).settings
         key = f"{ONCE}{name}/{content_hash(settings.model_dump_json(), text)[:16]}"
         seed = derive_seed(self._run.ticket.problem_seed, name)
-        agent = unrecorded(self._plain(model))
-        return self.once.setdefault(key, Once(key, name, agent, text, seed))
+        return self.once.setdefault(key, Once(key, name, self._plain(model), text, seed))
 
     def _route(self, label: str) -> Route:
         if (route := self._run.ticket.routes.get(label)) is None:
