@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 # Control characters but for tab and newline, bidirectional overrides and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -53,3 +53,11 @@ def clip(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[: limit * 2 // 3]} [...] {text[-(limit // 3) :]}"
+
+
+def some_of(names: Sequence[str], most: int = 4) -> str:
+    """As a list in a sentence, which ends in a count if there are many."""
+    shown = list(names)
+    if len(shown) > most:
+        shown[most - 1 :] = [f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

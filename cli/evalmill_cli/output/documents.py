@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 
@@ -67,7 +68,7 @@ def _rich_table(table: Table) -> RichTable:
     width = sum(max(map(cell_len, column)) + 2 for column in columns) - 2
     if width > stdout.width and any(_INTERVAL.search(cell) for line in lines for cell in line):
         if stdout.is_terminal or "COLUMNS" in os.environ:
-            lines = [[_INTERVAL.sub("\n", cell) for cell in line] for line in lines]
+            lines = _narrowed(lines, header[0], width - stdout.width)
         else:
             # A log has no width, and a row on one line can be searched for.
             shown.width = width
@@ -75,6 +76,17 @@ def _rich_table(table: Table) -> RichTable:
         indent = " " if row.tone == "quiet" else ""
         shown.add_row(Text(indent + first), *map(Text, rest), style=_STYLES[row.tone])
     return shown
+
+
+def _narrowed(lines: list[list[str]], title: str, excess: int) -> list[list[str]]:
+    """With its long names on two lines, or else its intervals: whichever takes fewer."""
+    names = [line[0] for line in lines]
+    room = max(map(cell_len, [title, *names])) - excess
+    if room >= max(map(cell_len, [title, *" ".join(names).split()])):
+        wrapped = [textwrap.wrap(name, room, break_on_hyphens=False) for name in names]
+        if sum(map(len, wrapped)) < 2 * len(lines):
+            return [["\n".join(name), *line[1:]] for name, line in zip(wrapped, lines, strict=True)]
+    return [[_INTERVAL.sub("\n", cell) for cell in line] for line in lines]
 
 
 def markdown(blocks: Iterable[Block]) -> str:

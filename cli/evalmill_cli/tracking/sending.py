@@ -113,7 +113,7 @@ def _outcome(file: Path, late: str) -> dict[str, Any]:
 
 
 def _tell_what_is_left_out(cells: Sequence["CellScores"]) -> None:
-    from evalmill.analysis.leaderboard.naming import some_of
+    from evalmill.wording import some_of
     from evalmill_cli.tracking.points import is_whole
 
     if partial := [each.cell.label for each in cells if not is_whole(each)]:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from evalmill.analysis import formatting, stops, tiers
 from evalmill.analysis.compared import ComparedCell
-from evalmill.analysis.conduct import Conduct
+from evalmill.analysis.conduct import Conduct, footnotes
 from evalmill.analysis.costs import mean_or_unknown, mean_tokens
 from evalmill.analysis.differences import differences
 from evalmill.analysis.pairing import Pair, common_problems
@@ -116,8 +116,7 @@ class Comparison:
 
     @property
     def notes_on_marks(self) -> list[str]:
-        notes = (self.conduct(each).footnote for each in (self.a, self.b))
-        return list(dict.fromkeys(filter(None, notes)))
+        return footnotes({"A": self.conduct(self.a), "B": self.conduct(self.b)}.items())
 
     @property
     def change(self) -> str:

@@ -6,6 +6,7 @@ from evalmill.analysis.control import Unavailable
 from evalmill.analysis.doubts import RULES
 from evalmill.analysis.results import Coverage
 from evalmill.analysis.stops import skipped_runs, stop_sentence
+from evalmill.analysis.strategy import is_plain_resampling
 from evalmill.analysis.summary import CellFigures, CellSummary
 from evalmill.statistics import Gain
 from evalmill.sweepfile.records import Cell
@@ -29,7 +30,7 @@ def _of_own_runs(summary: CellSummary) -> str:
             f"{'Its ' * bool(summary.cell.stops)}pass@1{on} is {formatting.rate(score.mean)} "
             f"(95% {kind} {low} to {high}) over {counted(score.problems, 'problem')}"
         )
-    elif conduct.only_asks_again:
+    elif is_plain_resampling(summary.cell):
         sentence = f"This harness only asks again, with no feedback{_of_resampling(findings, on)}"
     else:
         sentence = _of_harness(findings, conduct, on)

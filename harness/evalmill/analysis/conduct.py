@@ -1,12 +1,14 @@
 """How a cell came by its answers, from what its runs did: its title, its mark and its notes."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from evalmill.analysis.strategy import MARK, STEERED_MARK, only_asks_again
 from evalmill.settings import HarnessSettings, mentions, names_hidden_tests
 from evalmill.sweepfile.records import Cell
 from evalmill.sweepfile.signs import RunSigns, Sign
+from evalmill.wording import some_of
 
 SEVERAL_CALLS = "can be several calls, or another model's"
 _IN_THE_LOOP = ("Validate", "Repair")
@@ -88,9 +90,10 @@ class Conduct:
 
     @property
     def noun(self) -> str:
+        retrying = "resampling" if only_asks_again(self.cell) else "repair"
         if self.selects:
-            return "repair with selection" if self.repairs else "selection"
-        return "repair"
+            return f"{retrying} with selection" if self.repairs else "selection"
+        return f"this {retrying}" if self.only_asks_again else retrying
 
     def title(self, *, short: bool = False, marked: bool = False) -> str:
         """A score that the hidden tests steered never appears without its mark."""
@@ -140,6 +143,19 @@ class Conduct:
         return f"only the inputs of {tests}" if self.used("inputs", *nodes) else ""
 
 
+def footnotes(named: Iterable[tuple[str, Conduct]]) -> list[str]:
+    """Where one mark has several reasons, each says whose it is."""
+    owners: dict[tuple[str, str], dict[str, None]] = {}
+    for name, conduct in named:
+        if reason := conduct.why_not_comparable:
+            owners.setdefault((conduct.mark, reason), {})[name] = None
+    marks = Counter(mark for mark, _ in owners)
+    return [
+        f"{mark} {reason[:-1]}" + f" ({some_of(list(names), 3)})" * (marks[mark] > 1) + "."
+        for (mark, reason), names in owners.items()
+    ]
+
+
 _WITH_OTHER_CALLS = {"best-of", "escalate"}
 
 
@@ -151,3 +167,5 @@ def _uses_by_name(harness: HarnessSettings) -> Iterator[str]:
         yield "Validate:hidden"
     if mentions(list(harness.validators), {"base-tests"}):
         yield "Validate:base"
+    if mentions(harness.select, {"base-tests"}):
+        yield "Select:base"

@@ -7,10 +7,12 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from evalmill.analysis.conduct import Conduct
 from evalmill.analysis.costs import less, mean_or_unknown, mean_tokens
 from evalmill.analysis.results import CellResults, answer, solved_share, solves
 from evalmill.analysis.scores import Extremes, Figure, bounded
 from evalmill.reply import Usage
+from evalmill.settings import HarnessSettings
 from evalmill.statistics import Estimate, Gain, estimate_gain, estimate_rate
 from evalmill.statistics.resampling import Chances, resampling_chances
 from evalmill.sweepfile.records import TIERS, AttemptRecord, RunRecord, Tier
@@ -64,14 +66,20 @@ def resampling_control(results: CellResults, comparisons: int) -> Control | Unav
         scores[tier] = bounded(results, rate, score_extremes, 0.0)
         estimate = estimate_gain(differences, comparisons=comparisons, anytime=anytime)
         gains[tier] = bounded(results, estimate, gain_extremes, -1.0)
-    # Written tests are the validators', unless only a selector can have had any use for them.
-    prepares = conduct.repairs or conduct.selects_by_verdict
+    prepares = _checks_may_prepare(conduct)
     return Control(
         scores,
         gains,
         mean_or_unknown(_drawn_tokens(runs, chances[p], prepares) for p, runs in usable.items()),
         mean_or_unknown(map(mean_tokens, usable.values())),
     )
+
+
+def _checks_may_prepare(conduct: Conduct) -> bool:
+    """Written tests are the validators', unless only a selector or a repair can have used them."""
+    harness = conduct.cell.harness or HarnessSettings()
+    own = any(part not in ("base-tests", "hidden-tests") for part in harness.validators)
+    return own and (conduct.repairs or conduct.selects_by_verdict)
 
 
 def _draws(runs: Iterable[RunRecord]) -> list[AttemptRecord]:

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 
 from evalmill.analysis.attempt_rows import AttemptRow, CallRow
 from evalmill.analysis.leaderboard import Entry, distinct_files, leaderboard_of, read_scores
-from evalmill.analysis.leaderboard.naming import some_of
 from evalmill.errors import InputError
 from evalmill.notebook import comparisons, frames
 from evalmill.notebook.display import as_html, as_text
 from evalmill.notebook.methods import methods_frame
 from evalmill.report.overview import leaderboard_blocks
-from evalmill.wording import did_you_mean, natural_order, quote
+from evalmill.wording import did_you_mean, natural_order, quote, some_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from evalmill.analysis import formatting, tiers
 from evalmill.analysis.compared import ComparedCell
 from evalmill.analysis.comparison import Comparison
-from evalmill.analysis.leaderboard.naming import some_of
+from evalmill.analysis.conduct import footnotes
 from evalmill.report.document import Block, Paragraph, Row, Table
-from evalmill.wording import counted, natural_order
+from evalmill.wording import counted, natural_order, some_of
 
 _Comparisons = Sequence[Comparison]
 _NUMBER = re.compile(r"\d[\d,.]*")
@@ -24,8 +24,8 @@ def overview_blocks(comparisons: _Comparisons) -> Iterator[Block]:
     yield Table(header, [_row(*each, tokens) for each in zip(names, comparisons, strict=True)])
     yield Paragraph(_sentence(comparisons, names), "strong")
     yield from _warnings(comparisons, names)
-    notes = (note for each in comparisons for note in each.notes_on_marks)
-    yield from (Paragraph(note, "quiet") for note in dict.fromkeys(notes))
+    sides = ((cell.row, each.conduct(cell)) for each in comparisons for cell in (each.a, each.b))
+    yield from (Paragraph(note, "quiet") for note in footnotes(sides))
     yield Paragraph(_legend(comparisons), "quiet")
 
 

@@ -25,6 +25,7 @@ from evalmill.wording import counted
 LEGEND = "Figures are mean ±standard error [95% interval], over problems."
 SIDES = "The baseline is the first attempts. Asking again is estimated from them."
 _CEILING = "A cell's ceiling is its score with the best possible choice among its candidates."
+_EQUAL_ATTEMPTS = "Here asking again has as many attempts as the harness, not as many tokens."
 # These are known by their authors' rules, so saying so would be noise.
 _FIRST_BENCHMARKS = ("humaneval+", "mbpp+", "starter")
 _MOST_CONCLUSIONS = 6
@@ -69,6 +70,8 @@ def _repair_blocks(summary: Summary, *, conclusions: bool) -> Iterator[Block]:
     what += ["selection"] * any(c.selects for c in conducts)
     yield Heading(f"{' and '.join(what).capitalize()}: pass@1{on}")
     yield from overview(summary)
+    if any(curve.lines for curve in summary.curves):
+        yield Paragraph(_EQUAL_ATTEMPTS, "quiet")
     repairing = [each for each in summary.cells if not each.is_plain]
     if conclusions and len(repairing) <= _MOST_CONCLUSIONS:
         yield from (Paragraph(f"{each.cell.label}: {conclusion(each)}") for each in repairing)

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from evalmill.analysis import formatting
 from evalmill.analysis.leaderboard import CellScores, Column, Entry, Leaderboard, Slice
-from evalmill.analysis.leaderboard.naming import some_of
 from evalmill.analysis.strategy import MARK, STEERED_MARK
 from evalmill.analysis.warnings.rules import CODES
 from evalmill.report.document import Block, Heading, Paragraph, Row, Table
 from evalmill.statistics import Estimate
-from evalmill.wording import counted
+from evalmill.wording import counted, some_of
 
 BEST, TIED = "best", "tied"
 _ACROSS = 3
@@ -122,7 +121,7 @@ def key(board: Leaderboard) -> Iterator[Block]:
 
 
 def _marks(board: Leaderboard) -> Iterator[str]:
-    cells = [(e.label, scores.conduct) for e in board.entries for scores in e.cells.values()]
+    cells = [(e.label, s.conduct) for e in board.entries for s in e.cells.values() if s.runs]
     if marked := [(label, conduct) for label, conduct in cells if conduct.mark == MARK]:
         base = {label: None for label, conduct in marked if conduct.used("base")}
         inputs = {e: None for e, its in marked if its.used("inputs") and e not in base}

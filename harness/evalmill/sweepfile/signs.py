@@ -32,6 +32,7 @@ Name = Literal[
     "steered",
     "several_calls",
     "selector_calls",
+    "repeated_candidates",
     "unrecorded",
 ]
 
@@ -45,7 +46,8 @@ _ENDS_TOO_SOON = re.compile("was never closed|unterminated triple|expected an in
 
 
 class Sign(NamedTuple):
-    """`detail` is a stop string, a module, the tokens of a cut reply, or a use of the tests.
+    """`detail` is a stop string, a module, the tokens of a cut reply, a use of the tests, or
+    how many candidates began as an earlier one did.
 
     A run that 0.1 stored is "unrecorded": it kept neither its calls nor what steered it.
     """
@@ -71,25 +73,33 @@ class RunSigns(NamedTuple):
 
 def signs_of(run: RunRecord) -> RunSigns:
     """The run must have its texts."""
-    first = run.attempts[0]
-    text, thought = first.reply.text, first.reply.reasoning
-    whole = thought.text + text if thought else text
-    # Where a provider keeps the reasoning, only its length shows that two samples differ.
-    hidden = thought.tokens if thought and not thought.text else ""
-    digest = hashlib.sha256(f"{hidden}:{whole}".encode(errors="replace")).digest()
-    chains = by_candidate(run)
+    first, chains = run.attempts[0], by_candidate(run)
+    digests = [_digest(chain[0].reply) for chain in chains]
     found = [sign for some in chains for a in some for sign in _of_attempt(a, a is some[0])]
     found += [Sign("repair_refused")] * _refused_repairs(run, len(chains))
     found += _of_conduct(run)
+    if repeated := len(digests) - len(set(digests)):
+        found.append(Sign("repeated_candidates", str(repeated)))
     return RunSigns(
         run.problem,
         run.sample,
         len(run.attempts),
-        int.from_bytes(digest[:7]),
-        len(whole),
-        _after_code(text, first.code) if first.grade.base else 0.0,
+        digests[0],
+        len(_whole(first.reply)),
+        _after_code(first.reply.text, first.code) if first.grade.base else 0.0,
         tuple(found),
     )
+
+
+def _whole(reply: Reply) -> str:
+    return reply.reasoning.text + reply.text if reply.reasoning else reply.text
+
+
+def _digest(reply: Reply) -> int:
+    # Where a provider keeps the reasoning, only its length shows that two samples differ.
+    hidden = thought.tokens if (thought := reply.reasoning) and not thought.text else ""
+    digest = hashlib.sha256(f"{hidden}:{_whole(reply)}".encode(errors="replace")).digest()
+    return int.from_bytes(digest[:7])
 
 
 def _refused_repairs(run: RunRecord, candidates: int) -> int:

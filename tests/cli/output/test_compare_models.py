@@ -76,6 +76,7 @@ def test_show_takes_a_models_label():
 
 
 def test_several_pairs_are_one_table_and_one_sentence(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr(stdout, "width", 80)
     shown = evalmill("compare", grid("run.db", STEPS))
     assert len(shown.stdout.splitlines()) < 30

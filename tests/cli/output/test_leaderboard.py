@@ -32,7 +32,7 @@ def test_many_files_give_one_short_table_and_the_details_when_asked(files, monke
 
 def test_one_file_of_many_models_is_as_short(tmp_path):
     cells = [cell(b, solving(n), f"m{n}", id=n + ord(b)) for b in "ab" for n in range(10, 60, 10)]
-    assert len(evalmill("report", save(tmp_path / "a.db", *cells)).stdout.splitlines()) < 24
+    assert len(evalmill("report", save(tmp_path / "a.db", *cells)).stdout.splitlines()) < 22
 
 
 def test_the_json_has_the_leaderboard_best_first(files):

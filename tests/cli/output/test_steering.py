@@ -1,12 +1,14 @@
 """What steered a score, and what it cost, stand beside it wherever it is shown."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
 
 from evalmill.analysis.results import CellResults
 from evalmill.settings import HarnessSettings
+from evalmill_cli.terminal import stdout
 from tests.support.in_process import evalmill, report_json
 from tests.support.made_selections import make_selection, with_call, with_runs
 from tests.support.made_sweeps import make_results, save
@@ -133,9 +135,47 @@ def test_tokens_stand_beside_each_score(tmp_path, plain):
         assert (pair["a"]["tokens"], pair["b"]["tokens"]) == (100, tokens)
 
 
-def test_the_tables_of_repair_with_selection_fit_a_terminal(tmp_path):
+def test_the_tables_of_repair_with_selection_fit_a_terminal(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr(stdout, "width", 80)
     results = make_selection(["wr|sP* wP*|P", "rr|P* B*|ww"], attempts=2)
     text = evalmill("report", save(tmp_path / "a.db", results)).stdout
     assert "2 candidates · up to 2 attempts each" in " ".join(text.split())
-    own, _ = text.split("Methods at equal tokens")
-    assert max(map(len, own.splitlines())) <= 80
+    assert max(map(len, text.splitlines())) <= 80
+    assert re.search(r"(?m)^one sample +100 +[\d.]+ \[", text)
+
+
+def test_a_cell_without_runs_is_not_said_to_have_been_steered(tmp_path):
+    waiting = make_selection(SELECTED, id=2, label="waiting")
+    path = save(tmp_path / "a.db", repairing(), CellResults.of(waiting.cell, []))
+    assert "steered" not in said("report", path)
+
+
+def test_a_mark_with_two_reasons_says_whose_each_is(tmp_path):
+    a = save(tmp_path / "a.db", repairing("Validate:base"))
+    text = said("compare", a, save(tmp_path / "b.db", make_selection(SELECTED)))
+    assert "feedback from the base tests (A)." in text
+    assert "selecting among candidates (B)." in text
+
+
+def test_a_tie_that_takes_fewer_tokens_than_the_best_is_named(tmp_path, plain):
+    best = save(tmp_path / "a.db", make_selection(["w|P*|w"] * 3))
+    note = "plain is tied with the best, and takes 100 a run rather than 300."
+    assert note in said("report", plain, best)
+    worst = save(tmp_path / "b.db", make_selection(["w*|P|w"] * 3))
+    assert "ignores tokens" not in said("report", plain, worst)
+
+
+@pytest.mark.parametrize(
+    ("settings", "matches"),
+    [
+        ({"repair": "resample"}, True),
+        ({"repair": "resample", "stop_on_repeat": True}, False),
+        ({"repair": "resample", "budget": {"tokens": 50}}, False),
+        ({"repair": {"name": "resample", "temperature": 1.3}}, False),
+    ],
+)
+def test_only_plain_resampling_should_match_asking_again(tmp_path, settings, matches):
+    [cell] = report_json(save(tmp_path / "a.db", repairing(**settings)))["cells"]
+    assert ("should match" in cell["conclusion"]) == matches
+    assert "repair" not in cell["conclusion"]

@@ -117,7 +117,9 @@ def test_a_control_with_fewer_tokens_still_wins():
     assert (point["verdict"], point["control"]["ran_out"]) == ("worse", True)
     assert point["ceiling"]["mean"] == pytest.approx(found["ceiling"][-1]["score"]["mean"])
     assert point["over_one_sample"]["low"] < 0 < point["over_one_sample"]["high"]
-    assert "For a user with none, the control is one sample" in " ".join(found["caveats"])
+    assert "For a user without the base tests, the control is one sample" in " ".join(
+        found["caveats"]
+    )
 
 
 def test_a_control_that_more_samples_could_not_help_can_lose():
@@ -237,3 +239,25 @@ def test_every_format_has_the_same_conclusion_and_figures(tmp_path):
         assert ("ceiling of selection, 2 samples" in text) == bool(flags)
     row = evalmill.load(path).methods().iloc[1]
     assert (row.method, row.tokens, row.gain) == ("helped", last["tokens"], last["gain"]["mean"])
+
+
+@pytest.mark.parametrize(("temperature", "measured"), [(0.8, True), (1.2, False), (0, True)])
+def test_resampling_at_another_temperature_is_a_control_only_if_greedy(temperature, measured):
+    again = Method("again", attempts=6, repair={"name": "resample", "temperature": 0.8})
+    model = ModelSettings(name="made-up", temperature=temperature)
+    cells = [
+        replace(e, cell=replace(e.cell, model=model)) for e in made_cells([HELPED, again], 9, 1)
+    ]
+    assert bool(points(curve(*cells), "helped")[-1]["control"]["measured_by"]) == measured
+
+
+def test_hidden_tests_that_steered_nothing_neither_mark_a_method_nor_keep_its_control():
+    blind = Method("blind", candidates=3, select="agreement", validators=("hidden-tests",))
+    [line] = curve(*made_cells([blind], 9, 2))["lines"]
+    assert (line["checks"], line["hidden_tests"]) == ("base-tests", False)
+
+
+@pytest.mark.parametrize(("temperature", "fix"), [(0, "set a temperature"), (1, "raise samples")])
+def test_more_samples_alone_are_not_advised_at_temperature_0(temperature, fix):
+    model = ModelSettings(name="made-up", temperature=temperature)
+    assert fix in curve(make_results(["wwP", "www"], model=model))["caveats"][0]

@@ -92,6 +92,8 @@ def test_a_losing_candidates_refused_repair_is_counted():
 
 def test_one_attempt_pays_for_its_reply_alone_and_asking_again_for_its_checks():
     results = make_selection(["w|w*"], select=None)
+    checked = results.cell.harness.model_copy(update={"validators": ("a-plugin",)})
+    results = replace(results, cell=replace(results.cell, harness=checked))
     for node, attempt, tokens in [("Prepare", 1, 1000), ("Validate", 1, 10), ("Validate", 2, 10)]:
         results = with_call(results, node, attempt, tokens)
     cell = cell_of(with_call(results, "Select", 2, 5000))
@@ -99,6 +101,12 @@ def test_one_attempt_pays_for_its_reply_alone_and_asking_again_for_its_checks():
     assert baseline["per_run"] == {"tokens": 100, "cost": 0.001, "seconds": 2}
     assert harness["per_run"] == pytest.approx({"tokens": 6220, "cost": 0.042, "seconds": 8})
     assert cell["resampling"]["tokens"] == pytest.approx({"resampling": 1220, "repair": 6220})
+
+
+def test_asking_again_by_the_base_tests_does_not_pay_for_a_selectors_written_tests():
+    results = make_selection(["ww|ww* ww|ww*"], attempts=2, select="own-tests")
+    tokens = cell_of(with_call(results, "Prepare", 1, 1000))["resampling"]["tokens"]
+    assert tokens == pytest.approx({"resampling": 400, "repair": 1400})
 
 
 def test_a_plain_cell_pays_for_all_its_calls():

@@ -11,6 +11,7 @@ from evalmill.settings import ModelSettings
 from evalmill.sweepfile.rows import RESULT_TABLES
 from evalmill.sweepfile.writer import SweepWriter
 from tests.support.made_replies import answered, cut_off, results_of, run_of
+from tests.support.made_selections import make_selection
 from tests.support.made_sweeps import make_results, save
 
 RIGHT = answered()
@@ -182,6 +183,24 @@ def test_samples_may_repeat_as_far_as_the_temperature_allows(warnings, temperatu
     if warned:
         assert found["identical_samples"]["count"] == 9 * len(rows)
         assert f"although temperature is {temperature}" in found["identical_samples"]["message"]
+
+
+@pytest.mark.parametrize("alike", [True, False])
+def test_candidates_count_as_samples_that_may_repeat(warnings, alike):
+    model = ModelSettings(name="made-up", temperature=0.8)
+    results = make_selection(["w*|w|w|w|w|w"] * 8, model=model)
+
+    def worded(run):
+        texts = ("word " * 80 + str(alike or each.number) for each in run.attempts)
+        pairs = zip(run.attempts, texts, strict=True)
+        attempts = (replace(each, reply=replace(each.reply, text=text)) for each, text in pairs)
+        return replace(run, attempts=tuple(attempts))
+
+    found = warnings(CellResults.of(results.cell, map(worded, results.all_runs())))
+    assert list(found) == ["identical_samples"] * alike
+    if alike:
+        assert found["identical_samples"]["count"] == 5 * 8
+        assert "nothing to select among" in found["identical_samples"]["message"]
 
 
 @pytest.mark.parametrize("fields", [{"model": None}, {"model": {"temperature": 1}, "sent": {}}])

@@ -3,19 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from evalmill.analysis import formatting
 from evalmill.analysis.conduct import SEVERAL_CALLS
 from evalmill.analysis.doubts import RULES, sets_aside
 from evalmill.analysis.labels import column_of
 from evalmill.analysis.leaderboard.board import Column, Entry
 from evalmill.analysis.leaderboard.cells import CellScores
-from evalmill.analysis.leaderboard.naming import some_of
 from evalmill.analysis.leaderboard.ranking import is_judged
 from evalmill.analysis.stops import stop_sentence
 from evalmill.sweepfile.records import cell_key, sandbox_key
-from evalmill.wording import counted
+from evalmill.wording import counted, some_of
 
 _UNKNOWN = "unknown"
 _MOST_STOPS = 6
+_CLEARLY_CHEAPER = 0.8
 
 
 def cautions(entries: Sequence[Entry], columns: Sequence[Column]) -> list[str]:
@@ -27,7 +28,21 @@ def cautions(entries: Sequence[Entry], columns: Sequence[Column]) -> list[str]:
         found += [*_stops(column, labels), *_missing(column, labels), *_doubts(column)]
         found += _differences(column, labels)
         found += (note for each in column.cells for note in each.cell.benchmark_notes)
-    return list(dict.fromkeys([*found, *_other_calls(labels)]))
+    return list(dict.fromkeys([*_cheaper_tie(entries), *found, *_other_calls(labels)]))
+
+
+def _cheaper_tie(entries: Sequence[Entry]) -> Iterator[str]:
+    """A harness can buy its place with tokens, as no plain model can."""
+    best = next((each for each in entries if each.best), None)
+    if not best or not best.tokens or all(e.conduct.is_plain for e in best.cells.values()):
+        return
+    tied = [(e.tokens, e.label) for e in entries if e.tied_with_best and e.tokens]
+    tokens, label = min(tied, default=(best.tokens, best.label))
+    if tokens <= _CLEARLY_CHEAPER * best.tokens:
+        yield (
+            f"The ranking ignores tokens: {label} is tied with the best, and takes "
+            f"{formatting.tokens(tokens)} a run rather than {formatting.tokens(best.tokens)}."
+        )
 
 
 def _other_calls(labels: Mapping[CellScores, str]) -> Iterator[str]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from evalmill.analysis import formatting
 from evalmill.analysis.leaderboard.board import Column, Entry
-from evalmill.analysis.leaderboard.naming import some_of
 from evalmill.analysis.leaderboard.ranking import is_judged
+from evalmill.wording import some_of
 
 _ROUNDING = 1e-12
 

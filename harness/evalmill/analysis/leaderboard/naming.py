@@ -23,11 +23,3 @@ def unique_names(
                     names[place] = f"{names[place]} {word}".rstrip()
     counts = Counter(names)
     return [n if counts[n] == 1 else f"{n} #{place}" for place, n in enumerate(names, 1)]
-
-
-def some_of(names: Sequence[str], most: int = 4) -> str:
-    """As a list in a sentence, which ends in a count if there are many."""
-    shown = list(names)
-    if len(shown) > most:
-        shown[most - 1 :] = [f"{len(names) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -45,7 +45,7 @@ BASE_TESTS, HIDDEN_TESTS, NO_CHECK = (
 
 
 def control_checks(results: CellResults) -> Checks:
-    """The method's own validators, if they call no model and see all the tests that it sees.
+    """The method's own validators, if they call no model and see just the tests that it sees.
 
     A check that calls a model is a way of spending tokens, and so a part of the method.
     """
@@ -53,17 +53,11 @@ def control_checks(results: CellResults) -> Checks:
     own, parts = own_checks(harness), list(harness.validators)
     calls = (call for run in results.all_runs() for call in run.calls)
     paid = mentions([*parts], _CALL_A_MODEL) or any(call.node == "Validate" for call in calls)
-    if is_steered_by(results, "hidden"):
+    if results.conduct.used("hidden"):
         return own if own.hidden and not paid else HIDDEN_TESTS
-    if paid or (is_steered_by(results, "base") and not own.base):
+    if paid or own.hidden or (results.conduct.used("base") and not own.base):
         return BASE_TESTS if "base" in results.cell.tiers else NO_CHECK
     return own
-
-
-def is_steered_by(results: CellResults, tests: str) -> bool:
-    """By the expected outputs of the "base" or the "hidden" tests."""
-    selector = harness_of(results.cell).select
-    return results.conduct.used(tests) or mentions(selector, {f"{tests}-tests"})
 
 
 def verdicts_under(checks: Checks, cell: Cell) -> Callable[[AttemptRecord], Verdict | None] | None:

@@ -11,8 +11,9 @@ from evalmill.analysis.labels import column_of, row_of
 from evalmill.analysis.methods import checks, lines, pools
 from evalmill.analysis.methods.contests import Contest, Testing, against_control, rivals_tied
 from evalmill.analysis.results import CellResults
-from evalmill.analysis.scores import score
+from evalmill.analysis.scores import ceiling
 from evalmill.analysis.stops import on_prefix
+from evalmill.analysis.warnings.asked import temperature_of
 from evalmill.statistics import Estimate, Gain, estimate_rate
 from evalmill.statistics.equal_tokens import Mix, Outcomes, mean_of
 from evalmill.sweepfile.records import Cell, SweepInfo, Tier
@@ -68,6 +69,7 @@ class Curve:
     uncounted: Sequence[str]
     missing_runs: int
     stopped: bool
+    greedy: bool
     one_sample: Level | None = None
     lines: Sequence[Line] = ()
     controls: Mapping[checks.Checks, Sequence[Level]] = field(default_factory=dict)
@@ -138,6 +140,7 @@ class _Group:
             uncounted=self._uncounted,
             missing_runs=sum(each.coverage.missing for each in self._all),
             stopped=any(each.cell.stops for each in self._all),
+            greedy=temperature_of(first) == 0,
         )
         if not self._methods:
             return bare
@@ -165,13 +168,14 @@ class _Group:
             tied = rivals_tied(own, self._rivals(name), testing) if better else None
             one = Mix({problem: self._one[problem] for problem in own}, 0)
             scores = [outcome.score for outcome in own.values()]
+            best = ceiling(each.results, "plus")
             yield Point(
                 cell=cell,
                 attempts=each.attempts,
                 candidates=checks.harness_of(cell).candidates,
                 tokens=mean_of(own).tokens,
                 score=estimate_rate(scores, anytime=testing.anytime),
-                ceiling=_ceiling(each.results),
+                ceiling=best.estimate if best else None,
                 contest=contest,
                 over_one_sample=testing.gain(own, one) if self._lacks_tests(name) else None,
                 leads=tied is not None,
@@ -191,7 +195,7 @@ class _Group:
 
     def _lacks_tests(self, name: str) -> bool:
         results = self._methods[name][-1].results
-        return self._controls[name].checks.base and not checks.is_steered_by(results, "base")
+        return self._controls[name].checks.base and not results.conduct.used("base")
 
     def _level(self, samples: int, outcomes: Outcomes) -> Level:
         rate = estimate_rate([each.score for each in outcomes.values()], anytime=self._stopped)
@@ -213,13 +217,6 @@ def _tries(control: pools.AskingAgain) -> Iterator[tuple[int, Outcomes]]:
     for tries in filter(None, (control.estimated, control.measured)):
         yield from ((k, tries.budgets[k - 1]) for k in lines.shown_up_to(tries.most) if k > done)
         done = tries.most
-
-
-def _ceiling(results: CellResults) -> Estimate | None:
-    if checks.harness_of(results.cell).candidates == 1:
-        return None
-    figure = score(results, "ceiling", "plus", 1)
-    return figure.estimate if figure else None
 
 
 def _model_name(cells: Sequence[Cell]) -> str:

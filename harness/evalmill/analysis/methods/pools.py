@@ -8,12 +8,12 @@ from evalmill.analysis.methods.checks import Checks, harness_of, own_checks, ver
 from evalmill.analysis.methods.lines import cut_short
 from evalmill.analysis.repairs import is_accepted
 from evalmill.analysis.results import CellResults, answer
-from evalmill.analysis.strategy import only_asks_again
-from evalmill.settings import RunBudget
+from evalmill.analysis.strategy import is_plain_resampling
+from evalmill.analysis.warnings.asked import temperature_of
 from evalmill.statistics import pass_at_k
 from evalmill.statistics.equal_tokens import Mix, Outcome, Outcomes, mix_to_meet
 from evalmill.statistics.resampling import Sample, resampling_outcomes
-from evalmill.sweepfile.records import AttemptRecord
+from evalmill.sweepfile.records import AttemptRecord, Cell
 from evalmill.sweepfile.run_journal import by_candidate
 from evalmill.verdict import Verdict
 
@@ -96,17 +96,16 @@ def asking_again(cells: Sequence[CellResults], checks: Checks) -> AskingAgain | 
         for place in range(max(map(len, outcomes.values())))
     ]
     estimated = Tries(budgets, usual_size(pool))
-    plain = [each for each in cells if _is_plain_resampling(each, checks)]
+    plain = [each for each in cells if _measures(each.cell, checks)]
     longest = max(plain, key=lambda each: each.max_attempts, default=None)
     goes_further = longest is not None and longest.max_attempts > estimated.most
     return AskingAgain(checks, estimated, _measured(longest) if longest and goes_further else None)
 
 
-def _is_plain_resampling(results: CellResults, checks: Checks) -> bool:
-    harness = harness_of(results.cell)
-    limited = harness.stop_on_repeat or harness.budget != RunBudget() or results.cell.stops
-    alike = own_checks(harness) == checks and harness.candidates == 1
-    return only_asks_again(results.cell) and alike and not limited
+def _measures(cell: Cell, checks: Checks) -> bool:
+    """After a greedy first answer, asking again needs a temperature of its own."""
+    plain = is_plain_resampling(cell, at_any_temperature=temperature_of(cell) == 0)
+    return plain and own_checks(harness_of(cell)) == checks and not cell.stops
 
 
 def _measured(results: CellResults) -> Tries:

@@ -8,7 +8,7 @@ from evalmill.analysis.methods.checks import BASE_TESTS, NO_CHECK, Checks
 from evalmill.analysis.methods.contests import Contest
 from evalmill.analysis.methods.curve import Curve, Line, Point
 from evalmill.analysis.strategy import STEERED_MARK
-from evalmill.wording import counted
+from evalmill.wording import counted, some_of
 
 _MOST_NAMES = 6
 _NEARLY_EQUAL = 0.9
@@ -54,7 +54,7 @@ def conclusion_parts(curve: Curve) -> tuple[str, str]:
     if unsettled := ruled["needs_samples"]:
         sentences.append(
             f"Whether asking again loses to {_methods(unsettled)} at equal tokens is unknown: "
-            f"{_shortage(unsettled)}."
+            f"{_shortage(curve, unsettled)}."
         )
     return " ".join(sentences[:first]), " ".join(sentences[first:])
 
@@ -98,7 +98,9 @@ def _no_winner(curve: Curve, unclear: Sequence[_Entry]) -> str:
     return f"{sentence}; {formatting.could_be_missed(widest, 'a gain')}."
 
 
-def _shortage(entries: Sequence[_Entry]) -> str:
+def _shortage(curve: Curve, entries: Sequence[_Entry]) -> str:
+    if curve.greedy:
+        return "at temperature 0 it has only one answer to a problem"
     contests = [contest for _, _, contest in entries]
     if not (needed := max(each.samples_needed or 0 for each in contests)):
         return "missing runs leave some problems too few samples"
@@ -122,10 +124,7 @@ def _tokens(entries: Sequence[_Entry]) -> str:
 
 
 def _listed(names: Iterable[str]) -> str:
-    shown = list(names)
-    if len(shown) > _MOST_NAMES:
-        shown[_MOST_NAMES - 1 :] = [f"{len(shown) - _MOST_NAMES + 1} more"]
-    return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
+    return some_of(list(names), _MOST_NAMES)
 
 
 def notes(curve: Curve) -> list[str]:
@@ -154,9 +153,8 @@ def notes(curve: Curve) -> list[str]:
         if (gain := line.points[-1].over_one_sample)
     ]:
         found.append(
-            f"Some methods do without {tests} that the control has. For a user with none, "
-            f"the control is one sample, from which they differ at their most tokens: "
-            f"{_listed(blind)}."
+            f"For a user without {tests}, the control is one sample. The methods that do "
+            f"without them differ from it, at their largest budgets: {_listed(blind)}."
         )
     if any(line.checks.hidden for line in curve.lines):
         found.append(f"{STEERED_MARK} The hidden tests that score it also steered it.")
@@ -173,11 +171,18 @@ def cautions(curve: Curve) -> list[str]:
     found = []
     if short := [entry for entry in _entries(curve) if _lacked_much(*entry[1:])]:
         needed = max(contest.samples_needed or 0 for _, _, contest in short)
+        names = _listed(dict.fromkeys(method_name(line) for line, _, _ in short))
+        fix = (
+            f"For equal tokens, raise samples to give each problem {needed:,} first answers or "
+            "more, or add a resample harness with that many attempts."
+        )
+        if curve.greedy:
+            fix = (
+                "At temperature 0 it would only repeat itself, so set a temperature and more "
+                f"samples, or add a resample harness with a temperature and {needed:,} attempts."
+            )
         found.append(
-            f"Asking again ran out of samples before it had spent as much as "
-            f"{_listed(dict.fromkeys(method_name(line) for line, _, _ in short))}. For equal "
-            f"tokens, raise samples to give each problem {needed:,} first answers or more, or add "
-            "a resample harness with that many attempts."
+            f"Asking again ran out of samples before it had spent as much as {names}. {fix}"
         )
     if curve.lines and curve.uncounted:
         found.append(f"Left out for lack of token counts: {_listed(curve.uncounted)}.")

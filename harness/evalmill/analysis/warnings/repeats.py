@@ -20,21 +20,24 @@ _ENOUGH = 2 * _MOST_REPEATS * _LEAST_CHARACTERS
 class _Problem:
     runs: int = 0
     counted: int = 0
+    repeats: int = 0
     shortest: int = 0
     digests: set[int] = field(default_factory=set)
 
     @property
     def evidence(self) -> int:
-        repeats = min(self.counted - len(self.digests), _MOST_REPEATS)
-        return repeats * max(self.shortest, _LEAST_CHARACTERS)
+        return min(self.repeats, _MOST_REPEATS) * max(self.shortest, _LEAST_CHARACTERS)
 
 
 class Repeats:
-    """Of the `later` samples, which are all but one a problem, `count` equal an earlier one."""
+    """Of the `later` samples, which are all but one a problem, `count` equal an earlier one.
 
-    def __init__(self, temperature: float | None, samples: int | None) -> None:
+    Each candidate is a sample, but a run's later ones are compared only with its own.
+    """
+
+    def __init__(self, temperature: float | None, samples: int | None, candidates: int) -> None:
         self._heat = _IF_UNKNOWN if temperature is None else min(temperature, 1.0)
-        self._samples = samples
+        self._samples, self._candidates = samples, candidates
         self._open: dict[str, _Problem] = {}
         self._evidence = self.count = self.later = self._problems = 0
         self._is_warm = temperature is not None and temperature >= _IF_UNKNOWN
@@ -45,11 +48,14 @@ class Repeats:
         problem.runs += 1
         if run.characters * self._heat >= _SHORTEST:
             self._evidence -= problem.evidence
-            self.later += bool(problem.counted)
-            self._problems += problem.counted == 1
-            self.count += run.digest in problem.digests
+            within = (int(s.detail) for s in run.found if s.name == "repeated_candidates")
+            repeats = (run.digest in problem.digests) + sum(within)
+            self.later += self._candidates - (not problem.counted)
+            self._problems += problem.counted <= 1 < problem.counted + self._candidates
+            self.count += repeats
+            problem.repeats += repeats
             problem.shortest = min(problem.shortest or run.characters, run.characters)
-            problem.counted += 1
+            problem.counted += self._candidates
             problem.digests.add(run.digest)
             self._evidence += problem.evidence
         if problem.runs == self._samples:

@@ -145,7 +145,9 @@ def _identical_samples(tally: Tally) -> _Found:
         fix = "Unless they were meant to be greedy, sample with a temperature and different seeds."
     else:
         said += f" although temperature is {temperature}"
-    return repeats.count, f"{said}, so pass@k means no more than pass@1.", fix
+    selects = tally.cell.harness and tally.cell.harness.candidates > 1
+    loss = "there is nothing to select among" if selects else "pass@k means no more than pass@1"
+    return repeats.count, f"{said}, so {loss}.", fix
 
 
 def _missing_package(tally: Tally) -> _Found:

@@ -27,7 +27,8 @@ class Tally:
         }
         self.stops: Counter[str] = Counter()
         self.packages = Packages(len(cell.problems))
-        self.repeats = Repeats(temperature_of(cell), cell.samples)
+        candidates = cell.harness.candidates if cell.harness else 1
+        self.repeats = Repeats(temperature_of(cell), cell.samples, candidates)
         own = token_limit_of(cell) or 0
         # A repair may be a helper's, which has a limit of its own.
         least = min([own, *(each.max_tokens for each in cell.helpers.values())])
