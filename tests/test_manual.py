@@ -33,6 +33,15 @@ def test_the_readmes_sweep_has_two_cells():
     assert len(sweep_of(text.replace(tomllib.loads(text)["benchmark"], "starter")).cells) == 2
 
 
+@pytest.mark.parametrize(
+    ("page", "cells"), [("docs/methods.md", 19), ("examples/methods.toml", 16)]
+)
+def test_the_sweeps_of_every_method_are_valid(page, cells):
+    text = example(page, "toml") if page.endswith(".md") else (ROOT / page).read_text()
+    sweep = sweep_of(text.replace(tomllib.loads(text)["benchmark"], "starter"))
+    assert (len(sweep.cells), sweep.warnings) == (cells, ())
+
+
 def test_the_first_sweep_is_the_demos_and_makes_the_runs_stated():
     text = example("docs/start.md", "toml")
     demo = tomllib.loads((ROOT / "examples/demo.toml").read_text())
