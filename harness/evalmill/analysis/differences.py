@@ -31,7 +31,7 @@ def differences(a: ComparedCell, b: ComparedCell, side: Side) -> list[str]:
 def _warnings(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
     for letter, compared in (("A", a), ("B", b)):
         for each in warnings_of(Tally(compared.results.cell, compared.results.signs)):
-            if side == "harness" or each.code != "repairs_not_made":
+            if side == "harness" or each.code not in ("repairs_not_made", "selections_not_made"):
                 yield f"{letter} has the warning {each.code}: {each.message}"
 
 

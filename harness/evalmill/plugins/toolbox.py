@@ -91,10 +91,12 @@ class Toolbox:
     repair_prompt: str | None = None
     _built_in: BuiltInTools = field(default=BuiltInTools(), repr=False)
     kind: str = "calls"
-    plain_model: PlainModel = no_model
-    ask_once: AskOnce = no_model
-    run_inputs: RunInputs = _no_sandbox
-    trace_base: Callable[[str, Verdict], Awaitable[Execution | None]] = _no_sandbox
+    plain_model: PlainModel = field(default_factory=lambda: no_model)
+    ask_once: AskOnce = field(default_factory=lambda: no_model)
+    run_inputs: RunInputs = field(default_factory=lambda: _no_sandbox)
+    trace_base: Callable[[str, Verdict], Awaitable[Execution | None]] = field(
+        default_factory=lambda: _no_sandbox
+    )
     _found: dict[str, str] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     async def code_in(self, reply: str) -> str:

@@ -18,6 +18,7 @@ Name = Literal[
     "truncated",
     "repair_truncated",
     "repair_refused",
+    "selection_refused",
     "stopped",
     "stopped_before_code",
     "broken_off",
@@ -77,6 +78,7 @@ def signs_of(run: RunRecord) -> RunSigns:
     digests = [_digest(chain[0].reply) for chain in chains]
     found = [sign for some in chains for a in some for sign in _of_attempt(a, a is some[0])]
     found += [Sign("repair_refused")] * _refused_repairs(run, len(chains))
+    found += [Sign("selection_refused")] * (run.stop_reason == "selector_overflow")
     found += _of_conduct(run)
     if repeated := len(digests) - len(set(digests)):
         found.append(Sign("repeated_candidates", str(repeated)))

@@ -66,6 +66,13 @@ def test_a_reply_cut_short_of_the_limit_needs_a_longer_context(warnings, tokens,
     assert fix in warnings(results)["truncated"]["fix"]
 
 
+def test_a_selector_that_had_no_room_is_told_of(tmp_path):
+    reasons, cell = ("selector_overflow", "passed", "passed"), make_results(["P P P"]).cell
+    runs = [run_of("T/0", n, RIGHT, stop_reason=reason) for n, reason in enumerate(reasons)]
+    (found,) = report(save(tmp_path / "a.db", CellResults.of(cell, runs)))["cells"]
+    assert [(w["code"], w["count"]) for w in found["warnings"]] == [("selections_not_made", 1)]
+
+
 def test_the_conclusion_counts_the_repairs_that_had_no_room(tmp_path):
     wrong, cell = answered(kind="wrong_answer"), make_results(["P P P"] * 2).cell
     runs = [run_of("T/0", n, wrong, stop_reason="context_overflow") for n in range(3)]

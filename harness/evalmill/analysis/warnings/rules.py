@@ -68,6 +68,13 @@ def _repairs_not_made(tally: Tally) -> _Found:
     return tally.repairs_never_made + tally.repairs_cut_short, f"{lost}.", fix
 
 
+def _selections_not_made(tally: Tally) -> _Found:
+    if not (count := tally.seen["selection_refused"]):
+        return None
+    said = f"In {counted(count, 'run')} the selector's call had no room, so candidate 1 was kept."
+    return count, said, "Serve the model with a longer context, or use fewer candidates."
+
+
 def _cut_by_stop(tally: Tally) -> _Found:
     if not (stops := tally.user_stops):
         return None
@@ -169,6 +176,7 @@ def _missing_package(tally: Tally) -> _Found:
 _RULES: dict[str, Callable[[Tally], _Found]] = {
     "truncated": _truncated,
     "repairs_not_made": _repairs_not_made,
+    "selections_not_made": _selections_not_made,
     "cut_by_stop": _cut_by_stop,
     "answer_in_reasoning": _answer_in_reasoning,
     "unfinished_reasoning": _unfinished_reasoning,
