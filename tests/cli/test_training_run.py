@@ -88,11 +88,13 @@ def report(folder, *flags, env=None):
 
 def test_the_terminal_has_the_table_and_the_choice(folder):
     header, *rest = report(folder).splitlines()
-    assert header.split() == ["model", *SIZES, "average"]
+    assert header.split() == ["model", *SIZES, "average", "tokens"]
     for line, (step, standing) in zip(rest, STANDINGS.items(), strict=False):
         means = [f"{each:.3f}" for each in (*SCORES[step].values(), AVERAGES[step])]
         marks = [] if standing == "behind" else [standing]
-        assert re.sub(r"\[.*?\]", "", line).split() == [f"step-{step}", *means, *marks]
+        label, *figures = re.sub(r"\[.*?\]", "", line).split()
+        assert int(figures.pop(len(means))) > 0
+        assert [label, *figures] == [f"step-{step}", *means, *marks]
         assert "[{:.3f}, {:.3f}]".format(*interval(step, "sums")) in line
     assert rest[5:7] == ["", CHOICE]
     assert len(rest) < 12

@@ -156,5 +156,5 @@ def test_show_folds_the_thinking_and_export_has_it(tmp_path):
     assert "Secret" not in folded.stdout
     assert r"=Secret\x1b[2J" in evalmill("show", path, PROBLEM.task_id, "--thinking").stdout
     table = evalmill("export", path, "--format", "csv").stdout
-    assert table.splitlines()[0].endswith(",doubt,reasoning,reasoning_tokens,label,step")
+    assert ",doubt,reasoning,reasoning_tokens,label,step," in table.splitlines()[0]
     assert r",'=Secret\x1b[2J,1200" in table

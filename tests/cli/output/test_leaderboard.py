@@ -30,7 +30,8 @@ def test_many_files_give_one_short_table_and_the_details_when_asked(files, monke
     assert "pass@1 on the plus tests is 0.700" in evalmill("report", *files, "--details").words
 
 
-def test_one_file_of_many_models_is_as_short(tmp_path):
+def test_one_file_of_many_models_is_as_short(tmp_path, monkeypatch):
+    monkeypatch.delenv("COLUMNS", raising=False)
     cells = [cell(b, solving(n), f"m{n}", id=n + ord(b)) for b in "ab" for n in range(10, 60, 10)]
     assert len(evalmill("report", save(tmp_path / "a.db", *cells)).stdout.splitlines()) < 22
 

@@ -22,7 +22,7 @@ def counts(cluster):
     families = {each.name: each for each in scheduler_registry(cluster.scheduler).collect()}
     gauges = {s.labels["code"]: s.value for s in families["evalmill_sweep_warnings"].samples}
     found = {each.code: each.count for each in cell.warnings}
-    assert (len(gauges), {code: n for code, n in gauges.items() if n}) == (8, found)
+    assert (len(gauges), {code: n for code, n in gauges.items() if n}) == (9, found)
     return found
 
 
