@@ -3,7 +3,7 @@
 import json
 import socket
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -13,7 +13,7 @@ from yarl import URL
 from evalmill.model import bodies
 from evalmill.model.address import Address
 from evalmill.model.dialects import Dialect
-from evalmill.model.faults import TransportFault
+from evalmill.model.faults import NotSent, TransportFault
 from evalmill.model.refusals import fault_for
 
 _MAX_ERROR_BYTES = 64 << 10
@@ -26,10 +26,10 @@ FAULTS = (aiohttp.ClientError, OSError, bodies.MalformedReply)
 
 
 class Connection:
-    """For one event loop."""
+    """For one event loop. `may_send` is asked once connected, just before a payload leaves."""
 
-    def __init__(self, address: Address) -> None:
-        self._address = address
+    def __init__(self, address: Address, may_send: Callable[[], bool] | None = None) -> None:
+        self._address, self._may_send = address, may_send
         self._session: aiohttp.ClientSession | None = None
         # llama.cpp closes the connection after a stream, though it says that it will not.
         self._reuses = False
@@ -45,10 +45,13 @@ class Connection:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A response with status 200. Any other is raised, and so are `FAULTS`."""
         if self._session is None:
+            trace = aiohttp.TraceConfig()
+            trace.on_request_chunk_sent.append(self._before_sending)
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEPALIVE_SECONDS),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+                trace_configs=[trace],
             )
         async with self._session.request(
             "GET" if payload is None else "POST",
@@ -70,8 +73,15 @@ class Connection:
                 raise fault_for(response.status, response.headers, bytes(body), self._address)
             yield response
 
-    def explain(self, error: Exception) -> TransportFault:
+    async def _before_sending(self, *_: object) -> None:
+        """Despite its signal's name, aiohttp calls this before it writes, and wraps the error."""
+        if self._may_send and not self._may_send():
+            raise NotSent
+
+    def explain(self, error: Exception) -> TransportFault | NotSent:
         """Raise it outside the handler, so that it holds no link to the error and its headers."""
+        if isinstance(error.__cause__, NotSent):
+            return NotSent()
         where = f"the model server at {self._address.shown}"
         if isinstance(error, bodies.MalformedReply):
             return TransportFault(f"The reply of {where} {error}.", "bad_reply")

@@ -36,6 +36,10 @@ class TransportFault(EvalmillError):
         return type(self), (str(self), self.cause, self.retry_after, self.status)
 
 
+class NotSent(Exception):
+    """A request that its sender no longer wanted when it was about to leave. No server's fault."""
+
+
 class RequestRefused(EvalmillError):
     """A request that the server will not take, however often it is asked."""
 

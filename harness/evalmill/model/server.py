@@ -36,7 +36,8 @@ class ModelServer:
     """A client of one server, for one event loop. `url` has no credentials, so it can be shown.
 
     `timeout` is for a whole request, and `silence` for a pause in one. `first_names` has the name
-    in each model's first reply, for where no other is known.
+    in each model's first reply, for where no other is known. If `may_send` says no at the last
+    moment, a request raises `NotSent`.
     """
 
     def __init__(
@@ -49,9 +50,11 @@ class ModelServer:
         silence: float | None = None,
         listing_seconds: float = 30.0,
         first_names: dict[str, str] | None = None,
+        may_send: Callable[[], bool] | None = None,
     ) -> None:
         self._address = parse_address(url, api_key, dialect)
-        self._connection, self._patience = Connection(self._address), Patience(timeout, silence)
+        self._connection = Connection(self._address, may_send)
+        self._patience = Patience(timeout, silence)
         self._first_names = {} if first_names is None else first_names
         self._listing_seconds = listing_seconds
         self.url, self.dialect = self._address.shown, self._address.dialect

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from evalmill.model.faults import NotSent
 from evalmill.model.listing import ServedModel
 from evalmill.model.prompts import DEFAULT_SYSTEM, RESERVED_FIELDS
 from evalmill.model.server import ModelServer
@@ -113,6 +114,26 @@ async def test_a_completion_stops_where_its_function_ends(ask, model):
     reply = await ask("\n    return 1\n\nclass Next: ...", "def f():", api="completions")
     assert reply.text == "\n    return 1\n"
     assert model.requests[0].api == "completions"
+
+
+@pytest.mark.parametrize("earlier", [0, 1], ids=["a new connection", "a kept connection"])
+async def test_a_request_that_is_unwanted_by_the_time_it_would_leave_stays_here(model, earlier):
+    wanted = asyncio.Event()
+    wanted.set()
+    model.script = lambda request: "ok"
+    async with ModelServer(model.url, may_send=wanted.is_set) as server:
+        for _ in range(earlier):
+            await server.ask(SETTINGS, "go", 1)
+        asking = asyncio.create_task(server.ask(SETTINGS, "go", 2))
+        asyncio.get_running_loop().call_soon(wanted.clear)
+        if earlier:
+            wanted.clear()
+        with pytest.raises(NotSent):
+            await asking
+        assert (await server.models()).models
+        wanted.set()
+        await server.ask(SETTINGS, "go", 3)
+    assert [request.seed for request in model.requests] == [1] * earlier + [3]
 
 
 async def test_models_are_listed_with_their_context(model):

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from evalmill.model.faults import NotSent
 from tests.support.memory_endpoint import MemoryEndpoint, Server
 from tests.support.virtual_time import in_virtual_time
 
@@ -101,6 +102,26 @@ async def test_nothing_is_asked_while_the_scheduler_is_out_of_touch():
     assert (len(server.asked), endpoint.limiter.held) == (1, 0)
     endpoint.scheduler.answers.set()
     assert (await queued.task).text == "one"
+
+
+@in_virtual_time
+async def test_a_request_held_back_at_the_last_moment_waits_and_is_no_retry():
+    class Frozen(Server):
+        async def ask(self, *given):
+            if not frozen:
+                frozen.append(self)
+                endpoint.scheduler.answers.clear()
+                raise NotSent
+            return await super().ask(*given)
+
+    frozen, server = [], Frozen("one")
+    endpoint = MemoryEndpoint(server, retries=0)
+    run = endpoint.start()
+    await asyncio.sleep(60)
+    assert (frozen, server.asked, endpoint.limiter.held) == ([server], [], 0)
+    endpoint.scheduler.answers.set()
+    reply = await run.task
+    assert (reply.text, reply.transport_retries, run.fault) == ("one", 0, None)
 
 
 @in_virtual_time

@@ -4,7 +4,13 @@ import asyncio
 from dataclasses import replace
 
 from evalmill.errors import ContextOverflow
-from evalmill.model.faults import QuotaSpent, RequestRefused, TransportFault, backoff_seconds
+from evalmill.model.faults import (
+    NotSent,
+    QuotaSpent,
+    RequestRefused,
+    TransportFault,
+    backoff_seconds,
+)
 from evalmill.model.room import with_less_room
 from evalmill.reply import Reply
 from evalmill_scheduler.protocol.messages import Charge, EndpointNews, Route
@@ -76,6 +82,8 @@ class EndpointClient:
             was_out = replica.standing.out
             try:
                 reply = await self._send(request, replica)
+            except NotSent:
+                continue
             except TransportFault as fault:
                 if not self._blame.may_retry(request, replica, fault, was_out):
                     # If a sound replica found fault with the request itself, that is the cause.

@@ -3,8 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any
 
+from evalmill.model.server import ModelServer
 from evalmill.reply import Reply
 from evalmill_scheduler.protocol.broker import Broker
 from evalmill_scheduler.protocol.endpoints import Endpoint
@@ -82,7 +84,9 @@ class Clients:
             self._metrics.requests.labels(endpoint.name).set_function(lambda: made.held)
             self._metrics.waiting.labels(endpoint.name).set_function(lambda: made.wanted)
             self._metrics.limit.labels(endpoint.name).set_function(lambda: made.limit)
-        limiter.endpoint, replicas = endpoint, Replicas(endpoint)
+        # A worker that stood still while it connected may have lost the run by now.
+        connect = partial(ModelServer, may_send=lambda: self._heartbeats.in_touch)
+        limiter.endpoint, replicas = endpoint, Replicas(endpoint, connect)
         self._start(self._watch(replicas))
         return EndpointClient(limiter, replicas, self._heartbeats, self._outbox, self._metrics)
 
