@@ -73,9 +73,11 @@ class Connection:
                 raise fault_for(response.status, response.headers, bytes(body), self._address)
             yield response
 
-    async def _before_sending(self, *_: object) -> None:
+    async def _before_sending(
+        self, _session: object, _context: object, sent: aiohttp.TraceRequestChunkSentParams
+    ) -> None:
         """Despite its signal's name, aiohttp calls this before it writes, and wraps the error."""
-        if self._may_send and not self._may_send():
+        if sent.chunk and self._may_send and not self._may_send():
             raise NotSent
 
     def explain(self, error: Exception) -> TransportFault | NotSent:
