@@ -10,7 +10,7 @@ from evalmill.execution import Execution
 from evalmill.grading.cache import GradingCache
 from evalmill.grading.keys import key_of
 from evalmill.grading.stored import ReadStored
-from evalmill.languages import LANGUAGES
+from evalmill.languages import language_named
 from evalmill.settings import GradingSettings
 from evalmill.testkinds import kind_and_language
 from evalmill.testkinds.kind import GradingContext, TestKind
@@ -89,7 +89,7 @@ class CachedTrials:
         self, problem: Problem, stage: str, code: str, judge: _Judging
     ) -> Verdict:
         """Programs that differ only in comments, quotes and layout share a slow verdict."""
-        normal_form = LANGUAGES[problem.language].normal_form
+        normal_form = language_named(problem.language).normal_form
         form = await asyncio.to_thread(normal_form, code, self._sandbox.python)
         ours = False
 

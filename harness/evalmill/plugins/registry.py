@@ -1,4 +1,4 @@
-"""Finding agents, validators, strategies, selectors and benchmarks through entry points."""
+"""Finding agents, validators, strategies, selectors, benchmarks and languages by entry point."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ from evalmill.errors import InputError
 from evalmill.plugins.source import package_of, source_digest
 from evalmill.wording import did_you_mean
 
-Group = Literal["agents", "validators", "strategies", "selectors", "benchmarks"]
+Group = Literal["agents", "validators", "strategies", "selectors", "benchmarks", "languages"]
 
 SINGULAR: dict[Group, str] = {
     "agents": "agent",
@@ -20,6 +20,7 @@ SINGULAR: dict[Group, str] = {
     "strategies": "repair strategy",
     "selectors": "selector",
     "benchmarks": "benchmark",
+    "languages": "language",
 }
 
 # The papers' names, as researchers first try them, in lower case and without hyphens.

@@ -6,7 +6,7 @@ from typing import Any
 from evalmill.benchmarks import tiers
 from evalmill.benchmarks.problem import Problem
 from evalmill.errors import InputError
-from evalmill.languages import LANGUAGES, Language
+from evalmill.languages import Language, installed_languages, known_name, language_named
 from evalmill.testkinds import calls, stdio, suite
 from evalmill.testkinds.kind import TestKind
 
@@ -14,12 +14,13 @@ TEST_KINDS: dict[str, TestKind[Any]] = {"calls": calls, "stdio": stdio, "suite":
 
 
 def kind_and_language(problem: Problem) -> tuple[TestKind[Any], Language]:
-    if problem.kind not in TEST_KINDS or problem.language not in LANGUAGES:
+    if problem.kind not in TEST_KINDS or known_name(problem.language) != problem.language:
         raise InputError(
             f"{problem.task_id} is tested by {problem.kind!r} in {problem.language!r}, and this "
-            f"evalmill knows {', '.join(TEST_KINDS)} in {', '.join(LANGUAGES)}. Upgrade it."
+            f"evalmill knows {', '.join(TEST_KINDS)} in {', '.join(installed_languages())}. "
+            "Upgrade it, or install the language's package."
         )
-    return TEST_KINDS[problem.kind], LANGUAGES[problem.language]
+    return TEST_KINDS[problem.kind], language_named(problem.language)
 
 
 def count_tests(problem: Problem) -> tuple[int, int]:

@@ -50,6 +50,10 @@ def python_syntax(toolbox: Toolbox) -> Validator:
     return of_code(compiled, Cost.PARSE, toolbox.code_in)
 
 
+def compiles(toolbox: Toolbox) -> Validator:
+    return python_syntax(toolbox)
+
+
 def lint(
     toolbox: Toolbox, select: list[str] | None = None, ignore: list[str] | None = None
 ) -> Validator:

@@ -6,3 +6,6 @@ from evalmill.languages.python.scripts import find_script
 from evalmill.languages.python.syntax import normal_form
 
 __all__ = ["add_names", "find_function", "find_program", "find_script", "normal_form"]
+
+title = "Python"
+comment = "#"

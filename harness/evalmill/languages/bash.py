@@ -1,0 +1,6 @@
+"""Bash."""
+
+from evalmill.languages.built import BuiltLanguage
+from evalmill_sandbox.toolchain import Toolchain
+
+LANGUAGE = BuiltLanguage("Bash", Toolchain((), "", ""), comment="#")

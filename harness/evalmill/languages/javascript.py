@@ -1,0 +1,6 @@
+"""JavaScript."""
+
+from evalmill.languages.built import BuiltLanguage
+from evalmill_sandbox.toolchain import Toolchain
+
+LANGUAGE = BuiltLanguage("JavaScript", Toolchain((), "", ""))
