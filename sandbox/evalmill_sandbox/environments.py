@@ -1,14 +1,17 @@
 """Environments: the interpreter and the packages that a benchmark's programs run with."""
 
+import functools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from evalmill_sandbox.errors import SandboxError
+from evalmill_sandbox.toolchain import Toolchain
 
 RECIPES = Path(__file__).with_name("recipes")
 
@@ -21,6 +24,7 @@ class Environment:
     `requirements` are added to the recipe's packages, from wheels only. `pins` is a file that
     lists every package, and is trusted to run their installers. `conda` names a Python of the
     environment's own and the programs beside it, and `nltk_data` the parts of NLTK's data.
+    A language's has a `toolchain` in its folder, beside the default Python.
     """
 
     recipe: Path
@@ -30,10 +34,16 @@ class Environment:
     pins: Path | None = None
     conda: tuple[str, ...] = ()
     nltk_data: tuple[str, ...] = ()
+    toolchain: Toolchain | None = None
+
+    @property
+    def has_python(self) -> bool:
+        """Whether its folder has the Python that its boxes run."""
+        return bool(self.requirements or self.pins)
 
     @property
     def has_folder(self) -> bool:
-        return bool(self.requirements or self.pins)
+        return self.has_python or self.toolchain is not None
 
 
 def pins_in(file: Path) -> tuple[str, ...]:
@@ -85,12 +95,18 @@ def requirements_of(name: str) -> tuple[str, ...]:
     return tuple(name.removeprefix(_WITH).split()) if name.startswith(_WITH) else ()
 
 
+def environment_names() -> list[str]:
+    return list(dict.fromkeys([*ENVIRONMENTS, *sorted(_languages())]))
+
+
 def environment_named(name: str) -> Environment:
     if name in ENVIRONMENTS:
         return ENVIRONMENTS[name]
+    if name in _languages():
+        return replace(_PYTHON, name=name, toolchain=_toolchain_of(_languages()[name]))
     if not (requirements := requirements_of(name)):
         raise SandboxError(
-            f"There is no environment {name!r}, only {', '.join(ENVIRONMENTS)}, and "
+            f"There is no environment {name!r}, only {', '.join(environment_names())}, and "
             f"{_WITH}PACKAGES. If a newer evalmill named it, upgrade evalmill."
         )
     # A name may come from a file or over the network, and its words go to an installer.
@@ -101,6 +117,23 @@ def environment_named(name: str) -> Environment:
     if canonical != name:
         raise SandboxError(f"There is no environment {name!r}. Write it as {canonical!r}.")
     return replace(_PYTHON, name=name, requirements=requirements)
+
+
+@functools.cache
+def _languages() -> dict[str, EntryPoint]:
+    """Each installed language has an environment of its name."""
+    return {point.name: point for point in entry_points(group="evalmill.languages")}
+
+
+def _toolchain_of(language: EntryPoint) -> Toolchain:
+    try:
+        toolchain: Toolchain = language.load().toolchain
+    except Exception as error:
+        raise SandboxError(
+            f"The language {language.name!r} ({language.value}) could not be loaded: "
+            f"{type(error).__name__}: {error}. Fix or reinstall its package."
+        ) from error
+    return toolchain
 
 
 def _normalised(text: str) -> str:

@@ -11,6 +11,7 @@ from evalmill_sandbox.runner import DRIVERS, wire
 
 # Takes the next records, and says whether the job should go on.
 OnRecords = Callable[[list[bytes]], Awaitable[bool]]
+Driver = Literal["calls", "script", "faked_streams", "suite", "printing_calls", "traced", "compiler", "executable"]
 
 
 def pack_arguments(arguments: Sequence[Any]) -> bytes:
@@ -47,9 +48,7 @@ class Job:
     spare_bytes: int = 0
     max_value_bytes: int = 1 << 20
     # The runner's module that loads the program and makes each call, and its settings.
-    driver: Literal["calls", "script", "faked_streams", "suite", "printing_calls", "traced"] = (
-        "calls"
-    )
+    driver: Driver = "calls"
     options: Mapping[str, Any] = field(default_factory=dict)
     # Run among the program's names, before it.
     prelude: str = ""
@@ -58,6 +57,8 @@ class Job:
     star_imports: tuple[str, ...] = ()
     # The second policy: subprocesses and loopback are allowed, and all count as one program.
     tree: bool = False
+    # What it starts stays for the next such job, in a box that takes no others. For a compiler.
+    resident: bool = False
     # A step that ends before this multiple of its limit was close, and is worth measuring again.
     grace: float = 1.5
     # The pool's word on earlier tries: one was killed or lost, and the last was refused a process.
@@ -97,6 +98,7 @@ class Job:
             "pack_seconds": 2.0 + self.max_value_bytes / 2e6,
             "total_seconds": self.total_seconds,
             "grace": self.grace,
+            "resident": self.resident,
             "again": self.again,
             "was_refused": self.was_refused,
         }

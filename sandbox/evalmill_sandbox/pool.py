@@ -42,6 +42,9 @@ class Sandbox:
         self.busy = self.replaced = self.faults = 0
         self.on_wait: Callable[[float], None] | None = None
         self._launcher = launcher
+        # A toolchain's programs are all trees, and its compilers have boxes of their own.
+        self._trees_first = launcher.has_toolchain
+        self._most_idle = (4 if launcher.has_toolchain else 2) * slots + 4
         self.free_slots = asyncio.Semaphore(slots)
         self._idle: list[Box] = []
         self._boxes: set[Box] = set()
@@ -53,8 +56,8 @@ class Sandbox:
 
     async def open(self) -> None:
         """Returns once a box has run a program. A second starts beside it, for a reference."""
-        first = self._spawn(self._start_box(Job.memory_mb))
-        self._spares.append(self._spawn(self._start_box(Job.memory_mb)))
+        first = self._spawn(self._start_box(Job.memory_mb, self._trees_first))
+        self._spares.append(self._spawn(self._start_box(Job.memory_mb, self._trees_first)))
         self._idle.append(await asyncio.shield(first))
 
     async def run(self, job: Job, on_records: OnRecords) -> Ending:
@@ -145,20 +148,21 @@ class Sandbox:
                 self._idle.append(box)
             else:
                 self._retire(box)
-            if len(self._idle) > 2 * self.slots + 4:
+            if len(self._idle) > self._most_idle:
                 self._retire(self._idle.pop(0))
 
     async def _box_for(self, job: Job) -> Box:
         self._refuse_if_closed()
         # A box that has imported a slow package forks slowly, so it is kept for those that use it.
         role = (job.role, *job.slow_packages) if job.role == "candidate" else (job.role,)
+        role += ("resident",) * job.resident
         roles = (None,) if job.fresh else (None, role)
         while True:
             fitting = [box for box in self._idle if box.role in roles and box.tree == job.tree]
             if fitting:
                 box = fitting[-1]
                 self._idle.remove(box)
-            elif self._spares and not job.tree:
+            elif self._spares and job.tree == self._trees_first:
                 try:
                     box = await self._spares.pop()
                 except SandboxError:

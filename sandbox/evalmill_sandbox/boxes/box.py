@@ -20,6 +20,7 @@ from evalmill_sandbox.errors import Denied, LimitTooLow, SandboxError, SandboxLo
 from evalmill_sandbox.job import Ending, Job, OnRecords, pack_arguments
 from evalmill_sandbox.reading import Fault, Value, read_record
 from evalmill_sandbox.runner import wire
+from evalmill_sandbox.toolchain import Toolchain
 
 # The runner arrives on standard input, so an image needs nothing of evalmill and never goes stale.
 BOOTSTRAP = """\
@@ -54,12 +55,14 @@ class Launch:
     limits_from: str = ""
     # The container runtime, if a program could fare differently under it.
     runtime: str = ""
+    toolchain: Toolchain | None = None
 
 
 class Launcher(Protocol):
     """One way to start boxes. `launch` blocks, and is called in a thread."""
 
     kind: str
+    has_toolchain: bool
 
     def launch(self, memory_mb: int, tree: bool = False) -> Launch: ...
 
@@ -102,8 +105,9 @@ class Box:
         if kind != wire.HELLO:
             raise SandboxError("Something other than the supervisor answered.")
         self.python = json.loads(hello)["python"]
-        runtime = [self._launch.runtime] if self._launch.runtime else []
-        identity = json.dumps([runner.VERSION, json.loads(hello), *runtime], sort_keys=True)
+        more: list[object] = [self._launch.runtime] if self._launch.runtime else []
+        more += self._launch.toolchain.identity if self._launch.toolchain else []
+        identity = json.dumps([runner.VERSION, json.loads(hello), *more], sort_keys=True)
         self.fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
         seen: list[bytes] = []
 

@@ -63,7 +63,9 @@ class DockerLauncher:
         self, environment: Environment, runtime: str | None, notify: Callable[[str], None]
     ) -> None:
         self._runtime = runtime
-        self._python = f"{PREFIX}/bin/python" if environment.has_folder else "python3"
+        self._python = f"{PREFIX}/bin/python" if environment.has_python else "python3"
+        self._toolchain = environment.toolchain
+        self.has_toolchain = environment.toolchain is not None
         self._version: str | None = None
         try:
             with contextlib.closing(docker.from_env(timeout=10)) as client:
@@ -86,7 +88,7 @@ class DockerLauncher:
             stream = undo.enter_context(plain_socket(api.attach_socket(container, params=streams)))
             api.start(container)
             undo.pop_all()
-        setup = {**_SETUP, "tree": tree}
+        setup = {**_SETUP, "tree": tree, "toolchain": PREFIX if self.has_toolchain else ""}
         return Launch(
             stream,
             multiplexed=True,
@@ -94,6 +96,7 @@ class DockerLauncher:
             end=lambda: self._remove(container),
             limits_from=_LIMITS_FROM,
             runtime=self._traits.runtime,
+            toolchain=self._toolchain,
         )
 
     def _create(self, api: docker.APIClient, memory_mb: int, tree: bool) -> str:

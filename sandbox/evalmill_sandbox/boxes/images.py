@@ -148,17 +148,19 @@ def build_image(
     return None
 
 
-def python_of(api: docker.APIClient, base: str) -> tuple[Target, str]:
-    """An image's Python version and processor, and the path of that Python."""
-    container = api.create_container(
-        base, entrypoint=["python3", "-c", _ASK_PYTHON], network_disabled=True, tty=True
-    )
+def printed_in(api: docker.APIClient, image: str, command: list[str]) -> str:
+    container = api.create_container(image, entrypoint=command, network_disabled=True, tty=True)
     try:
         api.start(container)
         api.wait(container)
-        words = api.logs(container).decode(errors="replace").split()
+        return str(api.logs(container).decode(errors="replace"))
     finally:
         api.remove_container(container, force=True, v=True)
+
+
+def python_of(api: docker.APIClient, base: str) -> tuple[Target, str]:
+    """An image's Python version and processor, and the path of that Python."""
+    words = printed_in(api, base, ["python3", "-c", _ASK_PYTHON]).split()
     if len(words) != 3:
         raise SandboxError(f"Python does not run in {base}: {' '.join(words)[:300]}")
     return Target(words[0], words[1]), words[2]

@@ -22,6 +22,7 @@ from evalmill_sandbox.building.target import Target, base_interpreter
 from evalmill_sandbox.environments import Environment
 from evalmill_sandbox.errors import Denied, SandboxError
 from evalmill_sandbox.runner.wire import MOST_THREADS
+from evalmill_sandbox.toolchain import Toolchain
 
 _LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/nix/store")
 _PROGRAMS = ("/bin", "/usr/bin", "/etc/alternatives")
@@ -46,7 +47,9 @@ class LocalLauncher:
         if bwrap is None:
             raise SandboxError("bubblewrap is not installed (no `bwrap` on PATH).")
         self._other_user = other_user
-        if environment.has_folder:
+        self._toolchain = environment.toolchain
+        self.has_toolchain = environment.toolchain is not None
+        if environment.has_python:
             self._packages = []
             mounts = _folder_mounts(ready_folder(environment, Target.here(), notify))
             python = [f"{PREFIX}/bin/python"]
@@ -55,6 +58,8 @@ class LocalLauncher:
             self._packages = [_inside(folder) for folder in packages]
             mounts = [*_python_mounts(), *_package_mounts(packages)]
             python = [_inside(base_interpreter()), "-S"]
+        if self.has_toolchain:
+            mounts += _at_prefix(ready_folder(environment, Target.here(), notify))
         self._counts: dict[str, list[tuple[str, str]]] = {}
         for name, counts in host.counts().items():
             for number, (file, word) in enumerate(counts):
@@ -75,7 +80,9 @@ class LocalLauncher:
         return _start(
             self._commands[tree],
             self._packages,
+            self._toolchain,
             **setup,
+            toolchain=PREFIX if self.has_toolchain else "",
             counts=self._counts,
             also_writable=writable,
         )
@@ -87,10 +94,14 @@ class UnsafeLauncher:
     kind = "unsafe"
 
     def __init__(self, environment: Environment, notify: _Notify = lambda _: None) -> None:
+        self._toolchain = environment.toolchain
+        self.has_toolchain = environment.toolchain is not None
+        self._folder = ""
         if environment.has_folder:
+            self._folder = str(ready_folder(environment, Target.here(), notify).path)
+        if environment.has_python:
             self._packages = []
-            built = ready_folder(environment, Target.here(), notify)
-            self._python = [str(built.path / "bin/python")]
+            self._python = [f"{self._folder}/bin/python"]
         else:
             self._packages = [str(folder) for folder in _package_files(environment)]
             self._python = [str(base_interpreter()), "-S"]
@@ -104,11 +115,13 @@ class UnsafeLauncher:
             "tree": tree,
             "also_writable": [],
             "counts": host.counts(),
+            "toolchain": self._folder if self.has_toolchain else "",
+            "temporary": tempfile.gettempdir(),
         }
-        return _start(command, self._packages, **setup, temporary=tempfile.gettempdir())
+        return _start(command, self._packages, self._toolchain, **setup)
 
 
-def _start(command: list[str], packages: list[str], **setup: object) -> Launch:
+def _start(command: list[str], packages: list[str], tools: Toolchain | None, **setup: object) -> Launch:
     # A tree's other programs do not tell us what they were refused, so the room must be there.
     if setup["tree"] and (shortfall := host.process_shortfall(MOST_THREADS)):
         raise Denied(shortfall)
@@ -138,7 +151,7 @@ def _start(command: list[str], packages: list[str], **setup: object) -> Launch:
                 os.killpg(process.pid, signal.SIGKILL)
             return process.communicate()[1]
 
-    return Launch(ours, multiplexed=False, setup=setup, end=end)
+    return Launch(ours, multiplexed=False, setup=setup, end=end, toolchain=tools)
 
 
 def _walls(bwrap: str, other_user: bool, tree: bool) -> list[str]:
@@ -178,8 +191,12 @@ def _with_libraries(*shown: Path) -> list[str]:
     return arguments
 
 
+def _at_prefix(folder: Folder) -> list[str]:
+    return [*_parents(Path(PREFIX)), "--ro-bind", str(folder.path), PREFIX]
+
+
 def _folder_mounts(folder: Folder) -> list[str]:
-    arguments = [*_parents(Path(PREFIX)), "--ro-bind", str(folder.path), PREFIX]
+    arguments = _at_prefix(folder)
     if folder.own_python:
         return [*_with_libraries(), *arguments]
     # The folder links to this machine's Python, which may have another path in there.

@@ -1,4 +1,4 @@
-"""Fetching from conda-forge what no wheel has: a Python, programs, and NLTK's data.
+"""Fetching from conda-forge what no wheel has: a Python, compilers, programs, and NLTK's data.
 
 It runs as a process of its own, so that an interrupt ends it and its memory is given back.
 """

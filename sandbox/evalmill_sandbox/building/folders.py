@@ -7,16 +7,15 @@ import json
 import os
 import re
 import shutil
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from evalmill_sandbox.building import PREFIX
+from evalmill_sandbox.building import PREFIX, toolchains
 from evalmill_sandbox.building.packages import install_packages, preferred_pins
-from evalmill_sandbox.building.steps import BuildError, StepFailed, Steps, progress
+from evalmill_sandbox.building.steps import CHANNEL, BuildError, StepFailed, Steps, progress
 from evalmill_sandbox.building.target import Target, base_interpreter
 from evalmill_sandbox.environments import Environment, pins_in
 
@@ -24,13 +23,16 @@ FINISH = Path(__file__).with_name("finish.py")
 NLTK_DATA_VERSION = "2022.05.27"
 # Raise it when a folder built the old way will no longer do.
 _LAYOUT = 1
-_CHANNEL = "EVALMILL_CONDA_CHANNEL names a mirror of conda-forge."
 _Notify = Callable[[str], None]
+_Sources = Callable[[], str]
 
 
 @dataclass(frozen=True)
 class Folder:
-    """An environment, laid out as a Python installation or, without `own_python`, as a venv."""
+    """An environment, laid out as a Python installation or, without `own_python`, as a venv.
+
+    A toolchain's has no Python, and neither has its `target`.
+    """
 
     path: Path
     environment: Environment
@@ -41,15 +43,20 @@ class Folder:
         return bool(self.environment.conda)
 
     @property
+    def lends_python(self) -> bool:
+        """Whether it only links to the Python of the machine or image."""
+        return not (self.own_python or self.environment.toolchain)
+
+    @property
     def runs_here(self) -> bool:
         here = Target.here()
-        return self.target == (
-            replace(here, python=self.target.python) if self.own_python else here
-        )
+        return self.target == (here if self.lends_python else replace(here, python=self.target.python))
 
     @property
     def recipe(self) -> list[object]:
         environment = self.environment
+        if environment.toolchain:
+            return [_LAYOUT, astuple(self.target), environment.toolchain.recipe]
         pins = pins_in(environment.pins) if environment.pins else preferred_pins(environment)
         wanted = [environment.requirements, environment.conda, environment.nltk_data]
         return [_LAYOUT, astuple(self.target), pins, *wanted]
@@ -69,14 +76,27 @@ def environments_folder() -> Path:
     return Path(os.environ.get("EVALMILL_ENVIRONMENTS") or cache / "environments").resolve()
 
 
-def ready_folder(environment: Environment, target: Target, notify: _Notify) -> Folder:
-    """`target` is the box's Python, which an environment with one of its own leaves aside."""
+def built_folder(environment: Environment) -> Path | None:
+    """The one for this machine, if it is there."""
+    with contextlib.suppress(BuildError):
+        if environment.has_folder and (path := _place(environment, Target.here()).path).is_dir():
+            return path
+    return None
+
+
+def ready_folder(
+    environment: Environment, target: Target, notify: _Notify, apt_sources: _Sources = str
+) -> Folder:
+    """`target` is the box's Python, which an environment with one of its own leaves aside.
+
+    `apt_sources` reads those of the box, for a machine that knows no mirror of Debian.
+    """
     folder = _place(environment, target)
     try:
         if not folder.path.is_dir():
             with locked(folder, notify) as lock:
                 if not folder.path.is_dir():
-                    _build(folder, lock, notify)
+                    _build(folder, lock, notify, apt_sources)
     except StepFailed as failure:
         raise BuildError(
             f"The environment {environment.name!r} could not be built: {failure}"
@@ -109,26 +129,31 @@ def locked(folder: Folder, notify: _Notify) -> Iterator[int]:
 
 
 def _place(environment: Environment, target: Target) -> Folder:
-    if environment.conda:
-        if not target.linux:
-            raise BuildError(
-                f"The environment {environment.name!r} needs Linux. Use the Docker sandbox."
-            )
+    if (environment.conda or environment.toolchain) and not target.linux:
+        raise BuildError(
+            f"The environment {environment.name!r} needs Linux. Use the Docker sandbox."
+        )
+    if environment.toolchain:
+        target = replace(target, python="")
+    elif environment.conda:
         target = replace(target, python=".".join(re.findall(r"\d+", environment.conda[0])[:2]))
     folder = Folder(environments_folder(), environment, target)
-    lent = str(base_interpreter()) if folder.runs_here and not folder.own_python else None
+    lent = str(base_interpreter()) if folder.runs_here and folder.lends_python else None
     key = hashlib.sha256(json.dumps([folder.recipe, folder.runs_here, lent]).encode()).hexdigest()
     words = re.sub(r"[^a-z0-9]+", "-", environment.name)[:40]
     return replace(folder, path=folder.path / f"{words}-{key[:12]}")
 
 
-def _build(folder: Folder, lock: int, notify: _Notify) -> None:
+def _build(folder: Folder, lock: int, notify: _Notify, apt_sources: _Sources) -> None:
     """The folder gets its name last, so whatever has that name is whole."""
     partial = folder.path.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
     steps = Steps(partial, folder.path.with_name("downloads"), lock)
-    plan = _plan(folder, steps, notify)
+    if toolchain := folder.environment.toolchain:
+        plan = toolchains.plan(toolchain, folder.target, folder.runs_here, steps, apt_sources)
+    else:
+        plan = _plan(folder, steps, notify)
     try:
         for number, (doing, step) in enumerate(plan.items(), 1):
             title = f"Building the environment {folder.environment.name!r} (once)"
@@ -167,23 +192,18 @@ def _install(folder: Folder, steps: Steps) -> None:
         (steps.folder / "bin/python3").symlink_to("python")
 
 
-def _conda(errand: str, steps: Steps, *arguments: str) -> None:
-    command = [sys.executable, "-P", "-m", f"{__package__}.conda", errand]
-    steps.run([*command, steps.downloads / "conda", *arguments], os.environ)
-
-
 def _fetch_python(folder: Folder, steps: Steps) -> None:
     try:
-        _conda("install", steps, folder.target.machine, *folder.environment.conda)
+        steps.conda("install", folder.target.machine, *folder.environment.conda)
     except StepFailed as failure:
-        raise StepFailed(f"{failure} Its Python comes from conda-forge. {_CHANNEL}") from None
+        raise StepFailed(f"{failure} Its Python comes from conda-forge. {CHANNEL}") from None
 
 
 def _fetch_nltk_data(folder: Folder, steps: Steps, notify: _Notify) -> None:
     try:
-        _conda("nltk-data", steps, NLTK_DATA_VERSION, *folder.environment.nltk_data)
+        steps.conda("nltk-data", NLTK_DATA_VERSION, *folder.environment.nltk_data)
     except StepFailed as failure:
-        notify(f"Going on without NLTK's data: {failure} {_CHANNEL}")
+        notify(f"Going on without NLTK's data: {failure} {CHANNEL}")
         return
     # The data decides verdicts, and the fingerprint is read off the names of such folders.
     info = steps.folder / folder.target.site_packages / f"nltk_data-{NLTK_DATA_VERSION}.dist-info"

@@ -1,7 +1,9 @@
 """Running the steps of a build, and telling the user how far it is."""
 
 import contextlib
+import os
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,6 +13,7 @@ from pathlib import Path
 from evalmill_sandbox.errors import SandboxError
 
 QUIET_SECONDS = 30.0
+CHANNEL = "EVALMILL_CONDA_CHANNEL names a mirror of conda-forge."
 
 
 class BuildError(SandboxError):
@@ -45,6 +48,10 @@ class Steps:
     folder: Path
     downloads: Path
     lock: int
+
+    def conda(self, errand: str, *arguments: str) -> None:
+        command = [sys.executable, "-P", "-m", f"{__package__}.conda", errand]
+        self.run([*command, self.downloads / "conda", *arguments], os.environ)
 
     def run(self, command: Sequence[str | Path], variables: Mapping[str, str]) -> None:
         done = subprocess.run(

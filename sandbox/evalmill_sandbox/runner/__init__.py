@@ -30,4 +30,6 @@ DRIVERS = {
     "printing_calls": ("printing_calls",),
     "traced": ("traced",),
     "suite": ("honesty", "frameworks", "suite"),
+    "compiler": ("commands", "compiler"),
+    "executable": ("script", "commands", "executable"),
 }

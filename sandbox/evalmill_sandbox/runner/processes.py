@@ -55,15 +55,18 @@ class Process:
 
 
 class Tree(Process):
-    """A candidate and its descendants, whose orphans the supervisor inherits."""
+    """A candidate and its descendants, whose orphans the supervisor inherits.
 
-    def __init__(self, pid: int, memory_bytes: int) -> None:
+    `spent` is the CPU time that processes which were there before it have had.
+    """
+
+    def __init__(self, pid: int, memory_bytes: int, spent: float = 0.0) -> None:
         super().__init__(pid)
         self._memory_bytes = memory_bytes
         self._boxed = os.getpid() == 1
         self._living: list[int] = []
         self._inherited: int | None = None
-        self._reaped_before = _reaped_seconds()
+        self._reaped_before = _reaped_seconds() + spent
 
     def cpu_seconds(self) -> float:
         """Also notes who is alive, and whether together they are `too_large`."""

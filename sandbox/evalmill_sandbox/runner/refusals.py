@@ -42,6 +42,10 @@ def lack_in(error: BaseException) -> int | None:
     return _LACKS.get(error.errno or 0) if type(error) is OSError else None
 
 
+def note_lack(lack: int) -> None:
+    _notes[lack] = 1
+
+
 def note(error: BaseException | None) -> None:
     try:
         for _ in range(_MOST_CAUSES):

@@ -39,7 +39,7 @@ def load(
 
     def call(given: bytes) -> tuple[int, bytes, bytes]:
         # Files and not pipes, so that a program may ask for its input's size.
-        with _nameless() as stdin, _nameless() as stdout, mmap.mmap(-1, NOTE_BYTES) as note:
+        with nameless() as stdin, nameless() as stdout, mmap.mmap(-1, NOTE_BYTES) as note:
             stdin.write(given)
             stdin.seek(0)
             if (pid := os.fork()) == 0:
@@ -58,7 +58,7 @@ def load(
     return call
 
 
-def _nameless() -> Any:
+def nameless() -> Any:
     name = os.urandom(8).hex()
     try:
         return open(name, "xb+")

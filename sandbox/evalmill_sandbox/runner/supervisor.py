@@ -59,6 +59,9 @@ class Supervisor:
         self._input, self._output = os.dup(0), os.dup(1)
         self._tree, self._isolated = setup["tree"], setup["isolated"]
         self._counts = setup["counts"]
+        # Whether the last job's other processes and files are still there, as it asked.
+        self._resident = False
+        self._spent = 0.0
         self._lockdown = Lockdown(
             user=setup["user"], threads=setup["threads"], strict=self._isolated, tree=self._tree
         )
@@ -96,8 +99,8 @@ class Supervisor:
             try:
                 ending = self._run(job)
             finally:
-                clean = self._scratch.wipe()
-            if clean and self._tree:
+                clean = self._resident or self._scratch.wipe()
+            if clean and self._tree and not self._resident:
                 clean = ports_are_free() if self._isolated else no_child_is_left()
             self._send(wire.END, json.dumps({**ending, "clean": clean}).encode())
 
@@ -126,6 +129,7 @@ class Supervisor:
                 if shortfall := self._lockdown.shortfall(job):
                     return {"why": "too_low", "complaint": shortfall}
                 witness = Witness(job, self._counts, self._tree)
+                self._spent = Tree(0, sys.maxsize).cpu_seconds() if self._resident else 0.0
                 lifeline, held = os.pipe()
                 pid = os.fork()
                 if pid == 0:
@@ -149,7 +153,7 @@ class Supervisor:
         counters: memoryview,
         witness: Witness,
     ) -> dict[str, Any]:
-        process = Tree(pid, job["memory_bytes"]) if self._tree else Process(pid)
+        process = Tree(pid, job["memory_bytes"], self._spent) if self._tree else Process(pid)
         stopwatch = Stopwatch(process, job)
         # Records up to `timed` were made in time. They wait while the witness is in doubt.
         sent = timed = wire.COUNTERS_BYTES
@@ -193,7 +197,9 @@ class Supervisor:
                 if written > sent or time.monotonic() - heard > _HEARTBEAT_SECONDS:
                     sent, heard = self._forward(log, sent, written), time.monotonic()
         finally:
-            process.end()
+            is_sound = why == "finished" and not witness.in_doubt
+            self._resident = job["resident"] and self._isolated and is_sound
+            Process.end(process) if self._resident else process.end()
         if witness.in_doubt and why not in ("stopped", "refused"):
             # What cannot be wiped is the program's own, and may well be what filled the folder.
             emptied = self._scratch.wipe()
@@ -267,6 +273,8 @@ def main(setup: dict[str, Any]) -> None:
     if setup["tree"]:
         programs = [os.path.dirname(sys.executable), "/usr/local/bin", "/usr/bin", "/bin"]
         os.environ.update(_FOR_CHILDREN, PATH=":".join(programs))
+        if setup["toolchain"]:
+            os.environ["TOOLCHAIN"] = setup["toolchain"]
         if setup["packages"]:
             os.environ["PYTHONPATH"] = ":".join(setup["packages"])
     sys.path[:] = [*filter(None, sys.path), *setup["packages"]]
