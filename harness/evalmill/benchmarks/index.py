@@ -31,7 +31,8 @@ def read_file(name: str, path: Path, reading: Reading, notify: Notify, hashed: b
 
     if not path.is_file() or path.stat().st_size < _LARGE_BYTES:
         return read()
-    key = content_hash(str(path.resolve()), reading.split, reading.tests, hashed)
+    choices = (reading.split, reading.tests, reading.task, reading.examples)
+    key = content_hash(str(path.resolve()), *choices, hashed)
     index, stamp = cache_folder() / "benchmarks" / f"{key[:32]}.jsonl", _stamp(path)
     known = _load(name, index, stamp)
     if known and all(reading.store.has(part) for each in known.problems for part in each.stored):

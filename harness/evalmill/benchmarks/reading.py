@@ -13,6 +13,7 @@ from evalmill.errors import InputError
 from evalmill.files.json_records import Record, brief, read_records
 from evalmill.files.parquet_records import is_parquet, read_parquet
 from evalmill.files.text import read_lines
+from evalmill.languages import PYTHON
 from evalmill_sandbox.environments import environment_for
 
 MAX_BYTES = 64 << 30
@@ -65,6 +66,11 @@ def read_rows(name: str, rows: Rows, reading: Reading) -> Benchmark:
         record.fields.clear()  # The next row may be as large.
         if problem is None:
             continue
+        if problems and problem.language != problems[0].language:
+            raise record.error(
+                f"it is in {problem.language}, and the first problem in {problems[0].language}. "
+                "A file holds one language: split it."
+            )
         if problem.task_id in seen:
             raise record.error(
                 f"task_id {brief(problem.task_id)} is also on {unit} {seen[problem.task_id]}. "
@@ -82,7 +88,13 @@ def read_rows(name: str, rows: Rows, reading: Reading) -> Benchmark:
         f"{message} ({unit} {line}" + (f" and {count - 1:,} more)." if count > 1 else ").")
         for message, (line, count) in list(reading.notes.items())[:_MOST_NOTES]
     ]
-    environment = own or environment_for(reading.requirements)
+    language = problems[0].language
+    if language != PYTHON and reading.requirements:
+        raise InputError(
+            f'The {rows.source} has "requirements", which are Python packages, but its problems '
+            f"are in {language}. Remove them."
+        )
+    environment = own or (environment_for(reading.requirements) if language == PYTHON else language)
     return Benchmark(name, tuple(problems), environment, tuple(notes), shape=", ".join(shapes))
 
 

@@ -45,11 +45,14 @@ def prompt_for(settings: ModelSettings, problem: Question) -> str:
     return first_prompt(settings, problem.prompt, problem.entry_point)
 
 
-def settings_for(settings: ModelSettings, problem: Question) -> ModelSettings:
+def settings_for(
+    settings: ModelSettings, problem: Question, rules: str = "authors"
+) -> ModelSettings:
     """With the problem's system message or stop strings, where the user set none."""
     key, value = "system", problem.asking.get("system")
     if settings.api == "completions":
-        stop = problem.asking.get("stop", AFTER_A_SCRIPT if problem.kind == "stdio" else None)
+        asking = {**problem.asking, **problem.asking.get(rules, {})}
+        stop = asking.get("stop", AFTER_A_SCRIPT if problem.kind == "stdio" else None)
         key, value = "stop", None if stop is None else tuple(stop)
     if value is None or getattr(settings, key) is not None:
         return settings

@@ -11,10 +11,16 @@ from evalmill.settings import ModelSettings
 from evalmill.wording import did_you_mean, quote
 
 DEFAULT_SYSTEM = "You are a capable programming assistant."
-INSTRUCTION = (
-    "Solve the problem below in Python. Reply with one Markdown code block "
-    "that holds the whole program, imports included."
-)
+
+
+def instruction(language: str) -> str:
+    return (
+        f"Solve the problem below in {language}. Reply with one Markdown code block "
+        "that holds the whole program, imports included."
+    )
+
+
+INSTRUCTION = instruction("Python")
 CHAT_TEMPLATE = INSTRUCTION + "\n```python\n{prompt}\n```"
 COMPLETIONS_TEMPLATE = "{prompt}"
 

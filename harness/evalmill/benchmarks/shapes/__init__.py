@@ -7,17 +7,28 @@ from evalmill.benchmarks.shapes.apps import APPS
 from evalmill.benchmarks.shapes.bigcodebench import BIGCODEBENCH
 from evalmill.benchmarks.shapes.evalplus import EVALPLUS
 from evalmill.benchmarks.shapes.fields import Reading, Shape
+from evalmill.benchmarks.shapes.humanevalpack import HUMANEVALPACK
 from evalmill.benchmarks.shapes.livecodebench import LIVECODEBENCH
+from evalmill.benchmarks.shapes.multipl_e import MULTIPL_E
 from evalmill.benchmarks.shapes.pairs import PAIRS
 from evalmill.benchmarks.shapes.suites import ASSERT_LIST, TEST_CODE, VISIBLE_TEST_CODE
 from evalmill.files.json_records import Record, brief
 from evalmill.wording import nearest
 
-__all__ = ["APPS", "ASSERT_LIST", "BIGCODEBENCH", "LIVECODEBENCH", "TEST_CODE", "shape_of"]
+__all__ = [
+    "APPS",
+    "ASSERT_LIST",
+    "BIGCODEBENCH",
+    "HUMANEVALPACK",
+    "LIVECODEBENCH",
+    "MULTIPL_E",
+    "TEST_CODE",
+    "shape_of",
+]
 
 # The first that fits is the row's.
 SHAPES = (
-    *(EVALPLUS, LIVECODEBENCH, BIGCODEBENCH, APPS),
+    *(EVALPLUS, LIVECODEBENCH, BIGCODEBENCH, APPS, MULTIPL_E, HUMANEVALPACK),
     *(ASSERT_LIST, TEST_CODE, VISIBLE_TEST_CODE, PAIRS),
 )
 _TEST_FIELDS = ("base_input", "plus_input", "test", "public_test", "test_list", "inputs", "outputs")
@@ -32,7 +43,9 @@ _TEST_NOT_RUN = (
 
 def shape_of(record: Record, reading: Reading) -> Shape:
     """Also notes each field that looks as if it was meant to be read, and is not."""
-    fitting = [shape for shape in SHAPES if all(map(record.has, shape.marks))]
+    fitting = [
+        shape for shape in SHAPES if all(map(record.has, shape.marks)) and shape.fits(record)
+    ]
     # An empty "base_input" is a fault of the row only if it has no other tests.
     if len(fitting) > 1 and (reading.tests == "test" or not record.fields.get("base_input")):
         fitting = [shape for shape in fitting if shape is not EVALPLUS]

@@ -12,7 +12,9 @@ from evalmill.benchmarks.inputs import decode_value, encode_value
 from evalmill.benchmarks.problem import Problem
 from evalmill.benchmarks.store import TestStore
 from evalmill.benchmarks.tiers import tier_text
+from evalmill.errors import InputError
 from evalmill.files.json_records import Record, brief
+from evalmill.languages import PYTHON, language_name
 
 MAX_TASK_ID_LENGTH = 200
 ID_FIELDS = ("task_id", "question_id", "problem_id", "id")
@@ -29,6 +31,8 @@ class Reading:
     store: TestStore
     split: str = "complete"
     tests: str = "inputs"
+    task: str = "synthesize"
+    examples: bool = False
     requirements: set[str] = field(default_factory=set)
     # Each warning, with the first line that it holds for and how many do.
     notes: dict[str, list[int]] = field(default_factory=dict)
@@ -45,13 +49,14 @@ class Reading:
 
 @dataclass(frozen=True)
 class Shape:
-    """A row has it when it has all of `marks`. `read` gives None for a row that is left out."""
+    """A row has it if it has all of `marks` and `fits`. `read` gives None to leave a row out."""
 
     name: str
     marks: tuple[str, ...]
     fields: tuple[str, ...]
     read: Callable[[Record, Reading], Problem | None]
     environment: str | None = None
+    fits: Callable[[Record], bool] = lambda record: True
 
 
 def first_of(record: Record, keys: tuple[str, ...]) -> str:
@@ -95,6 +100,15 @@ def function_name(record: Record, name: object, key: str = "entry_point") -> str
 def entry_point_of(record: Record) -> str:
     name = optional_text(record, "entry_point").strip()
     return name and function_name(record, name)
+
+
+def language_of(record: Record) -> str:
+    try:
+        return language_name(optional_text(record, "language") or PYTHON)
+    except InputError as error:
+        raise record.error(
+            f'"language" cannot be used. {error} Install a package that adds it, or correct it.'
+        ) from None
 
 
 def number_of(record: Record, key: str) -> float:
