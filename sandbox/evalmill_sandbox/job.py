@@ -11,7 +11,16 @@ from evalmill_sandbox.runner import DRIVERS, wire
 
 # Takes the next records, and says whether the job should go on.
 OnRecords = Callable[[list[bytes]], Awaitable[bool]]
-Driver = Literal["calls", "script", "faked_streams", "suite", "printing_calls", "traced", "compiler", "executable"]
+Driver = Literal[
+    "calls",
+    "script",
+    "faked_streams",
+    "suite",
+    "printing_calls",
+    "traced",
+    "compiler",
+    "executable",
+]
 
 
 def pack_arguments(arguments: Sequence[Any]) -> bytes:

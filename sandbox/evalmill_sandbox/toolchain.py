@@ -39,6 +39,8 @@ class Toolchain:
     @property
     def recipe(self) -> list[object]:
         """All that its folder is made from."""
-        files = sorted(each for each in self.setup.iterdir() if each.is_file()) if self.setup else []
+        files = (
+            sorted(each for each in self.setup.iterdir() if each.is_file()) if self.setup else []
+        )
         texts = json.dumps({each.name: each.read_bytes().hex() for each in files})
         return [self.conda, self.debian, hashlib.sha256(texts.encode()).hexdigest()]

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import marshal
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, MutableMapping
 from pathlib import Path
 from typing import Protocol
 
@@ -22,6 +22,7 @@ from evalmill_sandbox.runner.wire import FORMAT
 _VERDICTS_IN_MEMORY = 4 << 20
 _EXECUTIONS_IN_MEMORY = 8 << 20
 _TESTS_IN_MEMORY = 96 << 20
+_BUILDS_IN_MEMORY = 64 << 20
 _ENTRY_BYTES = 400
 
 
@@ -53,6 +54,7 @@ class GradingCache:
         self._verdicts = LRUCache[str, Verdict](_VERDICTS_IN_MEMORY, _verdict_size)
         self._tests = LRUCache[str, Tests](_TESTS_IN_MEMORY, _tests_size)
         self._executions = LRUCache[str, bytes](_EXECUTIONS_IN_MEMORY, _executions_size)
+        self._builds: dict[str, LRUCache[str, bytes]] = {}
         self._executing: SingleFlight[bytes] = SingleFlight()
         self._judging: SingleFlight[Verdict] = SingleFlight()
         self._preparing: SingleFlight[Tests] = SingleFlight()
@@ -68,6 +70,14 @@ class GradingCache:
         for file in (self._verdict_file, self._tests_file):
             if file is not None:
                 file.close()
+
+    def _builds_in(self, sandbox: str) -> MutableMapping[str, bytes]:
+        """Compiled programs, which stay in memory."""
+        if sandbox not in self._builds:
+            self._builds[sandbox] = LRUCache(
+                _BUILDS_IN_MEMORY, lambda built: _ENTRY_BYTES + len(built)
+            )
+        return self._builds[sandbox]
 
     def recent_verdict(self, key: str) -> Verdict | None:
         return self._verdicts.get(key)

@@ -9,15 +9,18 @@ from typing import Any
 
 from evalmill.benchmarks.problem import Problem
 from evalmill.concurrency import off_loop_if_long
+from evalmill.errors import InputError
 from evalmill.execution import Execution
 from evalmill.grading.cache import GradingCache
 from evalmill.grading.keys import hash_of, key_of
 from evalmill.grading.stored import ReadStored, read_from_cache
 from evalmill.grading.trials import NO_CODE, CachedTrials
+from evalmill.languages.built import BuiltLanguage
 from evalmill.languages.thinking import after_thinking
 from evalmill.reply import Reply, blamed_kind
 from evalmill.settings import GradingSettings
 from evalmill.testkinds import count_tests, packed_inputs
+from evalmill.testkinds.building import check_build
 from evalmill.testkinds.calls.cases import SCRIPT_CASES, given_cases
 from evalmill.testkinds.calls.trial import Trial
 from evalmill.testkinds.feedback import LOADING
@@ -33,7 +36,7 @@ RULES = f"{_VERSION}.{runner.VERSION}"
 # The settings in a verdict's key. The others only find the code, which is in the key itself.
 LIMITS = ("min_test_seconds", "reference_factor", "task_seconds", "memory_mb", "fresh", "rules")
 
-_UNLOADED = ("no_code", "syntax_error", "missing_entry_point")
+_UNLOADED = ("no_code", "syntax_error", "missing_entry_point", "compile_error")
 _NOTHING_TO_RUN = Execution(error=NO_CODE.reason)
 
 
@@ -112,6 +115,14 @@ class Grader:
         counts = count_tests(problem)
         score = (base.score * counts[0] + plus.score * counts[1]) / sum(counts)
         return replace(plus if base.passed else base, score=score)
+
+    async def check_build(self, problem: Problem, code: str) -> Verdict:
+        """Whether a program in a built language compiles. None of the problem's tests is used."""
+        _, given = self._trials.context(problem.visible)
+        if not isinstance(language := given.language, BuiltLanguage):
+            raise InputError(f"{problem.task_id} is in Python, whose programs are not built.")
+        compute = partial(check_build, given, language, code)
+        return await self._trials.verdict(problem.visible.digest, "build", code, compute)
 
     async def try_reference(self, problem: Problem) -> Grade:
         """The grade of the problem's own reference solution, never from the cache."""

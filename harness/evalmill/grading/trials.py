@@ -43,7 +43,10 @@ class CachedTrials:
 
     def context(self, problem: Problem) -> tuple[TestKind[Any], GradingContext]:
         kind, language = kind_and_language(problem)
-        return kind, GradingContext(problem, language, self._settings, self.run, self._open_piece)
+        builds = self._cache._builds_in(self._where)
+        return kind, GradingContext(
+            problem, language, self._settings, self.run, self._open_piece, builds=builds
+        )
 
     async def tests(self, problem: Problem, plus: bool) -> Any:
         kind, given = self.context(problem)

@@ -8,7 +8,7 @@ from evalmill_sandbox.toolchain import Toolchain
 TOOLCHAIN = Toolchain(
     conda=(
         *("bash ==5.2.37", "bc ==1.07.1", "coreutils ==9.11", "findutils ==4.10.0"),
-        *("gawk ==5.3.1", "grep ==3.12", "sed ==4.9", "util-linux ==2.42.2"),
+        *("gawk ==5.3.1", "grep ==3.12", "sed ==4.10", "util-linux ==2.42.2"),
     ),
     setup=Path(__file__).with_name("setup") / "bash",
     build="exec bash -n solution.sh",

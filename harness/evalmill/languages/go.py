@@ -32,9 +32,10 @@ TOOLCHAIN = Toolchain(
     ),
     setup=Path(__file__).with_name("setup") / "go",
     build=(
-        'export GOMAXPROCS=1 GOGC=400; compile -p main -complete -dwarf=false '
+        "export GOMAXPROCS=1 GOGC=400; compile -p main -complete -dwarf=false "
         '-I "$TOOLCHAIN/pkg" -trimpath "$PWD" -pack -o main.a *.go && '
-        f'if [ "$VET" ]; then /bin/ln -s "$TOOLCHAIN/pkg" && vet {_VET} "$TOOLCHAIN/vet.cfg"; fi && '
+        'if [ "$VET" ]; then /bin/ln -s "$TOOLCHAIN/pkg" && '
+        f'vet {_VET} "$TOOLCHAIN/vet.cfg"; fi && '
         'exec link -L "$TOOLCHAIN/pkg" -s -w -o out/solution main.a'
     ),
     run='GOMAXPROCS=2 exec "$PROGRAM/solution"',

@@ -32,5 +32,8 @@ LANGUAGE = BuiltLanguage(
     error=r"^SyntaxError: (.*)",
     failed_test=r"^AssertionError",
     out_of_memory=r"heap out of memory|allocation failed",
-    noise=r"(?s:\A.*?^ *\^+ *$)|^ +at (?!.*solution\.js).*|^Node\.js v.*|(?s:(?<= )\{\n  generatedM.*)",
+    noise=(
+        r"(?s:\A.*?^ *\^+ *$)|^ +at (?!.*solution\.js).*|^Node\.js v.*"
+        r"|(?s:(?: \{)?\n  generatedMessage.*)"
+    ),
 )

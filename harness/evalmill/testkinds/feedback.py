@@ -27,7 +27,7 @@ class Failure:
 def faulted(subject: str, fault: Fault, entry_point: str, code: str, script: str = "") -> Failure:
     """`subject` is the call, or what else was going on."""
     message = shorten(without_addresses(fault.message), 2 * WIDTH)
-    where = _quote("line", code, fault.line) + _quote("test line", script, fault.script_line)
+    where = quoted("line", code, fault.line) + quoted("test line", script, fault.script_line)
     match fault.what:
         case "syntax":
             kind, reason = "syntax_error", f"{message}{where}"
@@ -83,12 +83,12 @@ def without_addresses(text: str) -> str:
     return _ADDRESS.sub("0x...", text)
 
 
-def _quote(label: str, text: str, number: int) -> str:
+def quoted(label: str, text: str, number: int) -> str:
     if not 0 < number <= len(text):
         return ""
     line = next(islice(_LINE.finditer(text), number - 1, None), None)
-    quoted = shorten(line[0].strip(), 200) if line else ""
-    return f"\n  {label} {number}: {quoted}" if quoted else f"\n  {label} {number}"
+    shown = shorten(line[0].strip(), 200) if line else ""
+    return f"\n  {label} {number}: {shown}" if shown else f"\n  {label} {number}"
 
 
 def shorten(text: str, width: int) -> str:

@@ -1,8 +1,8 @@
 """What a test kind provides, and what it is given."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -28,6 +28,7 @@ class GradingContext:
 
     `role` is that of the program being judged. `in_order`: a kind may not try quick tests first.
     `stop_on_hang`: no input is run after one on which the program hung or died.
+    `builds` keeps what was compiled in this sandbox lately.
     """
 
     problem: Problem
@@ -38,6 +39,7 @@ class GradingContext:
     role: Literal["candidate", "reference"] = "candidate"
     in_order: bool = False
     stop_on_hang: bool = False
+    builds: MutableMapping[str, bytes] = field(default_factory=dict)
 
     @property
     def fair(self) -> bool:

@@ -121,7 +121,9 @@ class UnsafeLauncher:
         return _start(command, self._packages, self._toolchain, **setup)
 
 
-def _start(command: list[str], packages: list[str], tools: Toolchain | None, **setup: object) -> Launch:
+def _start(
+    command: list[str], packages: list[str], tools: Toolchain | None, **setup: object
+) -> Launch:
     # A tree's other programs do not tell us what they were refused, so the room must be there.
     if setup["tree"] and (shortfall := host.process_shortfall(MOST_THREADS)):
         raise Denied(shortfall)

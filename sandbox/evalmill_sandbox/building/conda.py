@@ -92,4 +92,7 @@ if __name__ == "__main__":
     try:
         asyncio.run(errand(Path(sys.argv[2]), sys.argv[3], sys.argv[4:]))
     except Exception as error:
-        sys.exit(f"{str(error).strip().rstrip('.')}.")
+        print(f"{str(error).strip().rstrip('.')}.", file=sys.stderr, flush=True)
+        os._exit(1)
+    # rattler's threads may still call into Python as it shuts down, and crash it.
+    os._exit(0)

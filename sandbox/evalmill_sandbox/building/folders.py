@@ -50,7 +50,9 @@ class Folder:
     @property
     def runs_here(self) -> bool:
         here = Target.here()
-        return self.target == (here if self.lends_python else replace(here, python=self.target.python))
+        return self.target == (
+            here if self.lends_python else replace(here, python=self.target.python)
+        )
 
     @property
     def recipe(self) -> list[object]:

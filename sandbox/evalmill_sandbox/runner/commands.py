@@ -1,7 +1,7 @@
 """What building and running a toolchain's program share: its files, its commands, their errors."""
 
 # Importing pathlib would make every fork slower.
-# ruff: noqa: PTH100, PTH102, PTH103, PTH118, PTH120, PTH123
+# ruff: noqa: PTH100, PTH103, PTH118, PTH120, PTH123
 
 import marshal
 import os

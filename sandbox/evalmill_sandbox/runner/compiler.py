@@ -5,12 +5,11 @@ A warm compiler outlives the job, in a box where no program ever runs.
 """
 
 # Importing pathlib would make every fork slower.
-# ruff: noqa: PTH102, PTH108, PTH110, PTH118, PTH123, PTH202
+# ruff: noqa: PTH102, PTH108, PTH118, PTH123, PTH202
 
 import contextlib
 import marshal
 import os
-import re
 import shutil
 import signal
 from collections.abc import Callable
@@ -21,10 +20,6 @@ from evalmill_sandbox.runner.loading import Stop
 from evalmill_sandbox.runner.wire import FORMAT
 
 _WORK, _ASKING, _ANSWERING, _LOG = "work", "asking", "answering", "log"
-# A compiler's driver, or the shell, tells of a child that was killed.
-_KILLED = re.compile(
-    rb"^(?:Killed|[\w+-]+: fatal error: (?:Killed signal|ld terminated with signal 9) .*)$", re.M
-)
 
 
 def load(program: dict[str, Any]) -> Callable[[], tuple[int, bytes, bytes]]:
@@ -54,8 +49,6 @@ def load(program: dict[str, Any]) -> Callable[[], tuple[int, bytes, bytes]]:
                 status, said, folder = build()
             if not status:
                 return 0, _packed(f"{folder}/out", options["most_output"]), b""
-            if _KILLED.search(said):
-                commands.die_as_killed()
             return status, said.replace(f"{folder}/".encode(), b""), b""
         finally:
             shutil.rmtree(_WORK, ignore_errors=True)

@@ -18,7 +18,7 @@ from evalmill_sandbox.runner.wire import FORMAT, NOTE_BYTES
 
 
 def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]:
-    """Options: `files`, `command`, `variables`, `most_output`, and how much of its end to `keep`."""
+    """Options: `files`, `command`, `variables`, `most_output`, and how much of it to `keep`."""
     options = program["options"]
     most, keep = options["most_output"], options["keep"]
     folder = commands.unpack(options["files"], "program")

@@ -15,6 +15,7 @@ from evalmill.languages import PYTHON
 
 _LIMITS = {"seconds": 15, "build_seconds": 15}
 _OPTIONS: dict[str, dict[str, Any]] = {
+    "bash": {"authors": {"dialect": "no-bc"}},
     "javascript": {"seconds": 5},
     "rust": {"seconds": 5, "authors": {"dialect": "2015"}},
     "go": {"seconds": 30, "build_seconds": 30},

@@ -5,6 +5,9 @@ from typing import Any
 
 from evalmill.errors import InputError
 from evalmill.execution import Execution
+from evalmill.languages.built import BuiltLanguage
+from evalmill.testkinds import building
+from evalmill.testkinds.building import Executable
 from evalmill.testkinds.kind import GradingContext
 from evalmill.testkinds.pieces import Tier, inputs_of
 from evalmill.testkinds.running import Runs
@@ -28,7 +31,16 @@ async def execute(
 ) -> list[Execution]:
     if inputs is None:
         inputs = [pack_arguments([text]) for text in await inputs_of(given, tests)]
-    job = script_job(given, code, True, inputs, LEAST_OUTPUT)
+    built = None
+    if isinstance(language := given.language, BuiltLanguage):
+        program = building.program_of(given, code)
+        if not isinstance(
+            result := await building.executable_of(given, language, program), Executable
+        ):
+            await building.vouch_for_toolchain(given, language)
+            return [Execution(error=result.reason)] * len(inputs)
+        built, trace = result, False
+    job = script_job(given, code, True, inputs, LEAST_OUTPUT, built)
     return await Runs(given, job, "The program", partial(_read, given)).executions(trace)
 
 

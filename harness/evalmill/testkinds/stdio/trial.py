@@ -3,7 +3,8 @@
 import asyncio
 
 from evalmill.benchmarks.tiers import Test
-from evalmill.testkinds import feedback
+from evalmill.testkinds import complaints, feedback
+from evalmill.testkinds.building import Executable
 from evalmill.testkinds.feedback import Failure
 from evalmill.testkinds.kind import FailedTest, GradingContext
 from evalmill.testkinds.pieces import limits
@@ -18,9 +19,17 @@ _QUICK_BYTES = 16 << 10
 
 
 class Trial:
-    """With `keep_going` every input is tried, for the score."""
+    """With `keep_going` every input is tried, for the score. A program in Python is not `built`."""
 
-    def __init__(self, given: GradingContext, tests: list[Test], code: str, keep_going: bool):
+    def __init__(
+        self,
+        given: GradingContext,
+        tests: list[Test],
+        code: str,
+        keep_going: bool,
+        built: Executable | None,
+    ):
+        self._built = built
         self._given, self._code, self._keep_going = given, code, keep_going
         # Real processes share nothing, so order cannot matter, and small tests fail soonest.
         free = not (keep_going or given.in_order) and "faked_streams" not in given.options
@@ -54,7 +63,7 @@ class Trial:
         # Coarse, so that it tells the program next to nothing about the answers.
         most = max(LEAST_OUTPUT, 2 << max(len(expected) for _, expected in tests).bit_length())
         inputs = [pack_arguments([given]) for given, _ in tests]
-        return script_job(self._given, self._code, self._keep_going, inputs, most)
+        return script_job(self._given, self._code, self._keep_going, inputs, most, self._built)
 
     async def _take(self, records: list[bytes]) -> bool:
         if not self._loaded:
@@ -78,6 +87,9 @@ class Trial:
             self._fail(self._faulted(outcome))
             return
         given, expected = self._tests[self._next]
+        if outcome.status and self._built:
+            self._fail(complaints.of_run(self._built.language, self._subject(), outcome, False))
+            return
         if outcome.status:
             exited = feedback.exited(self._subject(), outcome.status)
             self._fail(self._faulted(outcome.error) if outcome.error else exited)
@@ -119,8 +131,16 @@ class Trial:
 
 
 def script_job(
-    given: GradingContext, code: str, keep_going: bool, inputs: list[bytes], most_output: int
+    given: GradingContext,
+    code: str,
+    keep_going: bool,
+    inputs: list[bytes],
+    most_output: int,
+    built: Executable | None,
 ) -> Job:
+    if built is not None:
+        seconds = limits(given, len(inputs))
+        return built.job(given, keep_going, most_output, most_output, inputs=inputs, **seconds)
     like = given.options.get("faked_streams")
     return given.job(
         code,

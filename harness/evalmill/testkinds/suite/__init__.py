@@ -6,11 +6,14 @@ from dataclasses import replace
 
 from evalmill.errors import InputError
 from evalmill.execution import Execution
+from evalmill.languages.built import BuiltLanguage
 from evalmill.testkinds import feedback
 from evalmill.testkinds.calls.inputs import call_each, pack_input
 from evalmill.testkinds.feedback import Failure
 from evalmill.testkinds.kind import GradingContext
 from evalmill.testkinds.pieces import Tier, limits
+from evalmill.testkinds.suite.completions import find_built
+from evalmill.testkinds.suite.programs import judge_program
 from evalmill.verdict import Verdict
 from evalmill_sandbox.job import Job, pack_arguments
 from evalmill_sandbox.reading import Fault, Value, read_record
@@ -29,6 +32,8 @@ _RUNNING = "Running the tests"
 
 
 def find_code(given: GradingContext, reply: str, continues: bool) -> str:
+    if isinstance(given.language, BuiltLanguage):
+        return find_built(given, reply, continues)
     prompt, name = given.problem.prompt, given.problem.entry_point
     if given.options.get("prose"):
         prompt, continues = "", False
@@ -50,6 +55,8 @@ def load(data: bytes) -> Tier:
 
 async def judge(given: GradingContext, tests: Tier, code: str, keep_going: bool) -> Verdict:
     ((style, script),) = json.loads(tests.text)
+    if isinstance(given.language, BuiltLanguage):
+        return await judge_program(given, given.language, script, code)
     job = _job(given, style, script, code, keep_going)
     records: list[bytes] = []
 
@@ -91,6 +98,8 @@ async def execute(
     """Test code has no inputs of its own, but the function that it tests can be called."""
     if not inputs:
         return []
+    if isinstance(given.language, BuiltLanguage):
+        return [Execution(error="Only a function in Python can be called on inputs")] * len(inputs)
     if not (name := given.problem.entry_point):
         return [Execution(error="This problem names no function to call")] * len(inputs)
     seconds = limits(given, len(inputs))
