@@ -21,6 +21,7 @@ _GIVES_A_RESULT = re.compile(r"\breturn\b|\$\{?#?[1-9@*]")
 class _Task:
     """A prompt: its finished items, its open function, and the text that a body continues."""
 
+    prompt: str
     items: list[Item]
     function: Item
     opening: str
@@ -46,16 +47,17 @@ def _task(grammar: Grammar, prompt: str, entry_point: str) -> _Task:
     closed = [item for item in items if _END not in item.text]
     function = next((i for i in items if _END in i.text and i.kind is Kind.FUNCTION), None)
     if function is None or not function.names:
-        return _Task(closed, Item(Kind.FUNCTION, "", (entry_point,)), "")
+        return _Task(prompt, closed, Item(Kind.FUNCTION, "", (entry_point,)), "")
     holder = "".join([f"{i.text}\n" for i in closed if i.kind is Kind.HOLDER][-1:])
-    return _Task(closed, function, holder + function.text.partition(f"\n{_END}")[0])
+    return _Task(prompt, closed, function, holder + function.text.partition(f"\n{_END}")[0])
 
 
 def _find(reader: Reader, task: _Task, turn: str, continues: bool) -> str:
     grammar = reader.grammar
     every = list(fences.blocks(turn))
     if continues and (body := _continuation(reader, task, every[0])):
-        return _program(grammar, task, [body], 0, continues=True) or _unread(task, every[0])
+        code = _program(grammar, task, [body], 0, continues=True)
+        return task.prompt + every[0].text if _is_cut_short(task, every[0], body, code) else code
     # A block that a model repeats counts where it stands last.
     blocks = [b for b in dict.fromkeys(reversed(every)) if _may_be_code(grammar, task, b)][::-1]
     read = dict(sorted(_outlines(reader, task, blocks)))
@@ -70,10 +72,8 @@ def _find(reader: Reader, task: _Task, turn: str, continues: bool) -> str:
         if place != answer and block.label not in ("", *grammar.labels):
             outlines[place] = []
     code = _program(grammar, task, outlines, answer, continues=False)
-    is_cut = len(blocks[answer].text) > LONGEST_BLOCK
-    last = outlines[answer][-1]
-    if is_cut and (defines(last, task.entry) or task.entry not in code or last.text in code):
-        return _unread(task, blocks[answer], whole=bool(ranks))
+    if _is_cut_short(task, blocks[answer], outlines[answer], code):
+        return blocks[answer].text if ranks else task.prompt + blocks[answer].text
     return code
 
 
@@ -84,10 +84,10 @@ def _program(
     return write(grammar, kept, task.items, task.function)
 
 
-def _unread(task: _Task, block: Block, whole: bool = False) -> str:
-    """Code that is too long to parse goes to the compiler as it is."""
-    given = [i.text for i in task.items if i.kind is Kind.IMPORT]
-    return "\n".join([*given, block.text if whole else task.opening + block.text])
+def _is_cut_short(task: _Task, block: Block, items: list[Item], code: str) -> bool:
+    """Code that is too long to parse must go to the compiler as it is."""
+    last = items[-1]
+    return len(block.text) > LONGEST_BLOCK and (defines(last, task.entry) or last.text in code)
 
 
 def _may_be_code(grammar: Grammar, task: _Task, block: Block) -> bool:
@@ -154,7 +154,7 @@ def _continuation(reader: Reader, task: _Task, block: Block) -> list[Item]:
             if item.kind is Kind.STATEMENT or item.broken:
                 break
     items = _as_body(reader, task, replace(block, fenced=True))
-    is_prose = any(i.broken for i in items) and not fences.looks_like_code(text)
+    is_prose = _is_broken(items) and not fences.looks_like_code(text)
     return [] if is_prose else items
 
 
@@ -179,6 +179,10 @@ def _body(
     return place, _as_body(reader, task, blocks[place])
 
 
+def _is_broken(items: list[Item]) -> bool:
+    return any(item.broken for item in items)
+
+
 def _without_entry(
     grammar: Grammar, task: _Task, blocks: list[Block], outlines: list[list[Item]]
 ) -> str:
@@ -188,6 +192,8 @@ def _without_entry(
             if any(i.kind in (Kind.FUNCTION, Kind.TYPE) for i in outlines[place]):
                 code = _program(grammar, task, [outlines[place]], 0, continues=False)
                 return code if code.strip() else blocks[place].text
-            if blocks[place].label and any(i.broken for i in outlines[place]):
-                return blocks[place].text
+            text = blocks[place].text
+            is_like_a_try = blocks[place].label or (task.entry in text and "{" in text)
+            if is_like_a_try and (len(text) > LONGEST_BLOCK or _is_broken(outlines[place])):
+                return text
     return ""

@@ -24,13 +24,39 @@ _LONGEST_HEAD = 400
 
 def outline(grammar: Grammar, parsed: Parsed, entry: str | None) -> list[Item]:
     """The items in order. The class that holds `entry`, or any if None, gives its members too."""
-    items = list(_items(grammar, parsed, parsed.root.children, entry, member=False))
+    # Where nothing fits, the root itself is the error.
+    nodes = [parsed.root] if parsed.root.is_error else parsed.root.children
+    items = _with_spills(list(_items(grammar, parsed, nodes, entry, member=False)))
     if tail := parsed.tail.strip():
-        # As support, it is kept only if something needs it.
         names, uses = guess_name(tail), frozenset(WORD.findall(tail))
+        # As support, it is kept only if something needs it.
         kind = Kind.FUNCTION if entry in names else Kind.SUPPORT if names else Kind.IGNORED
         items.append(Item(kind, tail, names, uses, broken=True, member=not _is_class(tail)))
     return items
+
+
+def _with_spills(items: list[Item]) -> list[Item]:
+    """A brace too many closes a function early. The rest of its body is no demo to be dropped."""
+    result: list[Item] = []
+    spill: list[Item] = []
+    for item in items:
+        function = result[-1] if result and result[-1].kind is Kind.FUNCTION else None
+        closes = item.broken and item.text.count("}") > item.text.count("{")
+        is_loose = item.kind in (Kind.STATEMENT, Kind.VARIABLE)
+        if not function or not is_loose or not (closes or _indent(item) > _indent(function)):
+            result += [*spill, item]
+            spill = []
+            continue
+        spill.append(item)
+        if closes or item.text.lstrip().startswith("return"):
+            text = "\n".join(each.text for each in [function, *spill])
+            uses = function.uses.union(*(each.uses for each in spill))
+            result[-1], spill = replace(function, text=text, uses=uses, broken=True), []
+    return result + spill
+
+
+def _indent(item: Item) -> int:
+    return len(item.text) - len(item.text.lstrip())
 
 
 def _items(

@@ -49,7 +49,7 @@ def keep(
         for block, items in enumerate([given, *blocks], _PROMPT)
         for place, item in enumerate(items)
         if item.kind is not Kind.IGNORED
-        and not (item.kind is Kind.FUNCTION and item.names == (grammar.main,) != (entry,))
+        and not (item.kind is not Kind.VARIABLE and item.names == (grammar.main,) != (entry,))
     ]
     live = _without_drafts(grammar, every, answer, entry, continues)
     needs = _Needs(live, entry)
@@ -75,9 +75,9 @@ def keep(
         if p.item.kind is Kind.IMPORT and (p.block in used or words.intersection(p.item.names))
     ]
 
-    def order(p: _Placed) -> tuple[int, int, int]:
+    def order(p: _Placed) -> tuple[int, int]:
         # Helpers from later blocks go just before the entry function.
-        return (len(blocks) if p.block == answer and p.place >= start else p.block), p.place, 0
+        return (len(blocks) if p.block == answer and p.place >= start else p.block), p.place
 
     rest = sorted((p for p in needs.kept if p.item.kind is not Kind.IMPORT), key=order)
     return [p.item for p in imports + rest]
@@ -111,17 +111,16 @@ def _without_drafts(
             for key in _keys(item):
                 leads = block == answer or (corrects and key[1] != entry)
                 is_real = key[1] == entry or not (is_function and is_stub(item))
-                rank = (is_real, leads, block <= answer, block)
-                rank = (is_real, True, True, block) if leads else rank
+                rank = (is_real, leads, leads or block < answer, block)
                 homes[key] = max(homes.get(key, rank), rank)
     functions: dict[object, _Placed] = {}
     live = []
     for placed in every:
         block, _, item = placed
-        if any(homes[key][-1] != block for key in _keys(item) if key in homes):
-            # A prototype shares its name with a function that may be in any block.
-            if item.kind is not Kind.SUPPORT or not item.names or block != answer:
-                continue
+        # A prototype shares its name with a function that may be in any block.
+        announces = item.kind is Kind.SUPPORT and item.names and block == answer
+        if not announces and any(homes[key][-1] != block for key in _keys(item) if key in homes):
+            continue
         if item.kind is not Kind.FUNCTION or not item.names:
             live.append(placed)
             continue

@@ -1,11 +1,14 @@
 """Writing the kept items as one source file, to which tests can be added."""
 
+import re
 from dataclasses import replace
 
 from evalmill.languages.trees.grammar import Grammar, Item, Kind
 from evalmill.languages.trees.parsing import LONGEST_BLOCK, parse, walk
 
-_NAMES = ("identifier", "type_identifier", "word")
+_NAMES = ("identifier", "type_identifier", "word", "variable_name")
+# In a shell, a leaf may be a simplified stretch with a call inside it.
+_NAME = re.compile(r"(?<=\$\()\w++|\A\w++\Z")
 
 
 def write(grammar: Grammar, kept: list[Item], given: list[Item], function: Item) -> str:
@@ -57,7 +60,10 @@ def _renamed(grammar: Grammar, code: str, renames: dict[str, str]) -> str:
     parsed = parse(grammar, code.encode())
     parts, start = [], 0
     for node in walk(parsed.root):
-        if node.type in _NAMES and (name := renames.get(parsed.text(node))):
+        if node.type in _NAMES and not node.child_count:
+            name = parsed.text(node)
+            if node.type != "variable_name" or not name.isidentifier():
+                name = _NAME.sub(lambda found: renames.get(found[0], found[0]), name)
             parts += [parsed.between(start, node.start_byte), name]
             start = node.end_byte
     return "".join([*parts, parsed.between(start, len(parsed.source))])
