@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from evalmill.languages.built import BuiltLanguage, Program, Source
+from evalmill.languages.trees.grammars import BASH as GRAMMAR
 from evalmill_sandbox.toolchain import Toolchain
 
 TOOLCHAIN = Toolchain(
@@ -28,6 +29,7 @@ def lay_out(program: Program) -> Source:
 
 LANGUAGE = BuiltLanguage(
     "Bash",
+    GRAMMAR,
     TOOLCHAIN,
     lay_out,
     probe="echo ko | rev\n",

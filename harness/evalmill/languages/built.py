@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from evalmill.languages import trees
 from evalmill.settings import GradingSettings
 from evalmill_sandbox.toolchain import Toolchain
 
@@ -44,6 +45,7 @@ class BuiltLanguage:
     """
 
     title: str
+    grammar: trees.Grammar
     toolchain: Toolchain
     lay_out: Callable[[Program], Source]
     probe: str
@@ -56,16 +58,16 @@ class BuiltLanguage:
     def find_function(
         self, reply: str, prompt: str, entry_point: str, continues: bool, settings: GradingSettings
     ) -> str:
-        raise NotImplementedError
+        return trees.find_function(self.grammar, reply, prompt, entry_point, continues)
 
     def add_names(self, code: str, reply: str, names: Iterable[str]) -> str:
         return code
 
     def find_program(self, reply: str) -> str:
-        raise NotImplementedError
+        return trees.find_script(self.grammar, reply)
 
     def find_script(self, reply: str, entry_point: str) -> str:
-        raise NotImplementedError
+        return trees.find_script(self.grammar, reply)
 
     def normal_form(self, code: str, version: str) -> str | None:
         return None

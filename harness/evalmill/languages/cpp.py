@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from evalmill.languages.built import BuiltLanguage, Program, Source
+from evalmill.languages.trees.grammars import CPP as GRAMMAR
 from evalmill_sandbox.toolchain import Toolchain
 
 TOOLCHAIN = Toolchain(
@@ -47,6 +48,7 @@ def lay_out(program: Program) -> Source:
 
 LANGUAGE = BuiltLanguage(
     "C++",
+    GRAMMAR,
     TOOLCHAIN,
     lay_out,
     probe='#include <bits/stdc++.h>\nint main() { std::cout << "ok"; }\n',

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from evalmill.languages.built import BuiltLanguage, Program, Source
+from evalmill.languages.trees.grammars import GO as GRAMMAR
 from evalmill_sandbox.toolchain import Toolchain
 
 # Those of `go test`, which fails a program that they object to.
@@ -94,6 +95,7 @@ def _imports(text: str, package: str) -> bool:
 
 LANGUAGE = BuiltLanguage(
     "Go",
+    GRAMMAR,
     TOOLCHAIN,
     lay_out,
     probe='package main\n\nimport "fmt"\n\nfunc main() { fmt.Println("ok") }\n',

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from evalmill.languages.built import BuiltLanguage, Program, Source
+from evalmill.languages.trees.grammars import JAVA as GRAMMAR
 from evalmill_sandbox.toolchain import Toolchain
 
 _JAVA = "java -XX:+UseSerialGC -XX:-UsePerfData -XX:ActiveProcessorCount=2 -Xlog:disable"
@@ -52,6 +53,7 @@ def lay_out(program: Program) -> Source:
 
 LANGUAGE = BuiltLanguage(
     "Java",
+    GRAMMAR,
     TOOLCHAIN,
     lay_out,
     probe='class Main { public static void main(String[] args) { System.out.println("ok"); } }\n',

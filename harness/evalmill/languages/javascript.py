@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from evalmill.languages.built import BuiltLanguage, Program, Source
+from evalmill.languages.trees.grammars import JAVASCRIPT as GRAMMAR
 from evalmill_sandbox.toolchain import Toolchain
 
 TOOLCHAIN = Toolchain(
@@ -26,6 +27,7 @@ def lay_out(program: Program, file: str = "solution.js") -> Source:
 
 LANGUAGE = BuiltLanguage(
     "JavaScript",
+    GRAMMAR,
     TOOLCHAIN,
     lay_out,
     probe='console.log("ok");\n',

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from evalmill.languages.built import BuiltLanguage, Program, Source
+from evalmill.languages.trees.grammars import RUST as GRAMMAR
 from evalmill_sandbox.toolchain import Toolchain
 
 TOOLCHAIN = Toolchain(
@@ -53,6 +54,7 @@ def _as_functions(tests: str) -> tuple[str, str]:
 
 LANGUAGE = BuiltLanguage(
     "Rust",
+    GRAMMAR,
     TOOLCHAIN,
     lay_out,
     probe='fn main() { println!("ok"); }\n',

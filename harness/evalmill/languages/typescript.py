@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from evalmill.languages import javascript
 from evalmill.languages.built import BuiltLanguage, Program, Source
+from evalmill.languages.trees.grammars import TYPESCRIPT as GRAMMAR
 
 TOOLCHAIN = replace(
     javascript.TOOLCHAIN,
@@ -30,6 +31,7 @@ def lay_out(program: Program) -> Source:
 LANGUAGE = replace(
     javascript.LANGUAGE,
     title="TypeScript",
+    grammar=GRAMMAR,
     toolchain=TOOLCHAIN,
     lay_out=lay_out,
     probe='const word: string = "ok";\nconsole.log(word);\n',
