@@ -24,6 +24,7 @@ def _own_cache(tmp_path_factory):
     run = tmp_path_factory.getbasetemp()
     # Parallel processes share the environments too, so that each is built once.
     environments = (run.parent if "PYTEST_XDIST_WORKER" in os.environ else run) / "environments"
+    environments = os.environ.get("EVALMILL_TEST_ENVIRONMENTS") or environments
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EVALMILL_ENVIRONMENTS", str(environments))
         # No test may report to a tracker's makers, or log to the user's own tracker.

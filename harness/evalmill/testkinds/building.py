@@ -108,7 +108,12 @@ async def vouch_for_toolchain(given: GradingContext, language: BuiltLanguage) ->
     """Raises `SandboxError` unless a right program builds and runs. It is tried once."""
     if (key := f"works {given.settings.memory_mb}") in given.builds:
         return
-    result = await executable_of(given, language, Program(language.probe, script=True))
+    probe = Program(language.probe, script=True)
+    result = await executable_of(given, language, probe)
+    if language.toolchain.interpreted and isinstance(
+        checked := await _build(given, language, probe), Failure
+    ):
+        result = checked
     if isinstance(result, Executable):
         seconds = dict.fromkeys(("load_seconds", "call_seconds"), _BUILD_SECONDS)
         job = result.job(given, False, 1 << 20, 80, inputs=[pack_arguments([b""])], **seconds)
