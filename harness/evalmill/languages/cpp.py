@@ -24,9 +24,8 @@ TOOLCHAIN = Toolchain(
 
 # The precompiled header must come first. After anything but these, that could change the meaning.
 _EVERYTHING = re.compile(
-    r"\A((?:\s|//[^\n\\]*+\n|/\*.*?\*/|\#[ \t]*include[ \t]*<(?!bits/stdc)[\w./]+>)*+)"
-    r"\#[ \t]*include[ \t]*<bits/stdc\+\+\.h>",
-    re.DOTALL,
+    r"\A((?:\s|//[^\n\\]*\n|/\*(?:[^*]|\*(?!/))*\*/|\#[ \t]*include[ \t]*<[\w./]+>)*)"
+    r"\#[ \t]*include[ \t]*<bits/stdc\+\+\.h>"
 )
 _MAIN = re.compile(r"\bint\s+main\s*\([^)]*\)\s*\{")
 _REAL_ASSERT = "#undef NDEBUG\n#undef assert\n#include <assert.h>\n#include <stdio.h>\n"

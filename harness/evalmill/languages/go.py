@@ -43,7 +43,7 @@ TOOLCHAIN = Toolchain(
 )
 
 _PACKAGE = re.compile(r"^[ \t]*package[ \t]+\w+", re.MULTILINE)
-_NOT_CODE = re.compile(r'//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|`[^`]*+`?')
+_NOT_CODE = re.compile(r'//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*"?|`[^`]*+`?')
 _TEST = re.compile(r"^func (Test\w*)\(", re.MULTILINE)
 _FOR_TESTS = (
     *("bytes", "crypto/md5", "fmt", "math", "math/rand", "reflect", "regexp", "sort", "strconv"),
