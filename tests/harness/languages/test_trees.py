@@ -139,6 +139,20 @@ RIGHT = {
         ),
         ["Main_.two()"],
     ),
+    "one class over several blocks": (
+        "java",
+        fenced(
+            "class Problem { static long add(long n) { return n + n; } }",
+            "class Solution { static long twice(long n) { return Problem.add(n); } }",
+            "class Solution { public static void main(String[] a) { twice(DROP); } }",
+        ),
+        ["n + n"],
+    ),
+    "a wider int": (
+        "cpp",
+        "Solution\n#define int long long\nint twice(int n) { return 2 * n; }\nsigned main() {}",
+        ["#undef int"],
+    ),
     "setting up": (
         "js",
         fenced(
@@ -175,7 +189,8 @@ RIGHT = {
         "ts",
         fenced(
             "import * as DROP from 'assert';\ndeclare var require: any;\nexport type N = number;\n"
-            "export function twice(n: N): N;\nexport function twice(n: any): any { return 2 * n; }\n"
+            "export function twice(n: N): N;\n"
+            "export function twice(n: any): any { return 2 * n; }\n"
             "DROP.equal(twice(1), 2);"
         ),
         ["type N", "twice(n: N): N;"],
@@ -209,7 +224,8 @@ RIGHT = {
         "sh",
         fenced(
             "#!/bin/bash\nshopt -s extglob\ndeclare -A k\nk[two]=2\ncandidate() { echo $1; }\n"
-            'function twice {\n  result=$(( 10#$(candidate $1) * ${k[two]} ))\n  echo "$result"\n}\n'
+            "function twice {\n  result=$(( 10#$(candidate $1) * ${k[two]} ))\n"
+            '  echo "$result"\n}\n'
             'if [ $# -eq 0 ]; then exit DROP; fi\nresult=$(twice DROP)\necho "$result" DROP',
             "chmod +x DROP.sh\n./DROP.sh 4",
         ),
@@ -224,7 +240,7 @@ def test_a_right_reply_gives_only_what_it_needs(name):
     language, reply, wanted = RIGHT[name]
     code = find(language, reply)
     assert [part for part in wanted if part not in code] == [], code
-    assert "DROP" not in code
+    assert "DROP" not in code and "So\n" not in code
     assert not parse(TASKS[language][0], code.encode()).root.has_error
 
 
@@ -243,6 +259,7 @@ def test_a_reply_without_code_gives_nothing(language, reply, continues):
         ("cpp", "long f() { return (; }\nlong twice(long n) { return f(); }", "(;"),
         ("cpp", "long twice(long n) {\n  if (n) { n++; } }\n  return n;\n}", "return n;"),
         ("java", "class Problem {\n static long twice(long n) {\n  return (2 * ", "(2 *"),
+        ("java", "  while (n > 0)\n   n--;\n      }\n      return f(n).g();\n    }\n}", "return f"),
         ("java", "return 2 * ;", "2 * ;"),
         ("js", "function twice(n) {\n  if (n) { n++; } }\n  n--;\n}", "}"),
         ("js", "const twice = (n) => { return [2 * n; }", "[2 * n;"),
@@ -263,6 +280,7 @@ def test_a_broken_last_definition_is_not_swapped_for_a_draft():
 
 
 def test_a_function_of_another_name_is_still_code():
+    assert "doubled" in find("java", fenced("class Problem { static void doubled() {} }"))
     assert "doubled" in find("js", fenced("function doubled(n) { return 2 * n; }"))
 
 

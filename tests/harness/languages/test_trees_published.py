@@ -57,7 +57,10 @@ def solved(language):
         for row in rows("multipl-e/gpt-4.rs.results"):
             if row["is_solved"] and row["solution"].startswith(row["prompt"]):
                 rest = row["solution"].removeprefix(row["prompt"])
-                yield Solved(row["name"], row["prompt"], row["entry_point"], rest)
+                # Some were stored without their last brace, and some were cut off.
+                rest += "\n}" * (rest.count("{") == rest.count("}"))
+                if not parse(grammars.RUST, (row["prompt"] + rest).encode()).root.has_error:
+                    yield Solved(row["name"], row["prompt"], row["entry_point"], rest)
     for row in rows("multipl-e/qwen2.5-coder-7b-base.results"):
         if row["language"] == language and row["passed"]:
             head = re.search(r"^ *(?![/# ]).*\) ?(?::.*)?\{\n(?=\n)", row["generation"], re.M)
@@ -97,7 +100,7 @@ def faults(language, step):
     for case in list(solved(language))[::step]:
         parses = not parse(grammar, (case.prompt + case.rest).encode()).root.has_error
         # What follows the function may be a helper that nothing uses.
-        lines = re.split(r"\n(?: {4})?\};?\s*\n", case.rest + "\n")[0].splitlines()
+        lines = re.split(r"\n(?: {2}| {4})?\};?\s*\n", case.rest + "\n")[0].splitlines()
         for form, reply, continues in forms(language, case):
             code = find_function(grammar, reply, case.prompt, case.entry, continues)
             kept = squeezed(code)

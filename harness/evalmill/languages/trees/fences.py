@@ -27,8 +27,8 @@ _PROSE = re.compile(
     r"""^ (?! .* (?: [;{}] [ \t]*+ $ | \*/ | /\* ) )
     (?: (?: \#{2,6}[ ] | \*\* | [ ]{0,3} (?:[-*]|\d{1,2}\.) [ ] (?=[A-Z`*]) | >[ ] | `\w ) .*
       | ---+
-      | (?: [A-Z][a-z'’]*+ | OK ) (?: [,:!.]? [ ] [^\s=(<\[]++ [ ] [^\s=] .* | (?:[ ]\w++)? [.:!?] .*
-                                   (?<![(),]) )
+      | (?!None$) (?: [A-Z][a-z'’]*+ | OK )
+        (?: [,:!.]? [ ] [^\s=(<\[]++ [ ] [^\s=] .* | ,? (?:[ ]\w++)? (?: [.:!?]++ (?:[ ].*)? )? )
       | [a-z]++ (?: ,? [ ] [a-z'’]++ ){2} [^=$|\n]* [.:!?] ) [ \t]*+ $""",
     re.VERBOSE | re.MULTILINE,
 )
@@ -93,6 +93,13 @@ def without_prose(text: str, labels: tuple[str, ...]) -> str:
     """The text without the lines that read as sentences, or as a label whose fence is gone."""
     first, _, rest = text.lstrip().partition("\n")
     return _PROSE.sub("", rest if first.lower() in labels else text)
+
+
+def without_outer_prose(text: str, labels: tuple[str, ...]) -> str:
+    """Between lines of code, a sentence may be text that the program prints."""
+    lines = text.split("\n")
+    code = [place for place, line in enumerate(lines) if without_prose(line, labels).strip()]
+    return "\n".join(lines[code[0] : code[-1] + 1]) if code else ""
 
 
 def looks_like_code(text: str) -> bool:

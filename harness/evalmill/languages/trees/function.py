@@ -2,57 +2,31 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from evalmill.languages.trees import fences
 from evalmill.languages.trees.fences import Block
 from evalmill.languages.trees.grammar import Grammar, Item, Kind
-from evalmill.languages.trees.items import WORD, defines, outline
+from evalmill.languages.trees.items import WORD, defines
 from evalmill.languages.trees.keeping import is_stub, keep
 from evalmill.languages.trees.parsing import LONGEST_BLOCK, Reader
+from evalmill.languages.trees.task import Task, read_task
 from evalmill.languages.trees.writing import write
 
 _MOST_BLOCKS = 64
-_END = "evalmill_end_of_prompt"
 _GIVES_A_RESULT = re.compile(r"\breturn\b|\$\{?#?[1-9@*]")
-
-
-@dataclass(frozen=True)
-class _Task:
-    """A prompt: its finished items, its open function, and the text that a body continues."""
-
-    prompt: str
-    items: list[Item]
-    function: Item
-    opening: str
-
-    @property
-    def entry(self) -> str:
-        return self.function.names[0]
 
 
 def find_function(
     grammar: Grammar, reply: str, prompt: str, entry_point: str, continues: bool
 ) -> str:
     """A source file with the entry function and what it needs, but no tests and no `main`."""
-    task = _task(grammar, fences.plain(prompt), entry_point)
+    task = read_task(grammar, fences.plain(prompt), entry_point)
     reader = Reader(grammar)
     return fences.first_answer(reply, lambda turn: _find(reader, task, turn, continues))
 
 
-def _task(grammar: Grammar, prompt: str, entry_point: str) -> _Task:
-    # A statement in the open function marks it, and some languages allow no empty body.
-    parsed = Reader(grammar).read(Block("", "", True), f"{prompt}\n{_END}=0;")
-    items = outline(grammar, parsed, None)
-    closed = [item for item in items if _END not in item.text]
-    function = next((i for i in items if _END in i.text and i.kind is Kind.FUNCTION), None)
-    if function is None or not function.names:
-        return _Task(prompt, closed, Item(Kind.FUNCTION, "", (entry_point,)), "")
-    holder = "".join([f"{i.text}\n" for i in closed if i.kind is Kind.HOLDER][-1:])
-    return _Task(prompt, closed, function, holder + function.text.partition(f"\n{_END}")[0])
-
-
-def _find(reader: Reader, task: _Task, turn: str, continues: bool) -> str:
+def _find(reader: Reader, task: Task, turn: str, continues: bool) -> str:
     grammar = reader.grammar
     every = list(fences.blocks(turn))
     if continues and (body := _continuation(reader, task, every[0])):
@@ -78,19 +52,19 @@ def _find(reader: Reader, task: _Task, turn: str, continues: bool) -> str:
 
 
 def _program(
-    grammar: Grammar, task: _Task, outlines: list[list[Item]], answer: int, continues: bool
+    grammar: Grammar, task: Task, outlines: list[list[Item]], answer: int, continues: bool
 ) -> str:
     kept = keep(grammar, task.items, outlines, answer, task.entry, continues)
     return write(grammar, kept, task.items, task.function)
 
 
-def _is_cut_short(task: _Task, block: Block, items: list[Item], code: str) -> bool:
+def _is_cut_short(task: Task, block: Block, items: list[Item], code: str) -> bool:
     """Code that is too long to parse must go to the compiler as it is."""
     last = items[-1]
     return len(block.text) > LONGEST_BLOCK and (defines(last, task.entry) or last.text in code)
 
 
-def _may_be_code(grammar: Grammar, task: _Task, block: Block) -> bool:
+def _may_be_code(grammar: Grammar, task: Task, block: Block) -> bool:
     if block.label not in ("", *grammar.labels):
         return task.entry in block.text
     text = fences.without_prose(block.text[:LONGEST_BLOCK], grammar.labels)
@@ -99,21 +73,21 @@ def _may_be_code(grammar: Grammar, task: _Task, block: Block) -> bool:
     return fences.looks_like_code(text) or _is_like_a_body(task, text) or "import" in text
 
 
-def _is_like_a_body(task: _Task, text: str) -> bool:
+def _is_like_a_body(task: Task, text: str) -> bool:
     parameters = set(WORD.findall(task.function.head.partition("(")[2]))
     return bool(_GIVES_A_RESULT.search(text) or parameters.intersection(WORD.findall(text)))
 
 
-def _outlines(reader: Reader, task: _Task, blocks: list[Block]) -> Iterator[tuple[int, list[Item]]]:
+def _outlines(reader: Reader, task: Task, blocks: list[Block]) -> Iterator[tuple[int, list[Item]]]:
     """The likeliest blocks first, in case the budget does not reach the others."""
     order = sorted(range(len(blocks)), key=lambda at: (task.entry not in blocks[at].text, -at))
     for place in order[:_MOST_BLOCKS]:
         if not reader.spent:
-            yield place, outline(reader.grammar, reader.read(blocks[place]), task.entry)
+            yield place, task.outline(reader, blocks[place])
 
 
 def _definitions(
-    grammar: Grammar, task: _Task, blocks: list[Block], outlines: list[list[Item]]
+    grammar: Grammar, task: Task, blocks: list[Block], outlines: list[list[Item]]
 ) -> Iterator[tuple[bool, bool, bool, int]]:
     """A rank for each definition of the entry function, which ends in its block's place."""
     for place, (block, items) in enumerate(zip(blocks, outlines, strict=True)):
@@ -123,32 +97,28 @@ def _definitions(
                 yield not is_stub(item), ours, block.fenced or not item.broken, place
 
 
-def _as_body(reader: Reader, task: _Task, block: Block) -> list[Item]:
+def _as_body(reader: Reader, task: Task, block: Block) -> list[Item]:
     """Imports cannot stand in a function, so those that lead the block go before it."""
-    grammar, text, imports = reader.grammar, block.text, []
-    if not block.fenced and not grammar.main:
-        # In a shell, prose parses.
-        text = fences.without_prose(text, grammar.labels)
+    text, imports = block.text, []
     if re.match(r"\s*+(?:#include|import\b)", text):
-        for item in outline(grammar, reader.read(block), task.entry):
+        for item in task.outline(reader, block):
             if item.kind is not Kind.IMPORT:
                 text = text[max(text.find(item.text), 0) :]
                 break
             imports.append(item)
-    parsed = reader.read(replace(block, text=text), task.opening)
-    items = outline(grammar, parsed, task.entry)
+    items = task.outline(reader, replace(block, text=text), task.opening)
     if not any(defines(item, task.entry) for item in items):
         items = [Item(Kind.FUNCTION, task.opening + text, (task.entry,), broken=True)]
     return imports + items
 
 
-def _continuation(reader: Reader, task: _Task, block: Block) -> list[Item]:
+def _continuation(reader: Reader, task: Task, block: Block) -> list[Item]:
     """The prompt's function with this body, unless the reply starts over as a chat model does."""
     text = fences.without_prose(block.text[:LONGEST_BLOCK], reader.grammar.labels)
     if not task.opening or not text.strip() or reader.spent:
         return []
     if task.entry in text:
-        for item in outline(reader.grammar, reader.read(block), task.entry):
+        for item in task.outline(reader, block):
             if defines(item, task.entry):
                 return []
             if item.kind is Kind.STATEMENT or item.broken:
@@ -159,7 +129,7 @@ def _continuation(reader: Reader, task: _Task, block: Block) -> list[Item]:
 
 
 def _body(
-    reader: Reader, task: _Task, blocks: list[Block], outlines: list[list[Item]]
+    reader: Reader, task: Task, blocks: list[Block], outlines: list[list[Item]]
 ) -> tuple[int, list[Item]] | None:
     ranked = []
     for place, (block, items) in enumerate(zip(blocks, outlines, strict=True)):
@@ -184,7 +154,7 @@ def _is_broken(items: list[Item]) -> bool:
 
 
 def _without_entry(
-    grammar: Grammar, task: _Task, blocks: list[Block], outlines: list[list[Item]]
+    grammar: Grammar, task: Task, blocks: list[Block], outlines: list[list[Item]]
 ) -> str:
     """Code that lacks the entry function is still code, and the tests will say what is missing."""
     for place in reversed(range(len(blocks))):

@@ -13,6 +13,7 @@ from evalmill.languages.trees.parsing import walk
 # C++
 
 _CPP_WRAPPERS = ("template_declaration", "linkage_specification", "preproc_if", "preproc_ifdef")
+_CPP_TEST_HEADER = re.compile(r"gtest|catch|doctest")
 
 
 def _refine_cpp(node: Node, item: Item) -> list[Item]:
@@ -33,11 +34,10 @@ def _refine_cpp(node: Node, item: Item) -> list[Item]:
         item = replace(item, names=(*item.names, *values))
     if any(name.startswith("operator") or "::" in name for name in item.names):
         item = replace(item, kind=Kind.SUPPORT, names=())
-    is_local = node.type == "preproc_include" and re.search(r'"(?!\S*std)|gtest|catch', item.text)
-    return [] if is_local and not re.search(r'"\w+"|"math\.h"', item.text) else [item]
+    return [] if item.kind is Kind.IMPORT and _CPP_TEST_HEADER.search(item.text) else [item]
 
 
-def _add_prototypes(items: list[Item], function: Item) -> list[Item]:
+def _add_prototypes(items: list[Item]) -> list[Item]:
     """A completion cannot put a helper before the function that the prompt opened."""
     later = {name: item for item in reversed(items) for name in item.names}
     result = []
@@ -53,6 +53,12 @@ def _add_prototypes(items: list[Item], function: Item) -> list[Item]:
                 result.append(Item(Kind.SUPPORT, f"{later.pop(name).head.strip()};"))
         result.append(item)
     return result
+
+
+def _finish_cpp(items: list[Item], function: Item) -> list[Item]:
+    # A habit from contests, which would change the type of the tests' `main`.
+    widens = any(re.match(r"\s*#\s*define\s+int\b", item.text) for item in items)
+    return _add_prototypes(items) + [Item(Kind.SUPPORT, "#undef int")] * widens
 
 
 CPP = Grammar(
@@ -74,7 +80,7 @@ CPP = Grammar(
     references=("identifier", "type_identifier", "namespace_identifier", "preproc_arg"),
     overloads=True,
     refine=_refine_cpp,
-    finish=_add_prototypes,
+    finish=_finish_cpp,
 )
 
 
@@ -94,7 +100,7 @@ def _refine_java(node: Node, item: Item) -> list[Item]:
 def _make_static(items: list[Item], function: Item) -> list[Item]:
     """Where tests call the method statically. Without a state, that changes nothing else."""
     own = [i for i in items if i.member and not i.broken and "static" not in i.head.split()]
-    methods = [item for item in own if item.kind is Kind.FUNCTION]
+    methods = {item for item in own if item.kind is Kind.FUNCTION}
     if (
         "static" not in function.head.split()
         or any(item.names == function.names for item in items if item not in methods)
@@ -171,9 +177,9 @@ def _refine_js(node: Node, item: Item) -> list[Item]:
         return [] if "require" in item.uses else [item]
     if node.type == "expression_statement":
         item = _js_statement(node.named_children[0], item)
-    if item.kind is Kind.VARIABLE:
-        if any(_is_function(each.child_by_field_name("value")) for each in node.named_children):
-            item = replace(item, kind=Kind.FUNCTION)
+    values = (each.child_by_field_name("value") for each in node.named_children)
+    if item.kind is Kind.VARIABLE and any(map(_is_function, values)):
+        item = replace(item, kind=Kind.FUNCTION)
     if item.kind in (Kind.VARIABLE, Kind.STATEMENT) and item.text.lstrip()[:1] in "([`":
         item = replace(item, text=f";{item.text}")
     return [item]
@@ -242,7 +248,7 @@ def _rust_paths(tree: Node) -> Iterator[str]:
 
 
 def _refine_rust(node: Node, item: Item) -> list[Item]:
-    if re.match(r"\s*(?:#\[.*\]\s*){0,4}#\[(?:cfg\(test\)|test)\]", item.text):
+    if re.match(r"\s*(?:#\[[^\]]*+\]\s*){0,4}#\[(?:cfg\(test\)|test)\]", item.text):
         return []
     if item.broken:
         return [item]

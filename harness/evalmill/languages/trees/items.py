@@ -22,11 +22,14 @@ _LIKE_A_FUNCTION = re.compile(
 _LONGEST_HEAD = 400
 
 
-def outline(grammar: Grammar, parsed: Parsed, entry: str | None) -> list[Item]:
-    """The items in order. The class that holds `entry`, or any if None, gives its members too."""
+def outline(grammar: Grammar, parsed: Parsed, entry: str | None, holder: str = "") -> list[Item]:
+    """The items in order, with the members of `holder` and of the class that holds `entry`.
+
+    With no entry, every class gives its members.
+    """
     # Where nothing fits, the root itself is the error.
     nodes = [parsed.root] if parsed.root.is_error else parsed.root.children
-    items = _with_spills(list(_items(grammar, parsed, nodes, entry, member=False)))
+    items = _with_spills(list(_items(grammar, parsed, nodes, entry, holder, False)))
     if tail := parsed.tail.strip():
         names, uses = guess_name(tail), frozenset(WORD.findall(tail))
         # As support, it is kept only if something needs it.
@@ -42,13 +45,14 @@ def _with_spills(items: list[Item]) -> list[Item]:
     for item in items:
         function = result[-1] if result and result[-1].kind is Kind.FUNCTION else None
         closes = item.broken and item.text.count("}") > item.text.count("{")
-        is_loose = item.kind in (Kind.STATEMENT, Kind.VARIABLE)
+        returns = re.match(r"\s*return\b", item.text)
+        is_loose = returns or item.kind in (Kind.STATEMENT, Kind.VARIABLE)
         if not function or not is_loose or not (closes or _indent(item) > _indent(function)):
             result += [*spill, item]
             spill = []
             continue
         spill.append(item)
-        if closes or item.text.lstrip().startswith("return"):
+        if closes or returns:
             text = "\n".join(each.text for each in [function, *spill])
             uses = function.uses.union(*(each.uses for each in spill))
             result[-1], spill = replace(function, text=text, uses=uses, broken=True), []
@@ -60,7 +64,12 @@ def _indent(item: Item) -> int:
 
 
 def _items(
-    grammar: Grammar, parsed: Parsed, nodes: Sequence[Node], entry: str | None, member: bool
+    grammar: Grammar,
+    parsed: Parsed,
+    nodes: Sequence[Node],
+    entry: str | None,
+    holder: str,
+    member: bool,
 ) -> Iterator[Item]:
     for group, broken in _groups(grammar, parsed, nodes):
         item = _item(grammar, parsed, group, broken)
@@ -68,8 +77,9 @@ def _items(
         if item.kind is Kind.HOLDER:
             body = node.child_by_field_name("body") if len(group) == 1 and not member else None
             inner = [n for n in body.children[1:-1] if n.type != ";"] if body else []
-            members = list(_items(grammar, parsed, inner, entry, member=True))
-            if members and (entry is None or any(defines(each, entry) for each in members)):
+            members = list(_items(grammar, parsed, inner, entry, holder, True))
+            holds = entry is None or any(defines(each, entry) for each in members)
+            if members and (holds or holder in item.names):
                 yield replace(item, text=item.head + "{", uses=frozenset(WORD.findall(item.head)))
                 yield from members
                 continue

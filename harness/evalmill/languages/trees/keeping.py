@@ -14,9 +14,10 @@ _TEST_NAME = re.compile(r"(?i:(?:run_?)?test|main$)|Example|Benchmark")
 # A statement with one of these talks to the outside, which no setting up does.
 _OUTSIDE = frozenset({"console", "process", "module", "exports", "assert", "exit", "read", "cin"})
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/|(?<!\S)#.*")
-_NOTHING = re.compile(r"(?:[\s{};:.…]|pass|(?:todo|unimplemented)!\(.*\))*")
+_NOTHING = re.compile(r"(?:[\s{};:.…]|pass|(?:todo|unimplemented)!\([^)]*\))*")
 _PUT_OFF = re.compile(r"(?i)todo|your code|code here|goes here|as (?:above|before)|not implemented")
 _LONGEST_STUB = 1500
+_ROUNDS = 3
 
 
 class _Placed(NamedTuple):
@@ -55,7 +56,7 @@ def keep(
     needs = _Needs(live, entry)
     helpers = {name for item in given if item.kind in _DEFINITIONS for name in item.names}
     needs.add(p for p in live if p.block == _PROMPT or helpers.intersection(p.item.names))
-    needs.add(p for p in live if defines(p.item, entry) or p.item.kind is Kind.HOLDER)
+    needs.add(p for p in live if defines(p.item, entry))
     start = next((p.place for p in live if p.block == answer and defines(p.item, entry)), 0)
     needs.add(
         p
@@ -63,9 +64,10 @@ def keep(
         if p.block == answer and _is_harmless(grammar, p, start, needs.demos, continues)
     )
     # A block with only imports or directives is there for the others.
-    busy = {p.block for p in every if p.item.kind not in (Kind.IMPORT, Kind.SUPPORT)}
-    idle = set(range(len(blocks))) - busy
-    for _ in range(3):
+    quiet = (Kind.IMPORT, Kind.SUPPORT, Kind.IGNORED)
+    idle = {at for at, items in enumerate(blocks) if all(item.kind in quiet for item in items)}
+    # What is added may bring in another block or variable, which has its own company.
+    for _ in range(_ROUNDS):
         used = idle | {answer} | {p.block for p in needs.kept}
         needs.add([p for p in live if p.block in used and needs.goes_along(grammar, p)])
     words = {word for p in needs.kept for word in p.item.uses}
@@ -151,7 +153,7 @@ class _Needs:
         self._by_name: dict[str, list[_Placed]] = defaultdict(list)
         self._users: dict[str, set[str]] = defaultdict(set)
         for placed in live:
-            if placed.item.kind is not Kind.IMPORT:
+            if placed.item.kind not in (Kind.IMPORT, Kind.HOLDER):
                 for name in placed.item.names:
                     self._by_name[name].append(placed)
                 for word in placed.item.uses - placed.item.locals:
@@ -185,8 +187,8 @@ class _Needs:
     def goes_along(self, grammar: Grammar, placed: _Placed) -> bool:
         """Whether an item that nothing names supports the kept ones, or sets one of them up."""
         item = placed.item
-        if item.kind is Kind.SUPPORT:
-            return not item.names
+        if item.kind in (Kind.SUPPORT, Kind.HOLDER):
+            return item.kind is Kind.HOLDER or not item.names
         runs = item.kind is Kind.VARIABLE or (item.kind is Kind.STATEMENT and not grammar.main)
         if not runs or item.broken or item.uses & _OUTSIDE or item.uses & self.demos:
             return False

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from tree_sitter import Language, Node, Parser
 
-from evalmill.languages.trees.fences import Block, without_prose
+from evalmill.languages.trees.fences import Block, without_outer_prose, without_prose
 from evalmill.languages.trees.grammar import Grammar, Kind
 
 # Recovery from errors can take quadratic time, so both a block and their sum are bounded.
@@ -75,6 +75,9 @@ class Reader:
     def read(self, block: Block, opening: str = "") -> Parsed:
         """The block after `opening`, mended if it needs that."""
         text = block.text[:LONGEST_BLOCK]
+        if not block.fenced:
+            # Some prose parses, and in a shell nearly all of it.
+            text = without_outer_prose(text, self.grammar.labels)
         parsed = self._parse((opening + text).encode())
         bare = without_prose(text, self.grammar.labels)
         if bare != text and parsed.root.has_error:

@@ -34,10 +34,8 @@ def _find(reader: Reader, turn: str) -> str:
         return ""
     block = max(ranked, key=lambda each: each[:2])[-1]
     text = block.text
-    if not block.fenced and not grammar.main:
-        text = _without_outer_prose(grammar, text)
     if len(text) <= LONGEST_BLOCK and not reader.spent:
-        parsed = reader.read(Block(text, block.label, block.fenced))
+        parsed = reader.read(block)
         if not parsed.tail and not (parsed.root.has_error and block.label):
             text = parsed.source.decode()
     return text.strip("\n").rstrip() + "\n"
@@ -54,10 +52,3 @@ def _rank(grammar: Grammar, block: Block) -> tuple[bool, ...]:
     if not is_code and not (signs[0] and not grammar.main):
         return ()
     return (*signs, all(signs) or bool(block.label), block.fenced)
-
-
-def _without_outer_prose(grammar: Grammar, text: str) -> str:
-    """In a shell prose parses. Between lines of code it may be text that the program prints."""
-    lines = text.split("\n")
-    code = [n for n, line in enumerate(lines) if fences.without_prose(line, grammar.labels).strip()]
-    return "\n".join(lines[code[0] : code[-1] + 1]) if code else text

@@ -1,7 +1,6 @@
 """Writing the kept items as one source file, to which tests can be added."""
 
 import re
-from dataclasses import replace
 
 from evalmill.languages.trees.grammar import Grammar, Item, Kind
 from evalmill.languages.trees.parsing import LONGEST_BLOCK, parse, walk
@@ -27,7 +26,7 @@ def write(grammar: Grammar, kept: list[Item], given: list[Item], function: Item)
         own = next((i for i in reversed(holders) if i.head != wanted.head), wanted)
         for name in wanted.names[:1]:
             renames |= {other: name for item in holders for other in item.names if other != name}
-        parts = _in_class(items, own, wanted)
+        parts = _in_class(items, own)
     imports = "\n".join(item.text.strip() for item in items if item.kind is Kind.IMPORT)
     return _renamed(grammar, "\n\n".join(filter(None, [imports, *parts])), renames) + "\n"
 
@@ -41,13 +40,15 @@ def _imports(kept: list[Item], defined: set[str]) -> list[Item]:
     return list(imports.values())
 
 
-def _in_class(items: list[Item], own: Item, wanted: Item) -> list[str]:
+def _in_class(items: list[Item], own: Item) -> list[str]:
     """The class comes last, for tests that go inside it."""
+    names = {item.names for item in items if item.kind is Kind.HOLDER}
     rest = [
-        # The reply may have used the class's name for one that only runs a demo.
-        replace(item, text="") if item.kind is Kind.TYPE and item.names == wanted.names else item
+        item
         for item in items
         if item.kind not in (Kind.IMPORT, Kind.HOLDER)
+        # Another block may show the same class with only a demo in it.
+        and (item.kind is not Kind.TYPE or item.names not in names or item.broken)
     ]
     outside = [item.text for item in rest if not item.member]
     members = "\n\n".join(item.text for item in rest if item.member)
