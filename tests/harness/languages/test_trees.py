@@ -274,6 +274,11 @@ def test_a_syntax_error_is_left_for_the_compiler(language, code, fault):
     assert parse(TASKS[language][0], found.encode()).root.has_error
 
 
+def test_an_else_outside_its_method_is_not_dropped():
+    body = "if (n > 0)\n  return 1;\n} else {\n  return twice(n + 1);\n}\n}\n}"
+    assert "twice(n + 1)" in find("java", body, continues=True)
+
+
 def test_a_broken_last_definition_is_not_swapped_for_a_draft():
     drafts = fenced("long twice(long n) { return 1; }", "long twice(long n) { return 2 * ; }")
     assert "2 * ;" in find("cpp", drafts)

@@ -44,9 +44,11 @@ def _with_spills(items: list[Item]) -> list[Item]:
     spill: list[Item] = []
     for item in items:
         function = result[-1] if result and result[-1].kind is Kind.FUNCTION else None
-        closes = item.broken and item.text.count("}") > item.text.count("{")
+        has_extra_brace = item.broken and item.text.count("}") > item.text.count("{")
+        goes_on = re.match(r"\s*else\b", item.text)
+        closes = goes_on or has_extra_brace
         returns = re.match(r"\s*return\b", item.text)
-        is_loose = returns or item.kind in (Kind.STATEMENT, Kind.VARIABLE)
+        is_loose = goes_on or returns or item.kind in (Kind.STATEMENT, Kind.VARIABLE)
         if not function or not is_loose or not (closes or _indent(item) > _indent(function)):
             result += [*spill, item]
             spill = []
@@ -84,6 +86,9 @@ def _items(
                 yield from members
                 continue
             item = replace(item, kind=Kind.TYPE)
+        if member and item.kind is Kind.STATEMENT:
+            # No demo can stand here, so the compiler must see it.
+            item = replace(item, kind=Kind.SUPPORT)
         is_bare = item.kind not in (Kind.TYPE, Kind.IMPORT) and not _is_class(item.text)
         item = replace(item, member=member or is_bare)
         whole = not broken or len(group) == 1
