@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
+from tree_sitter import Node
+
 from evalmill.languages.built import BuiltLanguage, Program, Source
-from evalmill.languages.trees.grammars import GO as GRAMMAR
+from evalmill.languages.trees import Grammar, Item, Kind, text_of, walk
 from evalmill_sandbox.toolchain import Toolchain
 
 # Those of `go test`, which fails a program that they object to.
@@ -92,6 +95,50 @@ def _imports(text: str, package: str) -> bool:
     head = re.split(r"^(?:func|type|var|const)\b", text, maxsplit=1, flags=re.MULTILINE)[0]
     return re.search(rf'(?:^|import|[(;])[ \t]*"{re.escape(package)}"', head, re.M) is not None
 
+
+def _refine(node: Node, item: Item) -> list[Item]:
+    if node.type == "import_declaration" and not item.broken:
+        return [_import_of(each) for each in walk(node) if each.type == "import_spec"]
+    if item.names == ("init",):
+        item = replace(item, kind=Kind.SUPPORT, names=(), head=item.text)
+    # A package is used only before a dot: a variable may have its name.
+    selectors = (n for n in walk(node) if n.type in ("selector_expression", "qualified_type"))
+    firsts = (each.children[0] for each in selectors)
+    packages = {f"{text_of(first)}." for first in firsts if not first.child_count}
+    return [replace(item, uses=item.uses | packages)]
+
+
+def _import_of(spec: Node) -> Item:
+    path = re.sub(r"/v\d+$", "", text_of(spec.child_by_field_name("path")).strip('"`'))
+    name = text_of(spec.child_by_field_name("name")) or path.rpartition("/")[2]
+    return Item(Kind.IMPORT, f"import {text_of(spec)}", () if name in "._" else (name,))
+
+
+def _finish(items: list[Item], function: Item) -> list[Item]:
+    used = {word for item in items for word in item.uses}
+    used |= {word for i in items if i.broken for word in re.findall(r"\b\w+\.", i.text)}
+    return [
+        Item(Kind.IMPORT, "package main"),
+        *(i for i in items if i.kind is not Kind.IMPORT or not i.names or f"{i.names[0]}." in used),
+    ]
+
+
+GRAMMAR = Grammar(
+    package="tree_sitter_go",
+    labels=("go", "golang"),
+    kinds={
+        "package_clause": Kind.IGNORED,
+        "import_declaration": Kind.IMPORT,
+        "function_declaration": Kind.FUNCTION,
+        "method_declaration": Kind.SUPPORT,
+        "type_declaration": Kind.TYPE,
+        **dict.fromkeys(("var_declaration", "const_declaration"), Kind.VARIABLE),
+    },
+    script_signs=(r"\bfunc\s+main\b", r"Stdin|stdin|Scan"),
+    references=("identifier", "type_identifier", "package_identifier"),
+    refine=_refine,
+    finish=_finish,
+)
 
 LANGUAGE = BuiltLanguage(
     "Go",

@@ -1,10 +1,13 @@
 """Java: a warm javac, and a new JVM for each run."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
+from tree_sitter import Node
+
 from evalmill.languages.built import BuiltLanguage, Program, Source
-from evalmill.languages.trees.grammars import JAVA as GRAMMAR
+from evalmill.languages.trees import Grammar, Item, Kind
 from evalmill_sandbox.toolchain import Toolchain
 
 _JAVA = "java -XX:+UseSerialGC -XX:-UsePerfData -XX:ActiveProcessorCount=2 -Xlog:disable"
@@ -50,6 +53,50 @@ def lay_out(program: Program) -> Source:
         text = f"{inside}\n{tests}\n{brace}{rest}\n"
     return Source({"solution.java": text}, {"FLAGS": "-ea -XX:TieredStopAtLevel=1"})
 
+
+def _refine(node: Node, item: Item) -> list[Item]:
+    if item.kind is Kind.IMPORT:
+        plain = re.fullmatch(r"\s*import\s+[\w.]+\.(\w+)\s*;", item.text)
+        return [] if "junit" in item.text else [replace(item, names=(plain[1],) if plain else ())]
+    if item.kind is Kind.TYPE and not item.member:
+        # Only the class that a file is named after may be public.
+        return [replace(item, text=re.sub(r"^\s*(?:(?:public|private|static)\s+)+", "", item.text))]
+    return [item]
+
+
+def _make_static(items: list[Item], function: Item) -> list[Item]:
+    """Where tests call the method statically. Without a state, that changes nothing else."""
+    own = [i for i in items if i.member and not i.broken and "static" not in i.head.split()]
+    methods = {item for item in own if item.kind is Kind.FUNCTION}
+    if (
+        "static" not in function.head.split()
+        or any(item.names == function.names for item in items if item not in methods)
+        or any(item.kind is Kind.VARIABLE or re.search(r"\bthis\b|@", item.text) for item in own)
+    ):
+        return items
+    return [replace(i, text=f"static {i.text.lstrip()}") if i in methods else i for i in items]
+
+
+GRAMMAR = Grammar(
+    package="tree_sitter_java",
+    labels=("java",),
+    kinds={
+        "package_declaration": Kind.IGNORED,
+        "import_declaration": Kind.IMPORT,
+        "class_declaration": Kind.HOLDER,
+        "method_declaration": Kind.FUNCTION,
+        **dict.fromkeys(("field_declaration", "local_variable_declaration"), Kind.VARIABLE),
+        **dict.fromkeys(
+            ("interface_declaration", "enum_declaration", "record_declaration"), Kind.TYPE
+        ),
+        **dict.fromkeys(("static_initializer", "constructor_declaration", "block"), Kind.SUPPORT),
+    },
+    script_signs=(r"\bmain\s*\(", r"System\s*\.\s*in\b|FileDescriptor\.in|stdin"),
+    reserved=("Main",),
+    overloads=True,
+    refine=_refine,
+    finish=_make_static,
+)
 
 LANGUAGE = BuiltLanguage(
     "Java",

@@ -1,10 +1,14 @@
 """Rust: bare rustc, with its standard library shared and three crates prebuilt."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from tree_sitter import Node
+
 from evalmill.languages.built import BuiltLanguage, Program, Source
-from evalmill.languages.trees.grammars import RUST as GRAMMAR
+from evalmill.languages.trees import Grammar, Item, Kind, text_of
 from evalmill_sandbox.toolchain import Toolchain
 
 TOOLCHAIN = Toolchain(
@@ -51,6 +55,62 @@ def _as_functions(tests: str) -> tuple[str, str]:
     tests = _TEST.sub(r"pub fn \1", _MODULE.sub(r"\1", tests))
     return tests, " ".join(f"{module}{name}();" for name in names)
 
+
+def _paths_of(tree: Node) -> Iterator[str]:
+    stack = [("", tree)]
+    while stack:
+        prefix, node = stack.pop()
+        if node.type == "scoped_use_list":
+            path = text_of(node.child_by_field_name("path"))
+            stack.append((f"{prefix}{path}::", node.named_children[-1]))
+        elif node.type == "use_list":
+            stack.extend((prefix, n) for n in reversed(node.named_children) if not n.is_extra)
+        else:
+            yield re.sub(r"::self\b", "", prefix + text_of(node))
+
+
+def _refine(node: Node, item: Item) -> list[Item]:
+    if re.match(r"\s*(?:#\[[^\]]*+\]\s*){0,4}#\[(?:cfg\(test\)|test)\]", item.text):
+        return []
+    if item.broken:
+        return [item]
+    if node.type == "use_declaration" and (tree := node.child_by_field_name("argument")):
+        # One for each name, since a name may be imported only once.
+        paths = [(path, re.split(r"[:\s]", path)[-1]) for path in _paths_of(tree)]
+        return [
+            Item(Kind.IMPORT, f"use {path};", () if name in ("*", "_") else (name,))
+            for path, name in paths
+        ]
+    if node.type == "extern_crate_declaration":
+        return [replace(item, names=(text_of(node.named_children[-1]),))]
+    if re.match(r"\s*(?:\w+::)*(?!e?print|assert|dbg|panic|format|vec)\w+!", item.text):
+        return [replace(item, kind=Kind.SUPPORT, head=item.head if item.names else item.text)]
+    return [item]
+
+
+def _crate_attributes_first(items: list[Item], function: Item) -> list[Item]:
+    return sorted(items, key=lambda item: not item.text.lstrip().startswith("#!["))
+
+
+GRAMMAR = Grammar(
+    package="tree_sitter_rust",
+    labels=("rust", "rs"),
+    kinds={
+        **dict.fromkeys(
+            ("use_declaration", "extern_crate_declaration", "inner_attribute_item"), Kind.IMPORT
+        ),
+        "function_item": Kind.FUNCTION,
+        **dict.fromkeys(("const_item", "static_item"), Kind.VARIABLE),
+        **dict.fromkeys(("struct_item", "enum_item", "union_item", "type_item"), Kind.TYPE),
+        **dict.fromkeys(("trait_item", "mod_item"), Kind.TYPE),
+        **dict.fromkeys(("impl_item", "macro_definition", "foreign_mod_item"), Kind.SUPPORT),
+    },
+    script_signs=(r"\bfn\s+main\b", r"stdin"),
+    # A format string may name a constant.
+    references=("identifier", "type_identifier", "string_content"),
+    refine=_refine,
+    finish=_crate_attributes_first,
+)
 
 LANGUAGE = BuiltLanguage(
     "Rust",

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from evalmill.languages import javascript
 from evalmill.languages.built import BuiltLanguage, Program, Source
-from evalmill.languages.trees.grammars import TYPESCRIPT as GRAMMAR
 
 TOOLCHAIN = replace(
     javascript.TOOLCHAIN,
@@ -27,6 +26,12 @@ def lay_out(program: Program) -> Source:
     source = javascript.lay_out(program, "solution.ts")
     return replace(source, files={**source.files, "node.d.ts": _NODE}) if program.script else source
 
+
+GRAMMAR = replace(
+    javascript.GRAMMAR,
+    package="tree_sitter_typescript:language_typescript",
+    labels=("typescript", "ts", "tsx"),
+)
 
 LANGUAGE = replace(
     javascript.LANGUAGE,

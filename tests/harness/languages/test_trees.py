@@ -3,8 +3,8 @@
 import pytest
 
 from evalmill.languages.trees import find_function
-from evalmill.languages.trees.grammars import BASH, CPP, GO, JAVA, JAVASCRIPT, RUST, TYPESCRIPT
 from evalmill.languages.trees.parsing import parse
+from tests.harness.languages.grammars import BASH, CPP, GO, JAVA, JAVASCRIPT, RUST, TYPESCRIPT
 
 TASKS = {
     "cpp": (CPP, "#include<assert.h>\n#include<bits/stdc++.h>\n// Doubles\nlong twice(long n) {\n"),

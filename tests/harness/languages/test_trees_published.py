@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from evalmill.languages.trees import find_function, grammars
+from evalmill.languages.trees import find_function
 from evalmill.languages.trees.parsing import parse
+from tests.harness.languages import grammars
 from tests.support.needs import shared_file
 
 GRAMMARS = {

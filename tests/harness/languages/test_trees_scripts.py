@@ -3,7 +3,7 @@
 import pytest
 
 from evalmill.languages.trees import find_script
-from evalmill.languages.trees.grammars import BASH, CPP, GO, JAVA, JAVASCRIPT, RUST, TYPESCRIPT
+from tests.harness.languages.grammars import BASH, CPP, GO, JAVA, JAVASCRIPT, RUST, TYPESCRIPT
 
 READ = "const n = require('fs').readFileSync(0, 'utf8');\nconsole.log(n + 1);\n"
 PROGRAMS = [
