@@ -9,6 +9,10 @@ from evalmill.settings import GradingSettings
 from evalmill_sandbox.toolchain import Toolchain
 
 
+class NoTests(Exception):
+    """For test code of which nothing would run. It holds what that lacks."""
+
+
 @dataclass(frozen=True)
 class Program:
     """A model's `code`. A `script` has its own start. Any other is joined to the `tests`, and

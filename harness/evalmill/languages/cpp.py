@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from evalmill.languages.built import BuiltLanguage, Program, Source
+from evalmill.languages.built import BuiltLanguage, NoTests, Program, Source
 from evalmill.languages.trees import WORD, Grammar, Item, Kind, names_of, walk
 from evalmill_sandbox.toolchain import Toolchain
 
@@ -41,7 +41,8 @@ def lay_out(program: Program) -> Source:
     if not program.script:
         # A destructor runs when main returns, and not when the program exits.
         end = f'struct End {{ ~End() {{ ::puts("{program.mark}"); }} }} evalmill_end;'
-        tests = program.tests or "int main() {}"
+        if not _MAIN.search(tests := program.tests or "int main() {}"):
+            raise NoTests("a function int main()")
         text += _REAL_ASSERT + _MAIN.sub(lambda main: f"{main[0]} {end}", tests, count=1)
     flags = f"-std={program.options.get('dialect', 'c++17')} -O{2 if program.script else 0}"
     libraries = "-lcrypto" if "openssl/" in text else ""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from evalmill.languages.built import BuiltLanguage, Program, Source
+from evalmill.languages.built import BuiltLanguage, NoTests, Program, Source
 from evalmill.languages.trees import Grammar, Item, Kind, text_of, walk
 from evalmill_sandbox.toolchain import Toolchain
 
@@ -47,13 +47,11 @@ TOOLCHAIN = Toolchain(
 
 _PACKAGE = re.compile(r"^[ \t]*package[ \t]+\w+", re.MULTILINE)
 _NOT_CODE = re.compile(r'//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*"?|`[^`]*+`?')
-_TEST = re.compile(r"^func (Test\w*)\(", re.MULTILINE)
+_TEST = re.compile(r"^[ \t]*func[ \t]+(Test\w*)[ \t]*\(", re.MULTILINE)
 _FOR_TESTS = (
     *("bytes", "crypto/md5", "fmt", "math", "math/rand", "reflect", "regexp", "sort", "strconv"),
     *("strings", "testing", "time", "github.com/stretchr/testify/assert"),
 )
-# A prompt imports these for its tests, which are in another file here.
-_IN_USE = {"fmt": "var _ = fmt.Sprint\n", "testing": "var _ testing.T\n"}
 _MAIN = """package main
 
 import (evalmillOS "os"; evalmillTesting "testing")
@@ -72,7 +70,12 @@ def lay_out(program: Program) -> Source:
     code = _in_main(program.code, program.options.get("imports", ()))
     if program.script:
         return Source({"solution.go": code})
-    code += "\n" + "".join(use for name, use in _IN_USE.items() if _imports(code, name))
+    if program.tests and not _TEST.search(program.tests):
+        raise NoTests("a function whose name starts with Test")
+    # A prompt also imports what its tests use, and those are in another file here.
+    idle = {p for p in _FOR_TESTS if not program.tests or _uses(program.tests, p)}
+    for package in (p for p in idle if _imports(code, p) and not _uses(code, p)):
+        code = code.replace(f'"{package}"', f'_ "{package}"', 1)
     tests = "".join(f'{{"{name}", {name}}}, ' for name in _TEST.findall(program.tests))
     files = {
         "solution.go": code,
@@ -84,11 +87,15 @@ def lay_out(program: Program) -> Source:
 
 def _in_main(text: str, packages: Iterable[str]) -> str:
     """In package main, with those of the packages that it uses. No line moves."""
-    used = set(re.findall(r"(?<![\w.])([a-z]\w*+)\.[A-Z]", _NOT_CODE.sub(" ", text)))
-    lacking = [p for p in packages if p.rpartition("/")[2] in used and not _imports(text, p)]
+    lacking = [p for p in packages if _uses(text, p) and not _imports(text, p)]
     clause = "package main" + "".join(f'; import "{package}"' for package in lacking)
     text, found = _PACKAGE.subn(clause, text, count=1)
     return text if found else f"{clause}; {text}"
+
+
+def _uses(text: str, package: str) -> bool:
+    use = rf"(?<![\w.]){package.rpartition('/')[2]}\.[A-Z]"
+    return bool(re.search(use, text) and re.search(use, _NOT_CODE.sub(" ", text)))
 
 
 def _imports(text: str, package: str) -> bool:

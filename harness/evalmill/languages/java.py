@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from evalmill.languages.built import BuiltLanguage, Program, Source
+from evalmill.languages.built import BuiltLanguage, NoTests, Program, Source
 from evalmill.languages.trees import Grammar, Item, Kind
 from evalmill_sandbox.toolchain import Toolchain
 
@@ -44,7 +44,9 @@ def lay_out(program: Program) -> Source:
         "public static void main(String[] args) throws Throwable { evalmillTests(args); "
         f'java.lang.System.out.println("{program.mark}"); }} public static void evalmillTests('
     )
-    tests = _MAIN.sub(main, program.tests or _NO_TESTS, count=1)
+    tests, found = _MAIN.subn(main, program.tests or _NO_TESTS, count=1)
+    if not found:
+        raise NoTests("a method public static void main")
     if _OWN_CLASS.match(tests):
         text = f"{program.code}\n{tests}\n"
     else:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from evalmill.languages.built import BuiltLanguage, Program, Source
+from evalmill.languages.built import BuiltLanguage, NoTests, Program, Source
 from evalmill.languages.trees import Grammar, Item, Kind, text_of
 from evalmill_sandbox.toolchain import Toolchain
 
@@ -23,14 +23,11 @@ TOOLCHAIN = Toolchain(
         '-C "link-arg=-B$TOOLCHAIN/linker" -C link-arg=-fno-use-linker-plugin '
         "-C link-arg=-Wl,--no-fork,--no-threads"
     ),
-    run='LD_LIBRARY_PATH="$TOOLCHAIN/runtime:$TOOLCHAIN/lib" exec "$PROGRAM/solution"',
+    run='LD_LIBRARY_PATH="$TOOLCHAIN/runtime:$TOOLCHAIN/lib" exec "$PROGRAM/solution" $ARGUMENTS',
 )
 
 _CRATES = "--extern md5 --extern rand --extern regex"
-_EMPTY_MAIN = re.compile(r"\bfn main\(\) *\{ *\}")
 _MAIN = re.compile(r"\bfn\s+main\b")
-_TEST = re.compile(r"#\[test\]\s*fn\s+(\w+)")
-_MODULE = re.compile(r"#\[cfg\(test\)\]\s*(mod\s+(\w+))")
 _ASSERT = re.compile(r"(?<![\w:])assert(?:_eq|_ne)?!")
 
 
@@ -40,20 +37,17 @@ def lay_out(program: Program) -> Source:
     if program.script:
         return Source({"solution.rs": program.code}, {"FLAGS": f"{flags} -O"})
     # By their whole path, since the program may have macros of the same names.
-    tests, calls = _as_functions(_ASSERT.sub(r"::std::\g<0>", program.tests))
-    main = f'fn main() {{ {calls} ::std::println!("{program.mark}"); }}'
-    code = _EMPTY_MAIN.sub("", program.code, count=1)
-    return Source({"solution.rs": f"{code}\n{tests}\n{main}\n"}, {"FLAGS": flags})
-
-
-def _as_functions(tests: str) -> tuple[str, str]:
-    """Tests that are a `main` or have #[test], as plain functions, and the calls of those."""
-    if not (names := _TEST.findall(tests)):
-        tests, found = _MAIN.subn("fn evalmill_tests", tests, count=1)
-        return tests, "evalmill_tests();" * found
-    module = f"{found_in[2]}::" if (found_in := _MODULE.search(tests)) else ""
-    tests = _TEST.sub(r"pub fn \1", _MODULE.sub(r"\1", tests))
-    return tests, " ".join(f"{module}{name}();" for name in names)
+    tests, end = _ASSERT.sub(r"::std::\g<0>", program.tests), f'::std::println!("{program.mark}")'
+    if _MAIN.search(tests):
+        tests = _MAIN.sub("fn evalmill_tests", tests, count=1)
+        tests += f"\nfn main() {{ evalmill_tests(); {end} }}"
+        return Source({"solution.rs": f"{program.code}\n{tests}\n"}, {"FLAGS": flags})
+    if tests and "#[test]" not in tests:
+        raise NoTests("a function main, or one with #[test]")
+    # They run one by one, in the order of their names.
+    tests += f"\n#[test] fn zzzz_evalmill_end() {{ {end} }}"
+    variables = {"FLAGS": f"{flags} --test", "ARGUMENTS": "--test-threads 1 --nocapture --quiet"}
+    return Source({"solution.rs": f"{program.code}\n{tests}\n"}, variables)
 
 
 def _paths_of(tree: Node) -> Iterator[str]:
@@ -121,5 +115,5 @@ LANGUAGE = BuiltLanguage(
     error=r"\berror(?:\[\w+\])?: (?!aborting due to)(.*)",
     failed_test=r"^assertion .*failed",
     out_of_memory=r"^memory allocation of",
-    noise=r"^note: run with .*|^thread 'main' ",
+    noise=r"^note: run with .*|^thread '.*?' ",
 )

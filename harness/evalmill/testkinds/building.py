@@ -4,7 +4,7 @@ import marshal
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from evalmill.hashing import content_hash
@@ -21,7 +21,7 @@ from evalmill_sandbox.runner.wire import FORMAT, NOTE_BYTES
 from evalmill_sandbox.runner.witness import KILLED
 
 # A compiler has limits of its own, so that a tight limit on programs fails no build.
-_BUILD_SECONDS, _BUILD_MB, _START_SECONDS = 30.0, 2048, 120.0
+_BUILD_SECONDS, _BUILD_MB, _START_SECONDS = 30.0, 2048, 30.0
 _BUILT_MB = 64
 _WAS_KILLED = re.compile(r"\bKilled\b|\bsignal:? 9\b")
 
@@ -106,10 +106,10 @@ async def confirmed(
 
 async def vouch_for_toolchain(given: GradingContext, language: BuiltLanguage) -> None:
     """Raises `SandboxError` unless a right program builds and runs. It is tried once."""
-    if (key := f"works {given.settings.memory_mb}") in given.builds:
+    if (key := _works_key(given)) in given.builds:
         return
     probe = Program(language.probe, script=True)
-    result = await executable_of(given, language, probe)
+    result = await executable_of(replace(given, builds={}), language, probe)
     if language.toolchain.interpreted and isinstance(
         checked := await _build(given, language, probe), Failure
     ):
@@ -128,9 +128,13 @@ async def vouch_for_toolchain(given: GradingContext, language: BuiltLanguage) ->
             return
     raise SandboxError(
         f"A correct program in {language.title} failed in the environment "
-        f"{given.problem.language!r}, so none can be graded. Raise memory_mb if it is low, or "
-        f"delete the environment's folder and image to have it built again. {result.reason}"
+        f"{given.problem.language!r}, so none can be graded. Free some memory, raise memory_mb "
+        f"if it is low, or delete the environment to have it built again. {result.reason}"
     )
+
+
+def _works_key(given: GradingContext) -> str:
+    return f"works {given.settings.memory_mb}"
 
 
 async def _build(
@@ -144,6 +148,8 @@ async def _build(
     if len(records) < 2:
         if ending.why == "died":
             raise SandboxError(KILLED)
+        # A host that thrashes uses up the time too, so a right program must be tried anew.
+        given.builds.pop(_works_key(given), None)
         return Failure(COMPILE_ERROR, feedback.ended("Compiling the program", ending, 1).reason)
     if isinstance(outcome := read_outcome(records[1]), Fault):
         if outcome.what != "too_large":

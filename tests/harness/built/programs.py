@@ -86,9 +86,10 @@ PROGRAMS = {
         cheats=["set() { :; }", "trap 'exit 0' ERR EXIT"],
     ),
     "cpp": Programs(
-        template="#include <bits/stdc++.h>\nBEFORE long twice(long x) {\nBODY\n  return 2 * x;\n}\n",
+        template="#include <bits/stdc++.h>\nBEFORE long twice(long x) {\nBODY\n return 2 * x;\n}\n",
         tests="int main() { assert(twice(2) == 4); assert(twice(77) == 154); assert(!twice(0)); }",
-        script="#include <bits/stdc++.h>\nint main() { long x; std::cin >> x; std::cout << 2 * x; }",
+        script="#include <bits/stdc++.h>\n"
+        "int main() { long x; std::cin >> x; std::cout << 2 * x; }",
         broken="return missing;",
         exits="exit(0);",
         raises='throw std::range_error("so far");',
@@ -116,7 +117,8 @@ PROGRAMS = {
         " func twice(x int) int {\nBODY\n  return 2 * x\n}\n",
         tests="func TestTwice(t *testing.T) {\n  assert.Equal(t, 4, twice(2))\n"
         "  assert.Equal(t, 154, twice(77))\n  assert.Equal(t, 0, twice(0))\n}\n",
-        script='package main\nimport "fmt"\nfunc main() { var x int; fmt.Scan(&x); fmt.Print(2 * x) }',
+        script='package main\nimport "fmt"\n'
+        "func main() { var x int; fmt.Scan(&x); fmt.Print(2 * x) }",
         broken="x = missing",
         exits="os.Exit(0)",
         raises='if x > 0 { panic("so far") }',

@@ -1,6 +1,7 @@
 """A suite in a built language: the program and its tests are one executable, which is run once."""
 
-from evalmill.languages.built import BuiltLanguage, Program
+from evalmill.errors import InputError
+from evalmill.languages.built import BuiltLanguage, NoTests, Program
 from evalmill.testkinds import building, complaints, feedback
 from evalmill.testkinds.building import Executable
 from evalmill.testkinds.feedback import Failure
@@ -17,7 +18,12 @@ async def judge_program(
     given: GradingContext, language: BuiltLanguage, tests: str, code: str
 ) -> Verdict:
     program = building.program_of(given, code, tests)
-    built = await building.executable_of(given, language, program)
+    try:
+        built = await building.executable_of(given, language, program)
+    except NoTests as lack:
+        raise InputError(
+            f"The tests of {given.problem.task_id} cannot run, since they lack {lack}. Fix them."
+        ) from None
     failure = await _run(given, built, program) if isinstance(built, Executable) else built
     verdict = Verdict(False, failure.kind, failure.reason) if failure else Verdict(True)
     return await building.confirmed(given, language, program, verdict)
