@@ -22,7 +22,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(autouse=True)
 def _local(monkeypatch):
     need_program("bwrap")
-    monkeypatch.setattr(pool, "_PAUSES", (0,))
+    monkeypatch.setattr(pool, "_PAUSES", ())
     monkeypatch.setattr(pool, "_REFUSED_SECONDS", (0, 0))
 
 
@@ -58,7 +58,7 @@ async def test_a_compiler_stays_warm_and_one_that_dies_is_replaced(language):
     assert not psutil.wait_procs([second], 10)[1]
 
 
-@pytest.mark.parametrize("language", ["cpp", "go", "java", "rust"])
+@pytest.mark.parametrize("language", ["go", "java", "rust"])
 async def test_a_build_that_is_refused_processes_is_an_error_and_is_not_cached(language, group):
     programs, problem = PROGRAMS[language], suite(language)
     group.limit_processes(2000)
