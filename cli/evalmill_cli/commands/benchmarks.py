@@ -35,6 +35,7 @@ def check(
         ),
     ],
     option: options.BenchmarkOptions = None,
+    language: options.Language = None,
     rules: Annotated[
         options.Rules, typer.Option(help=options.RULES_HELP, case_sensitive=False)
     ] = options.Rules.authors,
@@ -48,6 +49,7 @@ def check(
     from evalmill.settings import GradingSettings
     from evalmill_cli.audit.execute import CheckRequest, run
 
-    what = (benchmark, options.benchmark_options(option), GradingSettings(rules=rules.value))
+    chosen = options.benchmark_options(option, language)
+    what = (benchmark, chosen, GradingSettings(rules=rules.value))
     if not run(CheckRequest(*what, as_json, jobs, options.sandbox_kind(sandbox, unsafe), runtime)):
         raise typer.Exit(1)

@@ -17,8 +17,8 @@ def grade(
     samples: Annotated[
         Path,
         typer.Argument(
-            help="A file of samples, a folder in EvalPlus's layout, a sweep file, or the replies "
-            "of lm-evaluation-harness, bigcode-evaluation-harness, Inspect or a batch API.",
+            help="A file of samples, a folder of EvalPlus or MultiPL-E, a sweep file, or the "
+            "replies of lm-evaluation-harness, bigcode-evaluation-harness, Inspect or a batch API.",
             show_default=False,
         ),
     ],
@@ -30,6 +30,7 @@ def grade(
         ),
     ] = None,
     option: options.BenchmarkOptions = None,
+    language: options.Language = None,
     select: Annotated[
         list[str] | None,
         typer.Option(
@@ -119,7 +120,7 @@ def grade(
     }
     given = {key: value for key, value in settings.items() if value is not None}
     kind = options.sandbox_kind(sandbox, unsafe)
-    inputs = (samples, benchmark or (), options.benchmark_options(option), skip_unknown)
+    inputs = (samples, benchmark or (), options.benchmark_options(option, language), skip_unknown)
     named = None if label is None else checked_label(label)
     outputs = (verdicts, out, as_json)
     chosen = select or ()

@@ -30,6 +30,10 @@ BenchmarkOptions = Annotated[
         show_default=False,
     ),
 ]
+Language = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The programs' language, such as cpp.", show_default=False),
+]
 SweepRules = Annotated[
     Rules | None, typer.Option("--rules", help=RULES_HELP, show_default="the sweep's")
 ]
@@ -122,8 +126,8 @@ def sandbox_kind(
     return "unsafe" if unsafe else choice.value
 
 
-def benchmark_options(given: list[str] | None) -> dict[str, str]:
-    found: dict[str, str] = {}
+def benchmark_options(given: list[str] | None, language: str | None = None) -> dict[str, str]:
+    found = {"language": language} if language else {}
     for text in given or ():
         name, equals, value = (part.strip() for part in text.partition("="))
         if not (name and equals and value):

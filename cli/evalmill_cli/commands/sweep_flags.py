@@ -18,7 +18,7 @@ _KEYS = {
     "model_url": "model.url",
     **{name: f"model.{name}" for name in ("endpoint", "api_key_env", "label", "step", "revision")},
     **{name: f"model.{name}" for name in ("temperature", "max_tokens")},
-    **{name: name for name in ("benchmark", "samples", "limit", "seed", "name")},
+    **{name: name for name in ("benchmark", "language", "samples", "limit", "seed", "name")},
 }
 
 
@@ -37,6 +37,9 @@ class SweepFlags:
     endpoint: Annotated[str | None, _flag("NAME", "A registered server, instead of a URL.")] = None
     api_key_env: Annotated[str | None, _flag("VARIABLE", "Holds the server's key.")] = None
     benchmark: Annotated[list[str] | None, _flag("NAME|FILE", "May be repeated.")] = None
+    language: Annotated[
+        list[str] | None, _flag("NAME", "Of the programs, such as cpp. May be repeated.")
+    ] = None
     samples: Annotated[int | None, _flag("N", "Runs for each problem.", default="1")] = None
     limit: Annotated[int | None, _flag("N", "Only the first N problems of each benchmark.")] = None
     label: Annotated[str | None, _flag("TEXT", "What reports call the model.")] = None

@@ -8,7 +8,9 @@ from evalmill.analysis.doubts import RULES, rules_of
 from evalmill.analysis.lookup import choose_cell, listed
 from evalmill.analysis.results import CellResults, Side
 from evalmill.analysis.stops import skipped_runs
+from evalmill.benchmarks.in_language import language_in
 from evalmill.errors import InputError
+from evalmill.languages import PYTHON
 from evalmill.sweepfile import SweepReader
 from evalmill.wording import counted
 from evalmill_cli.exchange import attempt_rows, bigcodebench, livecodebench, to_evalplus
@@ -55,6 +57,11 @@ def export(
             cells = [choose_cell(cells, wanted, path)]
         if form not in _ROW_WRITERS and len(cells) != 1:
             raise InputError(f"{form} holds one cell. Choose with --cell: {listed(cells)}.")
+        if form not in _ROW_WRITERS and (language := language_in(cells[0].environment)) != PYTHON:
+            raise InputError(
+                f"{form} is for Python, and {cells[0].label} is in {language}. Export it as one of "
+                f"{', '.join(_ROW_WRITERS)}."
+            )
         with destination(out, "--out") as file:
             if form in _ROW_WRITERS:
                 kind = CallRow if calls else AttemptRow

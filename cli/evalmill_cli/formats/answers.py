@@ -29,7 +29,7 @@ class Answer:
 
     It follows the `prompt`, if it `continues`. `grade` is the tool's own verdict on `code`.
     `other_ids` are what its problem may be called, if no problem has the `task_id`. An id that is
-    `counted` may be only the sample's place, from 1.
+    `counted` may be only the sample's place, from 1. A reply that `has_prompt` may begin with it.
     """
 
     task_id: str
@@ -43,11 +43,14 @@ class Answer:
     other_ids: tuple[str, ...] = ()
     counted: bool = False
     tags: Mapping[str, str] = field(default_factory=dict)
+    language: str = ""
+    has_prompt: bool = False
 
     @classmethod
     def of(cls, sample: Sample) -> "Answer":
         given = (sample.task_id, sample.place, sample.as_reply())
-        return cls(*given, sample.continues, sample.extracted)
+        flags = (sample.continues, sample.extracted)
+        return cls(*given, *flags, language=sample.language, has_prompt=sample.has_prompt)
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Task:
 
     `grade_with` is "" where the ids must tell. `dropped` says why that one may lack problems, and
     `ungradable` why none will do. `prefix` turns the tool's numbers into the benchmark's ids,
-    and `ids` is advice for one that fits no problem.
+    and `ids` is advice for one that fits no problem. `options` are those of `grade_with`.
     """
 
     benchmark: str = ""
@@ -68,6 +71,7 @@ class Task:
     dropped: str = ""
     ungradable: str = ""
     ids: str = ""
+    options: Mapping[str, str] = field(default_factory=dict)
 
 
 HUMANEVAL = Task("humaneval", 164)

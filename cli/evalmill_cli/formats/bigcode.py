@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from evalmill.benchmarks.catalogue import Catalogue
@@ -11,10 +11,12 @@ from evalmill.files.json_records import brief
 from evalmill.model.bodies import table
 from evalmill.reply import Reply
 from evalmill_cli.formats.answers import Answer, Answers, Task, is_body, printable
+from evalmill_cli.formats.bigcode_languages import ids_by_prompt, task_in
 from evalmill_cli.formats.documents import read_beside, read_document
 from evalmill_cli.formats.opening import Opened
 
-Open = Callable[[str], Catalogue]
+# It takes a name, and the options that the file implies.
+Open = Callable[[str, Mapping[str, str]], Catalogue]
 
 # The tasks whose numbers follow from their name, if the file is whole.
 _NUMBERED = {
@@ -37,6 +39,11 @@ _FEW_CHARACTERS = 20_000
 
 def read_answers(file: Opened, benchmarks: Sequence[str], open_benchmark: Open) -> Answers:
     lists = _lists(file)
+    if named := task_in(file.path.name):
+        own, options = named
+        benchmark, ids = _placed(file, lists, benchmarks, [own], open_benchmark, options)
+        answers = _answers(file, ids, lists, options["language"])
+        return Answers(answers, Task(grade_with=benchmark, options=options), _model(file.path))
     task = "".join(_TASK.findall(file.path.name)[-1:]).lower()
     if len(lists) == len(numbers := _NUMBERED.get(task, ())):
         benchmark, ids = task.partition("-")[0], list(map(str, numbers))
@@ -47,7 +54,7 @@ def read_answers(file: Opened, benchmarks: Sequence[str], open_benchmark: Open) 
         )
     else:
         guessed = [_BY_TASK[task]] if task in _BY_TASK else _by_content(lists)
-        benchmark, ids = _placed(file, lists, benchmarks, guessed, open_benchmark)
+        benchmark, ids = _placed(file, lists, benchmarks, guessed, open_benchmark, {})
     return Answers(_answers(file, ids, lists), Task(grade_with=benchmark), _model(file.path))
 
 
@@ -62,11 +69,14 @@ def _lists(file: Opened) -> list[list[str]]:
     return lists
 
 
-def _answers(file: Opened, ids: list[str], lists: list[list[str]]) -> Iterator[Answer]:
+def _answers(
+    file: Opened, ids: list[str], lists: list[list[str]], language: str = ""
+) -> Iterator[Answer]:
     for number, (task_id, codes) in enumerate(zip(ids, lists, strict=True), 1):
         place = f"{file.source}, list {number}"
         for code in codes:
-            yield Answer(task_id, place, Reply(code), is_body(code), extracted=True)
+            given = (task_id, place, Reply(code), is_body(code))
+            yield Answer(*given, extracted=True, language=language, has_prompt=True)
 
 
 def _by_content(lists: list[list[str]]) -> list[str]:
@@ -82,13 +92,17 @@ def _placed(
     named: Sequence[str],
     guessed: Sequence[str],
     open_benchmark: Open,
+    options: Mapping[str, str],
 ) -> tuple[str, list[str]]:
     names = [_names(codes) for codes in lists]
     for benchmark in named or guessed:
-        problems = [problem() for problem in open_benchmark(benchmark).problems.values()]
+        problems = [problem() for problem in open_benchmark(benchmark, options).problems.values()]
+        if problems[0].language != "python":
+            if ids := ids_by_prompt(lists, problems):
+                return benchmark, ids
+            continue
         told = _starts(names, [problem.entry_point for problem in problems])
-        # Only Python's names are read, so another language could not show a wrong order.
-        whole = len(problems) == len(lists) and problems[0].language == "python"
+        whole = len(problems) == len(lists)
         start = 0 if named and whole and all(not s or 0 in s for s in told) else _start(told)
         if start is not None and 0 <= start <= len(problems) - len(lists):
             return benchmark, [problem.task_id for problem in problems[start : start + len(lists)]]

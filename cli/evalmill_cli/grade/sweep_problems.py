@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from evalmill.benchmarks import NAMED, Problem
 from evalmill.benchmarks.catalogue import Catalogue
+from evalmill.benchmarks.in_language import language_in, name_in
 from evalmill.benchmarks.loading import installed_name, is_published
 from evalmill.benchmarks.store import TestStore
 from evalmill.errors import InputError
@@ -63,8 +64,9 @@ class SweepProblems:
 
     def check_options_used(self) -> None:
         if self._request.options and not self._opened:
+            flag = "--language" if self._request.options.keys() == {"language"} else "--option"
             raise InputError(
-                f"{self._reader.path} holds its own problems, which --option cannot change. "
+                f"{self._reader.path} holds its own problems, which {flag} cannot change. "
                 "Add --benchmark to replace them."
             )
 
@@ -82,7 +84,8 @@ class SweepProblems:
     def _options(self, name: str, cell: Cell) -> _Options:
         """The cell's own benchmark keeps the options that it had, unless flags say otherwise."""
         called = installed_name(name) or Path(name.removesuffix(".gz")).stem
-        own = cell.benchmark_options if called == cell.benchmark else {}
+        is_own = cell.benchmark in (called, name_in(called, language_in(cell.environment)))
+        own = cell.benchmark_options if is_own else {}
         return {**own, **self._request.options}
 
     def _open(self, name: str, cell: Cell) -> Catalogue:
@@ -93,7 +96,9 @@ class SweepProblems:
         return self._opened[key]
 
     def _fits(self, name: str, cell: Cell) -> bool:
-        return self._open(name, cell).problems.keys() >= set(cell.problems)
+        catalogue = self._open(name, cell)
+        in_its_language = catalogue.language == language_in(cell.environment)
+        return in_its_language and catalogue.problems.keys() >= set(cell.problems)
 
     def _replaced(self, cell: Cell, name: str) -> tuple[Cell, dict[str, Problem]]:
         catalogue = self._open(name, cell)

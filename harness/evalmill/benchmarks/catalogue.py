@@ -34,6 +34,13 @@ class Catalogue:
     notes: tuple[str, ...] = ()
     origin: str = ""
     shape: str = EVALPLUS.name
+    language: str = Problem.language
+
+    @classmethod
+    def of(cls, read: Benchmark, path: Path | None = None) -> "Catalogue":
+        parsed = {each.task_id: functools.partial(_given, each) for each in read.problems}
+        described = (read.environment, read.notes, read.origin, read.shape, read.language)
+        return cls(read.name, path, parsed, *described)
 
     def whole(self) -> Benchmark:
         problems = tuple(problem() for problem in self.problems.values())
@@ -47,13 +54,11 @@ def open_catalogue(
     name, path = installed_name(name_or_path), None
     if name is None:
         path = Path(os.path.expanduser(name_or_path))  # noqa: PTH111
-    elif name in NAMED and isinstance(source := installed_source(name, options), Path):
+    elif name in NAMED and not options and isinstance(source := installed_source(name), Path):
         path = source
     if name and path and (problems := _index(path)):
         return Catalogue(name, path, problems)
-    read = load_benchmark(name_or_path, options=options, notify=notify)
-    parsed = {each.task_id: functools.partial(_given, each) for each in read.problems}
-    return Catalogue(read.name, path, parsed, read.environment, read.notes, read.origin, read.shape)
+    return Catalogue.of(load_benchmark(name_or_path, options=options, notify=notify), path)
 
 
 def _index(path: Path) -> dict[str, Callable[[], Problem]]:

@@ -7,8 +7,8 @@ from typing import Literal
 
 from evalmill.benchmarks import subsets
 from evalmill.benchmarks.problem import Benchmark
-from evalmill.benchmarks.shapes import ASSERT_LIST, BIGCODEBENCH, LIVECODEBENCH
-from evalmill.benchmarks.shapes.fields import Reading
+from evalmill.benchmarks.shapes import ASSERT_LIST, BIGCODEBENCH, HUMANEVALPACK, LIVECODEBENCH
+from evalmill.benchmarks.shapes.fields import PackTask, Reading
 from evalmill.benchmarks.store import TestStore
 from evalmill.errors import InputError
 from evalmill.plugins.parts import checked_options
@@ -22,6 +22,8 @@ class FileOptions:
     release: str | None = None
     start_date: date | None = None
     end_date: date | None = None
+    task: PackTask | None = None
+    examples: bool | None = None
 
     @classmethod
     def of(cls, name: str, given: Mapping[str, object] | None) -> "FileOptions":
@@ -29,9 +31,11 @@ class FileOptions:
 
     def apply(self, read: Callable[[Reading], Benchmark], store: TestStore) -> Benchmark:
         split = "instruct" if self.split == "instruct" else Reading.split
-        benchmark = read(Reading(store, split, self.tests))
+        task, examples = self.task or Reading.task, bool(self.examples)
+        benchmark = read(Reading(store, split, self.tests, task, examples))
         of_mbpp = self.split in subsets.MBPP_SPLITS
         shapes = {"split": ASSERT_LIST if of_mbpp else BIGCODEBENCH, "subset": BIGCODEBENCH}
+        shapes |= {"task": HUMANEVALPACK, "examples": HUMANEVALPACK}
         for option in fields(self)[1:]:
             shape, value = shapes.get(option.name, LIVECODEBENCH), getattr(self, option.name)
             if value is not None and benchmark.shape != shape.name:

@@ -1,5 +1,6 @@
 """From a benchmark's name or path to its problems."""
 
+import inspect
 import os
 import tomllib
 from collections.abc import Callable, Mapping
@@ -9,6 +10,13 @@ from pathlib import Path
 
 from evalmill.benchmarks.evalplus_data import HUMANEVAL, MBPP
 from evalmill.benchmarks.file_options import FileOptions
+from evalmill.benchmarks.in_language import (
+    in_its_own,
+    in_language,
+    name_in,
+    only_python,
+    split_language,
+)
 from evalmill.benchmarks.index import read_file
 from evalmill.benchmarks.problem import Benchmark
 from evalmill.benchmarks.published import PUBLISHED
@@ -17,6 +25,7 @@ from evalmill.benchmarks.shapes.evalplus import EVALPLUS, problem_of
 from evalmill.benchmarks.store import TestStore
 from evalmill.errors import EvalmillError, InputError
 from evalmill.files.json_records import Record
+from evalmill.languages import PYTHON
 from evalmill.plugins import registry
 from evalmill.plugins.parts import checked_options
 from evalmill.wording import did_you_mean
@@ -53,12 +62,21 @@ def load_benchmark(
     """Large tests go to `store`, and `notify` hears of downloads and long reads."""
     store, notify = store or TestStore(), notify or (lambda message: None)
     if (name := installed_name(name_or_path, relative_to)) is None:
-        path = _file(name_or_path, relative_to)
-        return _read(Path(path.name.removesuffix(".gz")).stem, path, options, store, notify)
+        path, (language, others) = _file(name_or_path, relative_to), split_language(options)
+        stem = Path(path.name.removesuffix(".gz")).stem
+        return in_language(_read(stem, path, others, store, notify), language)
     if is_published(name):
         return PUBLISHED[name].load(name, options, store, notify)
-    source = installed_source(name, options)
-    return source if isinstance(source, Benchmark) else _read(name, source, None, store, notify)
+    # A plugin that has such an option is left to make what it will of it.
+    its_own = options and "language" in options and _takes_language(name)
+    language, others = (None, dict(options or {})) if its_own else split_language(options)
+    if name in _BUILT_IN and language and language != PYTHON:
+        raise only_python(name, language)
+    source = installed_source(name, others)
+    read = source if isinstance(source, Benchmark) else _read(name, source, None, store, notify)
+    if its_own:
+        return replace(read, name=name_in(name, str(others["language"])))
+    return in_language(read, language)
 
 
 def parse_benchmark(
@@ -66,7 +84,8 @@ def parse_benchmark(
 ) -> Benchmark:
     """The benchmark that a JSONL text holds. Nothing in it is run."""
     read = partial(read_rows, name, Rows.of_text(name, text))
-    return FileOptions.of(name, options).apply(read, store or TestStore())
+    language, others = split_language(options)
+    return in_language(FileOptions.of(name, others).apply(read, store or TestStore()), language)
 
 
 def installed_name(text: str, relative_to: Path | None = None) -> str | None:
@@ -88,6 +107,17 @@ def installed_benchmarks() -> list[str]:
 def is_published(name: str) -> bool:
     """A plugin that has the name keeps it."""
     return name in PUBLISHED and name not in registry.names("benchmarks")
+
+
+def needs_language(name: str) -> bool:
+    """It is published in several, and has no default."""
+    found = installed_name(name)
+    return found is not None and is_published(found) and PUBLISHED[found].needs_language
+
+
+def _takes_language(name: str) -> bool:
+    make = _BUILT_IN.get(name) or registry.load("benchmarks", name)
+    return callable(make) and "language" in inspect.signature(make).parameters
 
 
 def installed_source(name: str, options: Options = None) -> Benchmark | Path:
@@ -133,4 +163,4 @@ def _from_plugin(name: str, options: Options) -> Benchmark | Path:
         )
     if not made.problems or len({each.task_id for each in made.problems}) < len(made.problems):
         raise InputError(f"The benchmark {name!r} must have problems, each with its own task_id.")
-    return replace(made, name=name)
+    return in_its_own(replace(made, name=name))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from evalmill.benchmarks.placeholders import placeholder
 from evalmill.benchmarks.tiers import EMPTY, stored_pieces
 from evalmill.hashing import content_hash
 from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
@@ -28,7 +29,8 @@ class Problem:
     """One task. Its tests stay text, which only its `kind` reads, until a grader needs them.
 
     `options` are for its kind too. `asking` may hold its own "system", "chat", "completions" and
-    "stop". `tags` only describe it, so they are no part of its digest.
+    "stop", and under "authors" the "stop" of those rules. `tags` only describe it, so they are no
+    part of its digest.
     """
 
     task_id: str
@@ -70,8 +72,16 @@ class Problem:
         return tuple(piece.digest for piece in pieces)
 
     @property
+    def start(self) -> str:
+        """The start of the program, which a bare completion continues. Words are none."""
+        is_words = self.kind == "stdio" or self.options.get("prose")
+        return "" if is_words else str(self.options.get("start", self.prompt))
+
+    @property
     def placeholder(self) -> str:
         """A program that does nothing, which sound tests fail."""
+        if self.language != "python":
+            return placeholder(self.language, self.start)
         if not self.entry_point:
             return "pass\n"
         return f"def {self.entry_point}(*arguments, **keywords):\n    pass\n"
@@ -103,6 +113,11 @@ class Benchmark:
     notes: tuple[str, ...] = field(default=(), compare=False)
     origin: str = field(default="", compare=False)
     shape: str = field(default="", compare=False)
+
+    @property
+    def language(self) -> str:
+        """That of all its problems."""
+        return self.problems[0].language if self.problems else Problem.language
 
     @cached_property
     def digest(self) -> str:

@@ -2,26 +2,51 @@
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from evalmill.benchmarks import hub, subsets
+from evalmill.benchmarks.in_language import in_language, name_in, only_python, split_language
 from evalmill.benchmarks.index import read_file
 from evalmill.benchmarks.problem import Benchmark
 from evalmill.benchmarks.reading import Notify
-from evalmill.benchmarks.shapes import APPS, ASSERT_LIST, BIGCODEBENCH, LIVECODEBENCH, TEST_CODE
-from evalmill.benchmarks.shapes.fields import Reading, Shape
+from evalmill.benchmarks.shapes import (
+    APPS,
+    ASSERT_LIST,
+    BIGCODEBENCH,
+    HUMANEVALPACK,
+    LIVECODEBENCH,
+    MULTIPL_E,
+    TEST_CODE,
+)
+from evalmill.benchmarks.shapes.fields import PackTask, Reading, Shape
 from evalmill.benchmarks.store import TestStore
 from evalmill.errors import InputError
+from evalmill.languages import PYTHON, installed_languages
 from evalmill.plugins.parts import checked_options
 
 # It becomes part of a path in Hugging Face's cache.
 Revision = Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")]
+
+_NOT_ONLY_PYTHON = (LIVECODEBENCH, APPS, MULTIPL_E, HUMANEVALPACK)
+_ONE_PART = "test-00000-of-00001.parquet"
+_SPELLINGS = {"javascript": "js", "typescript": "ts", "rust": "rs", "bash": "sh"}
+_MULTIPL_E_SIZES = {
+    "bash": 158,
+    "cpp": 161,
+    "go": 154,
+    "java": 158,
+    "javascript": 161,
+    "rust": 156,
+    "typescript": 159,
+}
+_PACK_LANGUAGES = ("cpp", "go", "java", "javascript", PYTHON, "rust")
 
 
 @dataclass(frozen=True)
@@ -29,7 +54,7 @@ class Plan:
     """What a benchmark's options come to. `size` is how many problems its files have.
 
     `narrow` picks those out of a copy that is all in one file, or whose files may be those
-    of a larger set with which it `shares_names`.
+    of a larger set with which it `shares_names`. A local copy may have `other_names`.
     """
 
     repository: str
@@ -40,6 +65,9 @@ class Plan:
     finish: Callable[[Benchmark], Benchmark] = lambda benchmark: benchmark
     split: str = Reading.split
     shares_names: bool = False
+    task: PackTask = Reading.task
+    examples: bool = False
+    other_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,7 +84,13 @@ class Published:
             name: each.default for name, each in inspect.signature(self.plan).parameters.items()
         }
 
+    @property
+    def needs_language(self) -> bool:
+        return "language" in self.options
+
     def needs_download(self, options: Mapping[str, object] | None = None) -> bool:
+        if self.needs_language and not (options and options.get("language")):
+            return not os.environ.get(self.variable)
         plan = self._plan(options)
         here = (hub.cached(plan.repository, file, plan.revision) for file in plan.files)
         return not os.environ.get(self.variable) and not all(here)
@@ -64,14 +98,22 @@ class Published:
     def load(
         self, name: str, options: Mapping[str, object] | None, store: TestStore, notify: Notify
     ) -> Benchmark:
-        plan = self._plan(options)
+        plan, (language, _) = self._plan(options), split_language(options)
+        if language and language != PYTHON and self.shape not in _NOT_ONLY_PYTHON:
+            raise only_python(name, language)
         paths, source = self._local(plan) or self._downloaded(plan, notify)
-        parts = [read_file(name, path, Reading(store, plan.split), notify, True) for path in paths]
+        reading = partial(Reading, store, plan.split, task=plan.task, examples=plan.examples)
+        parts = [read_file(name, path, reading(), notify, True) for path in paths]
         for path, part in zip(paths, parts, strict=True):
             if part.shape != self.shape.name:
                 raise InputError(
                     f"{path} is not {self.title}: its rows are read as {part.shape}. "
                     f"Point {self.variable} at the right file, or unset it."
+                )
+            if self.needs_language and part.language != language:
+                raise InputError(
+                    f"{path} is {self.title} in {part.language}, not in {language}. Point "
+                    f"{self.variable} at a folder with a file for each language, or unset it."
                 )
         problems = tuple(problem for part in parts for problem in part.problems)
         if len({problem.task_id for problem in problems}) < len(problems):
@@ -85,10 +127,14 @@ class Published:
         if plan.size and len(whole.problems) != plan.size:
             short = f"This copy has {len(whole.problems):,} problems, where {self.title} has"
             whole = replace(whole, notes=(*notes, f"{short} {plan.size:,}."))
-        return plan.finish(whole)
+        if language and self.needs_language:
+            whole = replace(whole, name=name_in(name, language))
+        return in_language(plan.finish(whole), language)
 
     def _plan(self, options: Mapping[str, object] | None) -> Plan:
         subject = f"The benchmark {self.title}"
+        language, others = split_language(options)
+        options = {**others, "language": language} if self.needs_language else others
         return self.plan(**checked_options(self.plan, options, subject, 0) if options else {})
 
     def _copy(self) -> Path | None:
@@ -99,7 +145,8 @@ class Published:
         """One file, or a folder with the makers' files."""
         if (place := self._copy()) is None:
             return None
-        paths = [_in_folder(place, file) for file in plan.files] if place.is_dir() else [place]
+        in_folder = (_in_folder(place, file, plan.other_names) for file in plan.files)
+        paths = list(in_folder) if place.is_dir() else [place]
         for path in paths:
             if not path.exists():
                 raise InputError(
@@ -120,8 +167,9 @@ class Published:
         return paths, f"The Hugging Face dataset {plan.repository} at {commit}"
 
 
-def _in_folder(folder: Path, file: str) -> Path:
-    places = (folder / file, folder / f"{file}.gz", folder / Path(file).name)
+def _in_folder(folder: Path, file: str, other_names: tuple[str, ...]) -> Path:
+    names = (f"{name}{ending}" for name in (file, *other_names) for ending in ("", ".gz"))
+    places = [folder / name for name in (*names, Path(file).name)]
     return next((path for path in places if path.exists()), places[0])
 
 
@@ -184,6 +232,43 @@ def _apps(split: Literal["test", "train"] = "test", revision: Revision = "main")
     return Plan("codeparrot/apps", (f"{split}.jsonl",), revision, 5000 if split == "test" else 0)
 
 
+def _multipl_e(
+    language: str | None = None,
+    subset: Literal["humaneval", "mbpp"] = "humaneval",
+    revision: Revision = "main",
+) -> Plan:
+    if language == PYTHON:
+        raise InputError(f"MultiPL-E has no python. For that, use its source, {subset}.")
+    language = _one_of("MultiPL-E", language, installed_languages()[1:])
+    stem = f"{subset}-{_SPELLINGS.get(language, language)}"
+    size = _MULTIPL_E_SIZES.get(language, 0) if subset == "humaneval" else 0
+    others = (f"{stem}.jsonl", f"{stem}.parquet", f"{stem}-reworded.jsonl")
+    return Plan("nuprl/MultiPL-E", (f"{stem}/{_ONE_PART}",), revision, size, other_names=others)
+
+
+def _humanevalpack(
+    language: str | None = None,
+    task: PackTask = "synthesize",
+    examples: bool = False,
+    revision: Revision = "main",
+) -> Plan:
+    language = _one_of("HumanEvalPack", language, _PACK_LANGUAGES)
+    stem = "js" if language == "javascript" else language
+    others = (f"{stem}.jsonl", f"{stem}.parquet", f"data/{stem}/data/humanevalpack.jsonl")
+    plan = Plan("bigcode/humanevalpack", (f"{stem}/{_ONE_PART}",), revision, 164)
+    return replace(plan, task=task, examples=examples, other_names=others)
+
+
+def _one_of(title: str, language: str | None, choices: Sequence[str]) -> str:
+    if language is None or language not in choices:
+        fault = f"has no {language}" if language else "needs a language"
+        raise InputError(
+            f"{title} {fault}. Choose from {', '.join(choices)}: give --language cpp, or in a "
+            'sweep language = ["cpp", "rust"].'
+        )
+    return language
+
+
 PUBLISHED = {
     "livecodebench": Published(
         "LiveCodeBench",
@@ -214,4 +299,18 @@ PUBLISHED = {
         _mbpp,
     ),
     "apps": Published("APPS", "5,000 contest problems", "APPS_OVERRIDE_PATH", APPS, _apps),
+    "multipl-e": Published(
+        "MultiPL-E",
+        "HumanEval and MBPP translated into other languages, with hidden tests only",
+        "MULTIPL_E_OVERRIDE_PATH",
+        MULTIPL_E,
+        _multipl_e,
+    ),
+    "humanevalpack": Published(
+        "HumanEvalPack",
+        "HumanEval's 164 problems in six languages, to write or to fix",
+        "HUMANEVALPACK_OVERRIDE_PATH",
+        HUMANEVALPACK,
+        _humanevalpack,
+    ),
 }

@@ -25,7 +25,8 @@ MAX_SAMPLES = 1_000_000
 _ID_FIELDS = ("task_id", "question_id", "problem_id", "id")
 _ONE_SAMPLE = ("solution", "completion", "raw_solution")
 _SEVERAL_SAMPLES = ("output_list", "code_list", "gen_solutions", "solutions")
-SAMPLE_FIELDS = (*_ONE_SAMPLE, *_SEVERAL_SAMPLES)
+_OF_MULTIPL_E = ("completions", "generation")
+SAMPLE_FIELDS = (*_ONE_SAMPLE, *_SEVERAL_SAMPLES, *_OF_MULTIPL_E)
 _FENCE = "```"
 _LONGEST_FINISH_REASON = 100
 
@@ -37,7 +38,7 @@ class Sample:
     """A reply made elsewhere. It `continues` the prompt or not; `place` is its file and line.
 
     `extracted` says that it is code alone, which some tool has already taken from a reply.
-    `reasoning` is what the server gave apart from it.
+    `reasoning` is what the server gave apart from it. One that `has_prompt` may begin with that.
     """
 
     task_id: str
@@ -47,6 +48,8 @@ class Sample:
     extracted: bool = False
     reasoning: str | None = None
     finish_reason: str | None = None
+    language: str = ""
+    has_prompt: bool = False
 
     def as_reply(self) -> Reply:
         closed = bool(self.reply.strip()) or self.finish_reason != "length"
@@ -57,7 +60,7 @@ class Sample:
 
 
 def read_samples(path: Path, lines: Iterator[str] | None = None) -> Iterator[Sample]:
-    """The samples of a JSONL file or of EvalPlus's folder layout, one at a time, in order.
+    """The samples of a JSONL file, or of EvalPlus's or MultiPL-E's folder, one at a time, in order.
 
     `lines` are the file's, if it is open already.
     """
@@ -70,7 +73,7 @@ def read_samples(path: Path, lines: Iterator[str] | None = None) -> Iterator[Sam
     if not count and path.is_dir():
         raise InputError(
             f"The folder {path} holds no samples. It needs a folder for each problem, with a file "
-            "for each sample, such as HumanEval_0/0.py."
+            "for each sample, such as HumanEval_0/0.py, or MultiPL-E's NAME.json.gz for each."
         )
     if not count:
         raise InputError(f"The samples file {path} is empty. It needs one JSON object a line.")
@@ -87,13 +90,14 @@ def _in_file(path: Path, lines: Iterator[str] | None) -> Iterator[Sample]:
     )
     for record in read_records(lines, f"samples file {path}"):
         for row in _rows(record):
+            language = _string(row, "language")
             for sample in _samples(row):
                 if len(sample.reply) > MAX_SAMPLE_BYTES:
                     raise row.error(
                         f"it is longer than the limit of {size_text(MAX_SAMPLE_BYTES)} a sample. "
                         "Shorten or remove it."
                     )
-                yield sample
+                yield replace(sample, language=language) if language else sample
 
 
 def _rows(record: Record) -> list[Record]:
@@ -109,13 +113,21 @@ def _rows(record: Record) -> list[Record]:
 def _samples(row: Record) -> list[Sample]:
     task_id, place = _task_id(row), f"{row.source}, line {row.line}"
     # "solutions" are APPS's own, if a model's are beside them: they never stand in for those.
-    key = _first(row, *SAMPLE_FIELDS[:-1]) or _first(row, SAMPLE_FIELDS[-1])
+    key = _first(row, *_ONE_SAMPLE, *_SEVERAL_SAMPLES[:-1])
+    key = key or _first(row, *_OF_MULTIPL_E) or _first(row, _SEVERAL_SAMPLES[-1])
     if key is None:
         raise row.error(
             'it needs a string under "solution" (a whole program or reply) or "completion" '
             '(what follows the prompt), or a list of them under "output_list" or "code_list". '
             'Write "" for a model that said nothing.'
         )
+    if key == "generation":
+        return [Sample(task_id, row.text(key), False, place, has_prompt=True)]
+    if key == "completions":
+        # A row without its prompt's text holds whole programs.
+        continues = row.fields.get("prompt") != ""
+        texts = _texts(row.fields, key, row.error)
+        return [Sample(task_id, text, continues, place, has_prompt=True) for text in texts]
     if key in _ONE_SAMPLE:
         text = row.text(key)
         bare = key == "solution" and _FENCE not in text
@@ -171,7 +183,7 @@ def _texts(fields: Mapping[str, Any], key: str, error: _Error) -> list[str]:
 
 def _task_id(row: Record) -> str:
     if (key := _first(row, *_ID_FIELDS)) is None:
-        return task_id_of(row)
+        return task_id_of(row, "name" if row.has("name") and row.has("language") else "task_id")
     value = row.fields[key]
     # pandas writes a column of whole numbers as 1.0 once any row lacks one.
     whole = type(value) is int or (type(value) is float and value.is_integer())
@@ -202,7 +214,12 @@ def _string(row: Record, *keys: str) -> str | None:
 
 
 def _in_folder(path: Path) -> Iterator[Sample]:
-    for folder in filter(Path.is_dir, _visible_entries(path)):
+    entries = _visible_entries(path)
+    if not any(map(Path.is_dir, entries)):
+        for file in entries:
+            if file.name.endswith(".json.gz") and not file.name.endswith(".results.json.gz"):
+                yield from _in_file(file, None)
+    for folder in filter(Path.is_dir, entries):
         for file in _visible_entries(folder):
             if file.suffix == ".py" and file.is_file():
                 reply = read_text(file, what="sample", max_bytes=MAX_SAMPLE_BYTES)

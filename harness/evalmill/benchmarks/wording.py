@@ -1,4 +1,4 @@
-"""How a problem is asked in a language other than Python.
+"""How a problem is asked in a given language.
 
 Results depend on these words, so a change to them is a change to every default score.
 """

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from evalmill.benchmarks.in_language import language_in
+from evalmill.languages import PYTHON
 from evalmill.loop import keys
 from evalmill.loop.journal import Entry
 from evalmill.reply import Usage
@@ -156,7 +158,10 @@ def _asks(cell: Cell) -> Hashable:
     assert cell.model is not None
     # An agent may run code, and then what it writes depends on how that is graded.
     tested = None if cell.model.agent is None else (cell.environment, cell.grading)
-    return cell.benchmark, cell.benchmark_digest, cell.model.model_dump_json(), tested
+    # In a built language, the rules say where a completion is stopped.
+    stopped = cell.model.api == "completions" and language_in(cell.environment) != PYTHON
+    rules = cell.grading.rules if stopped and cell.grading else None
+    return cell.benchmark, cell.benchmark_digest, cell.model.model_dump_json(), tested, rules
 
 
 def _loop(cell: Cell) -> Hashable:

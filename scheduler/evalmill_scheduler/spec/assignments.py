@@ -37,9 +37,9 @@ class Override:
 
     @property
     def picks_cells(self) -> bool:
-        """It says which benchmark or which weights, rather than how they are run."""
+        """It says which benchmark, language or weights, rather than how they are run."""
         of_weights = self.key[0] == "model" and self.key[-1] in OF_WEIGHTS
-        return of_weights or self.names_benchmarks
+        return of_weights or self.names_benchmarks or self.key == ("language",)
 
 
 def parse_assignment(text: str) -> Override:

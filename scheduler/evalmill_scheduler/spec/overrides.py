@@ -35,6 +35,9 @@ def with_overrides(
             value = copy.deepcopy(override.value)
             if override.flag == "--benchmark":
                 value = _with_their_tables(value, sweep.get("benchmark", []))
+            elif override.flag == "--language":
+                for each in as_tables(sweep.get("benchmark", [])):
+                    each.pop("language", None)
             elif _kind(at) in ((), ("model",), ("helper",)):
                 for other in _DISPLACED.get(str(key), ()):
                     if flag := changed.get((*at, other)):

@@ -45,6 +45,7 @@ class StopTable(settings.Settings):
 class TopTable(settings.Settings):
     name: Name = "sweep"
     benchmark: tuple[settings.Part, ...] = Field(min_length=1, max_length=MAX_BENCHMARKS)
+    language: tuple[str, ...] | None = Field(default=None, min_length=1, max_length=MAX_BENCHMARKS)
     samples: int = Field(default=1, ge=1)
     seed: int = 0
     limit: int | None = Field(default=None, ge=1)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalmill.benchmarks import load_benchmark, parse_benchmark
+from evalmill.benchmarks.in_language import in_language, language_in, split_language
 from evalmill.benchmarks.loading import installed_benchmarks, installed_name, is_published
 from evalmill.benchmarks.problem import Benchmark, Problem
 from evalmill.benchmarks.store import TestStore
@@ -46,6 +47,8 @@ def load_benchmarks(
     # A file goes by its stem, wherever it is kept, unless that would confuse it with another.
     stems = [_stem(name) for name in set(names.values())]
     benchmarks: dict[str, Benchmark] = {}
+    # A file is read once, however many languages it is asked in.
+    files: dict[str, Benchmark] = {}
     for table in tables:
         name, options = names[table.name], table.options
         if table.name not in uploads:
@@ -53,15 +56,20 @@ def load_benchmarks(
                 name, relative_to=_NO_FOLDER, options=options, store=store, notify=notify
             )
         else:
-            if isinstance(upload := uploads[name], str):
-                benchmark = parse_benchmark(name, upload, options=options, store=store)
-            else:
-                benchmark = _load_file(name, upload, options, store, notify)
+            language, others = split_language(options)
+            if (key := content_hash(name, others)) not in files:
+                files[key] = _load_file(name, uploads[name], others, store, notify)
             clear = (stem := _stem(name)) and not is_reserved(stem) and stems.count(stem) == 1
-            benchmark = replace(benchmark, name=stem if clear else name)
+            benchmark = in_language(replace(files[key], name=stem if clear else name), language)
         for problem in benchmark.problems:
             kind_and_language(problem)
         environment = table.environment or benchmark.environment
+        if language_in(environment) != benchmark.language:
+            raise InputError(
+                f"{benchmark.name} is in {benchmark.language}, which does not run in the "
+                f"environment {environment}. Remove environment. For another language, set "
+                "language."
+            )
         identity = content_hash(name, options, environment, table.grading.model_dump())
         if identity in benchmarks:
             raise InputError(f"benchmark has {quote(name)} twice. Remove one.")
@@ -92,13 +100,15 @@ def _names(tables: Sequence[BenchmarkTable], uploads: Collection[str]) -> dict[s
 
 def _load_file(
     name: str,
-    path: Path,
+    upload: str | Path,
     options: Mapping[str, object],
     store: TestStore | None,
     notify: Callable[[str], None] | None,
 ) -> Benchmark:
     """An error has the sweep's name for the file, not the place where it is kept."""
-    place = str(path.absolute())
+    if isinstance(upload, str):
+        return parse_benchmark(name, upload, options=options, store=store)
+    place = str(upload.absolute())
     try:
         return load_benchmark(place, options=options, store=store, notify=notify)
     except InputError as error:

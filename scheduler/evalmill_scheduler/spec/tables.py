@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalmill.errors import InputError
+from evalmill.languages import known_name
 from evalmill.settings import GradingSettings, ModelSettings, ServerRef
 from evalmill.wording import quote
 from evalmill_sandbox.environments import ENVIRONMENTS
 from evalmill_scheduler.spec import schema
 from evalmill_scheduler.spec.axes import check_distinct, size_of, with_axes
-from evalmill_scheduler.spec.limits import MAX_CELLS
+from evalmill_scheduler.spec.limits import MAX_BENCHMARKS, MAX_CELLS
 from evalmill_scheduler.spec.locations import REPEATABLE, Location, place
 from evalmill_scheduler.spec.methods import NO_HARNESS, GridHarness, harness_table
 from evalmill_scheduler.spec.points import Point, parse_points
@@ -52,7 +53,8 @@ def parse_tables(sweep: dict[str, Any]) -> Tables:
     check_shape(sweep)
     top = _top(sweep)
     marked = {key: _marked(sweep, key) for key in REPEATABLE}
-    _check_size(len(top.benchmark), marked["model"], marked["harness"])
+    benchmarks = _benchmarks(top)
+    _check_size(len(benchmarks), marked["model"], marked["harness"])
     models = tuple(_model(table, at) for at, table in marked["model"])
     labels = Counter(model.label for model in models)
     models = tuple(replace(m, label=m.row) if labels[m.label] > 1 else m for m in models)
@@ -62,7 +64,7 @@ def parse_tables(sweep: dict[str, Any]) -> Tables:
     harnesses = tuple(harness_table(table, at) for at, table in marked["harness"]) or (NO_HARNESS,)
     _check_labels((model.place, model.label) for model in models + helpers)
     _check_labels((harness.place, name) for harness in harnesses for name in harness.names)
-    return Tables(top, _benchmarks(top), models, helpers, harnesses)
+    return Tables(top, benchmarks, models, helpers, harnesses)
 
 
 def _top(sweep: dict[str, Any]) -> schema.TopTable:
@@ -70,6 +72,8 @@ def _top(sweep: dict[str, Any]) -> schema.TopTable:
         if not isinstance(sweep["benchmark"], str | dict):
             raise InputError('benchmark must be a name or a list of them: benchmark = "starter".')
         sweep = {**sweep, "benchmark": [sweep["benchmark"]]}
+    if isinstance(sweep.get("language"), str):
+        sweep = {**sweep, "language": [sweep["language"]]}
     top = validate(schema.TopTable, sweep, ())
     if top.limit is not None and top.problems is not None:
         raise InputError("the sweep has both limit and problems. Keep one.")
@@ -82,7 +86,7 @@ def _top(sweep: dict[str, Any]) -> schema.TopTable:
 
 
 def _benchmarks(top: schema.TopTable) -> tuple[schema.BenchmarkTable, ...]:
-    """Each has the sweep's `grading`, but for the keys that it sets itself."""
+    """Each has the sweep's `grading` and `language`, but for the keys that it sets itself."""
     tables: list[schema.BenchmarkTable] = []
     for at, part in enumerate(top.benchmark):
         fields = {"name": part} if isinstance(part, str) else part
@@ -95,8 +99,30 @@ def _benchmarks(top: schema.TopTable) -> tuple[schema.BenchmarkTable, ...]:
                 f"{place_of} must have one of the environments {', '.join(ENVIRONMENTS)}."
             )
         grading = top.grading.model_copy(update=table.grading.model_dump(exclude_unset=True))
-        tables.append(table.model_copy(update={"grading": grading}))
+        table = table.model_copy(update={"grading": grading})
+        if "language" in table.options:
+            tables += _in_each(table, table.options["language"], ("benchmark", at, "language"))
+        else:
+            tables += _in_each(table, [*top.language], ("language",)) if top.language else [table]
     return tuple(tables)
+
+
+def _in_each(
+    table: schema.BenchmarkTable, given: object, at: Location
+) -> list[schema.BenchmarkTable]:
+    """A name that is unknown here stays, since the cluster may have its package."""
+    texts = given if isinstance(given, list) else [given]
+    if not 0 < len(texts) <= MAX_BENCHMARKS or not all(isinstance(text, str) for text in texts):
+        raise InputError(f'{place(at)} must be a name or a list of them, as in ["cpp", "rust"].')
+    names = [known_name(text) or text for text in map(str, texts)]
+    check_distinct(names, at)
+    several = table.label and len(names) > 1
+    return [
+        table.model_copy(
+            update={"language": name, "label": f"{table.label} {name}" if several else table.label}
+        )
+        for name in names
+    ]
 
 
 def _repeated(sweep: dict[str, Any], key: str) -> list[tuple[Location, dict[str, Any]]]:

@@ -51,7 +51,8 @@ class RunModels:
 
     def _model(self, label: str, *, solves: bool) -> Agent:
         route = self._route(label)
-        settings = settings_for(route.settings, self._problem) if solves else route.settings
+        rules = self._run.ticket.grading.rules
+        settings = settings_for(route.settings, self._problem, rules) if solves else route.settings
 
         async def model(prompt: str, context: Context) -> Reply:
             own = replace(route, settings=at_temperature(settings, context.temperature))

@@ -5,6 +5,7 @@ import re
 
 from evalmill.benchmarks.shapes.apps import APPS
 from evalmill.benchmarks.shapes.bigcodebench import BIGCODEBENCH
+from evalmill.benchmarks.shapes.built_suites import BUILT_TEST_CODE
 from evalmill.benchmarks.shapes.evalplus import EVALPLUS
 from evalmill.benchmarks.shapes.fields import Reading, Shape
 from evalmill.benchmarks.shapes.humanevalpack import HUMANEVALPACK
@@ -29,9 +30,10 @@ __all__ = [
 # The first that fits is the row's.
 SHAPES = (
     *(EVALPLUS, LIVECODEBENCH, BIGCODEBENCH, APPS, MULTIPL_E, HUMANEVALPACK),
-    *(ASSERT_LIST, TEST_CODE, VISIBLE_TEST_CODE, PAIRS),
+    *(BUILT_TEST_CODE, ASSERT_LIST, TEST_CODE, VISIBLE_TEST_CODE, PAIRS),
 )
 _TEST_FIELDS = ("base_input", "plus_input", "test", "public_test", "test_list", "inputs", "outputs")
+_NO_TESTS = ("name", "language")
 _MOST_FIELDS = 200
 # HumanEval+ carries the original's `test` along, which nobody expects to be run.
 _EVALPLUS_RELEASE = frozenset({"contract", "atol", "plus_input"})
@@ -80,7 +82,7 @@ def _squeezed(name: str) -> str:
 
 def _no_shape(record: Record) -> str:
     keys = [key for key in list(record.fields)[:_MOST_FIELDS] if record.has(key)]
-    marks = tuple(dict.fromkeys(mark for shape in SHAPES for mark in shape.marks))
+    marks = tuple(dict.fromkeys(m for s in SHAPES for m in s.marks if m not in _NO_TESTS))
     hints = [
         f' If {brief(key)} means "{m}", rename it.' for key in keys if (m := _near(key, marks))
     ]

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from evalmill.benchmarks.inputs import decode_value, encode_value
 from evalmill.benchmarks.problem import Problem
@@ -20,8 +20,13 @@ MAX_TASK_ID_LENGTH = 200
 ID_FIELDS = ("task_id", "question_id", "problem_id", "id")
 PROMPT_FIELDS = ("prompt", "text", "question")
 REFERENCE_FIELDS = ("canonical_solution", "code", "solution")
-OWN_FIELDS = (*ID_FIELDS, *PROMPT_FIELDS, *REFERENCE_FIELDS, "entry_point", "time_limit")
+OWN_FIELDS = (
+    *(*ID_FIELDS, *PROMPT_FIELDS, *REFERENCE_FIELDS),
+    *("entry_point", "time_limit", "language"),
+)
 _MOST_DIGITS = 100_000
+
+PackTask = Literal["synthesize", "fix", "fix-docs"]
 
 
 @dataclass
@@ -31,7 +36,7 @@ class Reading:
     store: TestStore
     split: str = "complete"
     tests: str = "inputs"
-    task: str = "synthesize"
+    task: PackTask = "synthesize"
     examples: bool = False
     requirements: set[str] = field(default_factory=set)
     # Each warning, with the first line that it holds for and how many do.

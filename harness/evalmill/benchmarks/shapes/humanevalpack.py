@@ -30,7 +30,6 @@ _GO_PACKAGES = (
     *("regexp", "sort", "strconv", "strings", "time"),
 )
 _STOP = {
-    PYTHON: ["\ndef", "\nprint", "\nif", "\nassert", "\nclass", "\n#", "\n@"],
     "cpp": ["int main"],
     "go": ["\nfunc", "\n//", "struct"],
 }
@@ -45,6 +44,7 @@ _AUTHORS: dict[str, dict[str, Any]] = {
     "java": {"open_braces": 2, "unclosed_at": "public static void main"},
     "javascript": {"silent": True},
 }
+_BEFORE_A_DECLARATION = {"rust": "fn main(){}\n"}
 _SECONDS = 10
 
 
@@ -68,7 +68,7 @@ def _in_python(record: Record, reading: Reading, examples: str) -> Problem:
     problem = read_suite(replace(record, fields=row), reading)
     prelude = _PYTHON_PRELUDE + problem.options.get("prelude", "")
     options = {**problem.options, "seconds": _SECONDS, "prelude": prelude, "heavy": ["numpy"]}
-    return replace(problem, options=options, asking={"authors": {"stop": _STOP[PYTHON]}})
+    return replace(problem, options=options)
 
 
 def _built(record: Record, reading: Reading, examples: str) -> Problem:
@@ -110,7 +110,8 @@ def _function(record: Record) -> str:
 def _to_fix(record: Record, problem: Problem, task: str) -> Problem:
     """The model sees the buggy function with its tests, or else with its documentation."""
     language, with_tests = problem.language, task == "fix"
-    start = record.text("declaration") if with_tests else problem.prompt
+    declaration = _BEFORE_A_DECLARATION.get(language, "") + record.text("declaration")
+    start = declaration if with_tests else problem.prompt
     prompt = start + record.text("buggy_solution")
     if with_tests:
         prompt = f"{prompt}\n{record.text('test')}"

@@ -4,20 +4,16 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from evalmill.benchmarks import wording
 from evalmill.benchmarks.problem import Problem
 from evalmill.benchmarks.shapes import fields
 from evalmill.benchmarks.shapes.fields import Reading, Shape, nested, optional_text, tagged_text
 from evalmill.benchmarks.shapes.program import as_program, defined_in, imports_of, reference_of
 from evalmill.files.json_records import Record, brief
+from evalmill.languages import PYTHON
 from evalmill.languages.python.syntax import parse
 
 _IN_A_BLOCK = "and give all the code in one code block."
-_SCRIPT = {
-    "chat": "{prompt}\n\nWrite a Python program that reads standard input and writes standard "
-    f"output, {_IN_A_BLOCK}",
-    "completions": "{prompt}\n\nA Python program that reads standard input:\n\n```python\n",
-    "stop": ["\n```"],
-}
 # Room for a heading such as "-----Sample Output 1-----".
 _BETWEEN = 48
 
@@ -32,6 +28,11 @@ def read_pairs(record: Record, reading: Reading) -> Problem:
         )
     entry_point, options = fields.entry_point_of(record), fields.time_limit(record)
     count = fields.public_count(record, len(inputs))
+    if (language := fields.language_of(record)) != PYTHON and entry_point:
+        raise record.error(
+            f'only a Python function can be called with "inputs". For {language}, remove '
+            '"entry_point" and give texts for standard input, or give test code in "test".'
+        )
     if entry_point:
         start = as_program(prompt)
         options |= {"answers": True, "lists": "all"} | (
@@ -41,7 +42,7 @@ def read_pairs(record: Record, reading: Reading) -> Problem:
             del options["lists"]
         tests, asking = _calls(record, inputs, outputs), {} if start else _function(entry_point)
     else:
-        tests, asking = _texts(record, inputs, outputs), _SCRIPT
+        tests, asking = _texts(record, inputs, outputs), wording.of_a_script(language)
         count = shown_in(prompt, _texts(record, inputs, outputs)) if count is None else count
     if checker := optional_text(record, "checker").strip():
         if entry_point or "check" not in defined_in(parse(checker)):
@@ -59,6 +60,7 @@ def read_pairs(record: Record, reading: Reading) -> Problem:
         reading.tier(record, tests),
         fields.number_of(record, fields.first_of(record, ("tolerance", "atol"))),
         kind="calls" if entry_point else "stdio",
+        language=language,
         options=options,
         asking=asking,
     )

@@ -14,10 +14,8 @@ from evalmill.testkinds.kind import GradingContext
 
 def find_built(given: GradingContext, reply: str, continues: bool) -> str:
     """`continues`: the reply follows the start of the program, which is usually the prompt."""
-    options, name = given.options, given.problem.entry_point
-    start: str = options.get("start", given.problem.prompt)
-    if options.get("prose"):
-        start, continues = "", False
+    options, name, start = given.options, given.problem.entry_point, given.problem.start
+    continues = continues and bool(start)
     if given.settings.as_is:
         return start + reply + options.get("closing", "") if continues else reply
     if continues and "cut_at" in options:
