@@ -1,4 +1,4 @@
-"""Fetching from conda-forge what no wheel has: a Python, programs, and NLTK's data.
+"""Fetching from conda-forge what no wheel has: a Python, compilers, programs, and NLTK's data.
 
 It runs as a process of its own, so that an interrupt ends it and its memory is given back.
 """
@@ -92,4 +92,7 @@ if __name__ == "__main__":
     try:
         asyncio.run(errand(Path(sys.argv[2]), sys.argv[3], sys.argv[4:]))
     except Exception as error:
-        sys.exit(f"{str(error).strip().rstrip('.')}.")
+        print(f"{str(error).strip().rstrip('.')}.", file=sys.stderr, flush=True)
+        os._exit(1)
+    # rattler's threads may still call into Python as it shuts down, and crash it.
+    os._exit(0)
