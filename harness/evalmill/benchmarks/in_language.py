@@ -19,7 +19,10 @@ def split_language(options: Mapping[str, object] | None) -> tuple[str | None, di
         return None, others
     if not isinstance(given, str):
         raise InputError('`language` takes one name here, such as "cpp".')
-    return language_name(given), others
+    try:
+        return language_name(given), others
+    except InputError as error:
+        raise InputError(f"{error} Any other needs a package that adds it.") from None
 
 
 def language_in(environment: str) -> str:

@@ -13,7 +13,7 @@ from evalmill.files.json_records import MAX_DEPTH, MAX_DOCUMENT_BYTES
 from evalmill.files.text import size_text
 from evalmill.plugins import registry
 from evalmill.plugins.parts import checked_options
-from tests.support.needs import ROOT
+from tests.support.needs import ROOT, shared_file
 from tests.support.sweep_text import sweep_of
 
 PAGE = (ROOT / "docs" / "own-benchmark.md").read_text()
@@ -37,6 +37,14 @@ def test_each_benchmarks_sweep_is_valid(page):
         assert published.plan(**checked_options(published.plan, options, page, 0)).files
         assert published.variable in (ROOT / "docs" / "benchmarks.md").read_text()
     assert sweep_of(re.sub(r"(?m)^benchmark = .*", 'benchmark = "starter"', sweep)).cells
+
+
+def test_the_sweep_of_two_languages_has_a_cell_for_each(monkeypatch):
+    for name, file in (("multipl-e", "humaneval-go"), ("humanevalpack", "go")):
+        folder = shared_file(f"data/{name}/{file}.jsonl.gz").parent
+        monkeypatch.setenv(PUBLISHED[name].variable, str(folder))
+    page = (ROOT / "docs" / "multipl-e.md").read_text()
+    assert len(sweep_of(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]).cells) == 4
 
 
 def test_the_plugins_option_chooses_its_file(tmp_path, monkeypatch):

@@ -126,7 +126,7 @@ def _to_fix(record: Record, problem: Problem, task: str) -> Problem:
     options = {**problem.options, "start": start}
     if language == PYTHON:
         # Its finder takes the prompt for the start of the program, so it is asked for a whole one.
-        options = {**problem.options, "prose": True}
+        options["prose"] = True
         asking |= {"completions": f"{{prompt}}\n{order}\n\n```python\n", "stop": ["\n```"]}
     bug = optional_text(record, "bug_type")
     tags = {"bug_type": cut(bug)} if bug and bug.isprintable() else {}
