@@ -16,7 +16,9 @@ def test_each_benchmark_is_listed_with_its_state(no_datasets, monkeypatch, tmp_p
     found = listed()
     assert {name: each["state"] for name, each in found.items()} == {
         **dict.fromkeys(["starter", "apps"], "here"),
-        **dict.fromkeys(["bigcodebench", "livecodebench"], "download"),
+        **dict.fromkeys(
+            ["bigcodebench", "livecodebench", "multipl-e", "humanevalpack"], "download"
+        ),
         **dict.fromkeys(["humaneval", "humaneval+", "mbpp"], "download"),
         "mbpp+": "missing",
     }

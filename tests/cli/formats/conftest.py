@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from evalmill.benchmarks.catalogue import open_catalogue
 from evalmill.sweepfile import SweepReader
 from evalmill_cli.formats.reading import answers_to_grade
+from evalmill_cli.grade.matchers import Matchers
 from tests.support.in_process import evalmill
 
 
@@ -19,7 +19,7 @@ def _in_own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def read():
     def read(path, *benchmarks):
-        found = answers_to_grade(Path(path), benchmarks, open_catalogue)
+        found = answers_to_grade(Path(path), benchmarks, Matchers({}).open)
         return SimpleNamespace(each=list(found.each), task=found.task, model=found.model)
 
     return read

@@ -121,3 +121,14 @@ def test_a_sweep_asks_in_each_language_and_its_file_takes_another_later(save):
     assert passed == {"own bash": True, "own javascript": False, "own": True}
     compared = in_process.evalmill("compare", "scripted.db", "other.db").words
     assert "own bash" in compared and "own javascript" in compared
+
+
+def test_a_base_model_is_stopped_by_each_cells_own_rules():
+    reply = "\n  return add(n, n)\n}\n\nfunction add(a, b) {\n  return a + b\n}\n"
+    fair = {"name": "multipl-e", "label": "fair", "grading": {"rules": "fair"}}
+    with ScriptedModel(reply) as server:
+        model = {"url": server.url, "api": "completions"}
+        sweep = {"benchmark": ["multipl-e", fair], "language": "js", "limit": 1, "model": model}
+        library.run(sweep, out="base.db", quiet=True)
+    cells = in_process.report_json("base.db")["cells"]
+    assert ["passed" in each["outcomes"]["baseline"] for each in cells] == [False, True]

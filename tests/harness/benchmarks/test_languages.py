@@ -108,6 +108,8 @@ def test_a_reference_stays_only_in_its_own_language():
         ([multipl_e_row()], {"language": "cpp"}, "own is in bash, not in cpp"),
         ([multipl_e_row(), multipl_e_row("js")], {}, "line 2: .* holds one language: split it"),
         ([multipl_e_row() | {"language": "rb"}], {}, 'no language "rb".* Install a package'),
+        ([multipl_e_row(name=None)], {}, '"name" must be a string'),
+        ([pack_row(buggy_solution=None)], {"task": "fix"}, '"buggy_solution" must be a string'),
         ([echo_row(0)], {"language": "rusty"}, 'Did you mean "rust"'),
         ([echo_row(0, language="go", entry_point="f")], {}, "only a Python function"),
         ([echo_row(0, language="go", requirements=["numpy"])], {}, "are Python packages"),

@@ -33,7 +33,6 @@ SHAPES = (
     *(BUILT_TEST_CODE, ASSERT_LIST, TEST_CODE, VISIBLE_TEST_CODE, PAIRS),
 )
 _TEST_FIELDS = ("base_input", "plus_input", "test", "public_test", "test_list", "inputs", "outputs")
-_NO_TESTS = ("name", "language")
 _MOST_FIELDS = 200
 # HumanEval+ carries the original's `test` along, which nobody expects to be run.
 _EVALPLUS_RELEASE = frozenset({"contract", "atol", "plus_input"})
@@ -82,7 +81,7 @@ def _squeezed(name: str) -> str:
 
 def _no_shape(record: Record) -> str:
     keys = [key for key in list(record.fields)[:_MOST_FIELDS] if record.has(key)]
-    marks = tuple(dict.fromkeys(m for s in SHAPES for m in s.marks if m not in _NO_TESTS))
+    marks = tuple(dict.fromkeys(mark for shape in SHAPES for mark in shape.marks))
     hints = [
         f' If {brief(key)} means "{m}", rename it.' for key in keys if (m := _near(key, marks))
     ]

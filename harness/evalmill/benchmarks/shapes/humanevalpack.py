@@ -62,6 +62,13 @@ def _language(record: Record) -> str | None:
     return known_name(prefix) if slash else None
 
 
+def _fits(record: Record) -> bool:
+    """A row in Python that lacks either field is plain test code."""
+    has = [record.has("declaration"), record.has("buggy_solution")]
+    language = _language(record) if any(has) else None
+    return all(has) if language == PYTHON else language is not None
+
+
 def _in_python(record: Record, reading: Reading, examples: str) -> Problem:
     keys = ("task_id", "prompt", "canonical_solution", "entry_point", "test")
     row = {key: record.fields.get(key) for key in keys} | {"public_test": examples}
@@ -138,10 +145,4 @@ _FIELDS = (
     *("failure_symptoms", "entry_point", "import", "test_setup", "test", "example_test"),
     *("signature", "docstring", "instruction", "text"),
 )
-HUMANEVALPACK = Shape(
-    "HumanEvalPack",
-    ("declaration", "buggy_solution", "test"),
-    _FIELDS,
-    read,
-    fits=lambda record: _language(record) is not None,
-)
+HUMANEVALPACK = Shape("HumanEvalPack", ("test",), _FIELDS, read, fits=_fits)

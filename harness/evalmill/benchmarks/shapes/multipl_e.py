@@ -25,6 +25,8 @@ _LEADING_BRACE = re.compile(r"\s*\}[ \t]*\n?")
 
 def read(record: Record, reading: Reading) -> Problem:
     task_id, prompt = fields.task_id_of(record, "name"), fields.prompt_of(record, "prompt")
+    if not record.has("language"):
+        raise record.error('"language" is missing. Give that of the tests, such as "cpp".')
     language, stop = fields.language_of(record), fields.texts_of(record, "stop_tokens")
     tests = fields.prompt_of(record, "tests", "test")
     if "" in stop:
@@ -74,4 +76,10 @@ _FIELDS = (
     *("name", "language", "prompt", "tests", "test", "stop_tokens"),
     *("doctests", "original", "prompt_terminology"),
 )
-MULTIPL_E = Shape("MultiPL-E", ("name", "language", "stop_tokens"), _FIELDS, read)
+MULTIPL_E = Shape(
+    "MultiPL-E",
+    ("stop_tokens",),
+    _FIELDS,
+    read,
+    fits=lambda record: record.has("tests") or (record.has("name") and record.has("language")),
+)
