@@ -70,6 +70,11 @@ def test_humanevalpacks_tests_are_visible_only_where_the_model_sees_them(languag
     assert fix.tags == {"bug_type": "operator misuse"}
 
 
+def test_examples_that_do_not_parse_are_left_out():
+    benchmark = read(pack_row("Python", example_test="  assert twice(1)"), examples=True)
+    assert not benchmark.problems[0].has_base and "left out" in benchmark.notes[0]
+
+
 def test_the_signature_names_the_function_where_the_entry_point_is_another():
     assert read(pack_row(entry_point="double_it")).problems[0].entry_point == "twice"
 

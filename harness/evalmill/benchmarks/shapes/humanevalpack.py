@@ -12,6 +12,7 @@ from evalmill.benchmarks.shapes.suites import read_suite, suite_text
 from evalmill.benchmarks.tiers import EMPTY
 from evalmill.files.json_records import Record
 from evalmill.languages import PYTHON, known_name, language_named
+from evalmill.languages.python.syntax import parse
 from evalmill.wording import cut
 
 _PYTHON_PRELUDE = (
@@ -70,6 +71,9 @@ def _fits(record: Record) -> bool:
 
 
 def _in_python(record: Record, reading: Reading, examples: str) -> Problem:
+    if examples and not parse(examples):
+        reading.note(record, "Examples that are not valid Python are left out")
+        examples = ""
     keys = ("task_id", "prompt", "canonical_solution", "entry_point", "test")
     row = {key: record.fields.get(key) for key in keys} | {"public_test": examples}
     problem = read_suite(replace(record, fields=row), reading)
