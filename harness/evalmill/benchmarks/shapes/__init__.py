@@ -5,6 +5,7 @@ import re
 
 from evalmill.benchmarks.shapes.apps import APPS
 from evalmill.benchmarks.shapes.bigcodebench import BIGCODEBENCH
+from evalmill.benchmarks.shapes.built_suites import BUILT_TEST_CODE
 from evalmill.benchmarks.shapes.evalplus import EVALPLUS
 from evalmill.benchmarks.shapes.fields import Reading, Shape
 from evalmill.benchmarks.shapes.humanevalpack import HUMANEVALPACK
@@ -29,7 +30,7 @@ __all__ = [
 # The first that fits is the row's.
 SHAPES = (
     *(EVALPLUS, LIVECODEBENCH, BIGCODEBENCH, APPS, MULTIPL_E, HUMANEVALPACK),
-    *(ASSERT_LIST, TEST_CODE, VISIBLE_TEST_CODE, PAIRS),
+    *(BUILT_TEST_CODE, ASSERT_LIST, TEST_CODE, VISIBLE_TEST_CODE, PAIRS),
 )
 _TEST_FIELDS = ("base_input", "plus_input", "test", "public_test", "test_list", "inputs", "outputs")
 _MOST_FIELDS = 200

@@ -12,6 +12,7 @@ from evalmill.benchmarks.shapes.suites import read_suite, suite_text
 from evalmill.benchmarks.tiers import EMPTY
 from evalmill.files.json_records import Record
 from evalmill.languages import PYTHON, known_name, language_named
+from evalmill.languages.python.syntax import parse
 from evalmill.wording import cut
 
 _PYTHON_PRELUDE = (
@@ -30,7 +31,6 @@ _GO_PACKAGES = (
     *("regexp", "sort", "strconv", "strings", "time"),
 )
 _STOP = {
-    PYTHON: ["\ndef", "\nprint", "\nif", "\nassert", "\nclass", "\n#", "\n@"],
     "cpp": ["int main"],
     "go": ["\nfunc", "\n//", "struct"],
 }
@@ -45,6 +45,7 @@ _AUTHORS: dict[str, dict[str, Any]] = {
     "java": {"open_braces": 2, "unclosed_at": "public static void main"},
     "javascript": {"silent": True},
 }
+_BEFORE_A_DECLARATION = {"rust": "fn main(){}\n"}
 _SECONDS = 10
 
 
@@ -62,13 +63,23 @@ def _language(record: Record) -> str | None:
     return known_name(prefix) if slash else None
 
 
+def _fits(record: Record) -> bool:
+    """A row in Python that lacks either field is plain test code."""
+    has = [record.has("declaration"), record.has("buggy_solution")]
+    language = _language(record) if any(has) else None
+    return all(has) if language == PYTHON else language is not None
+
+
 def _in_python(record: Record, reading: Reading, examples: str) -> Problem:
+    if examples and not parse(examples):
+        reading.note(record, "Examples that are not valid Python are left out")
+        examples = ""
     keys = ("task_id", "prompt", "canonical_solution", "entry_point", "test")
     row = {key: record.fields.get(key) for key in keys} | {"public_test": examples}
     problem = read_suite(replace(record, fields=row), reading)
     prelude = _PYTHON_PRELUDE + problem.options.get("prelude", "")
     options = {**problem.options, "seconds": _SECONDS, "prelude": prelude, "heavy": ["numpy"]}
-    return replace(problem, options=options, asking={"authors": {"stop": _STOP[PYTHON]}})
+    return replace(problem, options=options)
 
 
 def _built(record: Record, reading: Reading, examples: str) -> Problem:
@@ -110,7 +121,8 @@ def _function(record: Record) -> str:
 def _to_fix(record: Record, problem: Problem, task: str) -> Problem:
     """The model sees the buggy function with its tests, or else with its documentation."""
     language, with_tests = problem.language, task == "fix"
-    start = record.text("declaration") if with_tests else problem.prompt
+    declaration = _BEFORE_A_DECLARATION.get(language, "") + record.text("declaration")
+    start = declaration if with_tests else problem.prompt
     prompt = start + record.text("buggy_solution")
     if with_tests:
         prompt = f"{prompt}\n{record.text('test')}"
@@ -123,6 +135,10 @@ def _to_fix(record: Record, problem: Problem, task: str) -> Problem:
         "completions": f"{{prompt}}\n{order}\n\n{start.rstrip()}",
     }
     options = {**problem.options, "start": start}
+    if language == PYTHON:
+        # Its finder takes the prompt for the start of the program, so it is asked for a whole one.
+        options["prose"] = True
+        asking |= {"completions": f"{{prompt}}\n{order}\n\n```python\n", "stop": ["\n```"]}
     bug = optional_text(record, "bug_type")
     tags = {"bug_type": cut(bug)} if bug and bug.isprintable() else {}
     return replace(problem, prompt=prompt, options=options, asking=asking, tags=tags)
@@ -133,10 +149,4 @@ _FIELDS = (
     *("failure_symptoms", "entry_point", "import", "test_setup", "test", "example_test"),
     *("signature", "docstring", "instruction", "text"),
 )
-HUMANEVALPACK = Shape(
-    "HumanEvalPack",
-    ("declaration", "buggy_solution", "test"),
-    _FIELDS,
-    read,
-    fits=lambda record: _language(record) is not None,
-)
+HUMANEVALPACK = Shape("HumanEvalPack", ("test",), _FIELDS, read, fits=_fits)
