@@ -1,7 +1,8 @@
 """Building a cell's harness from the names in a sweep file."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NoReturn
 
 from evalmill.errors import InputError
@@ -92,6 +93,17 @@ def declared(settings: HarnessSettings, continues: bool = False) -> Declared:
     toolbox = replace(_empty_toolbox(found, names_hidden_tests(settings)), continues=continues)
     _try_out("harness", lambda: build_harness(settings, toolbox))
     return found
+
+
+def check_language(
+    settings: HarnessSettings, agents: Iterable[Part], language: str, kind: str
+) -> None:
+    """Build the parts for an empty problem of that sort, which any of them may refuse."""
+    empty = _empty_toolbox(Declared(), names_hidden_tests(settings))
+    toolbox = replace(empty, language=language, kind=kind)
+    _try_out("harness", lambda: build_harness(settings, toolbox))
+    for part in agents:
+        _try_out("agent", partial(build_agent, part, _never_called, toolbox))
 
 
 def _empty_toolbox(found: Declared, hidden: bool) -> Toolbox:

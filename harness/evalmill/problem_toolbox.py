@@ -10,6 +10,7 @@ from evalmill.grading import Grader
 from evalmill.model.asking import is_prose
 from evalmill.plugins.toolbox import BuiltInTools, Toolbox, no_model
 from evalmill.testkinds import packed_inputs
+from evalmill.validators.program import require_python
 from evalmill.validators.sandboxed import can_be_imported, has_base_inputs
 from evalmill.verdict import Verdict
 
@@ -47,6 +48,18 @@ def toolbox_of(
 
         return noted
 
+    def in_python(name: str, work: Work) -> Work:
+        async def checked(*given: Any, **named: Any) -> Any:
+            fix = "The plugin can look at `toolbox.language`, and use run_inputs or check_base."
+            require_python(visible.language, f"The toolbox's {name}", fix)
+            return await guard(work, *given, **named)
+
+        return checked
+
+    async def check_build(code: str) -> Verdict:
+        verdict: Verdict = await guard(grader.check_build, visible, code)
+        return verdict
+
     async def run_inputs(
         code: str, inputs: Sequence[Any] | None = None, **how: bool
     ) -> list[Execution]:
@@ -73,11 +86,14 @@ def toolbox_of(
         model=no_model,
         find_code=partial(grader.find_code, visible, continues=continues),
         check_base=using("base", partial(grader.check, visible)),
-        check_cases=partial(guard, grader.check_cases),
-        run_script=partial(guard, grader.run_script),
+        check_cases=in_python("check_cases", grader.check_cases),
+        run_script=in_python("run_script", grader.run_script),
         run_inputs=run_inputs,
         trace_base=trace_base,
         continues=continues,
         kind=visible.kind,
-        _built_in=BuiltInTools(check_hidden, None, can_be_imported(visible), is_prose(visible)),
+        language=visible.language,
+        _built_in=BuiltInTools(
+            check_hidden, None, can_be_imported(visible), is_prose(visible), check_build
+        ),
     )

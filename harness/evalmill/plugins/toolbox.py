@@ -60,13 +60,14 @@ class BuiltInTools:
     """What only the built-in validators and strategies use.
 
     `check_hidden` is there only if the harness names `hidden-tests`. `judge` gives a model, or for
-    "" the cell's own, without the benchmark's system message.
+    "" the cell's own, without the benchmark's system message. `check_build` is not for Python.
     """
 
     check_hidden: Callable[[str], Awaitable[Verdict]] | None = None
     judge: Callable[[str], Agent] | None = None
     can_be_imported: bool = True
     is_prose: bool = False
+    check_build: Callable[[str], Awaitable[Verdict]] = _no_sandbox
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ class Toolbox:
     trace_base: Callable[[str, Verdict], Awaitable[Execution | None]] = field(
         default_factory=lambda: _no_sandbox
     )
+    language: str = "python"
     _found: dict[str, str] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     async def code_in(self, reply: str) -> str:

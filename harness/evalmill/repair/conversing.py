@@ -56,4 +56,5 @@ def in_a_sweep(
                 f"A conversation's `prompt` cannot have {name}, since its earlier messages hold "
                 "the task and the code. Use {feedback}."
             )
+    prompt = prompt.replace("{language}", toolbox.language)
     return conversation(prompt, turns=turns, temperature=temperature)

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from evalmill.errors import InputError
+from evalmill.languages import PYTHON, language_named
 from evalmill.languages.quoting import fence_for
 from evalmill.loop.strategy import RepairRequest, RepairStrategy
 from evalmill.model.templates import check_template, fill_template
@@ -13,18 +14,18 @@ from evalmill.plugins.toolbox import Toolbox
 from evalmill.repair import prompts, routing
 from evalmill.settings import Part
 
-_PLACEHOLDERS = (*prompts.PLACEHOLDERS, "prompt", "entry_point", "code")
+_PLACEHOLDERS = (*prompts.PLACEHOLDERS, "prompt", "entry_point", "code", "language")
 
 _CHAT = (
-    "{task}\n\nThis attempt did not pass:\n{fence}python\n{code}\n{fence}\n{feedback}\n\n"
+    "{task}\n\nThis attempt did not pass:\n{fence}{language}\n{code}\n{fence}\n{feedback}\n\n"
     "Find the mistake, then reply with the whole corrected program in one Markdown code block."
 )
 _COMPLETIONS = "An earlier attempt:\n{code}\nIt did not pass:\n{feedback}\nThe corrected version:"
 
 _KINDS = [
-    *("no_code", "syntax_error", "missing_entry_point", "runtime_error", "wrong_answer"),
-    *("timeout", "memory", "crash", "truncated", "lint", "type_error", "invalid_json", "schema"),
-    *("judge", "rejected"),
+    *("no_code", "syntax_error", "compile_error", "missing_entry_point", "runtime_error"),
+    *("wrong_answer", "timeout", "memory", "crash", "truncated", "lint", "type_error"),
+    *("invalid_json", "schema", "judge", "rejected"),
 ]
 
 
@@ -50,20 +51,32 @@ def feedback(
             "entry_point": toolbox.entry_point,
             "code": code,
             "fence": fence_for(code),
+            "language": toolbox.language,
         }
         text = fill_template(template, values)
         if not toolbox.continues:
             return text
         if template.rstrip().endswith(("{task}", "{prompt}")):
             return text.rstrip()
-        # A base model continues a file, so the feedback is a comment above the task.
-        comment = "\n".join(f"# {line}".rstrip() for line in text.splitlines())
-        if toolbox._built_in.is_prose:
-            # Here the file begins where the task ends, and the task may open with an example.
-            return f"{request.task.rstrip()}\n{comment}\n"
-        return f"{comment}\n\n{request.task}"
+        return _with_comment(request.task, text, toolbox)
 
     return prompts.at_temperature(strategy, temperature)
+
+
+def _with_comment(task: str, text: str, toolbox: Toolbox) -> str:
+    """A base model continues a file, so the feedback is a comment above the task."""
+    marker = language_named(toolbox.language).comment
+    comment = "\n".join(f"{marker} {line}".rstrip() for line in text.splitlines())
+    if comment.endswith("\\") and marker == "//":
+        # In C++ that would make the next line a part of the comment.
+        comment += f"\n{marker}"
+    if toolbox._built_in.is_prose:
+        # Here the file begins where the task ends, and the task may open with an example.
+        return f"{task.rstrip()}\n{comment}\n"
+    if task.startswith("#!") and toolbox.language != PYTHON:
+        shebang, _, rest = task.partition("\n")
+        return f"{shebang}\n{comment}\n\n{rest}"
+    return f"{comment}\n\n{task}"
 
 
 def resample(toolbox: Toolbox, temperature: float | None = None) -> RepairStrategy:

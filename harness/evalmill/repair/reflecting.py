@@ -41,7 +41,8 @@ def in_a_sweep(toolbox: Toolbox, model: str = "", repair: Part = "feedback") -> 
         """The task as it was asked tells the model to reply with a program."""
         attempt = request.attempt
         if (code := await toolbox.code_in(attempt.output)).strip():
-            attempt = replace(attempt, reply=replace(attempt.reply, text=fenced(code)))
+            text = fenced(code, toolbox.language)
+            attempt = replace(attempt, reply=replace(attempt.reply, text=text))
         return replace(request, task=toolbox.prompt.strip(), attempt=attempt)
 
     return _reflecting(toolbox.plain_model(model), toolbox.strategy(repair), only_the_code)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from evalmill.errors import InputError
 from evalmill.execution import Execution
 from evalmill.loop.strategy import Plan, RepairRequest, RepairStrategy, plan_of
 from evalmill.plugins.toolbox import Toolbox
@@ -13,6 +14,11 @@ _LONGEST_OUTPUT, _LONGEST_VARIABLES = 600, 1700
 
 
 def trace(toolbox: Toolbox, repair: Part = "feedback") -> RepairStrategy:
+    if toolbox.language != "python":
+        raise InputError(
+            f"The repair strategy trace is only for Python, not {toolbox.language}. "
+            'Use "feedback" or "reflection".'
+        )
     prompting = toolbox.strategy(repair)
 
     async def strategy(request: RepairRequest) -> Plan:

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field, JsonValue
 
 from evalmill.errors import InputError
+from evalmill.languages import PYTHON, language_named
 from evalmill.loop.context import Validator
 from evalmill.loop.scope import Scope
 from evalmill.plugins.toolbox import Toolbox
@@ -15,12 +16,13 @@ from evalmill.validators import schema as schemas
 from evalmill.validators.combinators import BuiltInValidator, Cost
 from evalmill.validators.examples import find_examples
 from evalmill.validators.judges import Judge
-from evalmill.validators.program import NO_CODE, compiled, of_code
+from evalmill.validators.program import compiled, no_code, of_code, require_python
 from evalmill.validators.sandboxed import check_defined, check_examples
 from evalmill.validators.scripts import runnable
 from evalmill.verdict import Severity, Verdict
 
 _Members = Annotated[list[Part], Field(min_length=1, max_length=32)]
+_INSTEAD = 'Name "compiles", "base-tests" or "judge" instead.'
 
 
 def base_tests(toolbox: Toolbox) -> Validator:
@@ -36,6 +38,7 @@ def hidden_tests(toolbox: Toolbox) -> Validator:
 
 def prompt_examples(toolbox: Toolbox) -> Validator:
     """Where a prompt has no example, the code must still load and define its function."""
+    require_python(toolbox.language, "The validator prompt-examples", _INSTEAD)
     if not (toolbox.entry_point and toolbox._built_in.can_be_imported):
         return runs(toolbox)
 
@@ -46,33 +49,42 @@ def prompt_examples(toolbox: Toolbox) -> Validator:
     return _in_sandbox(toolbox, check)
 
 
-def python_syntax(toolbox: Toolbox) -> Validator:
-    return of_code(compiled, Cost.PARSE, toolbox.code_in)
-
-
 def compiles(toolbox: Toolbox) -> Validator:
-    return python_syntax(toolbox)
+    """It uses none of the benchmark's tests, and runs nothing."""
+    if toolbox.language == PYTHON:
+        return of_code(compiled, Cost.PARSE, toolbox.code_in)
+    # Cheaper than the checks that build the program and then run it.
+    return _in_sandbox(toolbox, toolbox._built_in.check_build, Cost.LINT)
+
+
+def python_syntax(toolbox: Toolbox) -> Validator:
+    """`syntax`, which is another name for `compiles`."""
+    return compiles(toolbox)
 
 
 def lint(
     toolbox: Toolbox, select: list[str] | None = None, ignore: list[str] | None = None
 ) -> Validator:
+    require_python(toolbox.language, "The validator lint", _INSTEAD)
     check = static.ruff_check(static.DEFAULT_RULES if select is None else select, ignore or ())
     return of_code(check, Cost.LINT, toolbox.code_in)
 
 
 def type_check(toolbox: Toolbox, strict: bool = False) -> Validator:
+    require_python(toolbox.language, "The validator types", _INSTEAD)
     return of_code(static.mypy_check(strict), Cost.TYPES, toolbox.code_in)
 
 
 def runs(toolbox: Toolbox) -> Validator:
-    if not toolbox._built_in.can_be_imported:
-        return python_syntax(toolbox)
+    if toolbox.language != PYTHON or not toolbox._built_in.can_be_imported:
+        return compiles(toolbox)
     return of_code(lambda code, scope: toolbox.run_script(code), Cost.SANDBOX, toolbox.code_in)
 
 
 def given_tests(toolbox: Toolbox, code: str | dict[str, str]) -> Validator:
     """One script for every problem, or a script for each task id. The others only have to run."""
+    fix = 'Add the tests to the benchmark, and name "base-tests".'
+    require_python(toolbox.language, "The validator tests", fix)
     if not toolbox.task_id:
         # The sweep is being checked, so every script is.
         for each in [code] if isinstance(code, str) else code.values() or [""]:
@@ -113,8 +125,9 @@ def judge(
     judgement = Judge(agent, rubric, fail_on, retries)
 
     async def work(output: str, scope: Scope) -> Verdict:
-        code = await toolbox.code_in(output)
-        return await judgement(toolbox.prompt.strip(), code, scope) if code.strip() else NO_CODE
+        if not (code := await toolbox.code_in(output)).strip():
+            return no_code(language_named(toolbox.language).title)
+        return await judgement(toolbox.prompt.strip(), code, scope)
 
     return BuiltInValidator(work, Cost.MODEL)
 
@@ -131,8 +144,10 @@ def vote(toolbox: Toolbox, validators: _Members, needed: int | None = None) -> V
     return combinators.vote(*map(toolbox.validator, validators), needed=needed)
 
 
-def _in_sandbox(toolbox: Toolbox, check: Callable[[str], Awaitable[Verdict]]) -> Validator:
+def _in_sandbox(
+    toolbox: Toolbox, check: Callable[[str], Awaitable[Verdict]], cost: Cost = Cost.SANDBOX
+) -> Validator:
     async def work(output: str, scope: Scope) -> Verdict:
         return await check(await toolbox.code_in(output))
 
-    return BuiltInValidator(work, Cost.SANDBOX)
+    return BuiltInValidator(work, cost)

@@ -48,6 +48,11 @@ class OwnTests:
     def __init__(self, toolbox: Toolbox, count: int = COUNT, model: str = "") -> None:
         if toolbox.continues and not model:
             raise InputError("A base model cannot be asked for tests. Name a chat `model` for it.")
+        if toolbox.language != "python" and toolbox.kind != "stdio":
+            raise InputError(
+                f"A model's own tests of a function are only for Python, not {toolbox.language}. "
+                'Validate with "compiles" or "judge", and select with "judge".'
+            )
         self._toolbox, self._count, self._is_script = toolbox, count, toolbox.kind == "stdio"
         owner = "Solution()." if "class Solution" in toolbox.prompt else ""
         call = owner + (toolbox.entry_point or "function")
@@ -99,7 +104,7 @@ def own_tests(
 ) -> Validator:
     """`must_pass` is a fraction of the tests. Where none can be read, the code only has to load."""
     written = OwnTests(toolbox, count, model)
-    compiles: Any = toolbox.validator("syntax")
+    compiles: Any = toolbox.validator("compiles")
     loads: Any = toolbox.validator("runs")
 
     async def validator(reply: str) -> Verdict:

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Awaitable, Callable
 
 from evalmill.concurrency import off_loop_if_long
+from evalmill.errors import InputError
+from evalmill.languages import PYTHON, language_named
 from evalmill.languages.python import find_program
 from evalmill.languages.python.syntax import MAX_PARSED_CHARACTERS
 from evalmill.loop.context import Validator
@@ -15,9 +17,16 @@ from evalmill.verdict import Verdict
 FindCode = Callable[[str], Awaitable[str]]
 CodeCheck = Callable[[str, Scope], Awaitable[Verdict]]
 
-NO_CODE = Verdict(False, "no_code", "The reply has no Python code.")
-
 _FILE = "evalmill-answer"
+
+
+def no_code(title: str) -> Verdict:
+    return Verdict(False, "no_code", f"The reply has no {title} code.")
+
+
+def require_python(language: str, what: str, fix: str) -> None:
+    if language != PYTHON:
+        raise InputError(f"{what} is only for Python, not {language_named(language).title}. {fix}")
 
 
 def code_in(reply: str) -> str:
@@ -68,7 +77,7 @@ def syntax_verdict(code: str) -> Verdict:
         return Verdict(False, "syntax_error", "The program is nested too deeply to parse.")
     except ValueError as error:
         return Verdict(False, "syntax_error", f"SyntaxError: {error}")
-    return NO_CODE if all(map(_is_prose, tree.body)) else Verdict(True)
+    return no_code("Python") if all(map(_is_prose, tree.body)) else Verdict(True)
 
 
 def _is_prose(statement: ast.stmt) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from evalmill.concurrency import off_loop_if_long
 from evalmill.errors import InputError
+from evalmill.languages import PYTHON
 from evalmill.languages.python import find_function
 from evalmill.loop.context import Validator
 from evalmill.loop.scope import Scope
@@ -17,6 +18,7 @@ from evalmill.validators.examples import Example, find_examples
 from evalmill.validators.program import of_code, syntax_verdict
 from evalmill.validators.scripts import runnable
 from evalmill.verdict import Verdict
+from evalmill_sandbox.environments import DEFAULT_ENVIRONMENT
 
 if TYPE_CHECKING:
     from evalmill.benchmarks import Problem
@@ -71,9 +73,10 @@ def base_tests(problem: "Problem", *, sandbox: SandboxChoice = "auto") -> Valida
     visible = problem.visible
     if not visible.has_base:
         raise InputError(f"{problem.task_id} has only hidden tests. Use another validator.")
+    environment = DEFAULT_ENVIRONMENT if problem.language == PYTHON else problem.language
 
     async def work(output: str, scope: Scope) -> Verdict:
-        grader = await _grader(sandbox, scope)
+        grader = await _grader(sandbox, scope, environment)
         code = await off_loop_if_long(partial(grader.find_code, visible, continues=False), output)
         return await grader.check(visible, code)
 
@@ -84,7 +87,7 @@ def can_be_imported(problem: "Problem") -> bool:
     """A right script reads its input as it loads, and a right method may lean on a prelude."""
     is_method = problem.options.get("answers") and "class Solution" in problem.prompt
     leans = problem.kind == "calls" and problem.options.get("prelude")
-    return not (problem.kind == "stdio" or is_method or leans)
+    return problem.language == PYTHON and not (problem.kind == "stdio" or is_method or leans)
 
 
 def has_base_inputs(problem: "Problem") -> bool:
@@ -137,17 +140,21 @@ def _check_choice(sandbox: SandboxChoice) -> None:
         raise InputError(f"There is no sandbox {sandbox!r}: choose {', '.join(_KINDS)}.")
 
 
-async def _grader(choice: SandboxChoice, scope: Scope) -> "Grader":
-    return await scope.session.shared(("grader", choice), lambda: _open_grader(choice))
+async def _grader(
+    choice: SandboxChoice, scope: Scope, environment: str = DEFAULT_ENVIRONMENT
+) -> "Grader":
+    key = ("grader", choice, environment)
+    return await scope.session.shared(key, lambda: _open_grader(choice, environment))
 
 
 @contextlib.asynccontextmanager
-async def _open_grader(choice: SandboxChoice) -> AsyncIterator["Grader"]:
+async def _open_grader(choice: SandboxChoice, environment: str) -> AsyncIterator["Grader"]:
     from evalmill.grading import Grader
     from evalmill_sandbox import open_sandbox
 
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(choice, str):
             notify = logging.getLogger("evalmill").warning
-            choice = await stack.enter_async_context(open_sandbox(choice, notify=notify))
+            opening = open_sandbox(choice, notify=notify, environment=environment)
+            choice = await stack.enter_async_context(opening)
         yield Grader(choice)

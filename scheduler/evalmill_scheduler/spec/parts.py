@@ -44,7 +44,7 @@ def repairing_models(part: Any) -> set[str]:
 
 # These call a model once a problem at most. Any other may do so as often as it likes.
 _BOUNDED = {
-    *("base-tests", "hidden-tests", "json", "lint", "prompt-examples"),
+    *("base-tests", "compiles", "hidden-tests", "json", "lint", "prompt-examples"),
     *("runs", "syntax", "tests", "types", "own-tests"),
 }
 # So do these, but for the judge, which is asked once a run.

@@ -35,6 +35,7 @@ def writes_a_test(prompt):
 
 CASES = [
     ("syntax", reply("return (w"), "syntax_error"),
+    ("compiles", reply("return (w"), "syntax_error"),
     ("lint", reply("return nope"), "lint"),
     ({"name": "lint", "select": ["T20"]}, reply("return print(w)"), "lint"),
     ("types", reply("return 'w'"), "type_error"),
