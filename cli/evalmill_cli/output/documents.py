@@ -12,7 +12,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from evalmill.errors import InputError
-from evalmill.report.document import Block, Heading, Paragraph, Table, Tone
+from evalmill.report.document import Block, Heading, Paragraph, Row, Table, Tone
 from evalmill.wording import plain
 from evalmill_cli.terminal import stdout
 
@@ -25,6 +25,7 @@ _MARKUP = re.compile(
 )
 # Where a table is too wide, an interval goes under its figure, rather than break in the middle.
 _INTERVAL = re.compile(r"(?<=\d) (?=\[[-+]?\d)")
+_UNBROKEN = re.compile(r"\[[-+\d., ]+\]|\S+")
 
 
 def one_line(text: str) -> str:
@@ -48,7 +49,10 @@ def print_document(blocks: Iterable[Block]) -> None:
         elif isinstance(block, Paragraph):
             stdout.print(Text(one_line(block.text), _STYLES[block.tone]))
         else:
-            stdout.print(_rich_table(block), crop=False)
+            for number, piece in enumerate(_pieces(block)):
+                if number:
+                    stdout.print()
+                stdout.print(_rich_table(piece), crop=False)
         previous = block
 
 
@@ -56,6 +60,52 @@ def _stands_apart(paragraph: Paragraph, previous: Block) -> bool:
     if isinstance(previous, Paragraph):
         return "strong" in (paragraph.tone, previous.tone)
     return isinstance(previous, Table)
+
+
+def _has_width() -> bool:
+    return stdout.is_terminal or "COLUMNS" in os.environ
+
+
+def _pieces(table: Table) -> list[Table]:
+    """Rather than break its figures, it is turned or cut up: whichever makes fewer tables."""
+    if not (table.turns and _has_width()) or len(upright := _cut_up(table)) == 1:
+        return [table]
+    header, *lines = zip(table.header, *(row.cells for row in table.rows), strict=True)
+    turned = Table(["", *header[1:]], [Row(line) for line in lines])
+    return min(_cut_up(turned), upright, key=len)
+
+
+def _cut_up(table: Table) -> list[Table]:
+    """Each has the first column, and as many of the others as fit."""
+    first, *widths = _least_widths(table)
+    # A last column with no title marks the rows, so it is in each, as their names are.
+    marks = [len(widths)] if len(widths) > 1 and not table.header[-1] else []
+    first += widths.pop() + 2 if marks else 0
+    groups, room = list[list[int]](), 0
+    for place, width in enumerate(widths, 1):
+        if not groups or width + 2 > room:
+            groups.append([0])
+            room = stdout.width - first
+        groups[-1].append(place)
+        room -= width + 2
+    return [
+        Table(
+            [table.header[place] for place in group],
+            [Row([row.cells[place] for place in group], row.tone) for row in table.rows],
+        )
+        for group in (each + marks for each in groups)
+    ]
+
+
+def _least_widths(table: Table) -> list[int]:
+    """With each interval on a line of its own, and all else wrapped between words."""
+    lines = (map(one_line, line) for line in (table.header, *(row.cells for row in table.rows)))
+    columns = list(zip(*lines, strict=True))
+    whole = [max(map(cell_len, column)) for column in columns]
+    least = [max(map(cell_len, _UNBROKEN.findall("\n".join(c))), default=0) for c in columns]
+    # Rich narrows the widest columns first, so none gets below the figures without breaking them.
+    level = max(least[1:], default=0)
+    return [max(low, min(high, level)) for low, high in zip(least, whole, strict=True)]
 
 
 def _rich_table(table: Table) -> RichTable:
@@ -67,7 +117,7 @@ def _rich_table(table: Table) -> RichTable:
     columns = zip_longest(header, *lines, fillvalue="")
     width = sum(max(map(cell_len, column)) + 2 for column in columns) - 2
     if width > stdout.width and any(_INTERVAL.search(cell) for line in lines for cell in line):
-        if stdout.is_terminal or "COLUMNS" in os.environ:
+        if _has_width():
             lines = _narrowed(lines, header[0], width - stdout.width)
         else:
             # A log has no width, and a row on one line can be searched for.

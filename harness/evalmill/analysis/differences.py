@@ -116,7 +116,7 @@ def _limits(a: ComparedCell, b: ComparedCell, side: Side) -> Iterator[str]:
         elif len(rules) > 1:
             yield "The grading rules differ: `evalmill grade` both again."
         elif len(sandboxes - {None}) > 1:
-            yield "The sandbox differs: its Python, its packages or its runner."
+            yield "The sandbox differs: its interpreter or compiler, its packages or its runner."
     if changes:
         yield f"The limits differ: {'; '.join(changes)}."
 

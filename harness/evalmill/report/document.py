@@ -29,8 +29,11 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
+    """`turns`: it reads as well with its rows across, if it does not fit otherwise."""
+
     header: Sequence[str]
     rows: Sequence[Row]
+    turns: bool = False
 
 
 Block = Heading | Paragraph | Table

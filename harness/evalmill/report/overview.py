@@ -54,7 +54,7 @@ def leaderboard_table(board: Leaderboard) -> Table:
         )
         for entry in entries
     ]
-    return Table([*header, *[""] * marks], rows)
+    return Table([*header, *[""] * marks], rows, turns=True)
 
 
 def standing(entry: Entry) -> str:

@@ -44,6 +44,10 @@ _SMALLEST_CONTEXT = 128
 # A name with a dot is that of a part which an installed package lacks.
 _NO_MODULE = re.compile(r"raised ModuleNotFoundError: No module named '([A-Za-z]\w{0,39})'", re.A)
 _ENDS_TOO_SOON = re.compile("was never closed|unterminated triple|expected an indented block")
+# As g++, javac, node, tsc, rustc, go and bash put it.
+_BUILD_ENDS_TOO_SOON = re.compile(
+    r"end of (?:input|file)|'}' expected|unclosed delimiter|(?:unexpected|found) '?EOF"
+)
 
 
 class Sign(NamedTuple):
@@ -161,6 +165,8 @@ def _lacks_code(attempt: AttemptRecord) -> bool:
         return "def " not in attempt.code or attempt.reply.stopped_by.strip() in ("def", "class")
     if grade.kind == "syntax_error":
         return bool(_ENDS_TOO_SOON.search(grade.reason)) and _is_last_line(attempt)
+    if grade.kind == "compile_error":
+        return bool(_BUILD_ENDS_TOO_SOON.search(grade.reason))
     return grade.kind == "no_code"
 
 

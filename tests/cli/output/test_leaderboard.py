@@ -57,6 +57,26 @@ def test_a_narrow_terminal_puts_an_interval_under_its_figure(files, monkeypatch)
     assert re.search(r"(?m)^step-3000 +0.700 +0.600 +0.650 +100 +best\n +(\[\S+ \S+\] +){3}$", text)
 
 
+@pytest.mark.parametrize(("models", "tables"), [(1, 1), (4, 1), (20, 3)])
+def test_seven_languages_fit_80_columns_with_every_figure_whole(
+    tmp_path, monkeypatch, models, tables
+):
+    monkeypatch.setattr("evalmill_cli.terminal.stdout._width", 80)
+    monkeypatch.setenv("COLUMNS", "80")
+    languages = ["cpp", "java", "javascript", "typescript", "rust", "go", "bash"]
+    cells = [
+        cell(f"multipl-e {name}", solving(20 + m + n), f"coder-{m}", id=10 * m + n)
+        for m in range(models)
+        for n, name in enumerate(languages)
+    ]
+    text = evalmill("report", save(tmp_path / "a.db", *cells)).stdout
+    board = text.partition("Figures are")[0]
+    assert max(map(len, board.splitlines())) <= 80
+    assert len(re.findall(r"\[0\.\d{3}, 0\.\d{3}\]", board.partition("Choose")[0])) == 8 * models
+    assert board.count("coder-0 ") == tables
+    assert all(name in board for name in languages)
+
+
 def test_a_bad_file_among_many_is_named(files, tmp_path):
     (bad := tmp_path / "bad.db").write_text("half a download")
     assert "bad.db is not a sweep file" in " ".join(

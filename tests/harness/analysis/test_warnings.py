@@ -155,6 +155,20 @@ def test_only_the_users_own_stop_strings_are_blamed(warnings, stop, attempts, sa
     assert said in found["cut_by_stop"]["message"] if said else not found
 
 
+@pytest.mark.parametrize(
+    ("error", "warned"),
+    [
+        ("line 3: error: expected '}' at end of input", True),
+        ("line 3: error: reached end of file while parsing", True),
+        ("line 2: error: 'x' was not declared in this scope", False),
+    ],
+)
+def test_a_stop_string_is_blamed_for_a_build_only_if_the_code_broke_off(warnings, error, warned):
+    attempt = answered("int f() {", "compile_error", stopped_by="\n\n")
+    attempt = replace(attempt, grade=replace(attempt.grade, reason=error))
+    assert list(warnings(results_of([[attempt]], {"stop": ["\n\n"]}))) == ["cut_by_stop"] * warned
+
+
 @pytest.mark.parametrize(("bad", "warned"), [(9, False), (10, True)])
 def test_a_base_model_may_skip_a_few_functions(warnings, bad, warned):
     model = {"api": "completions", "stop": ["\ndef"]}
