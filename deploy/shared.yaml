@@ -31,6 +31,7 @@ services:
       EVALMILL_LOG_LEVEL:
       EVALMILL_ALLOW_REQUIREMENTS:
       EVALMILL_CONDA_CHANNEL:
+      EVALMILL_DEBIAN_MIRROR:
       PIP_INDEX_URL:
     volumes:
       - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
