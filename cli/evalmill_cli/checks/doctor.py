@@ -2,18 +2,17 @@
 
 import asyncio
 import tempfile
-import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from evalmill.benchmarks import load_benchmark
 from evalmill.benchmarks.loading import Options, installed_benchmarks, installed_name
 from evalmill.errors import EvalmillError
-from evalmill.grading import Grader
 from evalmill.settings import GradingSettings
 from evalmill.testkinds.room import require_room, starts_processes
 from evalmill.wording import counted
 from evalmill_cli.checks.datasets import named_benchmark
+from evalmill_cli.checks.environments import inspect_environments, try_a_program
 from evalmill_cli.checks.finding import Finding
 from evalmill_cli.checks.redis_check import inspect_redis
 from evalmill_cli.checks.servers import inspect_servers, name_at_its_url
@@ -21,14 +20,12 @@ from evalmill_cli.processes.private_redis import private_redis, redis_program
 from evalmill_cli.terminal import say
 from evalmill_sandbox import Sandbox, open_sandbox
 from evalmill_sandbox.boxes import host
+from evalmill_sandbox.environments import environment_names
 from evalmill_sandbox.errors import SandboxError
 from evalmill_sandbox.opening import Kind
 from evalmill_sandbox.runner.wire import MOST_THREADS
 from evalmill_scheduler.spec import Submission, Sweep, resolve
 from evalmill_scheduler.spec.tables import parse_tables
-
-# Whether the host can give more is a question of its own.
-_MODEST = GradingSettings(memory_mb=256)
 
 
 def inspect_setup(
@@ -63,14 +60,9 @@ def _inspect_private_redis() -> Finding:
 
 
 async def _inspect_sandbox(kind: Kind, runtime: str | None) -> Finding:
-    # A program never seen before, so that no cached verdict can stand in for the sandbox.
-    word = uuid.uuid4().hex
-    program = f"def backwards():\n    return {word!r}[::-1]\n"
     try:
         async with open_sandbox(kind, slots=1, runtime=runtime, notify=say) as sandbox:
-            verdict = await Grader(sandbox, _MODEST).check_cases(
-                program, "backwards", [((), word[::-1])]
-            )
+            verdict = await try_a_program(sandbox)
     except (SandboxError, EvalmillError, OSError) as error:
         return Finding("sandbox", "failed", str(error))
     if not verdict.passed:
@@ -120,6 +112,7 @@ def _risks_here(memory_mb: int, threads_too: bool) -> Iterator[str]:
 
 
 def _inspect_machine() -> Iterator[Finding]:
+    yield from inspect_environments(environment_names())
     yield from map(_inspect_dataset, installed_benchmarks())
     yield Finding("model", "skipped", "a sweep names the servers: evalmill doctor SWEEP.toml")
 
@@ -164,6 +157,7 @@ def _inspect_sweep(
         return
     if all_here:
         yield from _describe(sweep, {name for name, _ in named})
+        yield from inspect_environments(sorted({c.benchmark.environment for c in sweep.cells}))
     else:
         yield Finding("sweep", "skipped", "its problems are not checked until they are all here")
     yield from limits(sweep)

@@ -1,6 +1,7 @@
 """`evalmill doctor`"""
 
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -34,21 +35,32 @@ def doctor(
             envvar="EVALMILL_NAMESPACE", help="Check the Redis user's rights to this one."
         ),
     ] = None,
+    prepare: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Build this language or environment now, and run a program in it. Repeatable.",
+        ),
+    ] = None,
     sandbox: SandboxKind = SandboxChoice.auto,
     runtime: Runtime = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check Redis, the sandbox, the datasets and the model servers, and say how to fix each."""
+    """Check Redis, sandbox, environments, datasets and model servers, and say how to fix each."""
+    from evalmill_cli.checks import environments
     from evalmill_cli.checks.doctor import inspect_setup
     from evalmill_scheduler.spec import read_submission
 
     submission = read_submission(sweep) if sweep else None
+    names = dict.fromkeys(map(environments.checked_name, prepare or ()))
+    checks = (environments.prepare(name, sandbox.value, runtime) for name in names)
+    rest = inspect_setup(submission, redis, sandbox.value, runtime, namespace)
     findings = []
-    for finding in inspect_setup(submission, redis, sandbox.value, runtime, namespace):
+    for finding in chain(checks, rest if submission or not names else ()):
         findings.append(finding)
         if not as_json:
             stdout.print(f"{finding.status:9}", style=_STYLES[finding.status], end="")
-            stdout.print(plain(f"{finding.check:9}{finding.detail}"), soft_wrap=True)
+            stdout.print(plain(f"{finding.check:8} {finding.detail}"), soft_wrap=True)
     failed = {finding.check for finding in findings if finding.status == "failed"}
     if as_json:
         print_json({"ok": not failed, "checks": [asdict(finding) for finding in findings]})

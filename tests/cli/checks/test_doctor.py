@@ -1,12 +1,16 @@
 import json
+import re
 import socket
 
 import pytest
 from typer.testing import CliRunner
 
+from evalmill.errors import InputError
 from evalmill_cli.checks import doctor as checks
+from evalmill_cli.checks import environments
 from evalmill_cli.main import build_app
 from evalmill_sandbox.errors import SandboxError
+from tests.support.kinds_text import echo_row, lines
 from tests.support.needs import need_docker, need_program
 from tests.support.scripted_model import ScriptedModel
 from tests.support.sweep_text import TOP, benchmark_text, model
@@ -97,6 +101,45 @@ def test_a_runtime_that_docker_lacks_fails_the_sandbox(sweep):
     code, statuses, details = doctor(path, "--sandbox", "docker", "--runtime", "no-such-runtime")
     assert (code, statuses[1]) == (1, "sandbox failed")
     assert "no-such-runtime" in details
+
+
+def test_it_lists_the_environments_and_builds_none(no_datasets, monkeypatch, tmp_path):
+    monkeypatch.setenv("EVALMILL_ENVIRONMENTS", str(folder := tmp_path / "environments"))
+    code, statuses, details = doctor()
+    assert code == 0 and "environment ok" not in statuses
+    for name in ("pytest", "bigcodebench", "cpp", "bash"):
+        assert f"\n{name} is built on first use: " in details
+    assert f"`cp -a` into {folder}" in details
+    assert not folder.exists()
+
+
+@pytest.mark.parametrize("rows", ["'mine.jsonl'", "'multipl-e'"])
+def test_a_sweep_lists_only_its_own_environments(sweep, no_datasets, monkeypatch, tmp_path, rows):
+    monkeypatch.setenv("EVALMILL_ENVIRONMENTS", str(tmp_path / "environments"))
+    (tmp_path / "mine.jsonl").write_text(lines(echo_row(0)))
+    top = f"benchmark = {rows}\nlanguage = ['go', 'bash']\n"
+    code, _, details = doctor(sweep(top + "[model]\nname = 'm'\nendpoint = 'gpu'"))
+    assert (code, re.findall(r"(\w+) is built on first use", details)) == (0, ["bash", "go"])
+
+
+def test_a_prepared_language_has_run_a_program():
+    code, statuses, details = doctor("--prepare", "sh", "--prepare", "python")
+    assert (code, statuses) == (0, ["environment ok"] * 2)
+    assert details.startswith("bash ran a program in the local sandbox, from /")
+
+
+def test_a_misspelt_name_stops_all_building(monkeypatch):
+    monkeypatch.setattr(environments, "open_sandbox", pytest.fail)
+    with pytest.raises(InputError, match='Did you mean "rust"'):
+        invoke("--prepare", "bash", "--prepare", "rusty")
+
+
+def test_an_environment_that_cannot_be_built_fails(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("EVALMILL_ENVIRONMENTS", str(tmp_path / "file"))
+    code, statuses, details = doctor("--prepare", "bash")
+    assert (code, statuses) == (1, ["environment failed"])
+    assert "EVALMILL_ENVIRONMENTS" in details
 
 
 def test_one_fault_hides_no_other(sweep, monkeypatch):
