@@ -157,16 +157,24 @@ def _inspect_sweep(
         return
     if all_here:
         yield from _describe(sweep, {name for name, _ in named})
-        yield from inspect_environments(sorted({c.benchmark.environment for c in sweep.cells}))
+        needed = {cell.benchmark.environment for cell in sweep.cells}
     else:
         yield Finding("sweep", "skipped", "its problems are not checked until they are all here")
+        # Until then, an environment is known by the name of its language or its benchmark.
+        told = {
+            t.environment or t.options.get("language") or installed_name(t.name) for t in tables
+        }
+        needed = {name for name in environment_names() if name in told}
+    yield from inspect_environments(sorted(needed))
     yield from limits(sweep)
     yield from inspect_servers(sweep, generate=True)
 
 
 def _on_starter(submission: Submission) -> Submission:
     """The same models and harnesses, so that they can be checked with nothing downloaded."""
-    rest = {key: value for key, value in submission.sweep.items() if key != "problems"}
+    rest = {
+        key: value for key, value in submission.sweep.items() if key not in ("problems", "language")
+    }
     return Submission(sweep=rest | {"benchmark": "starter"})
 
 
