@@ -38,7 +38,7 @@ def kinds(run):
 
 def test_each_language_is_repaired_from_its_own_compilers_errors(tmp_path):
     def script(request):
-        language = "javascript" if "JavaScript" in request.prompt else "bash"
+        language = "javascript" if "JavaScript" in str(request.body) else "bash"
         slip = "" if "does not compile" in request.prompt else "\n)"
         return f"```{language}\n{ECHO[language]}{slip}\n```"
 

@@ -74,7 +74,7 @@ def test_without_a_sweep_it_checks_the_machine(datasets):
 
 def test_without_a_sweep_it_downloads_nothing(no_datasets):
     code, statuses, details = doctor()
-    assert (code, statuses.count("dataset skipped")) == (0, 7)
+    assert (code, statuses.count("dataset skipped")) == (0, 9)
     assert "set HUMANEVAL_OVERRIDE_PATH" in details
     assert "set LIVECODEBENCH_OVERRIDE_PATH" in details
 
