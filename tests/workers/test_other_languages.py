@@ -48,7 +48,7 @@ def test_each_language_is_repaired_from_its_own_compilers_errors(tmp_path):
     assert [kinds(each) for each in runs.values()] == [["compile_error", "passed"]] * 4
     assert not any(each.steered for each in runs.values())
     assert "python" not in json.dumps([request.body for request in requests]).lower()
-    assert "own bash" in report and "own javascript" in report
+    assert "own bash" in report and "own javascript" in report and "language=" not in report
     assert "differ" not in report.partition("Figures are")[0]
 
 

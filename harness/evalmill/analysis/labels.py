@@ -31,4 +31,9 @@ def without_step(name: str, step: int) -> str:
 
 
 def option_words(cell: Cell) -> list[str]:
-    return [f"{name}={value}" for name, value in cell.benchmark_options.items()]
+    """Without a language that the benchmark's name already ends in."""
+    return [
+        f"{name}={value}"
+        for name, value in cell.benchmark_options.items()
+        if name != "language" or not cell.benchmark.endswith(f" {value}")
+    ]

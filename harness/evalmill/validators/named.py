@@ -22,7 +22,7 @@ from evalmill.validators.scripts import runnable
 from evalmill.verdict import Severity, Verdict
 
 _Members = Annotated[list[Part], Field(min_length=1, max_length=32)]
-_INSTEAD = 'Name "compiles", "base-tests" or "judge" instead.'
+_INSTEAD = 'Name "compiles" or "judge" instead.'
 
 
 def base_tests(toolbox: Toolbox) -> Validator:
