@@ -32,13 +32,13 @@ from evalmill_sandbox.environments import environment_named
 
 TARGETS = {"cpp": 4, "java": 5, "typescript": 8}
 COPIES = 5
-_JAR = f"{PREFIX}/debian/usr/share/java/javatuples*.jar"
+_CLASSES = f"-cp '{PREFIX}/debian/usr/share/java/*:.'"
 # The file that a program is saved as, and what then builds and runs it.
 PLAIN = {
     "cpp": ("a.cpp", "g++ -std=c++17 a.cpp -o a && ./a"),
     "java": (
         "Problem.java",
-        f"c=$(echo {_JAR} | tr ' ' :):.; javac -encoding UTF8 -cp $c *.java && java -ea -cp $c Problem",
+        f"javac -encoding UTF8 {_CLASSES} *.java && java -ea {_CLASSES} Problem",
     ),
     "typescript": ("a.ts", "tsc --target esnext a.ts && node a.js"),
     "javascript": ("a.js", "node a.js"),
@@ -83,12 +83,8 @@ def plain(language: str, each: Published, work: Path, jobs: int) -> dict[str, An
         "CGO_ENABLED": "0",
     }
     (home / "bin").mkdir(exist_ok=True)
-    for name, target in {
-        "cc": f"{PREFIX}/bin/x86_64-conda-linux-gnu-gcc",
-        "tr": "/usr/bin/tr",
-    }.items():
-        if not (home / "bin" / name).is_symlink():
-            (home / "bin" / name).symlink_to(target)
+    if not (linker := home / "bin/cc").is_symlink():
+        linker.symlink_to(f"{PREFIX}/bin/x86_64-conda-linux-gnu-gcc")
     file, command = PLAIN[language]
     walls = [*jail(home), "--tmpfs", "/opt", "--ro-bind", str(folder), PREFIX]
     if language == "bash":
@@ -175,8 +171,9 @@ def main() -> None:
             theirs, once, more = (results[key]["seconds"] for key in ("plain", "1", str(COPIES)))
             print(
                 f"| {language} | {len(quick)} | {results['plain']['passed']}, "
-                f"{results['1']['passed']} | {theirs:.1f} s | {once:.1f} s | {theirs / once:.1f}× | "
-                f"{more:.1f} s | {COPIES * theirs / more:.1f}× | {TARGETS.get(language, 1)}× |",
+                f"{results['1']['passed']} | {theirs:.1f} s | {once:.1f} s | "
+                f"{theirs / once:.1f}× | {more:.1f} s | {COPIES * theirs / more:.1f}× | "
+                f"{TARGETS.get(language, 1)}× |",
                 flush=True,
             )
 

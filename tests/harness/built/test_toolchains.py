@@ -93,7 +93,8 @@ async def test_tests_of_which_nothing_would_run_are_refused(language):
 
 async def test_rusts_test_functions_all_run():
     tests = (
-        "#[cfg(test)]\nmod tests {\n  use super::*;\n  #[test]\n  fn a() { assert!(twice(2) == 4); }\n"
+        "#[cfg(test)]\nmod tests {\n  use super::*;\n"
+        "  #[test]\n  fn a() { assert!(twice(2) == 4); }\n"
         "  #[test]\n  // More.\n  fn b() { assert!(twice(3) == 6); }\n}\n"
     )
     problem, programs = (

@@ -17,4 +17,5 @@ rm -rf made include share etc man conda-meta ssl ./*-linux-gnu/sysroot/usr/lib64
   ./*-linux-gnu/sysroot/usr/include ./*-linux-gnu/sysroot/usr/lib64/libc.a \
   ./*-linux-gnu/sysroot/usr/lib64/libm-*.a lib/gcc/*/*/plugin lib/gcc/*/*/lib*san* lib/lib*san* \
   lib/libicu* libexec/gcc/*/*/cc1* libexec/gcc/*/*/lto1 bin/*lto-dump lib/rustlib/*/bin \
-  lib/rustlib/*/lib/*_rt.* bin/cargo* bin/clippy* bin/rls bin/rust-* bin/rustdoc bin/rustfmt
+  lib/rustlib/*/lib/*_rt.* lib/rustlib/*/lib/libLLVM* \
+  bin/cargo* bin/clippy* bin/rls bin/rust-* bin/rustdoc bin/rustfmt
