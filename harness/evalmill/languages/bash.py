@@ -18,7 +18,7 @@ TOOLCHAIN = Toolchain(
     setup=Path(__file__).with_name("setup") / "bash",
     build="exec bash -n solution.sh",
     interpreted=True,
-    run='PATH="$PATH:$TOOLCHAIN/$MORE" exec bash "$PROGRAM/solution.sh"',
+    run='LANG=C PATH="$PATH:$TOOLCHAIN/$MORE" exec bash "$PROGRAM/solution.sh"',
 )
 
 

@@ -1,8 +1,9 @@
 """What building and running a toolchain's program share: its files, its commands, their errors."""
 
 # Importing pathlib would make every fork slower.
-# ruff: noqa: PTH100, PTH103, PTH118, PTH120, PTH123
+# ruff: noqa: PTH100, PTH109, PTH103, PTH118, PTH120, PTH123
 
+import contextlib
 import marshal
 import os
 import re
@@ -56,22 +57,23 @@ def start(
     most_bytes: int | None = None,
 ) -> int:
     """In a process group of its own. No file that it writes grows past `most_bytes`."""
-    if pid := os.fork():
-        return pid
+    # Spawned, since a fork of this process would cost a small program a tenth of its time.
+    here, limits = os.getcwd(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    os.chdir(folder)
     try:
-        for number, stream in enumerate(streams):
-            os.dup2(stream, number)
-        os.setpgid(0, 0)
-        os.chdir(folder)
-        if most_bytes is not None:
-            resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
-        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(ignored_by_python, signal.SIG_DFL)
-        os.execve("/bin/sh", ["sh", "-c", command], variables)
-    except BaseException as error:
-        refusals.note(error)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes or limits[0], limits[1]))
+        return os.posix_spawn(
+            "/bin/sh",
+            ["sh", "-c", command],
+            variables,
+            file_actions=[(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(streams)],
+            setpgroup=0,
+            # Python ignores them.
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+        )
     finally:
-        os._exit(127)
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        os.chdir(here)
 
 
 def finish(pid: int, errors: int) -> tuple[int, bytes]:
@@ -108,7 +110,5 @@ def note_lacks(said: bytes) -> None:
 
 
 def _end_group(pid: int) -> None:
-    try:  # noqa: SIM105
+    with contextlib.suppress(OSError):
         os.killpg(pid, signal.SIGKILL)
-    except OSError:
-        pass

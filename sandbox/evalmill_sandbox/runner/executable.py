@@ -8,6 +8,7 @@ A call returns the exit status, what was printed, and the record of the start of
 
 import marshal
 import os
+import shutil
 from collections.abc import Callable
 from typing import Any
 
@@ -23,8 +24,11 @@ def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]
     most, keep = options["most_output"], options["keep"]
     folder = commands.unpack(options["files"], "program")
     variables = commands.variables_of(options) | {"PROGRAM": folder}
+    left = len(program["inputs"])
 
     def call(given: bytes) -> tuple[int, bytes, bytes]:
+        nonlocal left
+        left -= 1
         with nameless() as stdin, nameless() as stdout:
             stdin.write(given)
             stdin.seek(0)
@@ -34,6 +38,9 @@ def load(program: dict[str, Any]) -> Callable[[bytes], tuple[int, bytes, bytes]]
             pid = commands.start(options["command"], variables, own, streams, most + 1)
             os.close(theirs)
             status, said = commands.finish(pid, errors)
+            # With nothing left to wipe, the supervisor need not fork for it.
+            for used in (own,) if left else (own, folder):
+                shutil.rmtree(used, ignore_errors=True)
             if (size := os.fstat(stdout.fileno()).st_size) > most:
                 raise Stop("too_large")
             stdout.seek(max(size - keep, 0))
