@@ -1,4 +1,4 @@
-"""Run untrusted Python in warm, locked-down boxes, and get plain data back."""
+"""Run untrusted code in warm, locked-down boxes, and get plain data back."""
 
 from evalmill_sandbox.errors import SandboxError
 from evalmill_sandbox.opening import open_sandbox

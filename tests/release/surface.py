@@ -38,6 +38,7 @@ _MODULES = {
     "evalmill.benchmarks": None,
     "evalmill.errors": ["ContextOverflow", "EvalmillError", "InputError"],
     "evalmill.grading": None,
+    "evalmill.languages.built": None,
     "evalmill.model": None,
     "evalmill.pipeline": None,
     "evalmill.repair": None,
@@ -55,10 +56,12 @@ _MODULES = {
 # Of these classes the manual shows only some members. The rest are for evalmill's own use.
 _MEMBERS = {
     "Budget": ["attempts", "dollars", "seconds", "tokens"],
+    "BuiltLanguage": ["comment", "title"],
     "Grader": ["check", "check_cases", "grade", "run_script"],
     "GradingCache": ["close"],
     "Sandbox": [],
     "Stage": [],
+    "Toolchain": [],
 }
 _MADE_BY_US = ("Sandbox", "Toolbox")
 

@@ -6,7 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from evalmill.benchmarks import load_benchmark
-from evalmill.benchmarks.loading import Options, installed_benchmarks, installed_name
+from evalmill.benchmarks.loading import (
+    Options,
+    installed_benchmarks,
+    installed_name,
+    needs_language,
+)
 from evalmill.errors import EvalmillError
 from evalmill.settings import GradingSettings
 from evalmill.testkinds.room import require_room, starts_processes
@@ -125,6 +130,10 @@ def _inspect_dataset(name: str, options: Options = None) -> Finding:
                 "skipped",
                 f"{name} is downloaded on first use. Without a network, set {named.variable} "
                 "to the path of a copy.",
+            )
+        if needs_language(name) and "language" not in (options or {}):
+            return Finding(
+                "dataset", "skipped", f"{name} is checked with a sweep that names a language."
             )
         size = len(load_benchmark(name, options=options).problems)
         return Finding("dataset", "ok", f"{name}, {counted(size, 'problem')}")

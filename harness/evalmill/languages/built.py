@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalmill.languages import trees
+from evalmill.languages.trees import Grammar, Kind
 from evalmill.settings import GradingSettings
 from evalmill_sandbox.toolchain import Toolchain
+
+__all__ = ["BuiltLanguage", "Grammar", "Kind", "NoTests", "Program", "Source", "Toolchain"]
 
 
 class NoTests(Exception):
@@ -49,7 +52,7 @@ class BuiltLanguage:
     """
 
     title: str
-    grammar: trees.Grammar
+    grammar: Grammar
     toolchain: Toolchain
     lay_out: Callable[[Program], Source]
     probe: str

@@ -14,7 +14,10 @@ from pathlib import Path, PurePosixPath
 from evalmill_sandbox.building.steps import StepFailed, Steps
 
 APT_SOURCES = "cat /etc/apt/sources.list /etc/apt/sources.list.d/* 2>/dev/null"
-_MIRROR = re.compile(r"^[^#\n]*?(https?://\S+/debian)/?\s+(?:Suites: +)?(?:stable|b[ou]|tri)", re.M)
+# In either of apt's formats. Other makers' repositories end in /debian too, but have no `main`.
+_MIRROR = re.compile(
+    r"^(?:deb .*?|URIs: *)(https?://\S+/debian)/?\s+(?:Suites:.*\s+Components:|\S+) +main\b", re.M
+)
 _ADVICE = "EVALMILL_DEBIAN_MIRROR names a mirror of Debian, as a URL that ends in /debian."
 _MEMBER, _HEADER_BYTES = b"data.tar.xz", 60
 _MOST_BYTES = 256 << 20
