@@ -60,7 +60,10 @@ def whole_program(problem: dict[str, Any], sample: dict[str, Any]) -> str:
         code = sample["solution"]
         own = [line for line in code.partition("\nfunc ")[0].split() if line.startswith('"')]
         setup = [line for line in problem["test_setup"].splitlines() if line.strip() not in own]
-        return "\n".join([*setup, code, problem["test"]])
+        whole = "\n".join([*setup, code, problem["test"]])
+        used = re.findall(r"(?m)^[^/\n]*\b(fmt|math|sort|strconv|strings)\.[A-Z]", whole)
+        more = "".join(f'; import "{name}"' for name in set(used) if f'"{name}"' not in whole)
+        return whole.replace("package main", f"package main{more}", 1)
     if "solution" in sample:
         lacks_brace = sample["solution"].count("{") > sample["solution"].count("}")
         return f"{sample['solution']}\n{problem['tests'][0 if lacks_brace else 1 :]}"
@@ -77,6 +80,7 @@ def plain(language: str, each: Published, work: Path, jobs: int) -> dict[str, An
     variables = {
         "PATH": f"{PREFIX}/bin:{home}/bin",
         "HOME": str(home),
+        "CONDA_PREFIX": PREFIX,
         "GOROOT": f"{PREFIX}/go",
         "GOPATH": f"{PREFIX}/debian/usr/share/gocode",
         "GO111MODULE": "off",
@@ -111,7 +115,10 @@ def _inside(program: str, line: str) -> str:
 
 
 def evalmill(language: str, each: Published, work: Path, jobs: int, copies: int) -> dict[str, Any]:
-    """The whole command, with an empty cache. Each copy has a comment of its own in its code."""
+    """The whole command. Each copy has a comment of its own in its code.
+
+    No verdict is cached. What the references showed is, since the other side runs none.
+    """
     rows = []
     for copy in range(copies):
         for sample, _ in each.samples:
@@ -124,18 +131,14 @@ def evalmill(language: str, each: Published, work: Path, jobs: int, copies: int)
                 }
             )
     (file := work / "samples.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    with tempfile.TemporaryDirectory() as cache:
-        verdicts = Path(cache, "verdicts.jsonl")
-        command = [sys.executable, "-m", "evalmill_cli", "grade", str(file), "--sandbox=docker"]
-        command += [
-            f"--benchmark={each.problems}",
-            f"--jobs={jobs}",
-            f"--verdicts={verdicts}",
-            *each.flags,
-        ]
-        folders = {"EVALMILL_CACHE": cache, "EVALMILL_ENVIRONMENTS": str(environments_folder())}
-        seconds = measure(command, os.environ | folders).seconds
-        lines = list(map(json.loads, verdicts.read_text().splitlines()))
+    cache, verdicts = work / "cache", work / "verdicts.jsonl"
+    for path in (*cache.glob("verdicts*"), *cache.glob("grading-costs*"), verdicts):
+        path.unlink(missing_ok=True)
+    command = [sys.executable, "-m", "evalmill_cli", "grade", str(file), "--sandbox=docker"]
+    command += [f"--benchmark={each.problems}", f"--jobs={jobs}", f"--verdicts={verdicts}"]
+    folders = {"EVALMILL_CACHE": str(cache), "EVALMILL_ENVIRONMENTS": str(environments_folder())}
+    seconds = measure([*command, *each.flags], os.environ | folders).seconds
+    lines = list(map(json.loads, verdicts.read_text().splitlines()))
     slow = sorted({line["task_id"] for line in lines if line["kind"] in ("timeout", "memory")})
     return {"seconds": seconds, "passed": sum(line["plus"] for line in lines), "slow": slow}
 
@@ -157,9 +160,13 @@ def main() -> None:
     for language in options.languages:
         each, kept = sets[language], work / f"{language}.json"
         results = json.loads(kept.read_text()) if kept.exists() else {}
-        if "slow" not in results:
+        if "slow" not in results or options.side != "plain":
             # This also makes the image. What runs to a limit takes as long whoever grades it.
-            results["slow"] = evalmill(language, each, work, options.jobs, 1)["slow"]
+            trial = [
+                pair for pair in each.samples if pair[0]["task_id"] not in results.get("slow", ())
+            ]
+            slow = evalmill(language, replace(each, samples=trial), work, options.jobs, 1)["slow"]
+            results.setdefault("slow", slow)
         quick = [pair for pair in each.samples if pair[0]["task_id"] not in results["slow"]]
         each = replace(each, samples=quick)
         if options.side != "evalmill":

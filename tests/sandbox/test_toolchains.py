@@ -88,7 +88,7 @@ def test_a_setup_that_fails_leaves_no_folder(environment, tmp_path):
         "deb http://s.example/debian-security bookworm-security main\n"
         "deb [signed-by=/k] https://d.example/linux/debian bookworm stable\n"
         "deb [arch=amd64] http://m.example/debian bookworm main contrib\n",
-        "Types: deb\nURIs: http://m.example/debian\nSuites: forky forky-updates\nComponents: main\n",
+        "Types: deb\nURIs: http://m.example/debian\nSuites: forky sid\nComponents: main\n",
     ],
 )
 def test_the_mirror_is_apts_here_or_in_the_image(sources, monkeypatch):

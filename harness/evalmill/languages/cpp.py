@@ -17,10 +17,13 @@ TOOLCHAIN = Toolchain(
     ),
     setup=Path(__file__).with_name("setup") / "cpp",
     build=(
-        'LANG=C exec g++ $FLAGS -pthread -pipe -I "$TOOLCHAIN/pch" -isystem "$TOOLCHAIN/libraries" '
-        "--param ggc-min-heapsize=500000 -fmax-errors=3 -fno-diagnostics-show-caret solution.cpp "
-        '-o out/solution -B "$TOOLCHAIN/linker" -fno-use-linker-plugin -Wl,--no-fork,--no-threads '
-        '-s -L "$TOOLCHAIN/lib" $LIBRARIES'
+        'export LANG=C; g++ $FLAGS -pthread -pipe -I "$TOOLCHAIN/pch" '
+        '-isystem "$TOOLCHAIN/libraries" -fno-canonical-system-headers -fmax-errors=3 '
+        "-fno-diagnostics-show-caret --param ggc-min-heapsize=500000 -c solution.cpp && "
+        "exec mold --no-fork --no-threads -s -pie --eh-frame-hdr -o out/solution "
+        '-dynamic-linker /lib64/ld-linux-x86-64.so.2 -L "$TOOLCHAIN/link" -L "$TOOLCHAIN/lib" '
+        "-l:Scrt1.o -l:crti.o -l:crtbeginS.o solution.o $LIBRARIES -lstdc++ -l:libm.so.6 "
+        "-l:libgcc_s.so.1 -lgcc -l:libpthread.so.0 -l:libc.so.6 -lc_nonshared -l:crtendS.o -l:crtn.o"
     ),
     run='LD_LIBRARY_PATH="$TOOLCHAIN/lib" exec "$PROGRAM/solution"',
 )
@@ -31,7 +34,7 @@ _EVERYTHING = re.compile(
     r"\#[ \t]*include[ \t]*<bits/stdc\+\+\.h>"
 )
 _MAIN = re.compile(r"\bint\s+main\s*\([^)]*\)\s*\{")
-_REAL_ASSERT = "#undef NDEBUG\n#undef assert\n#include <assert.h>\n#include <stdio.h>\n"
+_REAL_ASSERT = "#undef NDEBUG\n#undef assert\n#include <assert.h>\n"
 
 
 def lay_out(program: Program) -> Source:
@@ -40,12 +43,12 @@ def lay_out(program: Program) -> Source:
     text = f"{'#include <bits/stdc++.h>' if precompiled else head}\n#line 1\n{code}\n\n"
     if not program.script:
         # A destructor runs when main returns, and not when the program exits.
-        end = f'struct End {{ ~End() {{ ::puts("{program.mark}"); }} }} evalmill_end;'
+        end = f'struct End {{ ~End() {{ __builtin_puts("{program.mark}"); }} }} evalmill_end;'
         if not _MAIN.search(tests := program.tests or "int main() {}"):
             raise NoTests("a function int main()")
         text += _REAL_ASSERT + _MAIN.sub(lambda main: f"{main[0]} {end}", tests, count=1)
     flags = f"-std={program.options.get('dialect', 'c++17')} -O{2 if program.script else 0}"
-    libraries = "-lcrypto" if "openssl/" in text else ""
+    libraries = " ".join(["-lusual"] * precompiled + ["-lcrypto"] * ("openssl/" in text))
     return Source({"solution.cpp": text}, {"FLAGS": flags, "LIBRARIES": libraries})
 
 

@@ -20,8 +20,9 @@ TOOLCHAIN = Toolchain(
     build=(
         "exec rustc solution.rs $FLAGS -o out/solution --error-format short -A warnings "
         '-L "$TOOLCHAIN/crates" -C codegen-units=1 -C prefer-dynamic -C strip=symbols '
-        '-C "link-arg=-B$TOOLCHAIN/linker" -C link-arg=-fno-use-linker-plugin '
-        "-C link-arg=-Wl,--no-fork,--no-threads"
+        '-C linker=mold -C linker-flavor=ld -L "native=$TOOLCHAIN/link" '
+        "-C 'link-args=--no-fork --no-threads -dynamic-linker /lib64/ld-linux-x86-64.so.2 "
+        "-l:Scrt1.o -l:crti.o -lc_nonshared -l:crtn.o'"
     ),
     run='LD_LIBRARY_PATH="$TOOLCHAIN/runtime:$TOOLCHAIN/lib" exec "$PROGRAM/solution" $ARGUMENTS',
 )

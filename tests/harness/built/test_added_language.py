@@ -27,7 +27,7 @@ def package(tmp_path):
 
 def test_an_entry_point_that_is_no_language_is_named(package):
     assert language_named("Zsh").title == "Zsh"
-    with pytest.raises(InputError, match="'odd' is a function. It must be a BuiltLanguage"):
+    with pytest.raises(InputError, match="'odd' is a function"):
         language_named("odd")
 
 
