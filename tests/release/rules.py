@@ -12,17 +12,23 @@ import functools
 import hashlib
 import importlib.util
 import sys
+from importlib.metadata import distribution
 from pathlib import Path
 
+from evalmill import languages
 from evalmill.grading.grader import RULES
 from evalmill_sandbox.runner import DRIVERS
 
 RECORD = Path(__file__).with_name("rules.txt")
+_LANGUAGES = distribution("evalmill").entry_points.select(group="evalmill.languages")
+_SETUP = Path(languages.__file__).with_name("setup")
 _ROOTS = [
     ("evalmill.grading.grader", "Grader"),
     ("evalmill_sandbox.runner.supervisor", "main"),
     # The supervisor finds these by name.
     *((f"evalmill_sandbox.runner.{driver}", "load") for driver in DRIVERS),
+    # And the grader finds these by their entry points.
+    *((point.module, point.attr) for point in _LANGUAGES),
 ]
 # It keeps verdicts, and decides none.
 _NO_RULE = {"GradingCache"}
@@ -95,6 +101,7 @@ def rule_lines(read=read_source):
     for root in _ROOTS:
         visit(*root)
         assert root in found, f"{root} has moved: name its new place in _ROOTS"
+    found |= {("", path.relative_to(_SETUP)): path.read_text() for path in _SETUP.glob("*/*")}
     return sorted(
         f"{name} {hashlib.sha256(shape.encode()).hexdigest()[:12]}"
         for (_, name), shape in found.items()

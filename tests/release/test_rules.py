@@ -35,6 +35,7 @@ def test_the_rules_are_those_that_their_version_was_given_for():
         ("evalmill.testkinds.feedback", "ran out of memory", "used too much"),
         ("evalmill.benchmarks.inputs", '"$set": set', '"$set": list'),
         ("evalmill.languages.markers", '"scratchpad", ', ""),
+        ("evalmill.languages.rust", "--test-threads 1", "--test-threads 2"),
         ("evalmill.reply", '== "length"', '== "limit"'),
         ("evalmill_sandbox.runner.stopwatch", "_LONGEST_GAP = 0.5", "_LONGEST_GAP = 2"),
         ("evalmill_sandbox.job", "grace: float = 1.5", "grace: float = 2"),

@@ -36,7 +36,7 @@ def test_it_grades_a_benchmark_that_reads_its_input(package, tmp_path):
     need_program("bwrap")
     row = {"task_id": "twice", "prompt": "Double it.", "inputs": ["21\n"], "outputs": ["42"]}
     (benchmark := tmp_path / "own.jsonl").write_text(json.dumps(row))
-    programs = ["read x\nprint $((2 * x))", "read x\nprint $x", "read x\nprint (("]
+    programs = ["read x\nprint $((2 * x))", "read x\nprint $x", "read x\nfi"]
     rows = [{"task_id": "twice", "solution": f"So:\n```zsh\n{each}\n```"} for each in programs]
     (samples := tmp_path / "samples.jsonl").write_text("\n".join(map(json.dumps, rows)))
     flags = [f"--benchmark={benchmark}", "--language=zsh", "--sandbox=local"]

@@ -20,12 +20,8 @@ _PYTHON_PRELUDE = (
     "import statistics, string, sys\nimport numpy, numpy as np\n"
     "from typing import *\nfrom collections import *\n"
 )
-_HEADERS = (
-    *("algorithm", "boost/any.hpp", "climits", "cmath", "cstring", "deque", "fstream", "iostream"),
-    *("list", "map", "math.h", "numeric", "queue", "set", "sstream", "stack", "stdio.h"),
-    *("stdlib.h", "string", "vector"),
-)
-_CPP_PRELUDE = "".join(f"#include<{name}>\n" for name in _HEADERS) + "using namespace std;\n"
+# The toolchain has it precompiled.
+_CPP_PRELUDE = "#include <humanevalpack.h>"
 _GO_PACKAGES = (
     *("bytes", "crypto/md5", "fmt", "math", "math/rand"),
     *("regexp", "sort", "strconv", "strings", "time"),

@@ -26,6 +26,14 @@ for dialect in c++11 c++17; do
 done | tr ' ' '\n' | sed -n 's,^include/,,p' | sort -u >made/kept
 (cd include && xargs cp --parents -t ../libraries <../made/kept && cp -R openssl ../libraries)
 
+cp "$SETUP/humanevalpack.h" pch
+mkdir pch/humanevalpack.h.gch
+printf '#include <humanevalpack.h>\n#pragma instantiate\n' >made/pack.h
+for dialect in c++11 c++17; do
+  g++ "-std=$dialect" -pthread -fplugin=made/instantiate.so -I "$SETUP" -isystem libraries \
+    -x c++-header made/pack.h -o "pch/humanevalpack.h.gch/$dialect"
+done
+
 rm -rf made include share man conda-meta ssl ./*-linux-gnu/sysroot/usr/lib64 \
   ./*-linux-gnu/sysroot/lib64 ./*-linux-gnu/sysroot/usr/share ./*-linux-gnu/lib \
   lib/gcc/*/*/plugin lib/gcc/*/*/lib*san* lib/gcc/*/*/libstdc++.a lib/lib*san* lib/libicu* \
