@@ -208,3 +208,13 @@ DEEP = 500_000
 async def test_scripts_as_contestants_write_them_pass(language, code):
     result = await graded(language, stdio(language), code)
     assert result.plus, result.reason
+
+
+async def test_humanevalpacks_header_is_that_of_the_dialect():
+    code = 'long twice(long x) { static_assert(__cplusplus == YEAR, ""); return 2 * x; }'
+    for dialect, year, header in (
+        ("c++11", "201103", "boost::any"),
+        ("c++17", "201703", "string_view"),
+    ):
+        problem = suite("cpp", prelude="#include <humanevalpack.h>", dialect=dialect)
+        assert (await graded("cpp", problem, f"{header} a; {code.replace('YEAR', year)}")).plus
