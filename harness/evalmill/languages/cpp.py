@@ -23,7 +23,8 @@ TOOLCHAIN = Toolchain(
         "exec mold --no-fork --no-threads -s -pie --eh-frame-hdr -o out/solution "
         '-dynamic-linker /lib64/ld-linux-x86-64.so.2 -L "$TOOLCHAIN/link" -L "$TOOLCHAIN/lib" '
         "-l:Scrt1.o -l:crti.o -l:crtbeginS.o solution.o $LIBRARIES -lstdc++ -l:libm.so.6 "
-        "-l:libgcc_s.so.1 -lgcc -l:libpthread.so.0 -l:libc.so.6 -lc_nonshared -l:crtendS.o -l:crtn.o"
+        "-l:libgcc_s.so.1 -lgcc -l:libpthread.so.0 -l:libc.so.6 -lc_nonshared "
+        "-l:crtendS.o -l:crtn.o"
     ),
     run='LD_LIBRARY_PATH="$TOOLCHAIN/lib" exec "$PROGRAM/solution"',
 )
@@ -118,6 +119,7 @@ GRAMMAR = Grammar(
     },
     script_signs=(r"\bmain\s*\(", r"cin\b|scanf|getline|getchar|gets|read|stdin"),
     references=("identifier", "type_identifier", "namespace_identifier", "preproc_arg"),
+    reserved=("issame",),
     overloads=True,
     refine=_refine,
     finish=_finish_cpp,

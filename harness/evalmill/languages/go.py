@@ -142,6 +142,7 @@ GRAMMAR = Grammar(
         **dict.fromkeys(("var_declaration", "const_declaration"), Kind.VARIABLE),
     },
     script_signs=(r"\bfunc\s+main\b", r"Stdin|stdin|Scan"),
+    reserved=("assert",),
     references=("identifier", "type_identifier", "package_identifier"),
     refine=_refine,
     finish=_finish,
@@ -154,6 +155,6 @@ LANGUAGE = BuiltLanguage(
     lay_out,
     probe='package main\n\nimport "fmt"\n\nfunc main() { fmt.Println("ok") }\n',
     error=r"^(?:\S*\.go:[\d:]+|runtime\.main_main·f:) (?!too many errors)(.*)",
-    failed_test=r"\A(?s:(?!.*^panic: )).*^--- FAIL",
+    failed_test=r"\A(?s:(?!.*^panic: ).*)--- FAIL",
     noise=r" \([\d.]+s\)$|^FAIL$| \+0x\w+$|\((?:\{?0x|\.\.\.).*\)$|^\t(?!solution\.go)\S+\.go:.*",
 )

@@ -32,7 +32,7 @@ TOOLCHAIN = Toolchain(
     ),
 )
 
-_MAIN = re.compile(r"public\s+static\s+void\s+main\s*\(")
+_MAIN = re.compile(r"public\s+static\s+void\s+main\s*(\([^()]*\))[\w\s,.]*")
 _OWN_CLASS = re.compile(r"\s*(?:(?:public|final)\s+)*class\s")
 _NO_TESTS = "class EvalmillTests { public static void main(String[] args) {} }"
 
@@ -42,7 +42,8 @@ def lay_out(program: Program) -> Source:
         return Source({"solution.java": program.code}, {"FLAGS": "-Xss120m"})
     main = (
         "public static void main(String[] args) throws Throwable { evalmillTests(args); "
-        f'java.lang.System.out.println("{program.mark}"); }} public static void evalmillTests('
+        f'java.lang.System.out.println("{program.mark}"); }} '
+        r"public static void evalmillTests\1 throws Throwable "
     )
     tests, found = _MAIN.subn(main, program.tests or _NO_TESTS, count=1)
     if not found:

@@ -42,6 +42,7 @@ _KINDS = {
         ("export_statement", "function_signature", "ambient_declaration"), Kind.SUPPORT
     ),
 }
+_IMPORT = re.compile(r"""import\s+(?:\*\s+as\s+)?(\w+|\{[\w\s,]*\})\s*from\s*(['"].*['"]);?""")
 _EXPORT = re.compile(r"\s*(?:module\.)?exports(?:\.(\w+))?\s*=\s*(?:function\s+(\w+))?")
 
 
@@ -65,7 +66,7 @@ def _refine(node: Node, item: Item) -> list[Item]:
         node, kind = inner, _KINDS.get(inner.type, Kind.TYPE)
         item = replace(item, kind=kind, text=text, names=names_of(node), head=text.split("{")[0])
     if node.type == "import_statement":
-        return [replace(item, names=tuple(sorted(item.uses)))]
+        return [_as_require(replace(item, names=tuple(sorted(item.uses))))]
     if node.type == "function_signature" and not item.broken:
         return [replace(item, names=names_of(node))]
     if node.type == "ambient_declaration":
@@ -78,6 +79,14 @@ def _refine(node: Node, item: Item) -> list[Item]:
     if item.kind in (Kind.VARIABLE, Kind.STATEMENT) and item.text.lstrip()[:1] in "([`":
         item = replace(item, text=f";{item.text}")
     return [item]
+
+
+def _as_require(item: Item) -> Item:
+    """An import would make the file a module, in which the tests' `require` does not work."""
+    if not (found := _IMPORT.fullmatch(item.text.strip())):
+        return item
+    names = found[1].replace(" as ", ": ")
+    return replace(item, kind=Kind.VARIABLE, text=f"const {names} = require({found[2]});")
 
 
 def _statement_of(node: Node, item: Item) -> Item:
@@ -103,7 +112,6 @@ def _statement_of(node: Node, item: Item) -> Item:
 
 
 def _drop_unused_imports(items: list[Item], function: Item) -> list[Item]:
-    """An import makes the file a module, in which the tests' `require` does not work."""
     used = {word for item in items if item.kind is not Kind.IMPORT for word in item.uses}
     return [i for i in items if i.kind is not Kind.IMPORT or used.intersection(i.names)]
 

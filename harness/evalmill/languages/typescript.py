@@ -13,24 +13,22 @@ TOOLCHAIN = replace(
     interpreted=False,
 )
 
-# In place of Node's own declarations: a script has to read its input.
-_NODE = """
-declare var require: any, process: any, module: any, exports: any, global: any, Buffer: any;
-declare var __dirname: string, __filename: string;
-declare type Buffer = any;
-declare module "*";
-"""
-
 
 def lay_out(program: Program) -> Source:
-    source = javascript.lay_out(program, "solution.ts")
-    return replace(source, files={**source.files, "node.d.ts": _NODE}) if program.script else source
+    if program.script:
+        source = javascript.lay_out(program, "solution.ts")
+        # Without Node's declarations, a check of types would fail right programs.
+        return replace(source, files={**source.files, "unchecked": ""})
+    tests = program.tests or "declare var require: any;"
+    return javascript.lay_out(replace(program, tests=tests), "solution.ts")
 
 
 GRAMMAR = replace(
     javascript.GRAMMAR,
     package="tree_sitter_typescript:language_typescript",
     labels=("typescript", "ts", "tsx"),
+    # The browser's declarations have a `crypto` too.
+    reserved=(*javascript.GRAMMAR.reserved, "crypto"),
 )
 
 LANGUAGE = replace(

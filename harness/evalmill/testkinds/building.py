@@ -23,7 +23,8 @@ from evalmill_sandbox.runner.witness import KILLED
 # A compiler has limits of its own, so that a tight limit on programs fails no build.
 _BUILD_SECONDS, _BUILD_MB, _START_SECONDS = 30.0, 2048, 30.0
 _BUILT_MB = 64
-_WAS_KILLED = re.compile(r"\bKilled\b|\bsignal:? 9\b")
+# As the shell, g++ and rustc tell of a child's.
+_WAS_KILLED = re.compile(r"^Killed$|Killed signal terminated|signal: 9 \(SIGKILL\)", re.MULTILINE)
 
 
 @dataclass(frozen=True)

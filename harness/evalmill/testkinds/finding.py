@@ -1,5 +1,6 @@
 """Finding a whole program in a reply, by its benchmark's rule if it has one."""
 
+from evalmill.languages.built import BuiltLanguage
 from evalmill.languages.reasoning import answer_part
 from evalmill.testkinds.kind import GradingContext
 
@@ -9,7 +10,8 @@ _FENCE = "```"
 def find_whole(given: GradingContext, reply: str, continues: bool) -> str:
     if given.settings.as_is:
         return reply
-    if not given.options.get("last_fences"):
+    # That rule is for Python. In another language the last block is often how to build it.
+    if not given.options.get("last_fences") or isinstance(given.language, BuiltLanguage):
         return given.language.find_script(reply, given.problem.entry_point)
     if continues and _FENCE not in reply:
         return reply.strip()

@@ -2,8 +2,9 @@
 
 import pytest
 
-from evalmill.languages import cpp, go, installed_languages, language_name
+from evalmill.languages import cpp, go, installed_languages, language_name, language_named
 from evalmill.languages.built import Program
+from evalmill.languages.trees.parsing import parse
 from evalmill.testkinds.complaints import unbuilt
 from evalmill_sandbox.environments import environment_named, environment_names
 
@@ -61,3 +62,12 @@ def test_an_error_in_a_header_is_put_on_the_line_that_led_there_and_none_quotes_
         "  after its end",
         "undefined symbol: g()",
     ]
+
+
+@pytest.mark.parametrize(
+    ("language", "junk"), [("cpp", "/* "), ("go", "/* a\n"), ("java", "a<"), ("bash", "<")]
+)
+def test_text_that_would_take_a_parser_long_is_not_shown_to_it(language, junk):
+    source = (junk * 5000).encode()
+    parsed = parse(language_named(language).grammar, source)
+    assert parsed.source == source and set(parsed.root.text.strip()) == {1}

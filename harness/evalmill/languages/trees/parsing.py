@@ -16,6 +16,10 @@ LONGEST_BLOCK = 32_000
 _BUDGET = 250_000
 _COST_OF_A_PARSE = 250
 _MOST_MISSING = 3
+_CHUNK, _MOST_READINGS = 128, 50
+# What a parser would choke on is shown to it as this, and so goes to the compiler as it is.
+_JUNK = b"\x01"
+_ENDLESS_GENERIC = re.compile(rb"(?<!\w)(?:\w+ ?< ?){100,}")
 _STEPS = {"{": 1, "${": 1, "}": -1}
 _INDENT = re.compile(rb"[ \t]*")
 
@@ -42,8 +46,25 @@ def _language(package: str) -> Language:
 
 def parse(grammar: Grammar, source: bytes) -> Parsed:
     shown = grammar.simplify(source) if grammar.simplify else source
+    shown = _ENDLESS_GENERIC.sub(lambda run: _JUNK * len(run[0]), shown) + b"\n"
     # A parser of its own, since threads cannot share one.
-    return Parsed(source, Parser(_language(grammar.package)).parse(shown + b"\n").root_node)
+    parser = Parser(_language(grammar.package))
+    if not _is_read_quickly(parser, shown):
+        shown = _JUNK * len(shown)
+    return Parsed(source, parser.parse(shown).root_node)
+
+
+def _is_read_quickly(parser: Parser, source: bytes) -> bool:
+    """Each comment that never closes has the lexer read to the end, many times over."""
+    left = _MOST_READINGS * (len(source) // _CHUNK + 10)
+
+    def read(start: int, point: object) -> bytes:
+        nonlocal left
+        left -= 1
+        return source[start : start + _CHUNK] if left > 0 else b""
+
+    parser.parse(read)
+    return left > 0
 
 
 def walk(node: Node) -> Iterator[Node]:

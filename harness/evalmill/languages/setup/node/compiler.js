@@ -3,35 +3,42 @@ const fs = require("node:fs");
 const path = require("node:path");
 const ts = require("./lib/node_modules/typescript");
 
-// As `tsc --target esnext`. A script also gets the names of Node's, and may import its modules.
-const SUITE = { target: ts.ScriptTarget.ESNext, types: [] };
-const SCRIPT = {
-  ...SUITE,
-  module: ts.ModuleKind.CommonJS,
-  moduleDetection: ts.ModuleDetectionKind.Force,
-  esModuleInterop: true,
-};
-const LIBRARY = path.dirname(ts.getDefaultLibFilePath(SUITE));
+// As `tsc --target esnext`.
+const CHECKED = { target: ts.ScriptTarget.ESNext, types: [] };
+const UNCHECKED = { ...CHECKED, module: ts.ModuleKind.CommonJS, esModuleInterop: true };
+const LIBRARY = path.dirname(ts.getDefaultLibFilePath(CHECKED));
+const FILE = "solution.ts";
 const parsed = new Map();
 
 function build(folder) {
-  const names = fs.readdirSync(folder).filter((name) => name.endsWith(".ts"));
-  const options = names.includes("node.d.ts") ? SCRIPT : SUITE;
-  const parse = (name, how) => ts.createSourceFile(name, fs.readFileSync(path.resolve(folder, name), "utf8"), how);
+  const text = fs.readFileSync(path.join(folder, FILE), "utf8");
+  const write = (made) => fs.writeFileSync(path.join(folder, "out/solution.js"), made);
+  const errors = (fs.existsSync(path.join(folder, "unchecked")) ? translate : compile)(text, write);
+  return errors.slice(0, 20).map(describe).join("");
+}
+
+function translate(text, write) {
+  const made = ts.transpileModule(text, { compilerOptions: UNCHECKED, fileName: FILE, reportDiagnostics: true });
+  write(made.outputText);
+  return made.diagnostics;
+}
+
+function compile(text, write) {
   const inLibrary = (name) => path.dirname(name) === LIBRARY && fs.existsSync(name);
-  const host = {
-    ...ts.createCompilerHost(options),
+  const program = ts.createProgram([FILE], CHECKED, {
+    ...ts.createCompilerHost(CHECKED),
     fileExists: inLibrary,
     readFile: () => undefined,
-    writeFile: (name, text) => fs.writeFileSync(path.join(folder, "out", path.basename(name)), text),
+    writeFile: (name, made) => write(made),
     getSourceFile(name, how) {
-      if (names.includes(name)) return parse(name, how);
-      if (!parsed.has(name) && inLibrary(name)) parsed.set(name, parse(name, how));
+      if (name === FILE) return ts.createSourceFile(name, text, how);
+      if (!parsed.has(name) && inLibrary(name)) {
+        parsed.set(name, ts.createSourceFile(name, fs.readFileSync(name, "utf8"), how));
+      }
       return parsed.get(name);
     },
-  };
-  const program = ts.createProgram(names, options, host);
-  const source = program.getSourceFile("solution.ts");
+  });
+  const source = program.getSourceFile(FILE);
   const steps = [
     () => program.getSyntacticDiagnostics(source),
     () => [...program.getOptionsDiagnostics(), ...program.getSemanticDiagnostics(source)],
@@ -39,9 +46,9 @@ function build(folder) {
   ];
   for (const step of steps) {
     const errors = step().filter((each) => each.category === ts.DiagnosticCategory.Error);
-    if (errors.length) return errors.slice(0, 20).map(describe).join("");
+    if (errors.length) return errors;
   }
-  return "";
+  return [];
 }
 
 function describe({ file, start, messageText }) {
