@@ -2,11 +2,13 @@
 
 import pytest
 
+from evalmill.benchmarks import load_benchmark
 from evalmill.languages import cpp, go, installed_languages, language_name, language_named
 from evalmill.languages.built import Program
 from evalmill.languages.trees.parsing import parse
 from evalmill.testkinds.complaints import unbuilt
 from evalmill_sandbox.environments import environment_named, environment_names
+from tests.support.needs import shared_file
 
 EVERYTHING = "#include <bits/stdc++.h>"
 
@@ -71,3 +73,11 @@ def test_text_that_would_take_a_parser_long_is_not_shown_to_it(language, junk):
     source = (junk * 5000).encode()
     parsed = parse(language_named(language).grammar, source)
     assert parsed.source == source and set(parsed.root.text.strip()) == {1}
+
+
+def test_humanevalpacks_faults_that_no_reference_shows_are_in_doubt():
+    problems = load_benchmark(str(shared_file("data/humanevalpack/cpp.jsonl.gz"))).problems
+    doubted = [each for each in problems if each.options.get("doubt")]
+    assert [(each.task_id, each.options["reference_vouches"]) for each in doubted] == [
+        ("CPP/23", False)
+    ]

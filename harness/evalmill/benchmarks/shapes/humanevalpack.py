@@ -43,6 +43,11 @@ _AUTHORS: dict[str, dict[str, Any]] = {
 }
 _BEFORE_A_DECLARATION = {"rust": "fn main(){}\n"}
 _SECONDS = 10
+# Faults that one run of the reference does not show.
+_DOUBTS = {
+    "CPP/23": "Its tests call the C library's strlen, so any program that builds passes.",
+    "Rust/32": "Its tests are random, and its reference solution fails them about half the time.",
+}
 
 
 def read(record: Record, reading: Reading) -> Problem:
@@ -84,6 +89,8 @@ def _built(record: Record, reading: Reading, examples: str) -> Problem:
     setup = optional_text(record, "test_setup")
     authors = {"cut_at": stop, "open_braces": 1, **_AUTHORS.get(language, {})}
     options = {"seconds": _SECONDS, "reference_vouches": True, **_OPTIONS.get(language, {})}
+    if doubt := _DOUBTS.get(fields.task_id_of(record)):
+        options |= {"doubt": doubt, "reference_vouches": False}
     return Problem(
         fields.task_id_of(record),
         prompt,
