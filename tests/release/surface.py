@@ -73,7 +73,9 @@ def python_facts():
             yield f"python {path}.{name}"
             value = getattr(module, name)
             ours = getattr(value, "__module__", "").startswith("evalmill")
-            if ours and callable(value) and name not in _MADE_BY_US:
+            # How an enum is called is Python's to say.
+            is_enum = isinstance(value, enum.EnumMeta)
+            if ours and callable(value) and name not in _MADE_BY_US and not is_enum:
                 yield from _parameters(f"{path}.{name}", value)
             if ours and inspect.isclass(value):
                 yield from _members(f"{path}.{name}", value)

@@ -61,7 +61,7 @@ def test_only_a_name_with_extras_and_versions_is_a_requirement(text):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("rust", "only python, pytest, bigcodebench"),
+        ("cobol", "only python, pytest, bigcodebench"),
         ("python+", "only python"),
         ("python+--no-index", "no URL, path, option"),
         ("python+b A", r"Write it as 'python\+a b'"),
