@@ -24,8 +24,9 @@ def test_the_python_examples_hold(page, tmp_path, monkeypatch):
         exec(compile(code, page, "exec"), {"__name__": "__main__"})
 
 
-def test_the_sweep_example_is_accepted():
-    (text,) = blocks("validators.md", "toml")
-    settings = HarnessSettings(**tomllib.loads(text))
-    models_named(settings)
-    assert len(settings.validators) == 4
+def test_the_sweep_examples_are_accepted():
+    tables = map(tomllib.loads, blocks("validators.md", "toml"))
+    harnesses = [HarnessSettings(**table.get("harness", table)) for table in tables]
+    for settings in harnesses:
+        models_named(settings)
+    assert sorted(len(settings.validators) for settings in harnesses) == [1, 4]
