@@ -10,6 +10,7 @@ from evalmill_sandbox.reading import Fault
 from evalmill_sandbox.runner.plain import MAX_DEPTH
 
 LOADING = "Loading the program"
+RUNNING = "Running the tests"
 # A program that hangs or dies on this many tests is not asked the rest.
 MOST_STOPS = 3
 

@@ -12,7 +12,6 @@ from evalmill.grading import Grader
 from evalmill.settings import GradingSettings
 from evalmill_sandbox import SandboxError, open_sandbox, pool
 from tests.harness.built.programs import PROGRAMS, stdio, suite
-from tests.sandbox.hosts import own_group
 from tests.support.cluster import until
 from tests.support.needs import need_program
 
@@ -24,13 +23,6 @@ def _local(monkeypatch):
     need_program("bwrap")
     monkeypatch.setattr(pool, "_PAUSES", ())
     monkeypatch.setattr(pool, "_REFUSED_SECONDS", (0, 0))
-
-
-@pytest.fixture
-def group(monkeypatch):
-    with own_group() as group:
-        group.hold_boxes(monkeypatch)
-        yield group
 
 
 def compilers():

@@ -21,7 +21,7 @@ from tests.harness.grading.made_problems import problem
 from tests.harness.grading.test_hostile import FIND_THE_LOG, program
 from tests.harness.testkinds.rows import problem_of
 from tests.sandbox.boxes import EVERY_KIND, opened, value, warm_up
-from tests.sandbox.hosts import own_group, start_behind
+from tests.sandbox.hosts import start_behind
 from tests.support.needs import need, need_program
 
 pytestmark = pytest.mark.slow
@@ -64,13 +64,6 @@ sys.stdin.read()
 def _no_pauses(monkeypatch):
     monkeypatch.setattr(pool, "_PAUSES", (0,))
     monkeypatch.setattr(pool, "_REFUSED_SECONDS", (0, 0))
-
-
-@pytest.fixture
-def group(monkeypatch):
-    with own_group() as group:
-        group.hold_boxes(monkeypatch)
-        yield group
 
 
 def grade(grader, tests, body):

@@ -6,12 +6,14 @@ import json
 import re
 from typing import Any
 
+from evalmill.benchmarks import wording
 from evalmill.benchmarks.problem import Problem
 from evalmill.benchmarks.shapes import fields, suite_code
 from evalmill.benchmarks.shapes.fields import Reading, Shape, optional_text, texts_of
 from evalmill.benchmarks.shapes.program import as_program, defined_in, reference_of
 from evalmill.benchmarks.tiers import EMPTY
 from evalmill.files.json_records import Record
+from evalmill.languages import PYTHON
 from evalmill.languages.python.syntax import MAX_PARSED_CHARACTERS, parse, syntax_error
 
 # A suite that is too long to parse here is the asserts of a generated `check`.
@@ -21,11 +23,7 @@ _MBPP_FIELDS = (
     {"task_id", "text", "code", "test_setup_code", "challenge_test_list"},
     {"task_id", "prompt", "code", "test_imports", "source_file"},
 )
-_WORDS = {
-    "chat": "{prompt}\n\nWrite it in Python, and give all the code in one code block.",
-    "completions": "{prompt}\n\n```python\n",
-    "stop": ["\n```"],
-}
+_WORDS = wording.of_words(PYTHON)
 
 
 def suite_text(style: str, script: str) -> str:

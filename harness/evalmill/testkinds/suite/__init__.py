@@ -28,7 +28,6 @@ _FRAMEWORKS = {
 _RESULT_BYTES = 16 << 10
 # Libraries are imported on this clock, and that is not what a short limit is meant for.
 _LOAD_SECONDS = 10.0
-_RUNNING = "Running the tests"
 
 
 def find_code(given: GradingContext, reply: str, continues: bool) -> str:
@@ -65,7 +64,7 @@ async def judge(given: GradingContext, tests: Tier, code: str, keep_going: bool)
         return True
 
     ending = await given.run(job, keep)
-    subject = _RUNNING if records else feedback.LOADING
+    subject = feedback.RUNNING if records else feedback.LOADING
     result = read_record(records[-1][:_RESULT_BYTES]) if records else None
     score = 0.0
     if isinstance(result, Fault):
@@ -75,7 +74,7 @@ async def judge(given: GradingContext, tests: Tier, code: str, keep_going: bool)
                 f"{result.script_line}: {result.message}). Fix them, or name the packages that "
                 'they need in "requirements".'
             )
-        subject = _RUNNING if len(records) == 2 else feedback.LOADING
+        subject = feedback.RUNNING if len(records) == 2 else feedback.LOADING
         failure = feedback.faulted(subject, result, job.entry_point, code, script)
     elif len(records) < 2:
         failure = feedback.ended(subject, ending, job.memory_mb)

@@ -11,7 +11,6 @@ from evalmill_sandbox.job import pack_arguments
 from evalmill_sandbox.reading import Outcome, read_outcome, read_record
 
 _MOST_OUTPUT, _END_BYTES = 64 << 20, 8 << 10
-_RUNNING = "Running the tests"
 
 
 async def judge_program(
@@ -38,13 +37,13 @@ async def _run(given: GradingContext, built: Executable, program: Program) -> Fa
     )
     records, ending = await collect(given.run, job, may_be_lost=True)
     if len(records) < 2:
-        return feedback.ended(_RUNNING, ending, job.memory_mb)
+        return feedback.ended(feedback.RUNNING, ending, job.memory_mb)
     if not isinstance(outcome := read_outcome(records[1]), Outcome):
         if outcome.what == "too_large":
             return Failure("wrong_answer", "The program printed far too much")
-        return feedback.faulted(_RUNNING, outcome, "", "")
+        return feedback.faulted(feedback.RUNNING, outcome, "", "")
     if outcome.status:
-        return complaints.of_run(built.language, _RUNNING, outcome, True)
+        return complaints.of_run(built.language, feedback.RUNNING, outcome, True)
     if program.mark.encode() not in outcome.output:
         return Failure("runtime_error", "The program exited before the tests had ended")
     printed = outcome.output.replace(f"{program.mark}\n".encode(), b"")
